@@ -1,0 +1,44 @@
+/* What a device supplies. By the time a job gets here it is valid, its result is not empty, and
+ * its outputs do not clobber its inputs: api/ sees to all that, once for every device. */
+#pragma once
+
+#include <stddef.h>
+
+#include "core/op.h"
+
+/* An elementwise pass over a plan whose arrays are the inputs and then the outputs. */
+typedef struct zt_map_job {
+    /* NULL converts the one input to the output's dtype. */
+    const zt_op *op;
+    /* 0 for the op's value. Otherwise dout comes first, and bit i asks for operand i's gradient:
+     * one bit, or both of a binary op's. */
+    unsigned wrt;
+    /* Selects the kernel. */
+    zt_dtype precision;
+    /* What the kernel reads and writes; the arrays are converted to and from these. */
+    zt_dtype input_dtype, output_dtype;
+    int input_count;
+    double params[ZT_MAX_PARAMS];
+    zt_plan plan;
+} zt_map_job;
+
+typedef struct zt_range {
+    int64_t min, max;
+} zt_range;
+
+typedef struct zt_backend {
+    zt_status (*allocate)(size_t bytes, void **data);
+    /* The work already queued may still use the memory. */
+    void (*release)(void *data);
+    zt_status (*map)(const zt_map_job *job);
+    /* The extremes of the plan's one array, read as int64. Waits for the answer. */
+    zt_status (*range)(const zt_plan *plan, zt_range *range);
+
+    /* Reductions */
+
+    /* Shapes and creation */
+
+    /* Indexing and segments */
+
+    /* Matrices */
+} zt_backend;

@@ -1,0 +1,112 @@
+#include "core/shape.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/dtype.h"
+#include "core/error.h"
+
+const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
+    size_t used = 0;
+    text[used++] = '(';
+    for (int axis = 0; axis < rank; axis++)
+        used += (size_t)snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, "%s%" PRId64,
+                                 axis ? ", " : "", shape[axis]);
+    snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, rank == 1 ? ",)" : ")");
+    return text;
+}
+
+static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype) {
+    int64_t bytes = zt_itemsize(dtype);
+    for (int axis = 0; axis < rank; axis++) {
+        if (shape[axis] < 0)
+            return "has a negative length";
+        if (shape[axis] > 0 && __builtin_mul_overflow(bytes, shape[axis], &bytes))
+            return "is past the limit of 2^63 bytes";
+    }
+    return NULL;
+}
+
+zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
+    if (rank < 0 || rank > ZT_MAX_RANK)
+        return ZT_FAIL(ZT_ERROR_VALUE, "%s has rank %d, and the limit is %d", name, rank,
+                       ZT_MAX_RANK);
+    const char *fault = shape_fault(rank, shape, dtype);
+    if (!fault)
+        return ZT_OK;
+    char text[ZT_SHAPE_TEXT_SIZE];
+    return ZT_FAIL(ZT_ERROR_VALUE, "%s of shape %s %s", name, zt_format_shape(text, rank, shape),
+                   fault);
+}
+
+zt_spec zt_spec_of(const zt_view *view) {
+    zt_spec spec = {.dtype = view->dtype, .device = view->device, .rank = view->rank};
+    for (int axis = 0; axis < view->rank; axis++)
+        spec.shape[axis] = view->shape[axis];
+    return spec;
+}
+
+int64_t zt_spec_bytes(const zt_spec *spec) {
+    return zt_size(spec->rank, spec->shape) * zt_itemsize(spec->dtype);
+}
+
+bool zt_broadcast_with(zt_spec *result, int rank, const int64_t *shape) {
+    int added = rank > result->rank ? rank - result->rank : 0;
+    result->rank += added;
+    for (int axis = result->rank - 1, other = rank - 1; other >= 0; axis--, other--) {
+        int64_t length = axis >= added ? result->shape[axis - added] : 1;
+        if (length != shape[other] && length != 1 && shape[other] != 1)
+            return false;
+        result->shape[axis] = length == 1 ? shape[other] : length;
+    }
+    return true;
+}
+
+static zt_status misfit(const char *name, const zt_view *view, const char *complaint, int rank,
+                        const int64_t *shape) {
+    char wanted[ZT_SHAPE_TEXT_SIZE];
+    return ZT_FAIL(ZT_ERROR_VALUE, "%s has shape %s, %s %s", name, ZT_SHAPE_TEXT(view), complaint,
+                   zt_format_shape(wanted, rank, shape));
+}
+
+zt_status zt_check_broadcasts_to(const char *name, const zt_view *view, int rank,
+                                 const int64_t *shape) {
+    bool fits = zt_broadcasts_to(view, rank, shape);
+    return fits ? ZT_OK : misfit(name, view, "which does not broadcast to", rank, shape);
+}
+
+zt_status zt_check_has_shape(const char *name, const zt_view *view, int rank,
+                             const int64_t *shape) {
+    bool fits = zt_has_shape(view, rank, shape);
+    return fits ? ZT_OK : misfit(name, view, "but must have shape", rank, shape);
+}
+
+zt_status zt_resolve_axis(int64_t axis, int rank, int *resolved) {
+    if (axis < -rank || axis >= rank)
+        return ZT_FAIL(ZT_ERROR_AXIS, "axis %" PRId64 " is out of bounds for rank %d", axis, rank);
+    *resolved = (int)(axis < 0 ? axis + rank : axis);
+    return ZT_OK;
+}
+
+zt_status zt_resolve_axes(zt_axes axes, int rank, zt_axis_set *resolved) {
+    *resolved = axes.axes ? 0 : ((zt_axis_set)1 << rank) - 1;
+    for (int i = 0; axes.axes && i < axes.count; i++) {
+        int axis;
+        ZT_TRY(zt_resolve_axis(axes.axes[i], rank, &axis));
+        if (*resolved >> axis & 1)
+            return ZT_FAIL(ZT_ERROR_VALUE, "axis %d is given twice", axis);
+        *resolved |= (zt_axis_set)1 << axis;
+    }
+    return ZT_OK;
+}
+
+void zt_reduce_shape(zt_spec *spec, zt_axis_set axes, bool keepdims) {
+    int kept = 0;
+    for (int axis = 0; axis < spec->rank; axis++) {
+        if (!(axes >> axis & 1))
+            spec->shape[kept++] = spec->shape[axis];
+        else if (keepdims)
+            spec->shape[kept++] = 1;
+    }
+    spec->rank = kept;
+}

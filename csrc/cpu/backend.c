@@ -1,0 +1,24 @@
+#include "cpu/backend.h"
+
+#include "core/error.h"
+#include "cpu/memory.h"
+
+static zt_status allocate(size_t bytes, void **data) {
+    *data = zt_allocate(bytes);
+    return *data ? ZT_OK : ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate %zu bytes", bytes);
+}
+
+const zt_backend zt_cpu_backend = {
+    .allocate = allocate,
+    .release = zt_free,
+    .map = zt_cpu_map,
+    .range = zt_cpu_range,
+
+    /* Reductions */
+
+    /* Shapes and creation */
+
+    /* Indexing and segments */
+
+    /* Matrices */
+};

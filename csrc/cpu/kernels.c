@@ -1,0 +1,30 @@
+#include "cpu/kernels.h"
+
+#define EACH_FLOATS ZT_EACH_FLOAT
+#define EACH_VALUES ZT_EACH_FLOAT
+#define EACH_INTEGERS ZT_EACH_INTEGER
+#define EACH_NUMBERS(X, name) ZT_EACH_FLOAT(X, name) ZT_EACH_INTEGER(X, name)
+#define EACH_TESTS EACH_NUMBERS
+
+#define OP(name, operands, rule, kernels, ...) \
+    typedef zt_op_kernels zt_op_##name##_type; \
+    EACH_##kernels(ZT_DECLARE_DTYPE, zt_op_##name)
+#include "ops.def"
+#undef OP
+
+static const zt_op_kernels *const ops[ZT_OP_COUNT][ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+#define OP(name, operands, rule, kernels, ...) {EACH_##kernels(ZT_DTYPE_ENTRIES, zt_op_##name)},
+#include "ops.def"
+#undef OP
+};
+
+ZT_DECLARE_ISAS(zt_casts)
+static const zt_casts_type *const casts[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_casts)};
+
+zt_kernel *zt_find_kernel(zt_op_id op, zt_dtype precision, unsigned wrt) {
+    return ops[op][precision][zt_isa_index()]->by_wrt[wrt];
+}
+
+zt_cast *zt_find_cast(zt_dtype from, zt_dtype to) {
+    return casts[zt_isa_index()]->from_to[from][to];
+}

@@ -1,0 +1,38 @@
+/* The extremes of an integer array, with which indices and exponents are checked before use. */
+#include <stdatomic.h>
+
+#include "core/compiler.h"
+#include "cpu/backend.h"
+#include "cpu/pool.h"
+#include "cpu/tile.h"
+
+enum { TILE_LENGTH = ZT_TILE_BYTES / sizeof(int64_t) };
+
+typedef struct search {
+    const zt_plan *plan;
+    _Atomic int64_t min, max;
+} search;
+
+static void search_part(void *context, int64_t begin, int64_t end) {
+    search *s = context;
+    int64_t min = INT64_MAX, max = INT64_MIN, tile[TILE_LENGTH];
+    for (; begin < end; begin += TILE_LENGTH) {
+        int64_t n = ZT_MIN(TILE_LENGTH, end - begin);
+        zt_gather(s->plan, 0, begin, n, tile, ZT_INT64);
+        for (int64_t i = 0; i < n; i++) {
+            min = ZT_MIN(min, tile[i]);
+            max = ZT_MAX(max, tile[i]);
+        }
+    }
+    for (int64_t seen = s->min; min < seen && !atomic_compare_exchange_weak(&s->min, &seen, min);)
+        continue;
+    for (int64_t seen = s->max; max > seen && !atomic_compare_exchange_weak(&s->max, &seen, max);)
+        continue;
+}
+
+zt_status zt_cpu_range(const zt_plan *plan, zt_range *range) {
+    search s = {plan, INT64_MAX, INT64_MIN};
+    zt_parallel_for(plan->size, TILE_LENGTH, 8, search_part, &s);
+    *range = (zt_range){s.min, s.max};
+    return ZT_OK;
+}

@@ -1,0 +1,158 @@
+/* ztensor: tensor kernels and gradient kernels for which size zero is an ordinary size.
+ *
+ * The caller owns all memory and describes it with strided views. A call has two steps: an
+ * `_infer` function gives the result's dtype and shape without reading data, and the op writes
+ * into a view of that shape. Outputs may overlap inputs. A call that is refused returns a status,
+ * leaves its reason in zt_last_error() and has written nothing. Any thread may call at any time.
+ */
+#ifndef ZTENSOR_H
+#define ZTENSOR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define ZT_VERSION "0.1.0"
+
+#define ZT_MAX_RANK 32
+#define ZT_MAX_POLYGAMMA_ORDER 1000
+#define ZT_MAX_UNSTACK (1 << 24)
+#define ZT_MAX_THREADS 256
+
+/* Errors */
+
+typedef enum zt_status {
+    ZT_OK = 0,
+    ZT_ERROR_VALUE = 1,    /* a shape, parameter or view is wrong, or past a limit */
+    ZT_ERROR_TYPE = 2,     /* the op does not take this dtype */
+    ZT_ERROR_AXIS = 3,     /* an axis is out of range */
+    ZT_ERROR_OVERFLOW = 4, /* an integer does not fit its dtype */
+    ZT_ERROR_MATRIX = 5,   /* a matrix is singular or not square */
+    ZT_ERROR_MEMORY = 6,
+    ZT_ERROR_DEVICE = 7,
+    ZT_ERROR_INDEX = 8, /* an index is out of range */
+} zt_status;
+
+/* Why this thread's last failed call failed. Valid until its next failure. */
+const char *zt_last_error(void);
+
+/* Arrays */
+
+typedef enum zt_dtype {
+    ZT_BOOL = 0,
+    ZT_UINT8 = 1,
+    ZT_UINT16 = 2,
+    ZT_UINT32 = 3,
+    ZT_UINT64 = 4,
+    ZT_INT8 = 5,
+    ZT_INT16 = 6,
+    ZT_INT32 = 7,
+    ZT_INT64 = 8,
+    ZT_FLOAT16 = 9,
+    ZT_BFLOAT16 = 10,
+    ZT_FLOAT32 = 11,
+    ZT_FLOAT64 = 12,
+    ZT_COMPLEX64 = 13,
+    ZT_COMPLEX128 = 14,
+} zt_dtype;
+
+typedef enum zt_device { ZT_CPU = 0, ZT_CUDA = 1 } zt_device;
+
+enum zt_view_flags {
+    /* The elements are in the other byte order. */
+    ZT_SWAPPED = 1,
+    /* A bool, int64, uint64 or float64 of rank 0 in host memory that, like a Python scalar, takes
+     * the dtype and the device of the other operands. */
+    ZT_WEAK = 2,
+    /* With ZT_WEAK, a float64 that stands for an integer too large for any integer dtype. */
+    ZT_HUGE = 4,
+};
+
+/* A strided window on the caller's memory. Strides are in bytes and may be zero, negative or
+ * unaligned. `data` may be NULL if there are no elements; `shape` and `strides` at rank 0. */
+typedef struct zt_view {
+    void *data;
+    zt_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const int64_t *strides;
+    unsigned flags;
+    zt_device device;
+} zt_view;
+
+/* What is known of a result before it is computed. */
+typedef struct zt_spec {
+    zt_dtype dtype;
+    zt_device device;
+    int rank;
+    int64_t shape[ZT_MAX_RANK];
+} zt_spec;
+
+/* The bytes that a dense array of this spec takes. */
+int64_t zt_spec_bytes(const zt_spec *spec);
+
+/* A C-ordered view of `data`. It points into `spec` and into `strides`, which it fills. */
+zt_view zt_dense_view(void *data, const zt_spec *spec, int64_t *strides);
+
+/* Broadcasts `source` to the shape of `out` and converts it to the dtype of `out`. */
+zt_status zt_copy(const zt_view *source, const zt_view *out);
+
+/* Elementwise ops */
+
+typedef struct zt_op zt_op;
+
+/* The op that has this name in Python, or NULL. */
+const zt_op *zt_op_find(const char *name);
+
+zt_status zt_infer(const zt_op *op, const zt_view *operands, zt_spec *result);
+
+/* `params` holds the op's parameters in Python's order, with INFINITY for None; NULL means the
+ * defaults. `out` may have any shape that the operands broadcast to, and any dtype of the result's
+ * kind or a wider kind. */
+zt_status zt_apply(const zt_op *op, const zt_view *operands, const double *params,
+                   const zt_view *out);
+
+/* Writes operand i's gradient, which has that operand's shape, wherever `gradients[i]` is not
+ * NULL. `dout` broadcasts to the result's shape. */
+zt_status zt_apply_backward(const zt_op *op, const zt_view *dout, const zt_view *operands,
+                            const double *params, const zt_view *const *gradients);
+
+/* Reductions */
+
+typedef struct zt_axes {
+    const int64_t *axes; /* NULL for all of them; negative ones count from the end */
+    int count;
+    bool keepdims;
+} zt_axes;
+
+/* Sums `x` over the axes along which `out` broadcasts to it: the gradient of a broadcast. */
+zt_status zt_sum_to(const zt_view *x, const zt_view *out);
+
+/* Shapes and creation */
+
+/* Indexing and segments */
+
+/* Matrices */
+
+/* The CPU */
+
+/* The instruction set in use: "avx512", "avx2", "neon" or "scalar". It is the best that the
+ * processor has, unless ZTENSOR_ISA names another. NULL if that one cannot run here, in which case
+ * zt_last_error() says so and ops on the CPU fail. */
+const char *zt_isa(void);
+
+int zt_get_num_threads(void);
+zt_status zt_set_num_threads(int count);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

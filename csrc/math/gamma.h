@@ -1,0 +1,4 @@
+#pragma once
+
+#define ZT_WIDE
+#include "simd/lanes.h"

@@ -1,0 +1,150 @@
+/* Python objects as views, and new arrays for results. */
+#include "python/binding.h"
+
+#include "cpu/memory.h"
+
+_Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit platform");
+
+/* The layout is copied because Python code, on this thread or another, can reshape an array. */
+static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, zt_view *view) {
+    int rank = PyArray_NDIM(array);
+    int64_t *layout = py_reserve(call, 2 * (size_t)rank, sizeof *layout);
+    if (!layout)
+        return false;
+    for (int axis = 0; axis < rank; axis++) {
+        layout[axis] = PyArray_DIM(array, axis);
+        layout[rank + axis] = PyArray_STRIDE(array, axis);
+    }
+    unsigned flags = PyArray_ISBYTESWAPPED(array) ? ZT_SWAPPED : 0;
+    *view = (zt_view){PyArray_DATA(array), ZT_BOOL, rank, layout, layout + rank, flags, ZT_CPU};
+    if (rank > ZT_MAX_RANK)
+        return py_ok(call, zt_check_description(name, view));
+    return py_dtype_of(call, name, PyArray_DESCR(array), &view->dtype);
+}
+
+static bool view_scalar(py_call *call, const char *name, PyObject *object, zt_view *view) {
+    union {
+        bool truth;
+        int64_t whole;
+        uint64_t large;
+        double real;
+    } *scalar = py_reserve(call, 1, sizeof *scalar);
+    if (!scalar)
+        return false;
+    *view = (zt_view){scalar, ZT_FLOAT64, 0, NULL, NULL, ZT_WEAK, ZT_CPU};
+    if (PyFloat_CheckExact(object)) {
+        scalar->real = PyFloat_AS_DOUBLE(object);
+        return true;
+    }
+    if (PyBool_Check(object)) {
+        view->dtype = ZT_BOOL;
+        scalar->truth = object == Py_True;
+        return true;
+    }
+    int overflow;
+    view->dtype = ZT_INT64;
+    scalar->whole = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (!overflow)
+        return true;
+    view->dtype = ZT_UINT64;
+    scalar->large = PyLong_AsUnsignedLongLong(object);
+    if (!PyErr_Occurred())
+        return true;
+    PyErr_Clear();
+    view->dtype = ZT_FLOAT64;
+    view->flags |= ZT_HUGE;
+    scalar->real = PyLong_AsDouble(object);
+    return !PyErr_Occurred() || py_blame(call, name);
+}
+
+bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *view) {
+    if (PyArray_CheckExact(object))
+        return view_ndarray(call, name, (PyArrayObject *)object, view);
+    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object))
+        return view_scalar(call, name, object, view);
+    PyObject *array = py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
+    if (!array)
+        return py_blame(call, name);
+    if (PyArray_ISOBJECT((PyArrayObject *)array) && !PyArray_Check(object) &&
+        PyArray_IsZeroDim(array))
+        return py_fail(call, PyExc_TypeError, "%s must be an array, a list or a number, not %s",
+                       name, Py_TYPE(object)->tp_name);
+    return view_ndarray(call, name, (PyArrayObject *)array, view);
+}
+
+bool py_read_out(py_call *call, PyObject *object, zt_view *view) {
+    if (!PyArray_Check(object))
+        return py_fail(call, PyExc_TypeError, "out must be an ndarray, not %s",
+                       Py_TYPE(object)->tp_name);
+    if (!PyArray_ISWRITEABLE((PyArrayObject *)object))
+        return py_fail(call, PyExc_ValueError, "out is read-only");
+    return view_ndarray(call, "out", (PyArrayObject *)object, view);
+}
+
+PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models, int model_count,
+                       zt_view *view) {
+    int rank = spec->rank;
+    int64_t *layout = py_reserve(call, 2 * (size_t)rank, sizeof *layout);
+    PyArray_Descr *descr = layout ? py_descr_of(spec->dtype) : NULL;
+    if (!descr)
+        return NULL;
+    *view = zt_dense_view_like(NULL, spec, models, model_count, layout + rank);
+    view->shape = layout;
+    npy_intp shape[ZT_MAX_RANK], strides[ZT_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        shape[axis] = layout[axis] = spec->shape[axis];
+        strides[axis] = view->strides[axis];
+    }
+    size_t bytes = (size_t)zt_spec_bytes(spec);
+    const npy_intp *order = rank > 1 && bytes > 0 ? strides : NULL;
+    PyObject *array =
+        bytes >= ZT_RECYCLED_BYTES
+            ? py_new_recycled(descr, rank, shape, order)
+            : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, order, NULL, 0, NULL);
+    if (array)
+        view->data = PyArray_DATA((PyArrayObject *)array);
+    return py_hold(call, array);
+}
+
+PyObject *py_with_scalars(py_call *call, PyObject *result) {
+    if (result && PyArray_IsZeroDim(result))
+        return py_hold(call, PyArray_Return((PyArrayObject *)Py_NewRef(result)));
+    if (!result || !(PyTuple_Check(result) || PyList_Check(result)))
+        return result;
+    /* The sequence is the call's own, so it is changed in place. */
+    PyObject **items = PySequence_Fast_ITEMS(result);
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(result); i++) {
+        PyObject *item = py_with_scalars(call, items[i]);
+        if (!item)
+            return NULL;
+        Py_SETREF(items[i], Py_NewRef(item));
+    }
+    return result;
+}
+
+static PyObject *new_gradient(py_call *call, const zt_view *operand, zt_device device,
+                              zt_view *view, const zt_view **gradient) {
+    if (!zt_is_float(zt_nominal_dtype(operand)))
+        return Py_None;
+    zt_spec spec = zt_spec_of(operand);
+    spec.device = device;
+    *gradient = view;
+    return py_new_array(call, &spec, operand, 1, view);
+}
+
+PyObject *py_new_gradients(py_call *call, const zt_view *operands, zt_device device, zt_view *views,
+                           const zt_view **gradients) {
+    int count = call->function->operand_count, only = count == 1 ? 0 : call->wrt;
+    for (int i = 0; i < count; i++)
+        gradients[i] = NULL;
+    if (only >= 0)
+        return new_gradient(call, &operands[only], device, &views[only], &gradients[only]);
+    PyObject *tuple = py_hold(call, PyTuple_New(count));
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *gradient = new_gradient(call, &operands[i], device, &views[i], &gradients[i]);
+        if (!gradient)
+            return NULL;
+        PyTuple_SET_ITEM(tuple, i, Py_NewRef(gradient));
+    }
+    return tuple;
+}

@@ -1,0 +1,163 @@
+/* What every binding is written with.
+ *
+ * A binding gets a py_call, reads its arguments into views, infers, makes its result and runs. The
+ * call owns every reference and buffer that these helpers hand out, so a binding may return at any
+ * point: NULL with an exception set, or a borrowed reference. Helpers that return bool have set an
+ * exception if they return false. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL ztensor_numpy_api
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "core/dtype.h"
+#include "core/view.h"
+
+enum { PY_MAX_PARAMETERS = 10 };
+
+typedef struct py_call py_call;
+typedef PyObject *py_binding(py_call *call);
+
+/* One public function, and with `backward` its twin in ztensor.backward. */
+typedef struct py_function {
+    const char *name;
+    /* As in Python, with ", " between parameters. The twin gains `dout` in front and `wrt`. */
+    const char *signature;
+    /* How many of the first parameters are operands, which can have gradients. */
+    int operand_count;
+    py_binding *forward, *backward;
+    const char *doc;
+    /* Tells apart the functions that share a binding. */
+    int variant;
+    /* NULL for "ztensor". */
+    const char *module;
+} py_function;
+
+struct py_call {
+    const py_function *function;
+    /* The arguments in the order of the signature, NULL where left out, and their names. */
+    PyObject **args;
+    const char *const *names;
+    /* In a backward call: dout, and the one operand whose gradient is wanted, or -1 for all. */
+    PyObject *dout;
+    int wrt;
+
+    const char *label;
+    struct py_held *held;
+    struct py_block *blocks;
+    char *free, *free_end;
+    _Alignas(16) char first_block[2048];
+};
+
+/* call.c: what a call owns, and its errors */
+
+void py_call_begin(py_call *call, const char *label);
+void py_call_end(py_call *call);
+
+/* Memory until the call ends, or NULL. */
+void *py_reserve(py_call *call, size_t count, size_t size);
+
+/* Takes over a new reference, or passes on NULL. */
+PyObject *py_hold(py_call *call, PyObject *object);
+
+/* Raises "<op>: <message>", with the formats of PyErr_Format, and returns false. */
+bool py_fail(py_call *call, PyObject *type, const char *format, ...);
+
+/* Raises the pending TypeError, ValueError or OverflowError again, naming the op and argument. */
+bool py_blame(py_call *call, const char *name);
+
+/* Turns a status into its exception. */
+bool py_raise(py_call *call, zt_status status);
+static inline bool py_ok(py_call *call, zt_status status) {
+    return status == ZT_OK || py_raise(call, status);
+}
+
+/* py_ok, without the GIL if `work`, roughly in float32 additions, is worth giving it up. */
+#define PY_RUN(call, work, operation)                                        \
+    __extension__({                                                          \
+        PyThreadState *state_ = (work) > 16384 ? PyEval_SaveThread() : NULL; \
+        zt_status status_ = (operation);                                     \
+        if (state_)                                                          \
+            PyEval_RestoreThread(state_);                                    \
+        py_ok(call, status_);                                                \
+    })
+
+/* arrays.c: arrays in and out */
+
+/* Any array-like. Python's bool, int and float become weak scalars. */
+bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *view);
+
+/* An existing array to write into. */
+bool py_read_out(py_call *call, PyObject *object, zt_view *view);
+
+/* A new dense array, in the axis order of the first of `models` that is not broadcast, else C's. */
+PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models, int model_count,
+                       zt_view *view);
+
+/* `result` with each array of rank 0 in it, or in its lists and tuples, as a NumPy scalar. */
+PyObject *py_with_scalars(py_call *call, PyObject *result);
+
+/* Makes the gradients that a backward call wants and returns them in the shape of its answer:
+ * bare or in a tuple, None for an operand that has none. `gradients[i]` is NULL or `&views[i]`. */
+PyObject *py_new_gradients(py_call *call, const zt_view *operands, zt_device device, zt_view *views,
+                           const zt_view **gradients);
+
+static inline bool py_arg_array(py_call *call, int slot, zt_view *view) {
+    return py_read_array(call, call->names[slot], call->args[slot], view);
+}
+
+static inline bool py_arg_dout(py_call *call, zt_view *view) {
+    return py_read_array(call, "dout", call->dout, view);
+}
+
+/* dtypes.c */
+
+bool py_dtype_of(py_call *call, const char *name, PyArray_Descr *descr, zt_dtype *dtype);
+
+/* A new reference. */
+PyArray_Descr *py_descr_of(zt_dtype dtype);
+
+/* arguments.c: parameters. Each leaves its output alone if the argument was left out. */
+
+static inline bool py_given(const py_call *call, int slot) {
+    return call->args[slot] && call->args[slot] != Py_None;
+}
+
+bool py_read_integer(py_call *call, const char *name, PyObject *object, int64_t *value);
+bool py_arg_integer(py_call *call, int slot, int64_t *value);
+bool py_arg_real(py_call *call, int slot, double *value);
+bool py_arg_flag(py_call *call, int slot, bool *value);
+
+/* One integer or a sequence of up to ZT_MAX_RANK of them, as in a shape or a list of axes. */
+bool py_arg_integers(py_call *call, int slot, int64_t *values, int *count);
+
+/* None counts as left out. */
+bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype);
+
+/* recycling.c */
+
+/* PyArray_NewFromDescr for a large dense array, whose memory is kept for reuse when it dies. */
+PyObject *py_new_recycled(PyArray_Descr *descr, int rank, const npy_intp *shape,
+                          const npy_intp *strides);
+
+/* function.c: the type of every op */
+
+extern PyTypeObject py_op_type, py_deferred_type;
+
+/* Adds the function, and its twin, to `namespaces`: a dict of dicts, by module and then by name.
+ * `function` is copied; its strings need not last. */
+bool py_add_function(PyObject *namespaces, const py_function *function);
+bool py_add_alias(PyObject *namespaces, const char *alias, const char *name);
+
+/* The families. Each list ends with a NULL name. */
+
+bool py_add_elementwise(PyObject *namespaces);
+extern const py_function py_conversion_functions[];
+extern PyMethodDef py_settings_methods[];

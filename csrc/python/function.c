@@ -1,0 +1,264 @@
+/* The type of every op: it binds arguments to a signature, hands calls that hold a Tensor or its
+ * like back to Python, and runs the binding for the rest. */
+#include "python/binding.h"
+
+#include <stddef.h>
+
+typedef struct op_object {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    PyObject *dict;
+    py_function function;
+    bool is_backward;
+    /* Parameters: in all, with no default, that can be given by position, and only by position. */
+    int count, required, positional, positional_only;
+    PyObject *keywords[PY_MAX_PARAMETERS];
+    const char *names[PY_MAX_PARAMETERS];
+    char label[48];
+} op_object;
+
+/* Binding */
+
+static int slot_of(const op_object *op, PyObject *keyword) {
+    for (int slot = 0; slot < op->count; slot++)
+        if (op->keywords[slot] == keyword)
+            return slot;
+    for (int slot = 0; slot < op->count; slot++)
+        if (PyUnicode_Compare(op->keywords[slot], keyword) == 0)
+            return slot;
+    return -1;
+}
+
+static bool bind(const op_object *op, py_call *call, PyObject *const *args, Py_ssize_t given,
+                 PyObject *keywords, PyObject **bound) {
+    if (given > op->positional)
+        return py_fail(call, PyExc_TypeError, "takes at most %d positional argument%s, not %zd",
+                       op->positional, op->positional == 1 ? "" : "s", given);
+    for (int slot = 0; slot < op->count; slot++)
+        bound[slot] = slot < given ? args[slot] : NULL;
+    for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
+        PyObject *keyword = PyTuple_GET_ITEM(keywords, k);
+        int slot = slot_of(op, keyword);
+        if (slot < 0)
+            return py_fail(call, PyExc_TypeError, "there is no parameter %R", keyword);
+        if (slot < op->positional_only)
+            return py_fail(call, PyExc_TypeError, "%U must be given by position", keyword);
+        if (bound[slot])
+            return py_fail(call, PyExc_TypeError, "%U is given twice", keyword);
+        bound[slot] = args[given + k];
+    }
+    for (int slot = 0; slot < op->required; slot++)
+        if (!bound[slot])
+            return py_fail(call, PyExc_TypeError, "%s is missing", op->names[slot]);
+    return true;
+}
+
+static bool read_wrt(py_call *call, PyObject *object) {
+    int64_t wrt;
+    int count = call->function->operand_count;
+    if (!object || object == Py_None)
+        return true;
+    if (!py_read_integer(call, "wrt", object, &wrt))
+        return false;
+    if (wrt < 0 || wrt >= count)
+        return py_fail(call, PyExc_ValueError, "wrt is %S, but the operands are numbered 0 to %d",
+                       object, count - 1);
+    call->wrt = (int)wrt;
+    return true;
+}
+
+/* Deferring */
+
+static bool is_deferred(PyObject *object) {
+    return !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_deferred_type);
+}
+
+/* Looks one level into lists and tuples, which is where `stack` has its operands. */
+static PyObject *find_deferred(PyObject *const *bound, int count) {
+    for (int slot = 0; slot < count; slot++) {
+        PyObject *object = bound[slot];
+        if (!object)
+            continue;
+        if (is_deferred(object))
+            return object;
+        if (PyList_Check(object) || PyTuple_Check(object))
+            for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); i++)
+                if (is_deferred(PySequence_Fast_GET_ITEM(object, i)))
+                    return PySequence_Fast_GET_ITEM(object, i);
+    }
+    return NULL;
+}
+
+static PyObject *apply_name;
+
+/* Calls `deferred._apply(op, operands, parameters)`, which stands for `op(*operands,
+ * **parameters)`. */
+static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObject *const *bound) {
+    int operand_count = op->function.operand_count + op->is_backward;
+    PyObject *receiver = py_hold(call, Py_NewRef(deferred));
+    PyObject *operands = receiver ? py_hold(call, PyTuple_New(operand_count)) : NULL;
+    PyObject *parameters = operands ? py_hold(call, PyDict_New()) : NULL;
+    for (int slot = 0; parameters && slot < op->count; slot++) {
+        if (slot < operand_count)
+            PyTuple_SET_ITEM(operands, slot, Py_NewRef(bound[slot] ? bound[slot] : Py_None));
+        else if (bound[slot] && PyDict_SetItem(parameters, op->keywords[slot], bound[slot]) < 0)
+            return NULL;
+    }
+    PyObject *args[] = {receiver, (PyObject *)op, operands, parameters};
+    return parameters ? py_hold(call, PyObject_VectorcallMethod(apply_name, args, 4, NULL)) : NULL;
+}
+
+static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
+    PyObject *deferred = find_deferred(bound, op->count);
+    if (deferred)
+        return defer(op, call, deferred, bound);
+    call->function = &op->function;
+    call->args = bound + op->is_backward;
+    call->names = op->names + op->is_backward;
+    if (!op->is_backward)
+        return op->function.forward(call);
+    call->dout = bound[0];
+    return read_wrt(call, bound[op->count - 1]) ? op->function.backward(call) : NULL;
+}
+
+static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nargsf,
+                               PyObject *keywords) {
+    op_object *op = (op_object *)self;
+    PyObject *bound[PY_MAX_PARAMETERS], *result = NULL;
+    py_call call;
+    py_call_begin(&call, op->label);
+    if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound))
+        result = Py_XNewRef(run(op, &call, bound));
+    py_call_end(&call);
+    return result;
+}
+
+/* The types */
+
+static int op_traverse(PyObject *self, visitproc visit, void *arg) {
+    Py_VISIT(((op_object *)self)->dict);
+    return 0;
+}
+
+static void op_dealloc(PyObject *self) {
+    op_object *op = (op_object *)self;
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(op->dict);
+    for (int slot = 0; slot < op->count; slot++)
+        Py_DECREF(op->keywords[slot]);
+    PyObject_GC_Del(self);
+}
+
+static PyObject *op_repr(PyObject *self) {
+    return PyUnicode_FromFormat("<ztensor op %s>", ((op_object *)self)->label);
+}
+
+/* Having __get__ is what makes `inspect` and `help` treat an op as a built-in function. */
+static PyObject *op_get(PyObject *self, PyObject *instance, PyObject *owner) {
+    return Py_NewRef(self);
+}
+
+static PyObject *op_reduce(PyObject *self, PyObject *unused) {
+    return PyObject_GetAttrString(self, "__name__");
+}
+
+PyTypeObject py_op_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Op",
+    .tp_basicsize = sizeof(op_object),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(op_object, vectorcall),
+    .tp_dictoffset = offsetof(op_object, dict),
+    .tp_call = PyVectorcall_Call,
+    .tp_traverse = op_traverse,
+    .tp_dealloc = op_dealloc,
+    .tp_repr = op_repr,
+    .tp_descr_get = op_get,
+    .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL}, {0}},
+};
+
+PyTypeObject py_deferred_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Deferred",
+    .tp_doc = "An op given one of these calls its `_apply(op, operands, parameters)` instead.",
+    .tp_basicsize = sizeof(PyObject),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+};
+
+/* Making ops */
+
+static bool parse_signature(op_object *op, const char *text) {
+    op->positional = -1;
+    for (const char *part = text; *part; part += strspn(part, ", ")) {
+        size_t length = strcspn(part, "=,");
+        if (*part == '/') {
+            op->positional_only = op->count;
+        } else if (*part == '*') {
+            op->positional = op->count;
+        } else {
+            PyObject *keyword = PyUnicode_FromStringAndSize(part, (Py_ssize_t)length);
+            if (!keyword)
+                return false;
+            PyUnicode_InternInPlace(&keyword);
+            op->keywords[op->count] = keyword;
+            op->names[op->count++] = PyUnicode_AsUTF8(keyword);
+            op->required += part[length] != '=';
+        }
+        part += strcspn(part, ",");
+    }
+    op->positional = op->positional < 0 ? op->count : op->positional;
+    return true;
+}
+
+static bool add_op(PyObject *namespaces, const py_function *function, bool is_backward,
+                   const char *module, const char *signature, const char *doc) {
+    op_object *op = (op_object *)PyType_GenericAlloc(&py_op_type, 0);
+    if (!op)
+        return false;
+    const char *name = function->name;
+    op->vectorcall = op_vectorcall;
+    op->function = *function;
+    op->is_backward = is_backward;
+    snprintf(op->label, sizeof op->label, "%s%s", is_backward ? "backward." : "", name);
+    op->function.name = op->label + strlen(op->label) - strlen(name);
+    op->function.signature = op->function.doc = NULL;
+    op->dict = Py_BuildValue("{s:s,s:s,s:s,s:s,s:N}", "__name__", name, "__qualname__", name,
+                             "__module__", module, "__doc__", doc, "__text_signature__",
+                             PyUnicode_FromFormat("(%s)", signature));
+    bool added =
+        op->dict && parse_signature(op, signature) &&
+        PyDict_SetItemString(PyDict_GetItemString(namespaces, module), name, (PyObject *)op) == 0;
+    Py_DECREF(op);
+    return added;
+}
+
+bool py_add_function(PyObject *namespaces, const py_function *function) {
+    if (!apply_name && !(apply_name = PyUnicode_InternFromString("_apply")))
+        return false;
+    const char *module = function->module ? function->module : "ztensor";
+    if (!add_op(namespaces, function, false, module, function->signature, function->doc))
+        return false;
+    if (!function->backward)
+        return true;
+    char signature[256], doc[512];
+    snprintf(signature, sizeof signature, "dout, %s, %swrt=None", function->signature,
+             strchr(function->signature, '*') ? "" : "*, ");
+    snprintf(
+        doc, sizeof doc,
+        "The gradient of `sum(dout * %s(...))`, in the shape and dtype of the operand.\n\n%s"
+        "An integer or bool operand gets None. Where the result is empty the gradient is zeros.",
+        function->name,
+        function->operand_count > 1
+            ? "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
+            : "");
+    return add_op(namespaces, function, true, "ztensor.backward", signature, doc);
+}
+
+bool py_add_alias(PyObject *namespaces, const char *alias, const char *name) {
+    PyObject *module, *functions;
+    for (Py_ssize_t position = 0; PyDict_Next(namespaces, &position, &module, &functions);) {
+        PyObject *op = PyDict_GetItemString(functions, name);
+        if (op && PyDict_SetItemString(functions, alias, op) < 0)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,55 @@
+/* ztensor._ztensor. The package spreads its `namespaces` over the public modules. */
+#define IMPORTS_NUMPY
+#include "python/binding.h"
+
+#include "core/compiler.h"
+
+static const py_function *const families[] = {
+    py_conversion_functions,
+};
+
+static bool add_ops(PyObject *namespaces) {
+    for (int i = 0; i < ZT_LENGTH(families); i++)
+        for (const py_function *function = families[i]; function->name; function++)
+            if (!py_add_function(namespaces, function))
+                return false;
+    return py_add_elementwise(namespaces);
+}
+
+static int execute(PyObject *module) {
+    if (!zt_isa()) {
+        PyErr_Format(PyExc_ImportError, "%s", zt_last_error());
+        return -1;
+    }
+    if (PyArray_ImportNumPyAPI() < 0 || PyModule_AddType(module, &py_op_type) < 0 ||
+        PyModule_AddType(module, &py_deferred_type) < 0 ||
+        PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
+        PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
+        return -1;
+    PyObject *namespaces =
+        Py_BuildValue("{s:{},s:{},s:{}}", "ztensor", "ztensor.backward", "ztensor.linalg");
+    bool added = namespaces && add_ops(namespaces) &&
+                 PyModule_AddObjectRef(module, "namespaces", namespaces) == 0;
+    Py_XDECREF(namespaces);
+    return added ? 0 : -1;
+}
+
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, execute},
+#if PY_VERSION_HEX >= 0x030c0000
+    /* Nor does NumPy, which is why static types will do. */
+    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "ztensor._ztensor",
+    .m_methods = py_settings_methods,
+    .m_slots = slots,
+};
+
+PyMODINIT_FUNC PyInit__ztensor(void) {
+    return PyModuleDef_Init(&definition);
+}

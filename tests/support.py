@@ -1,0 +1,131 @@
+"""Strict comparisons, awkward layouts and switches that the whole suite shares."""
+
+import contextlib
+import operator
+
+import ml_dtypes
+import numpy as np
+
+import ztensor as zt
+from ztensor import _ztensor
+
+ISAS = _ztensor.supported_isas()
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+BOOL = (np.dtype(bool),)
+INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4, 8))
+FLOATS = (np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64"))
+COMPLEX = (np.dtype("complex64"), np.dtype("complex128"))
+REALS = BOOL + INTEGERS + FLOATS
+
+
+def lookup(lib, name):
+    return operator.attrgetter(name)(lib)
+
+
+def lookup_backward(lib, name):
+    return getattr(lib.backward, name.rpartition(".")[2], None)
+
+
+@contextlib.contextmanager
+def using_isa(name):
+    previous = _ztensor.isa()
+    _ztensor.use_isa(name)
+    try:
+        yield
+    finally:
+        _ztensor.use_isa(previous)
+
+
+@contextlib.contextmanager
+def using_threads(count):
+    previous = zt.get_num_threads()
+    zt.set_num_threads(count)
+    try:
+        yield
+    finally:
+        zt.set_num_threads(previous)
+
+
+def map_arrays(function, item):
+    """`item` with `function` applied to each array in it, however deep."""
+    if isinstance(item, dict):
+        return {key: map_arrays(function, value) for key, value in item.items()}
+    if isinstance(item, list):
+        return [map_arrays(function, part) for part in item]
+    if isinstance(item, tuple):
+        return tuple(map_arrays(function, part) for part in item)
+    return function(item) if isinstance(item, np.ndarray | np.generic) else item
+
+
+def arrays_in(item):
+    found = []
+    map_arrays(found.append, item)
+    return found
+
+
+def assert_same(got, want, ulps=0):
+    """Equal structure, shapes and dtypes, and values within `ulps` of the largest in `want`.
+
+    With `ulps` 0 the values are equal, the signs of zeros too.
+    """
+    if isinstance(want, list | tuple):
+        assert isinstance(got, list | tuple)
+        assert len(got) == len(want)
+        for got_part, want_part in zip(got, want, strict=True):
+            assert_same(got_part, want_part, ulps)
+        return
+    if want is None:
+        assert got is None
+        return
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    if want.dtype not in FLOATS or want.size == 0:
+        np.testing.assert_array_equal(got, want)
+        return
+    eps = float(ml_dtypes.finfo(want.dtype).eps)
+    with np.errstate(invalid="ignore"):
+        got, want = got.astype("float64"), want.astype("float64")
+    if ulps == 0:
+        np.testing.assert_array_equal(got, want)
+        np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
+    else:
+        largest = np.max(np.abs(want), where=np.isfinite(want), initial=0)
+        np.testing.assert_allclose(got, want, rtol=0, atol=ulps * eps * largest)
+
+
+def _strided(x):
+    room = np.zeros([2 * length for length in x.shape], x.dtype)
+    view = room[(*[slice(None, None, 2)] * x.ndim, ...)]
+    view[...] = x
+    return view
+
+
+def _reversed(x):
+    backwards = (*[slice(None, None, -1)] * x.ndim, ...)
+    return x[backwards].copy()[backwards]
+
+
+def _unaligned(x):
+    view = np.zeros(x.nbytes + 1, "uint8")[1:].view(x.dtype).reshape(x.shape)
+    view[...] = x
+    return view
+
+
+def _swapped(x):
+    return x.copy() if x.dtype == BFLOAT16 else x.astype(x.dtype.newbyteorder())
+
+
+def _read_only(x):
+    return np.broadcast_to(x.copy(), x.shape)
+
+
+# Each gives an equal array in other memory.
+LAYOUTS = {
+    "fortran": lambda x: x.copy(order="F"),
+    "strided": _strided,
+    "reversed": _reversed,
+    "unaligned": _unaligned,
+    "swapped": _swapped,
+    "read-only": _read_only,
+}

@@ -1,0 +1,19 @@
+"""Tensor kernels and gradient kernels for which size zero is an ordinary size."""
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("ztensor._ztensor") is None:
+    raise ImportError(
+        f"ztensor was imported from its source folder, {__path__[0]}, which has not been built for "
+        "this Python. Run `make build` in the checkout and use .venv/bin/python, or run "
+        "`pip install .` there and import ztensor from another directory."
+    )
+
+from . import _ops, _ztensor, backward, linalg
+from ._config import show_config
+from ._ops import *  # noqa: F403
+from ._ztensor import get_num_threads, set_num_threads
+
+__version__: str = _ztensor.version
+__all__ = ["backward", "get_num_threads", "linalg", "set_num_threads", "show_config"]
+__all__ += _ops.__all__
