@@ -1,4 +1,4 @@
-"""Builds the extension. csrc/Makefile compiles, in parallel and once an instruction set; this links."""
+"""Builds the extension: csrc/Makefile compiles for each instruction set, and this links."""
 
 import os
 import shlex

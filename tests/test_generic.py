@@ -174,35 +174,34 @@ def test_gradients_have_their_operands_shapes_and_dtypes(lib, spec):
                 assert_same(backward(dout, *operands, **parameters, wrt=i), gradient)
 
 
+def check_slope(op, operands, parameters, dout, i, gradient, step=1e-6):
+    """Holds operand i's gradient to a central difference along a random direction."""
+    direction = np.random.default_rng(i).normal(size=sum(x.size for x in arrays_in(operands[i])))
+
+    def objective(amount):
+        steps = iter(amount * direction)
+        moved = map_arrays(
+            lambda x: x + np.fromiter(steps, float, x.size).reshape(x.shape), operands[i]
+        )
+        result = op(*operands[:i], moved, *operands[i + 1 :], **parameters)
+        parts = zip(arrays_in(result), arrays_in(dout), strict=True)
+        return [np.where(np.isfinite(y), y * w, 0) for y, w in parts if y.dtype == FLOAT64]
+
+    pairs = list(zip(objective(step), objective(-step), strict=True))
+    slope = sum(np.sum(above - below) for above, below in pairs) / (2 * step)
+    terms = np.concatenate([np.ravel(part) for part in arrays_in(gradient)]) * direction
+    noise = 1e-8 * sum(np.sum(abs(above)) for above, _ in pairs)
+    assert abs(terms.sum() - slope) <= 1e-6 * abs(terms).sum() + noise
+
+
 @each(DIFFERENTIABLE)
 def test_gradients_match_finite_differences(lib, spec):
-    op, step = lookup(lib, spec.name), 1e-6
+    op = lookup(lib, spec.name)
     for operands, parameters in spec.calls(Maker(FLOAT64)):
         dout = random_like(op(*operands, **parameters))
-        gradients = gradients_of(lib, spec, dout, operands, parameters)
-
-        def objective(shifted, parameters=parameters, dout=dout):
-            parts = zip(arrays_in(op(*shifted, **parameters)), arrays_in(dout), strict=True)
-            return [np.where(np.isfinite(y), y * w, 0) for y, w in parts if y.dtype == FLOAT64]
-
-        for i, gradient in enumerate(gradients):
-            if not any(x.dtype == FLOAT64 for x in arrays_in(gradient)):
-                continue
-            rng = np.random.default_rng(i)
-            direction = rng.normal(size=sum(x.size for x in arrays_in(operands[i])))
-
-            def moved(amount, i=i, operands=operands, direction=direction):
-                steps = iter(amount * direction)
-                operand = map_arrays(
-                    lambda x: x + np.fromiter(steps, float, x.size).reshape(x.shape), operands[i]
-                )
-                return objective((*operands[:i], operand, *operands[i + 1 :]))
-
-            pairs = list(zip(moved(step), moved(-step), strict=True))
-            slope = sum(np.sum(above - below) for above, below in pairs) / (2 * step)
-            terms = np.concatenate([np.ravel(g) for g in arrays_in(gradient)]) * direction
-            noise = 1e-8 * sum(np.sum(abs(above)) for above, _ in pairs)
-            assert abs(terms.sum() - slope) <= 1e-6 * abs(terms).sum() + noise
+        for i, gradient in enumerate(gradients_of(lib, spec, dout, operands, parameters)):
+            if any(x.dtype == FLOAT64 for x in arrays_in(gradient)):
+                check_slope(op, operands, parameters, dout, i, gradient)
 
 
 @each([spec for spec in DIFFERENTIABLE if spec in ELEMENTWISE])
