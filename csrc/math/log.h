@@ -11,29 +11,54 @@ typedef struct log_argument {
     vreal e, f;
 } log_argument;
 
-/* Of |x|. At 0 and infinity f is 0 and e infinite. */
-ZT_INLINE log_argument log_reduce(vreal x) {
-    vreal m = v_abs(v_mantissa(x)), e = v_exponent(x);
-    vmask high = v_gt(m, K(SQRT2));
-    log_argument reduced = {v_select(high, e + 1, e), v_select(high, m * K(0.5), m) - 1};
+/* For a positive normal x. The offset makes a mantissa above sqrt 2 carry into the exponent. */
+ZT_INLINE log_argument log_reduce_normal(vreal x) {
+    const real_bits fraction = ((real_bits)1 << (REAL_DIGITS - 1)) - 1;
+    vuint least = v_bits(K(SQRT2 / 2)) + 1, carried = v_bits(x) + (v_bits(K(1)) - least);
+    vreal biased = v_from_bits(carried >> (REAL_DIGITS - 1) | v_bits(ROUNDING_SHIFT));
+    log_argument reduced = {biased - (ROUNDING_SHIFT + REAL_MAX_EXPONENT),
+                            v_from_bits((carried & fraction) + least) - 1};
     return reduced;
 }
 
-/* 2s = f - s f leaves the exact f as the leading term. */
+/* At 0 and infinity f is 0 and e infinite; below 0, f is NaN. */
+ZT_INLINE log_argument log_reduce_signed(vreal x) {
+    if (ZT_LIKELY(v_all(v_ge(x, K(REAL_MIN)) & v_le(x, K(REAL_MAX)))))
+        return log_reduce_normal(x);
+    log_argument a = log_reduce_normal(v_abs(v_mantissa(x)));
+    log_argument reduced = {a.e + v_exponent(x), v_select(v_ge(x, K(0)), a.f, K(NAN))};
+    return reduced;
+}
+
+/* Of |x|. */
+ZT_INLINE log_argument log_reduce(vreal x) {
+    return log_reduce_signed(v_abs(x));
+}
+
+/* log(1 + f) - f + small. 2s = f - s f leaves the exact f as the logarithm's leading term. */
+ZT_INLINE vreal log1p_rest(vreal f, vreal small) {
+    vreal s = f / (2 + f), z = s * s;
+    return v_fma(s, v_fma(z, POLYNOMIAL(z, log_tail), -f), small);
+}
+
 ZT_INLINE vreal log_reduced(log_argument a) {
-    vreal s = a.f / (2 + a.f), z = s * s;
-    vreal rest = v_fma(s, v_fma(z, POLYNOMIAL(z, log_tail), -a.f), a.e * K(LN2_LO));
-    return v_fma(a.e, K(LN2_HI), a.f + rest);
+    return v_fma(a.e, K(LN2_HI), a.f + log1p_rest(a.f, a.e * K(LN2_LO)));
 }
 
 /* Within 1.3 ULP. */
 ZT_INLINE vreal v_log(vreal x) {
-    return v_select(v_lt(x, K(0)), K(NAN), log_reduced(log_reduce(x)));
+    return log_reduced(log_reduce_signed(x));
+}
+
+/* log(x) + small, for a positive normal x: the logarithm of x (1 + small), if that is tiny. */
+ZT_INLINE vreal log_plus(vreal x, vreal small) {
+    log_argument a = log_reduce_normal(x);
+    return v_fma(a.e, K(LN2_HI), a.f + log1p_rest(a.f, v_fma(a.e, K(LN2_LO), small)));
 }
 
 /* For finite x > -1. Takes e from the rounded 1 + x, but f from x itself. Within 1.6 ULP. */
 ZT_INLINE vreal log1p_finite(vreal x) {
-    log_argument a = log_reduce(1 + x);
+    log_argument a = log_reduce_normal(1 + x);
     vreal scale = v_scale(K(1), -a.e);
     a.f = v_fma(x, scale, scale - 1);
     return log_reduced(a);
@@ -60,8 +85,11 @@ ZT_INLINE vpair log1p_pair_reduced(vreal f) {
     return pair_add_smaller(pair(s + s, s_lo * slope), cubic);
 }
 
+ZT_INLINE vpair log_pair_reduced(log_argument a) {
+    return pair_add_smaller(pair_mul_real(K_PAIR(LN2), a.e), log1p_pair_reduced(a.f));
+}
+
 /* log |x| for finite non-zero x, with a relative error below 2^-64 (float32: 2^-34). */
 ZT_INLINE vpair log_pair(vreal x) {
-    log_argument a = log_reduce(x);
-    return pair_add_smaller(pair_mul_real(K_PAIR(LN2), a.e), log1p_pair_reduced(a.f));
+    return log_pair_reduced(log_reduce(x));
 }
