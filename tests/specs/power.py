@@ -1,0 +1,22 @@
+import numpy as np
+
+from support import FLOATS
+
+from .base import elementwise, floating
+
+
+def power(x, y):
+    dtype = np.result_type(x, y)
+    if dtype not in FLOATS:
+        return np.power(x, y)
+    return np.asarray(np.power(x.astype("float64"), y.astype("float64"))).astype(dtype)
+
+
+SPECS = [
+    elementwise("pow", power, (0.2, 5), (0, 4), ulps=4),
+    floating("ldexp", lambda x, y: x * np.exp2(y), (-9, 9), (-6, 6), ulps=4),
+    floating("sqrt", np.sqrt, (0.1, 9), ulps=0),
+    floating("rsqrt", lambda x: 1 / np.sqrt(x), (0.1, 9), ulps=2),
+    floating("reciprocal", lambda x: 1 / x, (0.1, 9), ulps=0),
+    floating("hypot", np.hypot, (-9, 9), (-9, 9), ulps=2),
+]
