@@ -25,10 +25,15 @@ ZT_INLINE vreal exp_near_zero(vreal r) {
     return v_fma(v_fma(POLYNOMIAL(r, exp_tail), r, K(1)), r, K(1));
 }
 
-/* e^x = 2^k e^r for every x, with a polynomial for e^r in [0.7, 1.42]. Within 1 ULP. */
-ZT_INLINE vscaled exp_scaled(vreal x) {
-    exp_argument a = exp_reduce(v_clamp(x, K(-EXP_LIMIT), K(EXP_LIMIT)));
+/* e^x = 2^k e^r, with a polynomial for e^r in [0.7, 1.42]. For |x| <= EXP_LIMIT. Within 1 ULP. */
+ZT_INLINE vscaled exp_scaled_near(vreal x) {
+    exp_argument a = exp_reduce(x);
     return scaled(exp_near_zero(v_fma(a.k, K(-LN2_LO), a.head)), a.k);
+}
+
+/* The same for every x. */
+ZT_INLINE vscaled exp_scaled(vreal x) {
+    return exp_scaled_near(v_clamp(x, K(-EXP_LIMIT), K(EXP_LIMIT)));
 }
 
 /* The same for a pair whose low part is a few ULP of the high part. */

@@ -1,8 +1,10 @@
 /* Exponentials and logarithms. */
 #pragma once
 
+#include "math/coefficients/exponential.h"
 #include "math/exp.h"
 #include "math/log.h"
+#include "math/quotient.h"
 
 ZT_INLINE vreal exp_value(vreal x) {
     return v_exp(x);
@@ -25,7 +27,7 @@ ZT_INLINE vreal log_value(vreal x) {
 }
 
 ZT_INLINE vreal log_grad(vreal dout, vreal x) {
-    return v_select(v_lt(x, K(0)), K(NAN), dout / v_abs(x));
+    return over_nonnegative(dout, x);
 }
 
 ZT_INLINE vreal log1p_value(vreal x) {
@@ -34,4 +36,96 @@ ZT_INLINE vreal log1p_value(vreal x) {
 
 ZT_INLINE vreal log1p_grad(vreal dout, vreal x) {
     return log_grad(dout, 1 + x);
+}
+
+/* log(1 + f) in the base whose logarithm of e is `unit`, plus a small term. */
+ZT_INLINE vreal log1p_in_base(vreal f, vpair unit, vreal small) {
+    return v_fma(f, unit.hi, v_fma(log1p_rest(f, K(0)), unit.hi, v_fma(f, unit.lo, small)));
+}
+
+/* dout / (x log base), given that logarithm. */
+ZT_INLINE vreal log_in_base_grad(vreal dout, vreal x, vreal log_base) {
+    return over_product(dout, v_select(v_lt(x, K(0)), K(NAN), v_abs(x)), log_base);
+}
+
+/* Exact at the powers of 2, and within 1.3 ULP. */
+ZT_INLINE vreal log2_value(vreal x) {
+    log_argument a = log_reduce_signed(x);
+    return a.e + log1p_in_base(a.f, K_PAIR(LOG2_E), K(0));
+}
+
+ZT_INLINE vreal log2_grad(vreal dout, vreal x) {
+    return log_in_base_grad(dout, x, K(LN2_HI + LN2_LO));
+}
+
+/* Exact at the powers of 10, and within 1.5 ULP. */
+ZT_INLINE vreal log10_value(vreal x) {
+    log_argument a = log_reduce_signed(x);
+    return v_fma(a.e, K(LOG10_2_HI), log1p_in_base(a.f, K_PAIR(LOG10_E), a.e * K(LOG10_2_LO)));
+}
+
+ZT_INLINE vreal log10_grad(vreal dout, vreal x) {
+    return log_in_base_grad(dout, x, K(LN10));
+}
+
+/* e^-|x - y| from the exact difference. Equal infinities differ by nothing. */
+ZT_INLINE vscaled exp_of_gap(vreal x, vreal y) {
+    vpair gap = pair_select(v_eq(x, y), pair(K(0), K(0)), two_sum(x, -y));
+    return exp_scaled_pair(pair(-v_abs(gap.hi), v_flipsign(-gap.lo, gap.hi)));
+}
+
+/* max(x, y) + log(1 + e^-|x - y|). Within 3 ULP of the larger term. */
+ZT_INLINE vreal logaddexp_value(vreal x, vreal y) {
+    return v_max(x, y) + log1p_finite(scaled_round(exp_of_gap(x, y)));
+}
+
+/* The share of e^x in the sum. */
+ZT_INLINE vreal logaddexp_grad_0(vreal dout, vreal x, vreal y) {
+    vscaled gap = exp_of_gap(x, y);
+    vreal larger_share = 1 / v_fma(gap.m, v_pow2(v_max(gap.e, K(-2 * REAL_DIGITS))), K(1));
+    vreal of_smaller = scaled_times(scaled(gap.m * larger_share, gap.e), dout);
+    return v_select(v_lt(x, y), of_smaller, larger_share * dout);
+}
+
+ZT_INLINE vreal logaddexp_grad_1(vreal dout, vreal x, vreal y) {
+    return logaddexp_grad_0(dout, y, x);
+}
+
+ZT_INLINE vmask xlogy_vanishes(vreal x, vreal y) {
+    return v_eq(x, K(0)) & v_eq(y, y);
+}
+
+/* Within 2.5 ULP. */
+ZT_INLINE vreal xlogy_value(vreal x, vreal y) {
+    return v_select(xlogy_vanishes(x, y), K(0), x * v_log(y));
+}
+
+ZT_INLINE vreal xlogy_grad_0(vreal dout, vreal x, vreal y) {
+    return dout * v_log(y);
+}
+
+ZT_NOINLINE vreal xlogy_grad_1_far(vreal dout, vreal x, vreal y) {
+    return times_scaled_ratio(dout, x, scaled_of(v_abs(y)));
+}
+
+ZT_INLINE vreal xlogy_grad_1(vreal dout, vreal x, vreal y) {
+    vreal slope = over_nonnegative(x, y), gradient = dout * slope;
+    vmask in_range = ratio_is_in_range(slope, x) | v_isnan(slope);
+    if (ZT_UNLIKELY(!v_all(in_range)))
+        gradient = v_select(in_range, gradient, xlogy_grad_1_far(dout, x, y));
+    return v_select(xlogy_vanishes(x, y), K(0), gradient);
+}
+
+/* +-log(1 + (1 - 2q) / q) with q = min(x, 1 - x), which is exact; just -log q where that quotient
+ * would overflow. Within 2.5 ULP. */
+ZT_INLINE vreal logit_value(vreal x) {
+    vreal q = v_min(1 - x, x), size = log1p_finite(v_fma(q, K(-2), K(1)) / q);
+    vmask ordinary = v_ge(q, K(REAL_MIN));
+    if (ZT_UNLIKELY(!v_all(ordinary)))
+        size = v_select(ordinary, size, -v_log(q));
+    return v_flipsign(size, x - K(0.5));
+}
+
+ZT_INLINE vreal logit_grad(vreal dout, vreal x) {
+    return over_nonnegative(dout, v_fma(-x, x, x));
 }

@@ -115,6 +115,19 @@ def polynomial(
     return table(name, coefficients, bits, comment)
 
 
+def odd_tail(name: str, f: Function, square: Real, degree: int, bits: int) -> str:
+    """The table `name_tail`: P in f(r) = r + r^3 P(r^2), for r^2 up to `square`."""
+    return polynomial(
+        f"{name}_tail",
+        f"({name}(r) - r) / r^3 in z = r^2",
+        lambda z: (f(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+        (0, square),
+        degree,
+        bits,
+        weight=lambda z: z * mp.sqrt(z) / f(mp.sqrt(z)),
+    )
+
+
 def write_header(
     script: str, definitions: Callable[[int], Iterable[str]], switch: str = "REAL_BITS"
 ) -> None:
