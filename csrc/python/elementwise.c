@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/op.h"
+#include "python/shortcut.h"
 
 typedef struct arguments {
     const zt_op *op;
@@ -59,19 +60,25 @@ static void open_bounds(const py_call *call, arguments *a) {
     }
 }
 
-static bool read_arguments(py_call *call, arguments *a) {
+static bool read_options(py_call *call, arguments *a) {
     const zt_op *op = a->op = &zt_ops[call->function->variant];
-    int slot = 0;
-    for (; slot < op->operand_count; slot++) {
+    int slot = op->operand_count;
+    double given[ZT_MAX_PARAMS];
+    for (int i = 0; i < op->param_count; i++)
+        if (!read_param(call, slot++, &op->params[i], &given[i]))
+            return false;
+    a->out = py_given(call, slot) ? call->args[slot] : NULL;
+    return py_ok(call, zt_check_params(op, given, a->params));
+}
+
+static bool read_operands(py_call *call, arguments *a) {
+    const zt_op *op = a->op;
+    for (int slot = 0; slot < op->operand_count; slot++) {
         if (is_open_bound(call, op, slot))
             a->operands[slot] = zt_zero;
         else if (!py_arg_array(call, slot, &a->operands[slot]))
             return false;
     }
-    for (int i = 0; i < op->param_count; i++)
-        if (!read_param(call, slot++, &op->params[i], &a->params[i]))
-            return false;
-    a->out = py_given(call, slot) ? call->args[slot] : NULL;
     if (!py_ok(call, zt_infer(op, a->operands, &a->result)))
         return false;
     open_bounds(call, a);
@@ -81,9 +88,13 @@ static bool read_arguments(py_call *call, arguments *a) {
 static PyObject *forward(py_call *call) {
     arguments a;
     zt_view out;
-    if (!read_arguments(call, &a))
+    if (!read_options(call, &a))
         return NULL;
     PyObject *result = a.out;
+    if (!a.out && py_shortcut(call, a.op, a.params, &result))
+        return result;
+    if (!read_operands(call, &a))
+        return NULL;
     if (a.out ? !py_read_out(call, a.out, &out)
               : !(result = py_new_array(call, &a.result, a.operands, a.op->operand_count, &out)))
         return NULL;
@@ -97,9 +108,13 @@ static PyObject *backward(py_call *call) {
     arguments a;
     zt_view dout, views[ZT_MAX_OPERANDS];
     const zt_view *gradients[ZT_MAX_OPERANDS] = {NULL};
-    if (!py_arg_dout(call, &dout) || !read_arguments(call, &a))
+    if (!read_options(call, &a))
         return NULL;
     PyObject *result = a.out;
+    if (!a.out && py_shortcut(call, a.op, a.params, &result))
+        return result;
+    if (!py_arg_dout(call, &dout) || !read_operands(call, &a))
+        return NULL;
     if (a.out) {
         int only = a.op->operand_count == 1 ? 0 : call->wrt;
         if (only < 0)
