@@ -1,0 +1,1 @@
+"""Speed and accuracy beside NumPy with SciPy, PyTorch and JAX."""

@@ -1,0 +1,120 @@
+"""What is timed: ops, sizes and data, in groups."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+DTYPES = ("float32", "float64")
+IN_CACHE, OUT_OF_CACHE = 30_000, 10_000_000
+
+# The ratios that each group is meant to reach: its geometric mean, and its worst case.
+TARGETS = {
+    "overhead": (2, 1.2),
+    "math": (2, 1),
+    "network": (2.5, 1.2),
+    "stream": (1.3, 0.9),
+    "gradient": (4, 1.5),
+    "special": (8, 2),
+    "batched": (10, 2),
+    "dense": (1, 0.85),
+    "reduce": (1.3, 0.9),
+}
+
+# Each operand's ordinary range. The rest have one operand, in (-5, 5).
+RANGES = {
+    **dict.fromkeys(["log", "log1p", "sqrt"], ((0.01, 100),)),
+    **dict.fromkeys(["asin", "acos", "atanh"], ((-0.99, 0.99),)),
+    **dict.fromkeys(["lgamma", "digamma", "polygamma"], ((0.1, 30),)),
+    **dict.fromkeys(["add", "multiply"], ((-5, 5), (-5, 5))),
+    "acosh": ((1.01, 100),),
+    "pow": ((0.1, 10), (-3, 3)),
+    "ldexp": ((-5, 5), (-20, 20)),
+    "gammaincc": ((0.1, 30), (0.01, 40)),
+    "bitwise_not": ((-1e6, 1e6),),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    group: str
+    op: str
+    dtype: str
+    shape: tuple[int, ...]
+    parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
+    is_gradient: bool = False
+    wrt: int | None = None
+
+    def __str__(self) -> str:
+        which = "" if self.wrt is None else str(self.wrt)
+        name = f"{self.op}'{which}" if self.is_gradient else self.op
+        settings = "".join(f" {key}={value}" for key, value in self.parameters.items())
+        return f"{name}{settings} {self.dtype} {'x'.join(map(str, self.shape))}"
+
+    @property
+    def takes_out(self) -> bool:
+        return self.group in ("math", "network", "stream") and self.op != "unstack"
+
+    def arrays(self) -> list[np.ndarray]:
+        """The operands, after dout if this is a gradient."""
+        rng = np.random.default_rng(0)
+        ranges = RANGES.get(self.op, ((-5, 5),))
+        operands = [rng.uniform(*bounds, self.shape).astype(self.dtype) for bounds in ranges]
+        if self.op == "ldexp":
+            operands[1] = operands[1].astype("int32")
+        if self.op == "matrix_power":  # near the identity, so that any power is of ordinary size
+            side = self.shape[-1]
+            operands[0] = np.eye(side, dtype=self.dtype) + operands[0] / (50 * math.sqrt(side))
+        dout = [rng.uniform(0.5, 2, self.shape).astype(self.dtype)] if self.is_gradient else []
+        return dout + operands
+
+
+def _elementwise(group: str, ops: str, sizes: tuple[int, ...], **options: Any) -> Iterator[Case]:
+    for op in ops.split():
+        for size in sizes:
+            for dtype in ("int32", "int64") if op == "bitwise_not" else DTYPES:
+                yield Case(group, op, dtype, (size,), **options)
+
+
+def all_cases() -> Iterator[Case]:
+    both = (IN_CACHE, OUT_OF_CACHE)
+    yield from _elementwise("overhead", "exp add pow relu silu gammaincc sum", (0, 12))
+    for dtype in DTYPES:
+        yield Case("overhead", "matrix_power", dtype, (0, 3, 3), {"n": 3})
+        yield Case("overhead", "matrix_power", dtype, (3, 3), {"n": 3})
+        yield Case("overhead", "unstack", dtype, (3, 4), {"axis": 0})
+
+    trigonometric, hyperbolic = "sin cos tan asin acos atan", "sinh cosh tanh asinh acosh atanh"
+    yield from _elementwise("math", f"exp log pow {trigonometric} {hyperbolic}", both)
+    network = "sigmoid log_sigmoid silu softplus mish gelu elu tanhshrink"
+    yield from _elementwise("network", network, both)
+    yield from _elementwise("stream", "relu relu6 leaky_relu sqrt floor ldexp bitwise_not", both)
+    for dtype in DTYPES:
+        for axis in range(3):
+            yield Case("stream", "unstack", dtype, (200, 200, 200), {"axis": axis})
+    gradients = "exp log pow sin tanh relu sigmoid silu softplus mish gelu"
+    yield from _elementwise("gradient", gradients, both, is_gradient=True)
+
+    special = (200_000,)
+    for is_gradient in (False, True):
+        yield from _elementwise(
+            "special", "gammaincc lgamma digamma", special, is_gradient=is_gradient
+        )
+    yield from _elementwise("special", "gammaincc", special, is_gradient=True, wrt=1)
+    for n in (1, 4):
+        yield from _elementwise("special", "polygamma", special, parameters={"n": n})
+
+    for dtype in DTYPES:
+        for side in (2, 3, 4, 8, 16):
+            shape = (400_000 // side**2, side, side)
+            for n in (21, -3):
+                yield Case("batched", "matrix_power", dtype, shape, {"n": n})
+                yield Case("batched", "matrix_power", dtype, shape, {"n": n}, is_gradient=True)
+        for side in (64, 256, 1000):
+            yield Case("dense", "matrix_power", dtype, (side, side), {"n": 21})
+        for op in ("sum", "max", "logsumexp", "softmax"):
+            for shape in ((200, 200), (3000, 3000)):
+                for axis in (0, 1):
+                    yield Case("reduce", op, dtype, shape, {"axis": axis})
