@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "core/op.h"
+#include "core/shape_jobs.h"
 
 /* An elementwise pass over a plan whose arrays are the inputs and then the outputs. */
 typedef struct zt_map_job {
@@ -37,8 +38,14 @@ typedef struct zt_backend {
     /* Reductions */
 
     /* Shapes and creation */
+    zt_status (*pieces)(const zt_pieces_job *job);
+    zt_status (*ramp)(const zt_ramp_job *job);
 
     /* Indexing and segments */
+    zt_status (*take)(const zt_take_job *job);
+    zt_status (*segment)(const zt_segment_job *job);
+    /* Waits for the count. */
+    zt_status (*nonzero)(const zt_nonzero_job *job, int64_t *count);
 
     /* Matrices */
 } zt_backend;

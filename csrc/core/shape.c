@@ -39,6 +39,17 @@ zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dt
                    fault);
 }
 
+zt_status zt_check_result_rank(int rank) {
+    return rank > ZT_MAX_RANK ? zt_check_shape("the result", rank, NULL, ZT_BOOL) : ZT_OK;
+}
+
+zt_status zt_check_integers(const char *name, zt_integers list) {
+    if (list.count < 0 || list.count > ZT_MAX_RANK)
+        return ZT_FAIL(ZT_ERROR_VALUE, "%s has %d entries, and the limit is rank %d", name,
+                       list.count, ZT_MAX_RANK);
+    return list.values || list.count == 0 ? ZT_OK : ZT_FAIL(ZT_ERROR_VALUE, "%s is NULL", name);
+}
+
 zt_spec zt_spec_of(const zt_view *view) {
     zt_spec spec = {.dtype = view->dtype, .device = view->device, .rank = view->rank};
     for (int axis = 0; axis < view->rank; axis++)

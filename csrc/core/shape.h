@@ -24,6 +24,11 @@ static inline int64_t zt_size(int rank, const int64_t *shape) {
  * lengths multiply to more bytes than 63 bits can count. */
 zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype);
 
+zt_status zt_check_result_rank(int rank);
+
+/* Refuses a list that is missing or longer than the greatest rank. */
+zt_status zt_check_integers(const char *name, zt_integers list);
+
 zt_spec zt_spec_of(const zt_view *view);
 
 /* Widens the shape in `result` to take in another; false if the two do not broadcast. */

@@ -8,6 +8,7 @@
 static const char *const device_names[] = {[ZT_CPU] = "cpu", [ZT_CUDA] = "cuda"};
 
 const zt_view zt_zero = {.data = (bool[]){false}, .dtype = ZT_BOOL, .flags = ZT_WEAK};
+const zt_view zt_one = {.data = (bool[]){true}, .dtype = ZT_BOOL, .flags = ZT_WEAK};
 
 zt_view zt_dense_view(void *data, const zt_spec *spec, int64_t *strides) {
     int64_t stride = zt_itemsize(spec->dtype);

@@ -3,19 +3,13 @@
 
 #include "core/shape.h"
 
-/* Room for the shape and strides of a derived view. */
-typedef struct zt_layout {
-    int64_t shape[ZT_MAX_RANK];
-    int64_t strides[ZT_MAX_RANK];
-} zt_layout;
-
 /* The addresses from a view's lowest byte to just past its highest. Empty if low >= high. */
 typedef struct zt_extent {
     uintptr_t low, high;
 } zt_extent;
 
-/* A weak scalar that zt_copy turns into zeros of any dtype, on any device. */
-extern const zt_view zt_zero;
+/* Weak scalars that zt_copy turns into zeros and ones of any dtype, on any device. */
+extern const zt_view zt_zero, zt_one;
 
 static inline int64_t zt_view_size(const zt_view *view) {
     return zt_size(view->rank, view->shape);

@@ -17,6 +17,8 @@ const zt_backend zt_cpu_backend = {
     /* Reductions */
 
     /* Shapes and creation */
+    .pieces = zt_cpu_pieces,
+    .ramp = zt_cpu_ramp,
 
     /* Indexing and segments */
 

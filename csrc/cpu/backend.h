@@ -11,7 +11,12 @@ zt_status zt_cpu_range(const zt_plan *plan, zt_range *range);
 /* Reductions */
 
 /* Shapes and creation */
+zt_status zt_cpu_pieces(const zt_pieces_job *job);
+zt_status zt_cpu_ramp(const zt_ramp_job *job);
 
 /* Indexing and segments */
+zt_status zt_cpu_take(const zt_take_job *job);
+zt_status zt_cpu_segment(const zt_segment_job *job);
+zt_status zt_cpu_nonzero(const zt_nonzero_job *job, int64_t *count);
 
 /* Matrices */

@@ -133,9 +133,123 @@ typedef struct zt_axes {
 /* Sums `x` over the axes along which `out` broadcasts to it: the gradient of a broadcast. */
 zt_status zt_sum_to(const zt_view *x, const zt_view *out);
 
-/* Shapes and creation */
+/* Shapes and creation
+ *
+ * Parameters mean what they do in NumPy, and NULL stands for None. An `out` has the shape and the
+ * dtype that `_infer` gives, and any strides. A `gradient` has the operand's shape and a floating
+ * dtype; `dout` broadcasts to the result's shape. */
 
-/* Indexing and segments */
+/* A shape, or a list of axes, shifts or repetitions. */
+typedef struct zt_integers {
+    const int64_t *values;
+    int count;
+} zt_integers;
+
+/* Room for the shape and strides of a derived view. */
+typedef struct zt_layout {
+    int64_t shape[ZT_MAX_RANK];
+    int64_t strides[ZT_MAX_RANK];
+} zt_layout;
+
+/* These touch no data. They make `view`, which points into `layout`, another view of x's. */
+zt_status zt_permute_dims(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view);
+zt_status zt_moveaxis(const zt_view *x, zt_integers source, zt_integers destination,
+                      zt_layout *layout, zt_view *view);
+zt_status zt_expand_dims(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view);
+zt_status zt_squeeze(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view);
+zt_status zt_flip(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view);
+zt_status zt_broadcast_to(const zt_view *x, zt_integers shape, zt_layout *layout, zt_view *view);
+zt_status zt_diagonal(const zt_view *x, int64_t offset, zt_layout *layout, zt_view *view);
+
+/* Refused if x's strides allow no such view. Those of zt_dense_view allow every one. */
+zt_status zt_reshape(const zt_view *x, zt_integers shape, zt_layout *layout, zt_view *view);
+zt_status zt_reshape_infer(const zt_view *x, zt_integers shape, zt_spec *result);
+
+/* The gradient of any of those. `view` is what the same call makes of `gradient`. */
+zt_status zt_view_backward(const zt_view *dout, const zt_view *view, const zt_view *gradient);
+
+/* Each of the x->shape[axis] pieces is as `piece` describes. */
+zt_status zt_unstack_infer(const zt_view *x, int64_t axis, zt_spec *piece, int64_t *count);
+zt_status zt_unstack(const zt_view *x, int64_t axis, const zt_view *outs);
+zt_status zt_unstack_backward(const zt_view *douts, int64_t axis, const zt_view *gradient);
+
+/* The gradients are written where `gradients[i]` is not NULL. */
+zt_status zt_stack_infer(const zt_view *arrays, int64_t count, int64_t axis, zt_spec *result);
+zt_status zt_stack(const zt_view *arrays, int64_t count, int64_t axis, const zt_view *out);
+zt_status zt_stack_backward(const zt_view *dout, const zt_view *arrays, int64_t count, int64_t axis,
+                            const zt_view *const *gradients);
+zt_status zt_concat_infer(const zt_view *arrays, int64_t count, const int64_t *axis,
+                          zt_spec *result);
+zt_status zt_concat(const zt_view *arrays, int64_t count, const int64_t *axis, const zt_view *out);
+zt_status zt_concat_backward(const zt_view *dout, const zt_view *arrays, int64_t count,
+                             const int64_t *axis, const zt_view *const *gradients);
+
+zt_status zt_roll_infer(const zt_view *x, zt_integers shifts, zt_integers axes, zt_spec *result);
+zt_status zt_roll(const zt_view *x, zt_integers shifts, zt_integers axes, const zt_view *out);
+zt_status zt_roll_backward(const zt_view *dout, zt_integers shifts, zt_integers axes,
+                           const zt_view *gradient);
+
+/* NumPy's `tile`. */
+zt_status zt_tiling_infer(const zt_view *x, zt_integers repetitions, zt_spec *result);
+zt_status zt_tiling(const zt_view *x, zt_integers repetitions, const zt_view *out);
+zt_status zt_tiling_backward(const zt_view *dout, zt_integers repetitions, const zt_view *gradient);
+
+/* NumPy's `tril` and `triu`. */
+typedef enum zt_triangle_side { ZT_TRIL = 0, ZT_TRIU = 1 } zt_triangle_side;
+zt_status zt_triangle_infer(const zt_view *x, zt_spec *result);
+zt_status zt_triangle(zt_triangle_side side, const zt_view *x, int64_t k, const zt_view *out);
+zt_status zt_triangle_backward(zt_triangle_side side, const zt_view *dout, int64_t k,
+                               const zt_view *gradient);
+
+zt_status zt_trace_infer(const zt_view *x, int64_t offset, zt_spec *result);
+zt_status zt_trace(const zt_view *x, int64_t offset, const zt_view *out);
+zt_status zt_trace_backward(const zt_view *dout, int64_t offset, const zt_view *gradient);
+
+/* Writes ones on the k-th diagonal of each matrix and zeros elsewhere. For a fill, use zt_copy. */
+zt_status zt_eye(int64_t k, const zt_view *out);
+
+/* The bounds and the step are real scalars in host memory. zt_arange fills a vector of any length
+ * and dtype. */
+zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_view *step,
+                          zt_spec *result);
+zt_status zt_arange(const zt_view *start, const zt_view *step, const zt_view *out);
+
+/* Indexing and segments, with the conventions of the section above. Indices and ids may have any
+ * integer dtype, and all are checked before anything is written. */
+
+zt_status zt_take_infer(const zt_view *x, const zt_view *indices, const int64_t *axis,
+                        zt_spec *result);
+zt_status zt_take(const zt_view *x, const zt_view *indices, const int64_t *axis,
+                  const zt_view *out);
+zt_status zt_take_backward(const zt_view *dout, const zt_view *indices, const int64_t *axis,
+                           const zt_view *gradient);
+
+zt_status zt_take_along_axis_infer(const zt_view *x, const zt_view *indices, const int64_t *axis,
+                                   zt_spec *result);
+zt_status zt_take_along_axis(const zt_view *x, const zt_view *indices, const int64_t *axis,
+                             const zt_view *out);
+zt_status zt_take_along_axis_backward(const zt_view *dout, const zt_view *indices,
+                                      const int64_t *axis, const zt_view *gradient);
+
+/* `outs` is one int64 vector for each axis of x, as long as zt_count_nonzero says. */
+zt_status zt_count_nonzero(const zt_view *x, int64_t *count);
+zt_status zt_nonzero(const zt_view *x, const zt_view *outs);
+
+typedef enum zt_segment_op {
+    ZT_SEGMENT_SUM = 0,
+    ZT_SEGMENT_MEAN = 1,
+    ZT_SEGMENT_MAX = 2,
+    ZT_SEGMENT_MIN = 3,
+} zt_segment_op;
+
+/* Row s of the result reduces the rows of x whose id is s. If there is none it is `empty`, a scalar
+ * in host memory, or for NULL 0, NaN, the dtype's least value or its greatest. */
+zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *ids,
+                           int64_t num_segments, zt_spec *result);
+zt_status zt_segment(zt_segment_op op, const zt_view *x, const zt_view *ids, int64_t num_segments,
+                     const zt_view *empty, const zt_view *out);
+zt_status zt_segment_backward(zt_segment_op op, const zt_view *dout, const zt_view *x,
+                              const zt_view *ids, int64_t num_segments, const zt_view *gradient);
 
 /* Matrices */
 

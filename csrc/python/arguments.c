@@ -71,6 +71,27 @@ bool py_arg_integers(py_call *call, int slot, int64_t *values, int *count) {
     return true;
 }
 
+bool py_arg_list(py_call *call, int slot, bool optional, zt_integers *list) {
+    if (!call->args[slot])
+        return true;
+    *list = (zt_integers){NULL, 0};
+    if (optional && !py_given(call, slot))
+        return true;
+    int64_t *values = py_reserve(call, ZT_MAX_RANK, sizeof *values);
+    list->values = values;
+    return values && py_arg_integers(call, slot, values, &list->count);
+}
+
+bool py_arg_optional_axis(py_call *call, int slot, const int64_t **axis) {
+    if (!py_given(call, slot)) {
+        *axis = call->args[slot] ? NULL : *axis;
+        return true;
+    }
+    int64_t *value = py_reserve(call, 1, sizeof *value);
+    *axis = value;
+    return value && py_arg_integer(call, slot, value);
+}
+
 bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype) {
     PyObject *object = call->args[slot];
     if (!py_given(call, slot))

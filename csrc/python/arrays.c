@@ -62,14 +62,22 @@ bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *v
         return view_ndarray(call, name, (PyArrayObject *)object, view);
     if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object))
         return view_scalar(call, name, object, view);
-    PyObject *array = py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
+    return py_read_base(call, name, object, view) != NULL;
+}
+
+PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view) {
+    PyObject *array = PyArray_Check(object)
+                          ? object
+                          : py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
     if (!array)
-        return py_blame(call, name);
-    if (PyArray_ISOBJECT((PyArrayObject *)array) && !PyArray_Check(object) &&
-        PyArray_IsZeroDim(array))
-        return py_fail(call, PyExc_TypeError, "%s must be an array, a list or a number, not %s",
-                       name, Py_TYPE(object)->tp_name);
-    return view_ndarray(call, name, (PyArrayObject *)array, view);
+        py_blame(call, name);
+    else if (array != object && PyArray_IsZeroDim(array) &&
+             PyArray_ISOBJECT((PyArrayObject *)array))
+        py_fail(call, PyExc_TypeError, "%s must be an array, a list or a number, not %s", name,
+                Py_TYPE(object)->tp_name);
+    else if (view_ndarray(call, name, (PyArrayObject *)array, view))
+        return array;
+    return NULL;
 }
 
 bool py_read_out(py_call *call, PyObject *object, zt_view *view) {
@@ -104,6 +112,22 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
     if (array)
         view->data = PyArray_DATA((PyArrayObject *)array);
     return py_hold(call, array);
+}
+
+PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable) {
+    PyArrayObject *owner = (PyArrayObject *)base;
+    npy_intp shape[ZT_MAX_RANK], strides[ZT_MAX_RANK];
+    for (int axis = 0; axis < view->rank; axis++) {
+        shape[axis] = view->shape[axis];
+        strides[axis] = view->strides[axis];
+    }
+    int flags = writable && PyArray_ISWRITEABLE(owner) ? NPY_ARRAY_WRITEABLE : 0;
+    PyArray_Descr *descr = (PyArray_Descr *)Py_NewRef(PyArray_DESCR(owner));
+    PyObject *array = py_hold(call, PyArray_NewFromDescr(&PyArray_Type, descr, view->rank, shape,
+                                                         strides, view->data, flags, NULL));
+    if (!array || PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(base)) < 0)
+        return NULL;
+    return array;
 }
 
 PyObject *py_with_scalars(py_call *call, PyObject *result) {

@@ -101,6 +101,12 @@ bool py_read_out(py_call *call, PyObject *object, zt_view *view);
 PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models, int model_count,
                        zt_view *view);
 
+/* As py_read_array, but a scalar becomes an array too. Returns the array, for py_new_view. */
+PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view);
+
+/* An array over the memory of `base`, which it keeps alive. It is writable only if `base` is. */
+PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable);
+
 /* `result` with each array of rank 0 in it, or in its lists and tuples, as a NumPy scalar. */
 PyObject *py_with_scalars(py_call *call, PyObject *result);
 
@@ -138,6 +144,12 @@ bool py_arg_flag(py_call *call, int slot, bool *value);
 /* One integer or a sequence of up to ZT_MAX_RANK of them, as in a shape or a list of axes. */
 bool py_arg_integers(py_call *call, int slot, int64_t *values, int *count);
 
+/* The same, in the call's memory. If `optional`, None gives a list whose values are NULL. */
+bool py_arg_list(py_call *call, int slot, bool optional, zt_integers *list);
+
+/* An integer in the call's memory, or NULL for None. */
+bool py_arg_optional_axis(py_call *call, int slot, const int64_t **axis);
+
 /* None counts as left out. */
 bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype);
 
@@ -160,4 +172,6 @@ bool py_add_alias(PyObject *namespaces, const char *alias, const char *name);
 
 bool py_add_elementwise(PyObject *namespaces);
 extern const py_function py_conversion_functions[];
+extern const py_function py_creation_functions[], py_piece_functions[], py_view_functions[];
+extern const py_function py_rearranging_functions[], py_indexing_functions[];
 extern PyMethodDef py_settings_methods[];

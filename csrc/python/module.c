@@ -6,6 +6,9 @@
 
 static const py_function *const families[] = {
     py_conversion_functions,
+    py_creation_functions,
+    py_piece_functions,
+    py_view_functions,
 };
 
 static bool add_ops(PyObject *namespaces) {

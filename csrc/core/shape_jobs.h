@@ -1,0 +1,70 @@
+/* The jobs behind the shape, creation, indexing and segment ops. */
+#pragma once
+
+#include "core/plan.h"
+
+/* A matrix that corresponds to the columns from `start` to `start + width` of a whole. */
+typedef struct zt_piece {
+    char *data;
+    int64_t start, width;
+    int64_t row_stride, column_stride;
+} zt_piece;
+
+/* Copies elements, as they are, between a matrix with dense rows and pieces of it. The pieces are
+ * in order and not empty. They need not cover every column. */
+typedef struct zt_pieces_job {
+    bool joins; /* whether the whole is written, rather than the pieces */
+    char *whole;
+    int64_t itemsize, rows, columns, row_stride;
+    const zt_piece *pieces;
+    int64_t count;
+} zt_pieces_job;
+
+/* The first two terms of an arithmetic progression, in the precision that the rest are found in. */
+typedef struct zt_ramp {
+    zt_dtype precision; /* int64, float32 or float64 */
+    int64_t whole[2];
+    double real[2];
+} zt_ramp;
+
+/* Writes the terms to the plan's one array, a vector. */
+typedef struct zt_ramp_job {
+    zt_ramp ramp;
+    zt_plan plan;
+} zt_ramp_job;
+
+enum { ZT_TAKE_SOURCE, ZT_TAKE_INDICES, ZT_TAKE_OUT };
+
+/* A copy from the source to out, which are stored alike, in which each element is read
+ * `index * stride` bytes further on. Indices are native, aligned int64 in [-length, length). */
+typedef struct zt_take_job {
+    int64_t length, stride;
+    zt_plan plan;
+} zt_take_job;
+
+/* Reduces `values`, of shape (outer, count, inner), into `out`, of shape (outer, segments, inner).
+ * Both are dense, native and aligned, and no length is zero. The order in which a segment's values
+ * are added depends on the shapes and the ids alone. */
+typedef struct zt_segment_job {
+    zt_segment_op op;
+    zt_dtype dtype; /* int64, uint64, float32 or float64 */
+    int64_t outer, count, inner, segments;
+    const void *values;
+    void *out;
+    /* The segment of each value, in [-segments, segments). The strides are in elements, and only in
+     * a sum do ids vary along the outer or the inner axis. */
+    const int64_t *ids;
+    int64_t id_strides[3];
+    /* One element in host memory for the segments without values, or NULL for the op's identity. */
+    const void *empty;
+} zt_segment_job;
+
+/* Counts the non-zero bytes of a C-ordered mask. If there are just `capacity`, it also writes their
+ * indices along each axis to dense vectors. */
+typedef struct zt_nonzero_job {
+    const uint8_t *mask;
+    int rank;
+    int64_t size, capacity;
+    int64_t shape[ZT_MAX_RANK];
+    int64_t *indices[ZT_MAX_RANK];
+} zt_nonzero_job;

@@ -1,0 +1,21 @@
+/* Views of the same memory under another shape. They are not checked. */
+#pragma once
+
+#include "core/view.h"
+
+/* `view` with a shape and strides that can be edited in `layout`. */
+zt_view zt_editable_view(const zt_view *view, zt_layout *layout);
+
+/* `view` with length 1 along the axes where it only repeats itself. */
+zt_view zt_distinct_view(const zt_view *view, zt_layout *layout);
+
+/* The same elements, in C order, under a shape of the same size. False if no strides give that. */
+bool zt_restride(const zt_view *view, int rank, const int64_t *shape, zt_layout *layout,
+                 zt_view *result);
+
+/* Whether the view is C-ordered without gaps, and whether its elements are native and aligned. */
+bool zt_is_c_ordered(const zt_view *view);
+bool zt_is_native(const zt_view *view);
+
+/* The real parts of a complex view, or with `part` 1 the imaginary ones. */
+zt_view zt_complex_part(const zt_view *view, int part);

@@ -1,0 +1,25 @@
+/* Loops that move many short runs of bytes, without a call to memcpy for each. */
+#pragma once
+
+#include <string.h>
+
+#include "core/compiler.h"
+
+/* `word` is a constant. Two moves of it, which may overlap, cover up to twice as much. */
+ZT_INLINE void move_bytes(char *to, const char *from, size_t size, size_t word) {
+    memcpy(to, from, word);
+    if (size != word)
+        memcpy(to + size - word, from + size - word, word);
+}
+
+/* Calls `loop(..., size, word)`, compiled once for each way in which move_bytes covers a size. */
+#define BY_SIZE(size, loop, ...)                    \
+    ((size) == 4    ? loop(__VA_ARGS__, 4, 4)       \
+     : (size) == 8  ? loop(__VA_ARGS__, 8, 8)       \
+     : (size) == 1  ? loop(__VA_ARGS__, 1, 1)       \
+     : (size) < 4   ? loop(__VA_ARGS__, (size), 2)  \
+     : (size) < 8   ? loop(__VA_ARGS__, (size), 4)  \
+     : (size) <= 16 ? loop(__VA_ARGS__, (size), 8)  \
+     : (size) <= 32 ? loop(__VA_ARGS__, (size), 16) \
+     : (size) <= 64 ? loop(__VA_ARGS__, (size), 32) \
+                    : loop(__VA_ARGS__, (size), (size)))

@@ -1,0 +1,101 @@
+/* The ops that make arrays from parameters. */
+#include "python/binding.h"
+
+/* Where the value comes from. With GIVEN it is the second argument. */
+enum { ZEROS, ONES, GIVEN };
+
+static bool read_value(py_call *call, zt_view *value) {
+    *value = call->function->variant == ONES ? zt_one : zt_zero;
+    return call->function->variant != GIVEN || py_arg_array(call, 1, value);
+}
+
+/* Reads the keywords, which begin at `slot`, into `spec`, and makes that array. */
+static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *model,
+                        zt_view *out) {
+    if (!py_arg_dtype(call, slot, &spec->dtype) ||
+        !py_ok(call, zt_check_shape("a result", spec->rank, spec->shape, spec->dtype)))
+        return NULL;
+    return py_new_array(call, spec, model, model != NULL, out);
+}
+
+static PyObject *fill(py_call *call, const zt_view *value, zt_spec *spec, const zt_view *model) {
+    zt_view out;
+    if (!py_ok(call, zt_check_broadcasts_to("fill_value", value, spec->rank, spec->shape)))
+        return NULL;
+    PyObject *result = create(call, call->function->variant == GIVEN ? 2 : 1, spec, model, &out);
+    if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
+        return NULL;
+    return PY_RUN(call, zt_view_size(&out), zt_copy(value, &out)) ? result : NULL;
+}
+
+static PyObject *full(py_call *call) {
+    zt_view value;
+    zt_spec spec = {.dtype = ZT_FLOAT64};
+    if (!py_arg_integers(call, 0, spec.shape, &spec.rank) || !read_value(call, &value))
+        return NULL;
+    if (call->function->variant == GIVEN) {
+        spec.dtype = zt_nominal_dtype(&value);
+        spec.device = value.device;
+    }
+    return fill(call, &value, &spec, NULL);
+}
+
+static PyObject *full_like(py_call *call) {
+    zt_view x, value;
+    if (!py_arg_array(call, 0, &x) || !read_value(call, &value))
+        return NULL;
+    zt_spec spec = zt_spec_of(&x);
+    return fill(call, &value, &spec, &x);
+}
+
+static PyObject *eye(py_call *call) {
+    enum { ROWS, COLUMNS, K, KEYWORDS };
+    zt_spec spec = {.dtype = ZT_FLOAT64, .rank = 2};
+    int64_t k = 0;
+    zt_view out;
+    if (!py_arg_integer(call, ROWS, &spec.shape[0]) || !py_arg_integer(call, K, &k) ||
+        !py_arg_integer(call, py_given(call, COLUMNS) ? COLUMNS : ROWS, &spec.shape[1]))
+        return NULL;
+    PyObject *result = create(call, KEYWORDS, &spec, NULL, &out);
+    return result && PY_RUN(call, zt_view_size(&out), zt_eye(k, &out)) ? result : NULL;
+}
+
+static PyObject *arange(py_call *call) {
+    enum { START, STOP, STEP, KEYWORDS };
+    zt_view start = zt_zero, stop, step = zt_one, out;
+    zt_spec spec;
+    bool has_start = py_given(call, STOP);
+    if ((has_start && !py_arg_array(call, START, &start)) ||
+        !py_read_array(call, "stop", call->args[has_start ? STOP : START], &stop) ||
+        (py_given(call, STEP) && !py_arg_array(call, STEP, &step)) ||
+        !py_ok(call, zt_arange_infer(&start, &stop, &step, &spec)))
+        return NULL;
+    PyObject *result = create(call, KEYWORDS, &spec, NULL, &out);
+    return result && PY_RUN(call, spec.shape[0], zt_arange(&start, &step, &out)) ? result : NULL;
+}
+
+const py_function py_creation_functions[] = {
+    {"full", "shape, fill_value, *, dtype=None", 0, full, NULL,
+     "A new array of any shape, empty or not, to which `fill_value` is broadcast.\n\n"
+     "Its dtype is by default that of `fill_value`.",
+     GIVEN},
+    {"zeros", "shape, *, dtype=None", 0, full, NULL,
+     "A new array of zeros, float64 by default. A length of 0 gives an empty one.", ZEROS},
+    {"ones", "shape, *, dtype=None", 0, full, NULL,
+     "A new array of ones, float64 by default. A length of 0 gives an empty one.", ONES},
+    {"full_like", "x, /, fill_value, *, dtype=None", 1, full_like, NULL,
+     "`fill_value` in x's shape, empty or not, with x's axis order and by default its dtype.",
+     GIVEN},
+    {"zeros_like", "x, /, *, dtype=None", 1, full_like, NULL,
+     "Zeros in x's shape, empty or not, with x's axis order and by default its dtype.", ZEROS},
+    {"ones_like", "x, /, *, dtype=None", 1, full_like, NULL,
+     "Ones in x's shape, empty or not, with x's axis order and by default its dtype.", ONES},
+    {"eye", "n_rows, n_cols=None, *, k=0, dtype=None", 0, eye, NULL,
+     "A matrix with ones at [i, i + k] and zeros elsewhere, square and float64 by default.\n\n"
+     "Either length may be 0."},
+    {"arange", "start, stop=None, step=1, *, dtype=None", 0, arange, NULL,
+     "start, start + step, ... up to but without `stop`; with one argument, from 0 up to that.\n\n"
+     "It has ceil((stop - start) / step) terms, or none if that is not positive. They are\n"
+     "rounded as NumPy rounds them. The default dtype is int64 for integers, else float64."},
+    {NULL},
+};
