@@ -36,7 +36,37 @@ ZT_INLINE vreal exp_join_plus_one(exp_parts e) {
     return v_fma(e.scale, exp_near_zero(e.r), K(1));
 }
 
+/* e^r - 1, to the absolute accuracy that e^r needs. */
+ZT_INLINE vreal exp_growth(exp_parts e) {
+    return v_fma(e.r * e.r, POLYNOMIAL(e.r, exp_tail), e.r);
+}
+
 /* factor e^r, without rounding e^r first. */
 ZT_INLINE vreal exp_mantissa_times(exp_parts e, vreal factor) {
-    return v_fma(factor, v_fma(e.r * e.r, POLYNOMIAL(e.r, exp_tail), e.r), factor);
+    return v_fma(factor, exp_growth(e), factor);
+}
+
+/* e^x - 1, where e^x is a normal number. */
+ZT_INLINE vreal exp_join_minus_one(exp_parts e) {
+    return v_fma(e.scale, v_fma(e.r * e.r, POLYNOMIAL(e.r, expm1_tail), e.r), e.scale - 1);
+}
+
+/* a b e^x for any x, which makes it slow. The exponential's 0 prevails over an infinite factor. */
+ZT_NOINLINE vreal exp_times_far(vreal hi, vreal lo, vreal a, vreal b) {
+    vscaled product =
+        scaled_mul(scaled_mul(exp_scaled_pair(pair(hi, lo)), scaled_of(a)), scaled_of(b));
+    vreal zero = K(0) * v_clamp(product.m, K(-1), K(1));
+    return v_select(v_lt(hi, K(-EXP_LIMIT)), zero, scaled_round(product));
+}
+
+/* `middle`, but a b e^x in the lanes that are `far`. */
+ZT_INLINE vreal with_exponential(vreal middle, vmask far, vpair x, vreal a, vreal b) {
+    if (ZT_UNLIKELY(v_any(far)))
+        return v_select(far, exp_times_far(x.hi, x.lo, a, b), middle);
+    return middle;
+}
+
+/* The same for the lanes in which x is below -EXP_MODERATE. */
+ZT_INLINE vreal with_tail(vreal middle, vpair x, vreal a, vreal b) {
+    return with_exponential(middle, v_lt(x.hi, K(-EXP_MODERATE)), x, a, b);
 }
