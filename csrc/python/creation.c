@@ -18,11 +18,12 @@ static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *m
     return py_new_array(call, spec, model, model != NULL, out);
 }
 
-static PyObject *fill(py_call *call, const zt_view *value, zt_spec *spec, const zt_view *model) {
+static PyObject *fill(py_call *call, const zt_view *value, zt_spec *spec, const zt_view *model,
+                      int slot) {
     zt_view out;
     if (!py_ok(call, zt_check_broadcasts_to("fill_value", value, spec->rank, spec->shape)))
         return NULL;
-    PyObject *result = create(call, call->function->variant == GIVEN ? 2 : 1, spec, model, &out);
+    PyObject *result = create(call, slot, spec, model, &out);
     if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
         return NULL;
     return PY_RUN(call, zt_view_size(&out), zt_copy(value, &out)) ? result : NULL;
@@ -37,7 +38,7 @@ static PyObject *full(py_call *call) {
         spec.dtype = zt_nominal_dtype(&value);
         spec.device = value.device;
     }
-    return fill(call, &value, &spec, NULL);
+    return fill(call, &value, &spec, NULL, call->function->variant == GIVEN ? 2 : 1);
 }
 
 static PyObject *full_like(py_call *call) {
@@ -45,7 +46,12 @@ static PyObject *full_like(py_call *call) {
     if (!py_arg_array(call, 0, &x) || !read_value(call, &value))
         return NULL;
     zt_spec spec = zt_spec_of(&x);
-    return fill(call, &value, &spec, &x);
+    int shape_slot = call->function->variant == GIVEN ? 2 : 1;
+    if (!py_given(call, shape_slot))
+        return fill(call, &value, &spec, &x, shape_slot + 1);
+    if (!py_arg_integers(call, shape_slot, spec.shape, &spec.rank))
+        return NULL;
+    return fill(call, &value, &spec, NULL, shape_slot + 1);
 }
 
 static PyObject *eye(py_call *call) {
@@ -83,12 +89,12 @@ const py_function py_creation_functions[] = {
      "A new array of zeros, float64 by default. A length of 0 gives an empty one.", ZEROS},
     {"ones", "shape, *, dtype=None", 0, full, NULL,
      "A new array of ones, float64 by default. A length of 0 gives an empty one.", ONES},
-    {"full_like", "x, /, fill_value, *, dtype=None", 1, full_like, NULL,
+    {"full_like", "x, /, fill_value, *, shape=None, dtype=None", 1, full_like, NULL,
      "`fill_value` in x's shape, empty or not, with x's axis order and by default its dtype.",
      GIVEN},
-    {"zeros_like", "x, /, *, dtype=None", 1, full_like, NULL,
+    {"zeros_like", "x, /, *, shape=None, dtype=None", 1, full_like, NULL,
      "Zeros in x's shape, empty or not, with x's axis order and by default its dtype.", ZEROS},
-    {"ones_like", "x, /, *, dtype=None", 1, full_like, NULL,
+    {"ones_like", "x, /, *, shape=None, dtype=None", 1, full_like, NULL,
      "Ones in x's shape, empty or not, with x's axis order and by default its dtype.", ONES},
     {"eye", "n_rows, n_cols=None, *, k=0, dtype=None", 0, eye, NULL,
      "A matrix with ones at [i, i + k] and zeros elsewhere, square and float64 by default.\n\n"

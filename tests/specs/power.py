@@ -12,9 +12,15 @@ def power(x, y):
     return np.asarray(np.power(x.astype("float64"), y.astype("float64"))).astype(dtype)
 
 
+def ldexp(x, y):
+    dtype = np.result_type(x, y) if y.dtype in FLOATS else x.dtype
+    value = x.astype("float64") * np.exp2(y.astype("float64"))
+    return np.asarray(value).astype(dtype if dtype in FLOATS else "float64")
+
+
 SPECS = [
     elementwise("pow", power, (0.2, 5), (0, 4), ulps=4),
-    floating("ldexp", lambda x, y: x * np.exp2(y), (-9, 9), (-6, 6), ulps=4),
+    elementwise("ldexp", ldexp, (-9, 9), (-6, 6), ulps=4),
     floating("sqrt", np.sqrt, (0.1, 9), ulps=0),
     floating("rsqrt", lambda x: 1 / np.sqrt(x), (0.1, 9), ulps=2),
     floating("reciprocal", lambda x: 1 / x, (0.1, 9), ulps=0),
