@@ -31,6 +31,26 @@ bench: build $(VENV)/bench.installed
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
+# CUDA. `build` includes it if nvcc is found; csrc/cuda/cuda.mk lists the settings.
+
+.PHONY: build-cuda test-cuda test-cuda-emulated bench-cuda
+
+build-cuda: export ZTENSOR_CUDA = 1
+build-cuda: export NVCCFLAGS += -Xptxas -v
+build-cuda: build
+
+test-cuda bench-cuda: export ZTENSOR_CUDA = 1
+
+test-cuda: build $(VENV)/test.installed
+	$(BIN)/pytest -q --device=cuda
+
+test-cuda-emulated: build $(VENV)/test.installed
+	$(MAKE) -s -C csrc -j$(JOBS) -f ../tests/emulator/emulator.mk PYTHON=$(abspath $(BIN))/python
+	$(BIN)/pytest -q --device=cuda --emulated
+
+bench-cuda: build
+	$(BIN)/python -m benchmarks.cuda $(ARGS)
+
 # Lint
 
 C_SOURCES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')

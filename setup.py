@@ -1,7 +1,8 @@
-"""Builds the extension: csrc/Makefile compiles for each instruction set, and this links."""
+"""Builds the extensions. The makefiles under csrc/ compile them, in parallel."""
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -14,28 +15,48 @@ from setuptools.command.build_ext import build_ext
 if sys.platform == "win32":
     sys.exit("ztensor builds on Linux and macOS. On Windows, install it inside WSL: wsl --install")
 
+CPU = Extension("ztensor._ztensor", sources=[])
+CUDA = Extension("ztensor._ztensor_cuda", sources=[])
+
+
+def wants_cuda() -> bool:
+    wish = os.environ.get("ZTENSOR_CUDA", "")
+    has_nvcc = shutil.which("nvcc") is not None
+    if wish not in ("", "0", "1"):
+        sys.exit(f"ZTENSOR_CUDA is {wish!r}; it takes 0 to skip CUDA or 1 to insist on it")
+    if wish == "1" and not has_nvcc:
+        sys.exit("ZTENSOR_CUDA is 1, but nvcc is not on the PATH")
+    return has_nvcc and wish != "0"
+
+
+def make(build: Path, *arguments: str) -> None:
+    # Relative, since make cannot take the spaces that the path above the checkout may hold.
+    setting = f"BUILD={os.path.relpath(build, 'csrc')}"
+    jobs = f"-j{os.cpu_count()}"
+    subprocess.run(["make", "-s", "-C", "csrc", jobs, setting, *arguments], check=True)
+
 
 class BuildWithMake(build_ext):
     def build_extension(self, ext: Extension) -> None:
-        build = Path(self.build_temp)
-        includes = (sysconfig.get_path("include"), np.get_include())
-        python_flags = shlex.join(f"-isystem{path}" for path in includes)
-        command = ["make", "-s", "-C", "csrc", f"-j{os.cpu_count()}", "module"]
-        # Relative, since make cannot take the spaces that the path above the checkout may hold.
-        settings = [f"BUILD={os.path.relpath(build, 'csrc')}", f"PYTHON_FLAGS={python_flags}"]
-        subprocess.run([*command, *settings], check=True)
+        build = self.build_cuda if ext.name == CUDA.name else self.build_cpu
+        build(Path(self.build_temp), self.get_ext_fullpath(ext.name))
 
+    def build_cpu(self, build: Path, target: str) -> None:
+        includes = (sysconfig.get_path("include"), np.get_include())
+        make(build, "module", "PYTHON_FLAGS=" + shlex.join(f"-isystem{path}" for path in includes))
         objects = [
             build / "python" / f"{c.stem}.o" for c in sorted(Path("csrc/python").glob("*.c"))
         ]
         self.compiler.link_shared_object(
             [*map(str, objects), str(build / "libztensor.a")],
-            self.get_ext_fullpath(ext.name),
+            target,
             libraries=["m"],
             extra_postargs=["-pthread"],
         )
 
+    def build_cuda(self, build: Path, target: str) -> None:
+        make(build / "cuda", "-f", "cuda/cuda.mk", f"PYTHON={shlex.quote(sys.executable)}")
+        shutil.copy(build / "cuda" / "_ztensor_cuda.so", target)
 
-setup(
-    ext_modules=[Extension("ztensor._ztensor", sources=[])], cmdclass={"build_ext": BuildWithMake}
-)
+
+setup(ext_modules=[CPU, CUDA] if wants_cuda() else [CPU], cmdclass={"build_ext": BuildWithMake})

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import ztensor
+from on_device import OnDevice
 from support import ISAS, using_isa
 
 settings.register_profile(
@@ -16,10 +19,46 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.addoption("--emulated", action="store_true", help="take cuda from build/emulated")
+
+
+def pytest_configure(config):
+    if config.getoption("emulated"):
+        ztensor.__path__.insert(0, str(Path(__file__).parents[1] / "build" / "emulated"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps the tests that can run on the device under test."""
+
+    def belongs(item):
+        if config.getoption("device") == "cpu":
+            return "cuda" not in item.fixturenames
+        repeats_for_an_isa = getattr(item, "callspec", None) and (
+            item.callspec.params.get("isa", ISAS[0]) != ISAS[0]
+        )
+        return "device" in item.fixturenames and not repeats_for_an_isa
+
+    config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
+    items[:] = filter(belongs, items)
+
+
 @pytest.fixture(scope="session")
-def lib():
+def device(pytestconfig):
+    return pytestconfig.getoption("device")
+
+
+@pytest.fixture(scope="session")
+def cuda(device):
+    """For the tests that run only with --device=cuda."""
+    return device
+
+
+@pytest.fixture(scope="session")
+def lib(device):
     """The ops, taking and returning NumPy arrays, on the device under test."""
-    return ztensor
+    return ztensor if device == "cpu" else OnDevice()
 
 
 @pytest.fixture

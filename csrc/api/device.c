@@ -3,9 +3,17 @@
 #include "core/error.h"
 #include "cpu/backend.h"
 
+static const zt_backend *cuda_backend;
+
+void zt_install_cuda(const zt_backend *backend) {
+    cuda_backend = backend;
+}
+
 zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
-    if (device != ZT_CPU)
-        return ZT_FAIL(ZT_ERROR_DEVICE, "the CUDA back end is not loaded");
+    if (device != ZT_CPU) {
+        *backend = cuda_backend;
+        return cuda_backend ? ZT_OK : ZT_FAIL(ZT_ERROR_DEVICE, "the CUDA back end is not loaded");
+    }
     *backend = &zt_cpu_backend;
     return zt_isa() ? ZT_OK : ZT_ERROR_DEVICE;
 }

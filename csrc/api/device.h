@@ -6,6 +6,9 @@
 
 zt_status zt_backend_of(zt_device device, const zt_backend **backend);
 
+/* Comes before any call on ZT_CUDA. */
+void zt_install_cuda(const zt_backend *backend);
+
 typedef struct zt_scratch {
     zt_view view;
     zt_spec spec;

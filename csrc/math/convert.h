@@ -19,16 +19,40 @@ ZT_INLINE float float_of_bits(uint32_t bits) {
     return x;
 }
 
+/* bits / 2^shift to nearest, ties to even. */
+ZT_INLINE uint32_t shift_rounding(uint32_t bits, int shift) {
+    return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
+}
+
+#ifdef __CUDA_ARCH__
+
+/* The GPU has instructions for these, but they drop the sign of NaN. */
+
+ZT_INLINE float float_of_half(uint16_t half) {
+    float x;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
+    return float_of_bits(bits_of_float(x) | (half & 0x8000U) << 16);
+}
+
+ZT_INLINE uint16_t half_of_float(float x) {
+    uint16_t half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
+    return (uint16_t)(half | (bits_of_float(x) >> 16 & 0x8000));
+}
+
+ZT_INLINE uint16_t bfloat_of_float(float x) {
+    uint16_t bfloat;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bfloat) : "f"(x));
+    return (uint16_t)(bfloat | (bits_of_float(x) >> 16 & 0x8000));
+}
+
+#else
+
 ZT_INLINE float float_of_half(uint16_t half) {
     uint32_t size = half & 0x7fffU, rebiased = (size << 13) + (112U << 23);
     uint32_t bits = size >= 0x7c00 ? rebiased + (112U << 23) : rebiased;
     bits = size < 0x400 ? bits_of_float((float)(int32_t)size * 0x1p-24F) : bits;
     return float_of_bits(bits | (half & 0x8000U) << 16);
-}
-
-/* bits / 2^shift to nearest, ties to even. */
-ZT_INLINE uint32_t shift_rounding(uint32_t bits, int shift) {
-    return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
 }
 
 ZT_INLINE uint16_t half_of_float(float x) {
@@ -44,6 +68,8 @@ ZT_INLINE uint16_t bfloat_of_float(float x) {
     uint32_t bits = bits_of_float(x);
     return (uint16_t)(x != x ? bits >> 16 | 0x40 : shift_rounding(bits, 16));
 }
+
+#endif
 
 /* Rounding to odd, after which rounding to a 16-bit float is as if it were the only one. */
 ZT_INLINE float float_to_odd(double x) {

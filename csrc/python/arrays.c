@@ -1,5 +1,5 @@
 /* Python objects as views, and new arrays for results. */
-#include "python/binding.h"
+#include "python/device.h"
 
 #include "cpu/memory.h"
 
@@ -20,6 +20,12 @@ static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, 
     if (rank > ZT_MAX_RANK)
         return py_ok(call, zt_check_description(name, view));
     return py_dtype_of(call, name, PyArray_DESCR(array), &view->dtype);
+}
+
+static bool view_device_array(py_call *call, const char *name, PyObject *array, zt_view *view) {
+    bool is_read = view_ndarray(call, name, py_layout_of(array), view);
+    view->device = ZT_CUDA;
+    return is_read;
 }
 
 static bool view_scalar(py_call *call, const char *name, PyObject *object, zt_view *view) {
@@ -66,6 +72,8 @@ bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *v
 }
 
 PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view) {
+    if (py_is_device_array(object))
+        return view_device_array(call, name, object, view) ? object : NULL;
     PyObject *array = PyArray_Check(object)
                           ? object
                           : py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
@@ -81,11 +89,13 @@ PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_vie
 }
 
 bool py_read_out(py_call *call, PyObject *object, zt_view *view) {
-    if (!PyArray_Check(object))
+    if (!PyArray_Check(object) && !py_is_device_array(object))
         return py_fail(call, PyExc_TypeError, "out must be an ndarray, not %s",
                        Py_TYPE(object)->tp_name);
-    if (!PyArray_ISWRITEABLE((PyArrayObject *)object))
+    if (!PyArray_ISWRITEABLE(py_layout_of(object)))
         return py_fail(call, PyExc_ValueError, "out is read-only");
+    if (py_is_device_array(object))
+        return view_device_array(call, "out", object, view);
     return view_ndarray(call, "out", (PyArrayObject *)object, view);
 }
 
@@ -93,8 +103,7 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
                        zt_view *view) {
     int rank = spec->rank;
     int64_t *layout = py_reserve(call, 2 * (size_t)rank, sizeof *layout);
-    PyArray_Descr *descr = layout ? py_descr_of(spec->dtype) : NULL;
-    if (!descr)
+    if (!layout)
         return NULL;
     *view = zt_dense_view_like(NULL, spec, models, model_count, layout + rank);
     view->shape = layout;
@@ -103,6 +112,11 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
         shape[axis] = layout[axis] = spec->shape[axis];
         strides[axis] = view->strides[axis];
     }
+    if (spec->device != ZT_CPU)
+        return py_new_device_array(call, view);
+    PyArray_Descr *descr = py_descr_of(spec->dtype);
+    if (!descr)
+        return NULL;
     size_t bytes = (size_t)zt_spec_bytes(spec);
     const npy_intp *order = rank > 1 && bytes > 0 ? strides : NULL;
     PyObject *array =
@@ -115,7 +129,7 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
 }
 
 PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable) {
-    PyArrayObject *owner = (PyArrayObject *)base;
+    PyArrayObject *owner = py_layout_of(base);
     npy_intp shape[ZT_MAX_RANK], strides[ZT_MAX_RANK];
     for (int axis = 0; axis < view->rank; axis++) {
         shape[axis] = view->shape[axis];
@@ -125,9 +139,9 @@ PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool w
     PyArray_Descr *descr = (PyArray_Descr *)Py_NewRef(PyArray_DESCR(owner));
     PyObject *array = py_hold(call, PyArray_NewFromDescr(&PyArray_Type, descr, view->rank, shape,
                                                          strides, view->data, flags, NULL));
-    if (!array || PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(base)) < 0)
+    if (!array || PyArray_SetBaseObject((PyArrayObject *)array, Py_NewRef(owner)) < 0)
         return NULL;
-    return array;
+    return py_is_device_array(base) ? py_hold(call, py_wrap_ghost(Py_NewRef(array))) : array;
 }
 
 PyObject *py_with_scalars(py_call *call, PyObject *result) {

@@ -1,5 +1,5 @@
 /* astype. */
-#include "python/binding.h"
+#include "python/device.h"
 
 enum { X, DTYPE, COPY };
 
@@ -21,7 +21,8 @@ static PyObject *astype(py_call *call) {
     bool copy = true;
     if (!read_arguments(call, &x, &spec, &copy))
         return NULL;
-    if (!copy && x.dtype == spec.dtype && !x.flags && PyArray_CheckExact(call->args[X]))
+    if (!copy && x.dtype == spec.dtype && !x.flags &&
+        (PyArray_CheckExact(call->args[X]) || py_is_device_array(call->args[X])))
         return call->args[X];
     PyObject *result = py_new_array(call, &spec, &x, 1, &out);
     if (!result || !PY_RUN(call, zt_view_size(&out), zt_copy(&x, &out)))

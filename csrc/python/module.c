@@ -1,6 +1,6 @@
 /* ztensor._ztensor. The package spreads its `namespaces` over the public modules. */
 #define IMPORTS_NUMPY
-#include "python/binding.h"
+#include "python/device.h"
 
 #include "core/compiler.h"
 
@@ -25,7 +25,7 @@ static int execute(PyObject *module) {
         return -1;
     }
     if (PyArray_ImportNumPyAPI() < 0 || PyModule_AddType(module, &py_op_type) < 0 ||
-        PyModule_AddType(module, &py_deferred_type) < 0 ||
+        PyModule_AddType(module, &py_deferred_type) < 0 || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;

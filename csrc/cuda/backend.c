@@ -1,0 +1,74 @@
+#include "cuda/backend.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "cuda/interface.h"
+#include "math/convert.h"
+
+static zt_backend backend = {
+    .allocate = zt_cuda_allocate,
+    .release = zt_cuda_release,
+    .map = zt_cuda_map,
+    .range = zt_cuda_range,
+
+    /* Reductions */
+
+    /* Shapes and creation */
+
+    /* Indexing and segments */
+
+    /* Matrices */
+};
+
+static zt_status refuse(void) {
+    return ZT_FAIL(ZT_ERROR_DEVICE, "this op has no CUDA version; move its operands with .to()");
+}
+
+/* A back end is nothing but jobs. Those left out above are refused. */
+static void fill_gaps(void) {
+    zt_status (*jobs[sizeof backend / sizeof &refuse])(void);
+    memcpy((void *)jobs, &backend, sizeof jobs);
+    for (int i = 0; i < ZT_LENGTH(jobs); i++)
+        jobs[i] = jobs[i] ? jobs[i] : refuse;
+    memcpy(&backend, (void *)jobs, sizeof jobs);
+}
+
+static zt_status start(const zt_backend **started) {
+    fill_gaps();
+    *started = &backend;
+    return zt_cuda_start();
+}
+
+/* This extension has a copy of core/ of its own, but reasons belong in the library's. */
+static void (*explain_in_library)(const char *format, ...);
+
+static void connect_to_library(void (*explain)(const char *format, ...)) {
+    explain_in_library = explain;
+}
+
+void zt_explain(const char *format, ...) {
+    char reason[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    explain_in_library("%s", reason);
+}
+
+void zt_cuda_convert_scalar(void *target, zt_dtype to, const void *source, zt_dtype from) {
+    if (to == from)
+        memcpy(target, source, (size_t)zt_itemsize(to));
+    else
+        store_element(target, to, load_element(source, from));
+}
+
+const zt_cuda_interface zt_cuda = {
+    .fingerprint = ZT_CUDA_FINGERPRINT,
+    .connect = connect_to_library,
+    .count_devices = zt_cuda_count_devices,
+    .start = start,
+    .transfer = zt_cuda_transfer,
+    .synchronize = zt_cuda_synchronize,
+    .hand_over = zt_cuda_hand_over,
+};

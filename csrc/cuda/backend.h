@@ -1,0 +1,41 @@
+/* The CUDA back end's entry points, which are written in C++ and listed in C. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "core/backend.h"
+#include "core/compiler.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/view.h"
+
+zt_status zt_cuda_count_devices(int *count);
+zt_status zt_cuda_start(void);
+zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes);
+zt_status zt_cuda_synchronize(void);
+zt_status zt_cuda_hand_over(uintptr_t consumer);
+
+/* Converts one element on the host, where a .cu file cannot call math/convert.h. */
+void zt_cuda_convert_scalar(void *target, zt_dtype to, const void *source, zt_dtype from);
+
+zt_status zt_cuda_allocate(size_t bytes, void **data);
+void zt_cuda_release(void *data);
+zt_status zt_cuda_map(const zt_map_job *job);
+zt_status zt_cuda_range(const zt_plan *plan, zt_range *range);
+
+/* Reductions */
+
+/* Shapes and creation */
+
+/* Indexing and segments */
+
+/* Matrices */
+
+#ifdef __cplusplus
+}
+#endif

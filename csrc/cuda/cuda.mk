@@ -1,0 +1,67 @@
+# Builds the CUDA extension in $(BUILD): make -C csrc -f cuda/cuda.mk
+#
+#   ARCHS=90                   machine code for these architectures, and PTX for later ones
+#   FAMILIES="arithmetic ..."  the float kernels of these families alone; other ops are refused
+#   NVCCFLAGS="-Xptxas -v"
+#   cuda/range.o               as the goal: that one unit
+
+BUILD ?= ../build/cuda
+ARCHS ?= 80 90
+NVCC ?= nvcc
+PYTHON ?= python3
+CFLAGS ?= -O2
+FAMILIES = $(basename $(notdir $(wildcard ops/*.def)))
+FLOATS = FLOAT32 FLOAT64
+INTEGERS = BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64
+
+# The oldest architecture's PTX serves all, so the compiler's front end runs once.
+PTX = compute_$(firstword $(ARCHS))
+TARGETS = $(foreach code,$(ARCHS:%=sm_%) $(PTX),-gencode=arch=$(PTX),code=$(code))
+
+# No contraction: results are the same bits as on the CPU. 177 is "declared but not used".
+COMPILE ?= $(NVCC) -std=c++17 -O2 --fmad=false $(TARGETS) -Xfatbin=-compress-all \
+	-diag-suppress=177 -Xcompiler=-fPIC,-fvisibility=hidden $(NVCCFLAGS)
+LINK ?= $(NVCC) -shared $(TARGETS) -Xlinker=--exclude-libs=ALL,--strip-all
+
+PYTHON_INCLUDE := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
+C_FLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -Wextra \
+	-Wno-unused-parameter -Wno-missing-field-initializers -isystem '$(PYTHON_INCLUDE)' $(CFLAGS)
+
+all: $(BUILD)/_ztensor_cuda.so
+
+# $(call record,file,text) rewrites the file if the text has changed, and so remakes what needs it.
+record = $(shell mkdir -p $(BUILD); echo '$2' | cmp -s - $1 || echo '$2' > $1)
+$(call record,$(BUILD)/command,$(COMPILE))
+
+# $(call unit,object,source,command)
+define unit
+OBJECTS += $(BUILD)/$1.o
+$1.o: $(BUILD)/$1.o
+$(BUILD)/$1.o: $2 $(BUILD)/command
+	@mkdir -p $$(@D)
+	$3 -I. -Iinclude -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
+endef
+
+dtype_flags = -DZT_UNIT_DTYPE=ZT_$1 $(if $(filter $1,$(FLOATS)),-DZT_BITS=$(1:FLOAT%=%))
+family_flags = '-DZT_FAMILY_MATH="math/$1.h"' '-DZT_FAMILY_ROWS="ops/$1.def"'
+stem = $(basename $(notdir $1))
+each_dtype = $(foreach dtype,$1,$(foreach source,$(wildcard cuda/$2/*.cu),\
+	$(eval $(call unit,cuda/$(dtype)/$(call stem,$(source)),$(source),\
+		$$(COMPILE) $(call dtype_flags,$(dtype))))))
+
+$(foreach family,$(FAMILIES),$(foreach dtype,$(FLOATS),\
+	$(eval $(call unit,cuda/$(dtype)/ops/$(family),cuda/family.cu,\
+		$$(COMPILE) $(call dtype_flags,$(dtype)) $(call family_flags,$(family))))))
+$(call each_dtype,$(FLOATS),float)
+$(call each_dtype,$(INTEGERS),integer)
+$(foreach source,$(filter-out cuda/family.cu,$(wildcard cuda/*.cu)) $(MORE_SOURCES),\
+	$(eval $(call unit,cuda/$(call stem,$(source)),$(source),$$(COMPILE))))
+$(foreach source,$(filter-out core/error.c,$(wildcard core/*.c cuda/*.c python/cuda/*.c)),\
+	$(eval $(call unit,$(basename $(source)),$(source),$$(CC) $$(C_FLAGS))))
+
+$(call record,$(BUILD)/objects,$(OBJECTS))
+$(BUILD)/_ztensor_cuda.so: $(OBJECTS) $(BUILD)/objects
+	$(LINK) $(OBJECTS) -o $@
+
+.PHONY: all
+-include $(OBJECTS:.o=.d)

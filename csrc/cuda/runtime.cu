@@ -1,0 +1,126 @@
+/* The GPU, its memory and its stream. */
+#include "cuda/runtime.cuh"
+
+static cudaMemPool_t pool;
+static int multiprocessor_count;
+
+namespace zt {
+
+zt_status checked(const char *function, cudaError_t error) {
+    if (error == cudaSuccess)
+        return ZT_OK;
+    return ZT_FAIL(error == cudaErrorMemoryAllocation ? ZT_ERROR_MEMORY : ZT_ERROR_DEVICE,
+                   "%s failed: %s (%s)", function, cudaGetErrorString(error),
+                   cudaGetErrorName(error));
+}
+
+zt_status device_scope::enter() {
+    ZT_CUDA_TRY(cudaGetDevice, &previous);
+    if (previous != 0)
+        ZT_CUDA_TRY(cudaSetDevice, 0);
+    return ZT_OK;
+}
+
+device_scope::~device_scope() {
+    if (previous != 0)
+        cudaSetDevice(previous);
+}
+
+int multiprocessors() {
+    return multiprocessor_count;
+}
+
+zt_status upload(void *target, const void *source, size_t bytes) {
+    device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyHostToDevice, ZT_STREAM);
+    return ZT_OK;
+}
+
+zt_status clear(void *target, size_t bytes) {
+    device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaMemsetAsync, target, 0, bytes, ZT_STREAM);
+    return ZT_OK;
+}
+
+} // namespace zt
+
+zt_status zt_cuda_count_devices(int *count) {
+    int driver;
+    ZT_CUDA_TRY(cudaDriverGetVersion, &driver);
+    if (driver == 0)
+        return ZT_FAIL(ZT_ERROR_DEVICE, "no NVIDIA driver is installed");
+    ZT_CUDA_TRY(cudaGetDeviceCount, count);
+    return ZT_OK;
+}
+
+zt_status zt_cuda_start(void) {
+    int count;
+    ZT_TRY(zt_cuda_count_devices(&count));
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaDeviceGetAttribute, &multiprocessor_count, cudaDevAttrMultiProcessorCount, 0);
+
+    /* A pool of our own, so that keeping freed memory in it changes nothing for other libraries. */
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    uint64_t kept_bytes = UINT64_MAX;
+    ZT_CUDA_TRY(cudaMemPoolCreate, &pool, &properties);
+    ZT_CUDA_TRY(cudaMemPoolSetAttribute, pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+    return ZT_OK;
+}
+
+zt_status zt_cuda_allocate(size_t bytes, void **data) {
+    *data = nullptr;
+    if (bytes == 0)
+        return ZT_OK;
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    cudaError_t error = cudaMallocFromPoolAsync(data, bytes, pool, ZT_STREAM);
+    if (error != cudaErrorMemoryAllocation)
+        return zt::checked("cudaMallocFromPoolAsync", error);
+    /* The pool may have grown in the attempt. */
+    ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
+    ZT_CUDA_TRY(cudaMemPoolTrimTo, pool, 0);
+    return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate %zu bytes on cuda", bytes);
+}
+
+/* This fails only once the context is lost, which the next call that can report it will. */
+void zt_cuda_release(void *data) {
+    zt::device_scope scope;
+    if (data && scope.enter() == ZT_OK)
+        cudaFreeAsync(data, ZT_STREAM);
+}
+
+zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes) {
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyDefault, ZT_STREAM);
+    ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
+    return ZT_OK;
+}
+
+zt_status zt_cuda_synchronize(void) {
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
+    return ZT_OK;
+}
+
+static zt_status wait_through(cudaEvent_t event, cudaStream_t consumer) {
+    ZT_CUDA_TRY(cudaEventRecord, event, ZT_STREAM);
+    ZT_CUDA_TRY(cudaStreamWaitEvent, consumer, event, 0);
+    return ZT_OK;
+}
+
+zt_status zt_cuda_hand_over(uintptr_t consumer) {
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    cudaEvent_t event;
+    ZT_CUDA_TRY(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
+    zt_status status = wait_through(event, (cudaStream_t)consumer);
+    ZT_CUDA_TRY(cudaEventDestroy, event);
+    return status;
+}

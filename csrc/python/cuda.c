@@ -1,0 +1,118 @@
+/* Loading the CUDA extension, and moving arrays to and from its device. */
+#include "python/device.h"
+
+#include "api/device.h"
+#include "core/error.h"
+
+static const zt_cuda_interface *load(py_call *call) {
+    PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._ztensor_cuda"));
+    if (!module && PyErr_ExceptionMatches(PyExc_ModuleNotFoundError)) {
+        PyErr_Clear();
+        py_fail(call, PyExc_RuntimeError,
+                "cuda is not available: ztensor was built without it; install it again with nvcc "
+                "on the PATH");
+    }
+    PyObject *capsule = module ? py_hold(call, PyObject_GetAttrString(module, "interface")) : NULL;
+    const zt_cuda_interface *cuda = capsule ? PyCapsule_GetPointer(capsule, ZT_CUDA_CAPSULE) : NULL;
+    if (!cuda)
+        return NULL;
+    if (cuda->fingerprint != ZT_CUDA_FINGERPRINT) {
+        py_fail(call, PyExc_RuntimeError, "cuda is not available: %R is left from another build",
+                module);
+        return NULL;
+    }
+    cuda->connect(zt_explain);
+    return cuda;
+}
+
+static bool is_available(py_call *call, zt_status status) {
+    return status == ZT_OK ||
+           py_fail(call, PyExc_RuntimeError, "cuda is not available: %s", zt_last_error());
+}
+
+const zt_cuda_interface *py_cuda(py_call *call) {
+    static const zt_cuda_interface *started;
+    const zt_cuda_interface *cuda = started ? started : load(call);
+    /* The import may have let another thread get here first. */
+    if (started || !cuda)
+        return cuda;
+    const zt_backend *backend;
+    if (!is_available(call, cuda->start(&backend)))
+        return NULL;
+    zt_install_cuda(backend);
+    return started = cuda;
+}
+
+static PyObject *device_count(py_call *call, PyObject *unused) {
+    const zt_cuda_interface *cuda = load(call);
+    int count;
+    if (!cuda || !is_available(call, cuda->count_devices(&count)))
+        return NULL;
+    return py_hold(call, PyLong_FromLong(count));
+}
+
+static PyObject *synchronize(py_call *call, PyObject *unused) {
+    const zt_cuda_interface *cuda = py_cuda(call);
+    return cuda && PY_RUN(call, INT_MAX, cuda->synchronize()) ? Py_None : NULL;
+}
+
+/* Copies every byte from the first element to the last between two views of one layout. */
+static bool transfer(py_call *call, const zt_view *target, const zt_view *source) {
+    if (zt_view_size(source) == 0)
+        return true;
+    const zt_cuda_interface *cuda = py_cuda(call);
+    zt_extent extent = zt_extent_of(source);
+    size_t before = (uintptr_t)source->data - extent.low;
+    return PY_RUN(call, INT_MAX,
+                  cuda->transfer((char *)target->data - before, (char *)source->data - before,
+                                 extent.high - extent.low));
+}
+
+static PyObject *upload(py_call *call, PyObject *array) {
+    zt_view source;
+    if (!py_read_array(call, "the data", array, &source))
+        return NULL;
+    if (!PyArray_Check(array) || !PyArray_ISBEHAVED_RO((PyArrayObject *)array))
+        return py_fail(call, PyExc_ValueError, "the data must be an aligned, native ndarray"), NULL;
+    zt_view target = source;
+    PyObject *result = py_new_device_array(call, &target);
+    return result && transfer(call, &target, &source) ? result : NULL;
+}
+
+static PyObject *download(py_call *call, PyObject *array) {
+    zt_view source, target;
+    if (!py_is_device_array(array))
+        return py_fail(call, PyExc_TypeError, "the data is not on cuda"), NULL;
+    if (!py_read_array(call, "the data", array, &source))
+        return NULL;
+    zt_spec spec = zt_spec_of(&source);
+    spec.device = ZT_CPU;
+    PyObject *result = py_new_array(call, &spec, &source, 1, &target);
+    if (!result)
+        return NULL;
+    bool is_dense = true;
+    for (int axis = 0; axis < spec.rank; axis++)
+        is_dense &= spec.shape[axis] == 1 || source.strides[axis] == target.strides[axis];
+    zt_view dense = is_dense ? source : target;
+    if (!is_dense && !(py_new_device_array(call, &dense) && py_ok(call, zt_copy(&source, &dense))))
+        return NULL;
+    return transfer(call, &target, &dense) ? result : NULL;
+}
+
+PY_METHOD(device_count, "device_count")
+PY_METHOD(synchronize, "synchronize")
+PY_METHOD(upload, "to")
+PY_METHOD(download, "to")
+
+static PyMethodDef methods[] = {
+    {"device_count", device_count_method, METH_NOARGS, "Raises RuntimeError if there is none."},
+    {"synchronize", synchronize_method, METH_NOARGS, NULL},
+    {"upload", upload_method, METH_O, "A copy of an ndarray on cuda, with the same strides."},
+    {"download", download_method, METH_O, "A dense copy of a device array as an ndarray."},
+    {NULL},
+};
+
+bool py_add_cuda(PyObject *module) {
+    return PyModule_AddType(module, &py_device_array_type) == 0 &&
+           PyModule_AddFunctions(module, methods) == 0;
+}

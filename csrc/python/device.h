@@ -1,0 +1,52 @@
+/* Arrays in a GPU's memory, and the extension that works on them. */
+#pragma once
+
+#include "python/binding.h"
+
+#include "cuda/interface.h"
+
+/* device_array.c */
+
+/* `ghost` is an ndarray whose data pointer is the device's, so that NumPy keeps its layout and its
+ * owner. It must never be read, nor reach Python code. */
+typedef struct py_device_array {
+    PyObject_HEAD
+    PyArrayObject *ghost;
+} py_device_array;
+
+extern PyTypeObject py_device_array_type;
+
+static inline bool py_is_device_array(PyObject *object) {
+    return Py_IS_TYPE(object, &py_device_array_type);
+}
+
+/* The ndarray that describes an ndarray or a device array. */
+static inline PyArrayObject *py_layout_of(PyObject *array) {
+    return py_is_device_array(array) ? ((py_device_array *)array)->ghost : (PyArrayObject *)array;
+}
+
+/* Takes over a new reference and returns one, or passes on NULL. */
+PyObject *py_wrap_ghost(PyObject *ghost);
+
+/* An ndarray or a device array, as `view` says, over memory that lives as long as `owner`. */
+PyObject *py_array_over(py_call *call, const zt_view *view, PyObject *owner, bool writable);
+
+/* A device array of this layout in new memory, to which `view` is pointed. */
+PyObject *py_new_device_array(py_call *call, zt_view *view);
+
+/* cuda.c */
+
+/* Loads and starts the CUDA extension on first use. NULL with an exception if there is no GPU. */
+const zt_cuda_interface *py_cuda(py_call *call);
+
+bool py_add_cuda(PyObject *module);
+
+/* Defines name_method, a PyCFunction that runs `name(call, argument)` as a binding is run. */
+#define PY_METHOD(name, label)                                             \
+    static PyObject *name##_method(PyObject *module, PyObject *argument) { \
+        py_call call;                                                      \
+        py_call_begin(&call, label);                                       \
+        PyObject *result = Py_XNewRef(name(&call, argument));              \
+        py_call_end(&call);                                                \
+        return result;                                                     \
+    }

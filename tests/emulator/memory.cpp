@@ -1,0 +1,132 @@
+/* Device memory: an arena that host code cannot touch, with poison in and around each allocation.
+ * The poison is NaN in every float and -1 in every integer. */
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "cuda_runtime.h"
+
+namespace {
+
+constexpr size_t ARENA_BYTES = size_t{3} << 30, MARGIN = 256;
+constexpr char POISON = -1;
+
+char *const arena = (char *)mmap(nullptr, ARENA_BYTES, PROT_NONE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+/* Never destroyed, since Python may free arrays late. */
+auto &sizes = *new std::map<const char *, size_t>;
+std::mutex device;
+size_t open_bytes;
+
+size_t with_margin(size_t bytes) {
+    return (bytes + 2 * MARGIN - 1) / MARGIN * MARGIN;
+}
+
+/* Only as far as is in use, since mprotect takes time for each page. */
+void open_allocations() {
+    auto last = sizes.rbegin();
+    open_bytes = sizes.empty() ? 0 : (size_t)(last->first - arena) + with_margin(last->second);
+    mprotect(arena, open_bytes, PROT_READ | PROT_WRITE);
+}
+
+char *first_gap(size_t bytes) {
+    char *start = arena + MARGIN;
+    for (auto [data, size] : sizes) {
+        if (start + bytes <= data)
+            break;
+        start = (char *)data + with_margin(size);
+    }
+    return start + bytes <= arena + ARENA_BYTES ? start : nullptr;
+}
+
+bool is_poison(const char *begin, const char *end) {
+    return std::all_of(begin, end, [](char byte) { return byte == POISON; });
+}
+
+bool is_in_arena(const void *data) {
+    return (uintptr_t)data - (uintptr_t)arena < ARENA_BYTES;
+}
+
+} // namespace
+
+emulator::device_access::device_access() {
+    device.lock();
+    open_allocations();
+}
+
+emulator::device_access::~device_access() {
+    mprotect(arena, open_bytes, PROT_NONE);
+    device.unlock();
+}
+
+bool emulator::is_device_memory(const void *data, size_t bytes) {
+    auto found = sizes.upper_bound((const char *)data);
+    if (found == sizes.begin())
+        return false;
+    --found;
+    return (const char *)data + bytes <= found->first + found->second;
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *properties) {
+    *pool = (cudaMemPool_t)arena;
+    bool is_valid = properties->allocType == cudaMemAllocationTypePinned &&
+                    properties->location.type == cudaMemLocationTypeDevice;
+    return is_valid ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr, void *value) {
+    return pool && value ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {
+    return pool ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t pool, cudaStream_t) {
+    if (!pool)
+        return cudaErrorInvalidValue;
+    emulator::device_access access;
+    char *start = bytes < ARENA_BYTES ? first_gap(with_margin(bytes)) : nullptr;
+    if (!start)
+        return cudaErrorMemoryAllocation;
+    sizes[start] = bytes;
+    open_allocations();
+    memset(start - MARGIN, POISON, MARGIN + with_margin(bytes));
+    *data = start;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeAsync(void *data, cudaStream_t) {
+    emulator::device_access access;
+    auto found = sizes.find((char *)data);
+    if (found == sizes.end())
+        emulator::fault("memory is freed that was not allocated");
+    auto [start, bytes] = *found;
+    if (!is_poison(start - MARGIN, start) || !is_poison(start + bytes, start + with_margin(bytes)))
+        emulator::fault("a kernel has written outside an allocation");
+    memset(data, POISON, bytes);
+    sizes.erase(found);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t) {
+    emulator::device_access access;
+    bool to_device = is_in_arena(target), from_device = is_in_arena(source);
+    if ((kind != cudaMemcpyDefault && kind != to_device + 2 * from_device) ||
+        (to_device && !emulator::is_device_memory(target, bytes)) ||
+        (from_device && !emulator::is_device_memory(source, bytes)))
+        return cudaErrorInvalidValue;
+    memcpy(target, source, bytes);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t) {
+    emulator::device_access access;
+    if (!emulator::is_device_memory(target, bytes))
+        return cudaErrorInvalidValue;
+    memset(target, value, bytes);
+    return cudaSuccess;
+}

@@ -1,0 +1,90 @@
+"""The ops on a device, behind the interface that they have on the CPU."""
+
+import functools
+import inspect
+import types
+
+import numpy as np
+
+import ztensor as zt
+from ztensor import _ztensor
+
+# Besides the positional-only ones, the parameters that take arrays.
+ARRAY_PARAMETERS = {"dout", "out", "indices", "ids"}
+OWN_ARRAY_PARAMETERS = {"clip": ("min", "max"), "matrix_power": ("n",)}
+TAKE_SEVERAL_ARRAYS = {"stack", "concat"}
+
+
+def to_device(array):
+    """`array` with its strides, unless its byte order or alignment is one that no device has."""
+    array = np.asarray(array)
+    if not (array.dtype.isnative and array.flags.aligned):
+        array = array.astype(array.dtype.newbyteorder("="))
+    return _ztensor.upload(array)
+
+
+def to_host(item):
+    if isinstance(item, list | tuple):
+        parts = [to_host(part) for part in item]
+        return type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
+    if not isinstance(item, _ztensor.DeviceArray):
+        return item
+    array = _ztensor.download(item)
+    return array if array.ndim else array[()]
+
+
+def _moved(item, is_several):
+    if isinstance(item, list | tuple) and is_several:
+        return [_moved(part, False) for part in item]
+    if not isinstance(item, np.ndarray | np.generic | list | tuple):
+        return item
+    try:
+        return to_device(item)
+    except (TypeError, ValueError):
+        return item  # for the op to refuse in its own words
+
+
+def _on_device(op):
+    parameters = inspect.signature(op).parameters
+    names = list(parameters)
+
+    def moved(name, item):
+        parameter = parameters.get(name)
+        is_operand = parameter is not None and parameter.kind == parameter.POSITIONAL_ONLY
+        if op.__name__ == "unstack" and name == "dout":
+            return _moved(item, True)
+        if op.__name__ in TAKE_SEVERAL_ARRAYS and name not in ("dout", "out"):
+            return _moved(item, True) if is_operand else item
+        if name == "out" and not (isinstance(item, np.ndarray) and item.flags.writeable):
+            return item
+        takes_array = name in ARRAY_PARAMETERS or name in OWN_ARRAY_PARAMETERS.get(op.__name__, ())
+        return _moved(item, False) if is_operand or takes_array else item
+
+    @functools.wraps(op)
+    def call(*args, **kwargs):
+        out = kwargs.get("out")
+        args = [*map(moved, names, args), *args[len(names) :]]
+        kwargs = {name: moved(name, item) for name, item in kwargs.items()}
+        result = to_host(op(*args, **kwargs))
+        if out is None:
+            return result
+        out[...] = result
+        return out
+
+    return call
+
+
+class OnDevice:
+    """A module of ztensor whose ops move their arrays to the device and their results back."""
+
+    def __init__(self, module=zt):
+        self._module = module
+
+    def __getattr__(self, name):
+        item = getattr(self._module, name)
+        if isinstance(item, types.ModuleType):
+            item = OnDevice(item)
+        elif isinstance(item, _ztensor.Op):
+            item = _on_device(item)
+        setattr(self, name, item)
+        return item
