@@ -27,6 +27,9 @@ typedef struct zt_range {
     int64_t min, max;
 } zt_range;
 
+/* Defined in core/program.h. */
+typedef struct zt_reduce_job zt_reduce_job;
+
 typedef struct zt_backend {
     zt_status (*allocate)(size_t bytes, void **data);
     /* The work already queued may still use the memory. */
@@ -36,6 +39,7 @@ typedef struct zt_backend {
     zt_status (*range)(const zt_plan *plan, zt_range *range);
 
     /* Reductions */
+    zt_status (*reduce)(const zt_reduce_job *job);
 
     /* Shapes and creation */
     zt_status (*pieces)(const zt_pieces_job *job);

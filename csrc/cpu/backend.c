@@ -15,6 +15,7 @@ const zt_backend zt_cpu_backend = {
     .range = zt_cpu_range,
 
     /* Reductions */
+    .reduce = zt_cpu_reduce,
 
     /* Shapes and creation */
     .pieces = zt_cpu_pieces,

@@ -9,6 +9,7 @@ zt_status zt_cpu_map(const zt_map_job *job);
 zt_status zt_cpu_range(const zt_plan *plan, zt_range *range);
 
 /* Reductions */
+zt_status zt_cpu_reduce(const zt_reduce_job *job);
 
 /* Shapes and creation */
 zt_status zt_cpu_pieces(const zt_pieces_job *job);

@@ -174,4 +174,5 @@ bool py_add_elementwise(PyObject *namespaces);
 extern const py_function py_conversion_functions[];
 extern const py_function py_creation_functions[], py_piece_functions[], py_view_functions[];
 extern const py_function py_rearranging_functions[], py_indexing_functions[];
+extern const py_function py_reduction_functions[];
 extern PyMethodDef py_settings_methods[];

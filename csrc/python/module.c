@@ -9,6 +9,7 @@ static const py_function *const families[] = {
     py_creation_functions,
     py_piece_functions,
     py_view_functions,
+    py_reduction_functions,
 };
 
 static bool add_ops(PyObject *namespaces) {

@@ -1,0 +1,11 @@
+#include "core/program.h"
+
+#define STAGE(name, fold, terms, access, cost) \
+    [ZT_STAGE_##name] = {ZT_FOLD_##fold, ZT_##access, cost},
+const zt_stage_info zt_stages[ZT_STAGE_COUNT] = {ZT_WIDE_STAGES(STAGE) ZT_NATIVE_STAGES(STAGE)};
+
+#define STAGES(first, second, third) {ZT_STAGE_##first, ZT_STAGE_##second, ZT_STAGE_##third}
+#define WIDE(name, ...) [ZT_PROGRAM_##name] = {true, STAGES(__VA_ARGS__)},
+#define NATIVE(name, ...) [ZT_PROGRAM_##name] = {false, STAGES(__VA_ARGS__)},
+const zt_program_info zt_programs[ZT_PROGRAM_COUNT] = {ZT_WIDE_PROGRAMS(WIDE)
+                                                           ZT_NATIVE_PROGRAMS(NATIVE)};

@@ -1,0 +1,125 @@
+#include "cpu/panels.h"
+
+#include <stdlib.h>
+
+#include "core/compiler.h"
+#include "cpu/tile.h"
+
+enum {
+    /* Rows shorter than this would leave most lanes idle, so they are turned to lie across. */
+    SHORTEST_LINE = 8,
+    /* Fewer elements than this are not worth a kernel call. */
+    SMALLEST_SHEET = 128,
+    /* The elements of a panel that later stages should still find in the L1 cache. */
+    PANEL_ELEMENTS = 4096,
+    BLOCK_ELEMENTS = 16384,
+    FEWEST_BLOCK_LINES = 128,
+};
+
+typedef zt_stage_table zt_wide_stages_type, zt_native_stages_type, zt_integer_stages_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_wide_stages)
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_native_stages)
+ZT_EACH_INTEGER(ZT_DECLARE_DTYPE, zt_integer_stages)
+
+static const zt_stage_table *const tables[2][ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+    {ZT_EACH_INTEGER(ZT_DTYPE_ENTRIES, zt_integer_stages)
+         ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_native_stages)},
+    {ZT_EACH_INTEGER(ZT_DTYPE_ENTRIES, zt_integer_stages)
+         ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_wide_stages)},
+};
+
+/* Returns the arrays that the stages use. */
+static unsigned find_kernels(zt_cut *cut) {
+    const zt_program_info *program = &zt_programs[cut->job->program];
+    const zt_stage_table *table = tables[program->is_wide][cut->job->precision][zt_isa_index()];
+    unsigned used = 0;
+    int k = 0;
+    for (cut->total_bytes = 1; program->stages[k] != ZT_STAGE_none; k++) {
+        cut->stages[k] = &zt_stages[program->stages[k]];
+        cut->kernels[k] = &table->of[program->stages[k]];
+        cut->total_bytes = ZT_MAX(cut->total_bytes, cut->kernels[k]->total_bytes);
+        used |= cut->stages[k]->access;
+    }
+    cut->stage_count = k;
+    return used & ZT_WRITES_Y ? (used | ZT_READS_Y) & ~(unsigned)ZT_WRITES_Y : used;
+}
+
+/* A loop that repeats one element counts as the slowest. */
+static uint64_t pace(const zt_plan *plan) {
+    return (uint64_t)llabs(plan->arrays[ZT_ARRAY_X].strides[0]) - 1;
+}
+
+static bool should_go_along(const zt_plan *kept, const zt_plan *reduced) {
+    if (reduced->size < SHORTEST_LINE || kept->size == 1)
+        return reduced->size >= SHORTEST_LINE;
+    return pace(reduced) <= pace(kept);
+}
+
+static bool lines_are_runs(const zt_cut *cut, int array) {
+    zt_dtype dtype = cut->job->precision;
+    if (cut->spans_loops)
+        return zt_is_run(cut->inner, array, dtype);
+    uintptr_t offsets = 0;
+    for (int loop = 0; loop < cut->outer->rank; loop++)
+        offsets |= (uintptr_t)cut->outer->arrays[array].strides[loop];
+    return zt_rows_are_runs(cut->inner, array, dtype) &&
+           (offsets & (uintptr_t)(zt_itemsize(dtype) - 1)) == 0;
+}
+
+/* The length, a multiple of `grain`, of the fewest like parts that are at most about `limit`. */
+static int64_t even_part(int64_t whole, int64_t limit, int64_t grain) {
+    if (whole <= limit)
+        return whole;
+    return ZT_CEIL_DIV(ZT_CEIL_DIV(whole, ZT_CEIL_DIV(whole, limit)), grain) * grain;
+}
+
+static void cut_along(zt_cut *cut) {
+    const zt_plan *reduced = cut->inner;
+    int64_t line = cut->spans_loops ? reduced->size : reduced->shape[0];
+    int64_t room = ZT_TOTALS_BYTES / (cut->total_bytes * cut->kernels[0]->totals_along);
+    int64_t rows = ZT_MIN(ZT_MIN(room, ZT_PANEL_ROWS), ZT_MAX(PANEL_ELEMENTS / line, 1));
+    cut->run_rows = cut->outer->size;
+    cut->panel_rows = rows > ZT_ROW_GRAIN ? rows / ZT_ROW_GRAIN * ZT_ROW_GRAIN : rows;
+    cut->block_length = even_part(reduced->size, BLOCK_ELEMENTS, (int64_t)ZT_BATCH * ZT_ROW_GRAIN);
+}
+
+static void cut_across(zt_cut *cut) {
+    int64_t room = ZT_MIN(ZT_TOTALS_BYTES / cut->total_bytes, ZT_PANEL_ROWS);
+    int64_t length = cut->outer->size;
+    cut->run_rows = cut->spans_loops ? cut->inner->size : cut->inner->shape[0];
+    int64_t lines = ZT_MAX(BLOCK_ELEMENTS / ZT_MIN(cut->run_rows, room), FEWEST_BLOCK_LINES);
+    cut->block_length = even_part(length, lines, ZT_BATCH);
+    /* A tile holds whole batches, and short rows whole. */
+    if (cut->tiled)
+        room = ZT_MIN(room, ZT_SHEET_BYTES / SHORTEST_LINE / zt_itemsize(cut->job->precision));
+    cut->panel_rows = even_part(cut->run_rows, room / ZT_ROW_GRAIN * ZT_ROW_GRAIN, ZT_ROW_GRAIN);
+}
+
+void zt_cut_job(zt_cut *cut, const zt_reduce_job *job) {
+    cut->job = job;
+    unsigned used = find_kernels(cut);
+    cut->is_along = should_go_along(&job->kept, &job->reduced);
+    cut->inner = cut->is_along ? &job->reduced : &job->kept;
+    cut->outer = cut->is_along ? &job->kept : &job->reduced;
+    int64_t line = cut->inner->shape[0];
+    cut->spans_loops = cut->inner->rank > 1 && ((cut->is_along && line < SHORTEST_LINE) ||
+                                                line * cut->outer->shape[0] < SMALLEST_SHEET);
+    cut->in_place = 0;
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
+        if (used >> array & 1 && lines_are_runs(cut, array))
+            cut->in_place |= 1U << array;
+    cut->tiled = used & ~cut->in_place;
+
+    cut->is_along ? cut_along(cut) : cut_across(cut);
+    if (cut->stages[0]->fold == ZT_FOLD_RUNNING)
+        cut->block_length = job->reduced.size;
+    cut->blocks = ZT_CEIL_DIV(job->reduced.size, cut->block_length);
+    cut->panels_per_run = ZT_CEIL_DIV(cut->run_rows, cut->panel_rows);
+    cut->panels = job->kept.size / cut->run_rows * cut->panels_per_run;
+}
+
+int64_t zt_panel_rows(const zt_cut *cut, int64_t panel, int64_t *first) {
+    int64_t within = panel % cut->panels_per_run * cut->panel_rows;
+    *first = panel / cut->panels_per_run * cut->run_rows + within;
+    return ZT_MIN(cut->panel_rows, cut->run_rows - within);
+}

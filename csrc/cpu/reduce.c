@@ -1,0 +1,251 @@
+/* The driver of the reductions. It hands a stage's kernel one sheet of a panel at a time: in place
+ * where the lines are runs, and through a tile where they are not. Threads take whole panels where
+ * there are enough of those, and otherwise blocks, one stage at a time; the bits are the same. */
+#include <string.h>
+
+#include "core/compiler.h"
+#include "cpu/backend.h"
+#include "cpu/memory.h"
+#include "cpu/panels.h"
+#include "cpu/pool.h"
+#include "cpu/tile.h"
+
+/* Whole panels are shared out evenly enough if each thread gets this many. */
+enum { PANELS_PER_THREAD = 8 };
+
+typedef struct panel {
+    zt_panel shown; /* to the kernels */
+    int64_t first_row;
+    _Alignas(64) double per_row[ZT_PANEL_ROWS];
+    double facts[ZT_PANEL_ROWS * ZT_MAX_FACTS];
+} panel;
+
+typedef struct totals {
+    _Alignas(64) char bytes[ZT_TOTALS_BYTES];
+} totals;
+
+/* One thread's tiles. Each remembers its sheet, which the next stage may want again. */
+typedef struct tiles {
+    _Alignas(64) char bytes[ZT_ARRAY_PER_ROW][ZT_SHEET_BYTES];
+    int64_t held[ZT_ARRAY_PER_ROW];
+    zt_plan line; /* the inner walk, moved to one line after another */
+} tiles;
+
+static void start_tiles(const zt_cut *cut, tiles *t) {
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
+        t->held[array] = -1;
+    if (cut->tiled)
+        t->line = *cut->inner;
+}
+
+/* Sheets. `line` and `start` are a sheet's place in the outer walk and in the inner one. */
+
+static void move_tile(const zt_cut *cut, tiles *t, int array, const zt_sheet *sheet, int64_t line,
+                      int64_t start, bool gathers) {
+    for (int64_t k = 0; k < sheet->count; k++) {
+        char *run = t->bytes[array] + k * sheet->strides[array];
+        t->line.arrays[array].data =
+            cut->outer->arrays[array].data + zt_plan_offset(cut->outer, array, line + k);
+        if (gathers)
+            zt_gather(&t->line, array, start, sheet->length, run, cut->job->precision);
+        else
+            zt_scatter(&t->line, array, start, sheet->length, run, cut->job->precision);
+    }
+}
+
+static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *sheet, int64_t line,
+                        int64_t start, tiles *t, void *sums) {
+    unsigned access = cut->stages[stage]->access;
+    int64_t place = line * cut->inner->size + start;
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++) {
+        const zt_plan_array *outer = &cut->outer->arrays[array];
+        if (cut->in_place >> array & 1) {
+            sheet->lines[array] = outer->data + zt_plan_offset(cut->outer, array, line) +
+                                  zt_plan_offset(cut->inner, array, start);
+            sheet->strides[array] = outer->strides[0];
+        } else if (cut->tiled >> array & 1) {
+            sheet->lines[array] = t->bytes[array];
+            sheet->strides[array] = sheet->length * zt_itemsize(cut->job->precision);
+            if (access >> array & 1 && t->held[array] != place) {
+                move_tile(cut, t, array, sheet, line, start, true);
+                t->held[array] = place;
+            }
+        }
+    }
+    const zt_stage_kernels *kernels = cut->kernels[stage];
+    (cut->is_along ? kernels->along : kernels->across)(&p->shown, sheet, sums);
+
+    if (access & ZT_WRITES_Y && cut->tiled & ZT_READS_Y) {
+        bool is_whole_panel =
+            sheet->count * sheet->length == p->shown.rows * cut->job->reduced.size;
+        if (!is_whole_panel || stage == cut->stage_count - 1)
+            move_tile(cut, t, ZT_ARRAY_Y, sheet, line, start, false);
+        t->held[ZT_ARRAY_Y] = place;
+    }
+}
+
+/* How far a walk can go from `position`, up to `end`, before its first loop starts over. */
+static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) {
+    if (plan->rank == 1)
+        return end - position;
+    return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
+}
+
+/* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
+static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t block, tiles *t,
+                        void *sums) {
+    int64_t begin = block * cut->block_length;
+    int64_t rows[] = {p->first_row, p->first_row + p->shown.rows};
+    int64_t positions[] = {begin, ZT_MIN(begin + cut->block_length, cut->job->reduced.size)};
+    const int64_t *starts = cut->is_along ? positions : rows;
+    const int64_t *lines = cut->is_along ? rows : positions;
+    int64_t room = cut->tiled ? ZT_SHEET_BYTES / zt_itemsize(cut->job->precision) : INT64_MAX;
+
+    zt_sheet sheet;
+    for (int64_t start = starts[0]; start < starts[1]; start += sheet.length) {
+        sheet.length =
+            cut->spans_loops ? starts[1] - start : rest_of_loop(cut->inner, start, starts[1]);
+        sheet.length = ZT_MIN(sheet.length, room);
+        int64_t most = cut->tiled ? room / sheet.length : room;
+        most -= cut->is_along ? 0 : most % ZT_BATCH;
+        for (int64_t line = lines[0]; line < lines[1]; line += sheet.count) {
+            sheet.count =
+                cut->in_place ? rest_of_loop(cut->outer, line, lines[1]) : lines[1] - line;
+            sheet.count = ZT_MIN(sheet.count, most);
+            sheet.row = (cut->is_along ? line : start) - p->first_row;
+            sheet.position = cut->is_along ? start : line;
+            sheet.is_first = sheet.position == begin;
+            sweep_sheet(cut, stage, p, &sheet, line, start, t, sums);
+        }
+    }
+    if (cut->is_along && cut->kernels[stage]->collapse)
+        cut->kernels[stage]->collapse(p->shown.rows, sums);
+}
+
+/* Panels */
+
+static void open_panel(const zt_cut *cut, int64_t index, panel *p) {
+    const zt_reduce_job *job = cut->job;
+    const zt_stage_kernels *last = cut->kernels[cut->stage_count - 1];
+    p->shown = (zt_panel){zt_panel_rows(cut, index, &p->first_row),
+                          (double)job->reduced.size,
+                          job->divisor,
+                          p->facts,
+                          p->per_row,
+                          !last->settle && job->kept.arrays[ZT_ARRAY_PER_ROW].data};
+    if (p->shown.has_douts)
+        zt_gather(&job->kept, ZT_ARRAY_PER_ROW, p->first_row, p->shown.rows, p->per_row,
+                  last->lane_dtype);
+}
+
+static void settle_panel(const zt_cut *cut, int stage, panel *p, const void *sums) {
+    const zt_stage_kernels *kernels = cut->kernels[stage];
+    bool is_last = stage == cut->stage_count - 1;
+    kernels->settle(&p->shown, sums, is_last);
+    if (is_last)
+        zt_scatter(&cut->job->kept, ZT_ARRAY_PER_ROW, p->first_row, p->shown.rows, p->per_row,
+                   kernels->lane_dtype);
+}
+
+static void run_panels(void *context, int64_t begin, int64_t end) {
+    const zt_cut *cut = context;
+    panel p;
+    totals sums, later;
+    tiles t;
+    start_tiles(cut, &t);
+    for (int64_t index = begin; index < end; index++) {
+        open_panel(cut, index, &p);
+        for (int stage = 0; stage < cut->stage_count; stage++) {
+            const zt_stage_kernels *kernels = cut->kernels[stage];
+            for (int64_t block = 0; block < cut->blocks; block++) {
+                sweep_block(cut, stage, &p, block, &t, block ? &later : &sums);
+                if (block && kernels->merge)
+                    kernels->merge(p.shown.rows, &sums, &later);
+            }
+            if (kernels->settle)
+                settle_panel(cut, stage, &p, &sums);
+        }
+    }
+}
+
+/* Blocks */
+
+typedef struct split {
+    const zt_cut *cut;
+    int stage;
+    panel *panels;
+    char *sums; /* of each block of the first panel, then of the next */
+    int64_t block_bytes;
+} split;
+
+/* In the order of memory, where the panels of a block lie side by side if lines run across. */
+static void sweep_blocks(void *context, int64_t begin, int64_t end) {
+    const split *s = context;
+    const zt_cut *cut = s->cut;
+    totals sums;
+    tiles t;
+    start_tiles(cut, &t);
+    int64_t abreast = cut->is_along ? 1 : cut->panels_per_run;
+    for (int64_t k = begin; k < end; k++) {
+        int64_t block = k / abreast % cut->blocks;
+        int64_t index = k / (abreast * cut->blocks) * abreast + k % abreast;
+        sweep_block(cut, s->stage, &s->panels[index], block, &t, &sums);
+        if (cut->kernels[s->stage]->merge)
+            memcpy(s->sums + (index * cut->blocks + block) * s->block_bytes, &sums,
+                   (size_t)s->block_bytes);
+    }
+}
+
+static void merge_blocks(void *context, int64_t begin, int64_t end) {
+    const split *s = context;
+    const zt_cut *cut = s->cut;
+    for (int64_t index = begin; index < end; index++) {
+        panel *p = &s->panels[index];
+        char *sums = s->sums + index * cut->blocks * s->block_bytes;
+        for (int64_t block = 1; block < cut->blocks; block++)
+            cut->kernels[s->stage]->merge(p->shown.rows, sums, sums + block * s->block_bytes);
+        settle_panel(cut, s->stage, p, sums);
+    }
+}
+
+static double stage_cost(const zt_cut *cut, int stage) {
+    double size = (double)zt_itemsize(cut->job->precision);
+    return cut->stages[stage]->cost * size / 4 + (cut->tiled ? 2 : 0);
+}
+
+/* False if there is no memory for it. */
+static bool run_blocks(const zt_cut *cut) {
+    int64_t padded_rows = ZT_CEIL_DIV(cut->panel_rows, ZT_ROW_GRAIN) * ZT_ROW_GRAIN;
+    split s = {.cut = cut, .block_bytes = padded_rows * cut->total_bytes};
+    s.panels = zt_allocate((size_t)cut->panels *
+                           (sizeof(panel) + (size_t)cut->blocks * (size_t)s.block_bytes));
+    if (!s.panels)
+        return false;
+    s.sums = (char *)(s.panels + cut->panels);
+    for (int64_t index = 0; index < cut->panels; index++)
+        open_panel(cut, index, &s.panels[index]);
+    double rows = (double)cut->job->kept.size / (double)cut->panels;
+    for (; s.stage < cut->stage_count; s.stage++) {
+        double cost = rows * (double)cut->block_length * stage_cost(cut, s.stage);
+        zt_parallel_for(cut->panels * cut->blocks, 1, cost, sweep_blocks, &s);
+        if (cut->kernels[s.stage]->merge)
+            zt_parallel_for(cut->panels, 1, 4 * rows * (double)cut->blocks, merge_blocks, &s);
+    }
+    zt_free(s.panels);
+    return true;
+}
+
+zt_status zt_cpu_reduce(const zt_reduce_job *job) {
+    zt_cut cut;
+    zt_cut_job(&cut, job);
+    if (cut.blocks > 1) {
+        int64_t threads = zt_get_num_threads();
+        if (threads > 1 && cut.panels < PANELS_PER_THREAD * threads && run_blocks(&cut))
+            return ZT_OK;
+    }
+    double cost = 0, elements = (double)(job->kept.size * job->reduced.size);
+    for (int stage = 0; stage < cut.stage_count; stage++)
+        cost += stage_cost(&cut, stage);
+    zt_parallel_for(cut.panels, 1, cost * elements / (double)cut.panels, run_panels, &cut);
+    return ZT_OK;
+}

@@ -1,0 +1,84 @@
+/* What reductions need beyond lanes.h: elements narrower than their lanes, and moves across lanes.
+ */
+#pragma once
+
+#include "simd/lanes.h"
+
+#if ZT_BITS == REAL_BITS
+
+/* An element in memory. */
+typedef real stored;
+
+ZT_INLINE vreal v_load_stored(const stored *p, int64_t n) {
+    return v_load(p, n);
+}
+
+ZT_INLINE void v_store_stored(stored *p, int64_t n, vreal x) {
+    v_store(p, n, x);
+}
+
+#else
+
+typedef float stored;
+
+#ifdef ZT_ISA_avx2
+ZT_INLINE __m128i first_floats(int64_t n) {
+    return _mm_cmpgt_epi32(_mm_set1_epi32((int)n), _mm_setr_epi32(0, 1, 2, 3));
+}
+#endif
+
+/* min(n, LANES) elements, and any number in the other lanes. */
+ZT_INLINE vreal v_load_stored(const stored *p, int64_t n) {
+#if defined(ZT_ISA_avx512)
+    return _mm512_cvtps_pd(n < LANES ? _mm256_maskz_loadu_ps((vmask)((1U << n) - 1), p)
+                                     : _mm256_loadu_ps(p));
+#elif defined(ZT_ISA_avx2)
+    return _mm256_cvtps_pd(n < LANES ? _mm_maskload_ps(p, first_floats(n)) : _mm_loadu_ps(p));
+#elif defined(ZT_ISA_neon)
+    return vcvt_f64_f32(n < LANES ? vld1_dup_f32(p) : vld1_f32(p));
+#else
+    return (real)*p;
+#endif
+}
+
+ZT_INLINE void v_store_stored(stored *p, int64_t n, vreal x) {
+#if defined(ZT_ISA_avx512)
+    n < LANES ? _mm256_mask_storeu_ps(p, (vmask)((1U << n) - 1), _mm512_cvtpd_ps(x))
+              : _mm256_storeu_ps(p, _mm512_cvtpd_ps(x));
+#elif defined(ZT_ISA_avx2)
+    n < LANES ? _mm_maskstore_ps(p, first_floats(n), _mm256_cvtpd_ps(x))
+              : _mm_storeu_ps(p, _mm256_cvtpd_ps(x));
+#elif defined(ZT_ISA_neon)
+    if (n < LANES)
+        vst1_lane_f32(p, vcvt_f32_f64(x), 0);
+    else
+        vst1_f32(p, vcvt_f32_f64(x));
+#else
+    *p = (stored)x;
+#endif
+}
+
+#endif
+
+/* i in lane i. */
+ZT_INLINE vreal v_lane_numbers(void) {
+    static const real numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return v_load(numbers, LANES);
+}
+
+ZT_INLINE real v_lane(const vreal *x, int64_t lane) {
+    return ((const real *)x)[lane];
+}
+
+/* The even lanes of a and then of b, or with `parity` 1 the odd ones. */
+ZT_INLINE vreal v_alternate(vreal a, vreal b, int parity) {
+#if LANES == 1
+    return parity ? b : a;
+#else
+    vreal picked;
+    ZT_UNROLL
+    for (int i = 0; i < LANES; i++)
+        picked[i] = 2 * i < LANES ? a[2 * i + parity] : b[2 * i + parity - LANES];
+    return picked;
+#endif
+}
