@@ -30,6 +30,10 @@ typedef struct zt_range {
 /* Defined in core/program.h. */
 typedef struct zt_reduce_job zt_reduce_job;
 
+/* Defined in core/matrix.h. */
+struct zt_matmul_job;
+struct zt_matrix_job;
+
 typedef struct zt_backend {
     zt_status (*allocate)(size_t bytes, void **data);
     /* The work already queued may still use the memory. */
@@ -51,5 +55,9 @@ typedef struct zt_backend {
     /* Waits for the count. */
     zt_status (*nonzero)(const zt_nonzero_job *job, int64_t *count);
 
-    /* Matrices */
+    /* Matrices: the jobs are in core/matrix.h */
+    zt_status (*matmul)(const struct zt_matmul_job *job);
+    zt_status (*matrix)(const struct zt_matrix_job *job);
+    /* Powers of floating matrices with a longer side are composed of products and inverses. */
+    int64_t longest_fused_side;
 } zt_backend;

@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include "core/error.h"
+#include "cpu/matrix.h"
 #include "cpu/memory.h"
 
 static zt_status allocate(size_t bytes, void **data) {
@@ -24,4 +25,7 @@ const zt_backend zt_cpu_backend = {
     /* Indexing and segments */
 
     /* Matrices */
+    .matmul = zt_cpu_matmul,
+    .matrix = zt_cpu_matrix,
+    .longest_fused_side = ZT_LONGEST_FUSED_SIDE,
 };

@@ -21,3 +21,6 @@ zt_status zt_cpu_segment(const zt_segment_job *job);
 zt_status zt_cpu_nonzero(const zt_nonzero_job *job, int64_t *count);
 
 /* Matrices */
+
+zt_status zt_cpu_matmul(const struct zt_matmul_job *job);
+zt_status zt_cpu_matrix(const struct zt_matrix_job *job);

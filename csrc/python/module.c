@@ -10,6 +10,7 @@ static const py_function *const families[] = {
     py_piece_functions,
     py_view_functions,
     py_reduction_functions,
+    py_matrix_functions,
 };
 
 static bool add_ops(PyObject *namespaces) {
@@ -17,7 +18,7 @@ static bool add_ops(PyObject *namespaces) {
         for (const py_function *function = families[i]; function->name; function++)
             if (!py_add_function(namespaces, function))
                 return false;
-    return py_add_elementwise(namespaces);
+    return py_add_elementwise(namespaces) && py_set_up_matrices(namespaces);
 }
 
 static int execute(PyObject *module) {

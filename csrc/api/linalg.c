@@ -1,0 +1,368 @@
+/* The ops on square matrices and their gradients: their shape rules, and the tasks that they are.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "api/matrix.h"
+#include "core/error.h"
+
+static const zt_view minus_one = {(int64_t[]){-1}, ZT_INT64, .flags = ZT_WEAK};
+
+static zt_dtype floating(zt_dtype dtype) {
+    return zt_is_float(dtype) ? dtype : ZT_FLOAT64;
+}
+
+/* The spec of x itself, made floating. */
+static zt_status describe_square(const char *name, const zt_view *x, zt_spec *spec) {
+    ZT_TRY(zt_check_description(name, x));
+    ZT_TRY(zt_refuse_complex(name, x->dtype));
+    if (x->rank < 2 || x->shape[x->rank - 1] != x->shape[x->rank - 2])
+        return ZT_FAIL(ZT_ERROR_MATRIX,
+                       "%s has shape %s, which is not that of a square matrix or a batch of them",
+                       name, ZT_SHAPE_TEXT(x));
+    *spec = zt_spec_of(x);
+    spec->dtype = floating(x->dtype);
+    return ZT_OK;
+}
+
+/* Broadcasts the batch of `result`, whose last two axes are replaced, with another. */
+static zt_status widen_batch(zt_spec *result, const char *name, const zt_view *other, int rank,
+                             int64_t columns) {
+    zt_spec before = *result;
+    result->rank -= 2;
+    if (!zt_broadcast_with(result, rank, other->shape))
+        return ZT_FAIL(ZT_ERROR_VALUE,
+                       "%s has shape %s, which does not broadcast with the batch of shape %s", name,
+                       ZT_SHAPE_TEXT(other), ZT_SHAPE_TEXT(&before));
+    result->rank += 2;
+    if (result->rank <= ZT_MAX_RANK) {
+        result->shape[result->rank - 2] = before.shape[before.rank - 2];
+        result->shape[result->rank - 1] = columns;
+    }
+    return ZT_OK;
+}
+
+static zt_status check_result(const zt_spec *result) {
+    return zt_check_shape("the result", result->rank, result->shape, result->dtype);
+}
+
+static zt_status check_forward(const zt_view *x, const zt_view *out, const zt_spec *result) {
+    ZT_TRY(zt_check_input("x", x, result->device));
+    return zt_check_matrix_out(out, result);
+}
+
+static zt_status check_backward(const zt_view *dout, const zt_view *x, const zt_view *dx,
+                                const zt_spec *result) {
+    ZT_TRY(zt_check_matrix_operand("x", x, dx, result->device));
+    return zt_check_dout(dout, result);
+}
+
+static zt_status check_singular(zt_singular singular) {
+    if ((unsigned)singular > ZT_SINGULAR_NAN)
+        return ZT_FAIL(ZT_ERROR_VALUE, "singular has the unknown value %d", (int)singular);
+    return ZT_OK;
+}
+
+/* Dense scratch of this shape, in the dtype that its arithmetic is done in. */
+static zt_status allocate_working(zt_scratch *scratch, zt_spec spec) {
+    spec.dtype = zt_working_dtype(spec.dtype);
+    return zt_scratch_allocate(scratch, &spec, NULL);
+}
+
+/* matrix_power and inv */
+
+static int64_t weak_exponent(const zt_view *n) {
+    int64_t exponent;
+    memcpy(&exponent, n->data, sizeof exponent);
+    return exponent;
+}
+
+zt_status zt_matrix_power_infer(const zt_view *x, const zt_view *n, zt_spec *result) {
+    ZT_TRY(describe_square("x", x, result));
+    ZT_TRY(zt_check_description("n", n));
+    if (!zt_is_integer(n->dtype))
+        return ZT_FAIL(ZT_ERROR_TYPE, "n must hold integers, not %s", zt_dtype_name(n->dtype));
+    if (n->flags & ZT_WEAK)
+        ZT_TRY(zt_check_input("n", n, ZT_CPU));
+    if (!(n->flags & ZT_WEAK) || weak_exponent(n) >= 0)
+        result->dtype = x->dtype;
+    if (n->rank > 0)
+        ZT_TRY(widen_batch(result, "n", n, n->rank, x->shape[x->rank - 1]));
+    return check_result(result);
+}
+
+static zt_status check_exponents(const zt_view *n, const zt_spec *result) {
+    ZT_TRY(zt_check_input("n", n, result->device));
+    bool is_uint64 = n->dtype == ZT_UINT64;
+    if (zt_view_size(n) == 0 || (!is_uint64 && (zt_is_float(result->dtype) || n->flags & ZT_WEAK)))
+        return ZT_OK;
+    zt_range range;
+    ZT_TRY(zt_integer_range(n, &range));
+    if (range.min < 0 && is_uint64)
+        return ZT_FAIL(ZT_ERROR_VALUE, "n holds %" PRIu64 ", which is past the limit of 2^63 - 1",
+                       (uint64_t)range.min);
+    if (range.min < 0)
+        return ZT_FAIL(ZT_ERROR_VALUE,
+                       "the array n holds %" PRId64 ", and a matrix of %s has no negative powers; "
+                       "make x floating",
+                       range.min, zt_dtype_name(result->dtype));
+    return ZT_OK;
+}
+
+zt_status zt_matrix_power(const zt_view *x, const zt_view *n, zt_singular singular,
+                          const zt_view *out) {
+    zt_spec result;
+    ZT_TRY(zt_matrix_power_infer(x, n, &result));
+    ZT_TRY(check_singular(singular));
+    ZT_TRY(check_forward(x, out, &result));
+    ZT_TRY(check_exponents(n, &result));
+    bool fails = singular == ZT_SINGULAR_FAIL || !zt_is_float(result.dtype);
+    return zt_run_task(
+        &(zt_task_call){ZT_TASK_POWER, &result, out, .x = x, .n = n, .name = fails ? "x" : NULL});
+}
+
+zt_status zt_matrix_power_backward(const zt_view *dout, const zt_view *x, const zt_view *n,
+                                   zt_singular singular, const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_matrix_power_infer(x, n, &result));
+    ZT_TRY(check_singular(singular));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    ZT_TRY(check_exponents(n, &result));
+    if (!dx)
+        return ZT_OK;
+    zt_layout layout;
+    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layout);
+    return zt_run_task(&(zt_task_call){ZT_TASK_POWER_GRADIENT, &result, dx, .x = x, .y = &full,
+                                       .n = n, .name = singular == ZT_SINGULAR_FAIL ? "x" : NULL});
+}
+
+zt_status zt_inv_infer(const zt_view *x, zt_spec *result) {
+    return zt_matrix_power_infer(x, &minus_one, result);
+}
+
+zt_status zt_inv(const zt_view *x, zt_singular singular, const zt_view *out) {
+    return zt_matrix_power(x, &minus_one, singular, out);
+}
+
+zt_status zt_inv_backward(const zt_view *dout, const zt_view *x, zt_singular singular,
+                          const zt_view *dx) {
+    return zt_matrix_power_backward(dout, x, &minus_one, singular, dx);
+}
+
+/* solve */
+
+/* The spec of the solutions, with an axis for their columns even if b is a vector. */
+static zt_status describe_solutions(const zt_view *a, const zt_view *b, zt_spec *solutions) {
+    ZT_TRY(describe_square("a", a, solutions));
+    ZT_TRY(zt_check_description("b", b));
+    ZT_TRY(zt_refuse_complex("b", b->dtype));
+    bool is_vector = b->rank == 1;
+    if (b->rank == 0 || b->shape[is_vector ? 0 : b->rank - 2] != a->shape[a->rank - 1])
+        return ZT_FAIL(ZT_ERROR_VALUE,
+                       "a has shape %s and b has shape %s, so they do not have the same rows",
+                       ZT_SHAPE_TEXT(a), ZT_SHAPE_TEXT(b));
+    solutions->dtype = zt_promote(solutions->dtype, floating(b->dtype));
+    ZT_TRY(widen_batch(solutions, "b", b, is_vector ? 0 : b->rank - 2,
+                       is_vector ? 1 : b->shape[b->rank - 1]));
+    return check_result(solutions);
+}
+
+zt_status zt_solve_infer(const zt_view *a, const zt_view *b, zt_spec *result) {
+    ZT_TRY(describe_solutions(a, b, result));
+    result->rank -= b->rank == 1;
+    return ZT_OK;
+}
+
+/* `view` with the axis for columns that it lacks if b is a vector. */
+static zt_view with_columns(const zt_view *view, const zt_view *b, zt_layout *layout) {
+    return zt_insert_axes(view, (zt_axis_set)(b->rank == 1) << view->rank, layout);
+}
+
+static zt_status solve_into(const zt_view *a, const zt_view *b, zt_singular singular,
+                            const zt_spec *solutions, const zt_view *out) {
+    return zt_run_task(&(zt_task_call){ZT_TASK_SOLVE, solutions, out, .x = a, .y = b,
+                                       .name = singular == ZT_SINGULAR_FAIL ? "a" : NULL});
+}
+
+static zt_status check_system(const zt_view *a, const zt_view *b, zt_singular singular,
+                              const zt_view *da, const zt_view *db, zt_spec *solutions,
+                              zt_spec *result) {
+    ZT_TRY(describe_solutions(a, b, solutions));
+    *result = *solutions;
+    result->rank -= b->rank == 1;
+    ZT_TRY(check_singular(singular));
+    ZT_TRY(zt_check_matrix_operand("a", a, da, result->device));
+    return zt_check_matrix_operand("b", b, db, result->device);
+}
+
+zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, const zt_view *out) {
+    zt_spec solutions, result;
+    ZT_TRY(check_system(a, b, singular, NULL, NULL, &solutions, &result));
+    ZT_TRY(zt_check_matrix_out(out, &result));
+    zt_layout layouts[2];
+    zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
+    return solve_into(a, &right, singular, &solutions, &x);
+}
+
+/* db = a^-T dout, and da = -db x^T. */
+zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view *b,
+                            zt_singular singular, const zt_view *da, const zt_view *db) {
+    zt_spec solutions, result;
+    ZT_TRY(check_system(a, b, singular, da, db, &solutions, &result));
+    ZT_TRY(zt_check_dout(dout, &result));
+    if (!da && !db)
+        return ZT_OK;
+    zt_layout layouts[5];
+    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layouts[0]);
+    zt_view incoming = with_columns(&full, b, &layouts[1]);
+    zt_view transposed = zt_transposed(a, &layouts[2]);
+    ZT_SCRATCH(adjoint);
+    ZT_SCRATCH(x);
+    ZT_TRY(allocate_working(&adjoint, solutions));
+    ZT_TRY(solve_into(&transposed, &incoming, singular, &adjoint.spec, &adjoint.view));
+    if (da) {
+        zt_view right = with_columns(b, b, &layouts[3]);
+        ZT_TRY(allocate_working(&x, solutions));
+        ZT_TRY(solve_into(a, &right, singular, &x.spec, &x.view));
+        ZT_TRY(zt_combine(ZT_OP_negative, &x.view, NULL, &x.view));
+        ZT_TRY(zt_matmul_gradient(&adjoint.view, a, &x.view, 0, x.spec.dtype, da));
+    }
+    if (!db)
+        return ZT_OK;
+    zt_view gradient = with_columns(db, b, &layouts[4]);
+    return zt_sum_to(&adjoint.view, &gradient);
+}
+
+/* det and slogdet */
+
+zt_status zt_det_infer(const zt_view *x, zt_spec *result) {
+    ZT_TRY(describe_square("x", x, result));
+    result->rank -= 2;
+    return check_result(result);
+}
+
+/* With `sign`, the logarithm. */
+static zt_status determinant(const zt_view *x, const zt_view *sign, const zt_view *out) {
+    zt_spec result;
+    ZT_TRY(zt_det_infer(x, &result));
+    ZT_TRY(check_forward(x, out, &result));
+    if (sign)
+        ZT_TRY(zt_check_matrix_out(sign, &result));
+    if (x->shape[x->rank - 1] > 0)
+        return zt_run_task(&(zt_task_call){ZT_TASK_DETERMINANT, &result, out, sign, .x = x});
+    ZT_TRY(zt_fill_with(1, sign ? sign : out));
+    return sign ? zt_fill_with(0, out) : ZT_OK;
+}
+
+zt_status zt_det(const zt_view *x, const zt_view *out) {
+    return determinant(x, NULL, out);
+}
+
+zt_status zt_slogdet(const zt_view *x, const zt_view *sign, const zt_view *logabsdet) {
+    ZT_TRY(zt_check_description("sign", sign));
+    return determinant(x, sign, logabsdet);
+}
+
+zt_status zt_det_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_det_infer(x, &result));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    zt_spec cofactors = zt_spec_of(x);
+    return dx ? zt_run_task(&(zt_task_call){ZT_TASK_COFACTORS, &cofactors, dx, .x = x, .y = dout})
+              : ZT_OK;
+}
+
+/* dout x^-T, which is NaN for a singular matrix, as the logarithm is infinite there. */
+zt_status zt_slogdet_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_det_infer(x, &result));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    if (!dx || zt_view_size(dx) == 0)
+        return ZT_OK;
+    ZT_SCRATCH(inverse);
+    ZT_TRY(allocate_working(&inverse, zt_spec_of(x)));
+    ZT_TRY(solve_into(x, NULL, ZT_SINGULAR_NAN, &inverse.spec, &inverse.view));
+    zt_layout layouts[2];
+    zt_view transposed = zt_transposed(&inverse.view, &layouts[0]);
+    zt_view weights =
+        dout->rank ? zt_insert_axes(dout, (zt_axis_set)3 << dout->rank, &layouts[1]) : *dout;
+    return zt_combine(ZT_OP_multiply, &weights, &transposed, dx);
+}
+
+/* cholesky */
+
+zt_status zt_cholesky_infer(const zt_view *x, zt_spec *result) {
+    ZT_TRY(describe_square("x", x, result));
+    return check_result(result);
+}
+
+static zt_status factorise(const zt_view *x, bool upper, const zt_spec *result,
+                           const zt_view *out) {
+    zt_matrix_task task = upper ? ZT_TASK_CHOLESKY_UPPER : ZT_TASK_CHOLESKY_LOWER;
+    return zt_run_task(&(zt_task_call){task, result, out, .x = x, .name = "x"});
+}
+
+zt_status zt_cholesky(const zt_view *x, bool upper, const zt_view *out) {
+    zt_spec result;
+    ZT_TRY(zt_cholesky_infer(x, &result));
+    ZT_TRY(check_forward(x, out, &result));
+    return factorise(x, upper, &result, out);
+}
+
+/* Zeroes the lower triangle of `m` and halves its diagonal. The weights that do so are constant
+ * along each diagonal, so one row of them, read with a stride of -1 downwards, is all the matrix.
+ */
+static zt_status halve_to_upper(const zt_view *m, const zt_view *out) {
+    int64_t side = m->shape[m->rank - 1], size = zt_itemsize(m->dtype), one = 1;
+    ZT_SCRATCH(row);
+    ZT_TRY(zt_scratch_allocate(&row, &(zt_spec){m->dtype, m->device, 1, {2 * side}}, NULL));
+    zt_view part = row.view;
+    ZT_TRY(zt_fill_with(0, &part));
+    part.data = (char *)part.data + side * size;
+    part.shape = &side;
+    ZT_TRY(zt_fill_with(1, &part));
+    part.shape = &one;
+    ZT_TRY(zt_fill_with(0.5, &part));
+
+    zt_view weights = {part.data, m->dtype, 2, m->shape + m->rank - 2, (int64_t[]){-size, size},
+                       0,         m->device};
+    ZT_TRY(zt_combine(ZT_OP_multiply, m, &weights, m));
+    return zt_apply(&zt_ops[ZT_OP_where], (zt_view[]){weights, *m, zt_zero}, NULL, out);
+}
+
+/* With H for halve_to_upper and S = U^-1 H(dout U^T) U^-T, the gradient is H(S + S^T) (Murray,
+ * Differentiation of the Cholesky decomposition, 2016). */
+static zt_status upper_cholesky_gradient(const zt_view *dout, const zt_view *x, const zt_view *dx) {
+    ZT_SCRATCH(u);
+    ZT_SCRATCH(s);
+    ZT_SCRATCH(t);
+    zt_spec spec = zt_spec_of(x);
+    ZT_TRY(allocate_working(&u, spec));
+    ZT_TRY(allocate_working(&s, spec));
+    ZT_TRY(allocate_working(&t, spec));
+    zt_layout layouts[3];
+    zt_view u_transposed = zt_transposed(&u.view, &layouts[0]);
+    zt_view s_transposed = zt_transposed(&s.view, &layouts[1]);
+    zt_view t_transposed = zt_transposed(&t.view, &layouts[2]);
+    ZT_TRY(factorise(x, true, &u.spec, &u.view));
+    ZT_TRY(zt_multiply_matrices(dout, &u_transposed, &s.view));
+    ZT_TRY(halve_to_upper(&s.view, &s.view));
+    ZT_TRY(solve_into(&u.view, &s.view, ZT_SINGULAR_NAN, &t.spec, &t.view));
+    ZT_TRY(solve_into(&u.view, &t_transposed, ZT_SINGULAR_NAN, &s.spec, &s.view));
+    ZT_TRY(zt_combine(ZT_OP_add, &s.view, &s_transposed, &t.view));
+    return halve_to_upper(&t.view, dx);
+}
+
+zt_status zt_cholesky_backward(const zt_view *dout, const zt_view *x, bool upper,
+                               const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_cholesky_infer(x, &result));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    if (!dx || zt_view_size(dx) == 0)
+        return ZT_OK;
+    zt_layout layouts[4];
+    zt_view views[] = {zt_broadcast_view(dout, result.rank, result.shape, &layouts[3]), *x, *dx};
+    for (int i = 0; !upper && i < 3; i++)
+        views[i] = zt_transposed(&views[i], &layouts[i]);
+    return upper_cholesky_gradient(&views[0], &views[1], &views[2]);
+}

@@ -1,0 +1,90 @@
+/* The driver of matrix products: to the provider if they are large, else in blocks to a kernel. */
+#include "core/compiler.h"
+#include "core/view.h"
+#include "cpu/backend.h"
+#include "cpu/matrix.h"
+#include "cpu/pool.h"
+
+typedef zt_matmul_kernel *zt_matmul_block_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matmul_block)
+ZT_EACH_INTEGER(ZT_DECLARE_DTYPE, zt_matmul_block)
+static const zt_matmul_block_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {ZT_EACH_FLOAT(
+    ZT_DTYPE_ENTRIES, zt_matmul_block) ZT_EACH_INTEGER(ZT_DTYPE_ENTRIES, zt_matmul_block)};
+
+zt_provider *zt_matrix_provider;
+
+/* The provider takes products of this many multiply-adds, unless their sums are short. */
+#define LEAST_PROVIDED_WORK 500e3
+enum { LONGEST_SHORT_SUM = 32 };
+
+/* The multiply-adds that a kernel spends, with its tiles filled up. */
+static double work_of(int64_t rows, int64_t inner, int64_t columns) {
+    return (double)ZT_MAX(rows, 8) * (double)inner * (double)ZT_MAX(columns, 16);
+}
+
+static zt_status provide(const zt_matmul_job *job) {
+    const zt_plan *batch = &job->batch;
+    const int64_t sides[3][2] = {
+        {job->rows, job->inner}, {job->inner, job->columns}, {job->rows, job->columns}};
+    int64_t size = zt_itemsize(job->dtype), shapes[3][3], strides[3][3];
+    zt_view views[3];
+    for (int64_t first = 0; first < batch->size; first += batch->shape[0]) {
+        for (int i = 0; i < 3; i++) {
+            shapes[i][0] = batch->shape[0];
+            shapes[i][1] = sides[i][0];
+            shapes[i][2] = sides[i][1];
+            strides[i][0] = batch->arrays[i].strides[0];
+            strides[i][1] = job->steps[i].row * size;
+            strides[i][2] = job->steps[i].column * size;
+            char *data = batch->arrays[i].data + zt_plan_offset(batch, i, first);
+            views[i] = (zt_view){data, job->dtype, 3, shapes[i], strides[i], 0, ZT_CPU};
+        }
+        zt_status status = zt_matrix_provider(ZT_ROUTINE_MATMUL, views);
+        if (status != ZT_OK)
+            return status;
+    }
+    return ZT_OK;
+}
+
+static int64_t blocks_in(int64_t length) {
+    return ZT_CEIL_DIV(length, ZT_MATMUL_BLOCK);
+}
+
+static void multiply_blocks(void *context, int64_t begin, int64_t end) {
+    const zt_matmul_job *job = context;
+    const zt_plan *batch = &job->batch;
+    zt_matmul_kernel *kernel = *kernels[job->dtype][zt_isa_index()];
+    int64_t size = zt_itemsize(job->dtype), across = blocks_in(job->columns);
+    int64_t down = blocks_in(job->rows), matrix = begin / across / down;
+    int64_t row = begin / across % down * ZT_MATMUL_BLOCK,
+            column = begin % across * ZT_MATMUL_BLOCK;
+    for (int64_t block = begin; block < end; block++) {
+        char *arrays[3];
+        for (int i = 0; i < 3; i++)
+            arrays[i] = batch->arrays[i].data + zt_plan_offset(batch, i, matrix);
+        kernel(job, arrays[0] + row * job->steps[0].row * size,
+               arrays[1] + column * job->steps[1].column * size,
+               arrays[2] + (row * job->steps[2].row + column) * size,
+               ZT_MIN(job->rows - row, ZT_MATMUL_BLOCK),
+               ZT_MIN(job->columns - column, ZT_MATMUL_BLOCK));
+        if ((column += ZT_MATMUL_BLOCK) >= job->columns) {
+            column = 0;
+            row += ZT_MATMUL_BLOCK;
+        }
+        if (row >= job->rows) {
+            row = 0;
+            matrix++;
+        }
+    }
+}
+
+zt_status zt_cpu_matmul(const zt_matmul_job *job) {
+    double work = work_of(job->rows, job->inner, job->columns);
+    if (zt_matrix_provider && zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
+        work >= LEAST_PROVIDED_WORK)
+        return provide(job);
+    int64_t blocks = blocks_in(job->rows) * blocks_in(job->columns);
+    double cost = work / (double)blocks * (double)zt_itemsize(job->dtype) / 16 + 200;
+    zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, (void *)job);
+    return ZT_OK;
+}

@@ -1,0 +1,105 @@
+/* The driver of tasks on square matrices: to the provider if they are large, else to a kernel. */
+#include <math.h>
+#include <stdatomic.h>
+
+#include "core/compiler.h"
+#include "core/error.h"
+#include "cpu/backend.h"
+#include "cpu/matrix.h"
+#include "cpu/pool.h"
+
+typedef zt_matrix_kernel *zt_matrix_tasks_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matrix_tasks)
+static const zt_matrix_tasks_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+    ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_matrix_tasks)};
+
+/* Beyond this side, blocked factorisations overtake the kernels' unblocked ones. */
+enum { LONGEST_UNBLOCKED_SIDE = 96, MOST_LANES = 16 };
+
+static bool find_routine(const zt_matrix_job *job, zt_routine *routine) {
+    switch (job->task) {
+    case ZT_TASK_SOLVE:
+        *routine = job->y ? ZT_ROUTINE_SOLVE : ZT_ROUTINE_INVERSE;
+        return true;
+    case ZT_TASK_DETERMINANT:
+        *routine = job->signs ? ZT_ROUTINE_SLOGDET : ZT_ROUTINE_DET;
+        return true;
+    case ZT_TASK_CHOLESKY_LOWER:
+        *routine = ZT_ROUTINE_CHOLESKY_LOWER;
+        return true;
+    case ZT_TASK_CHOLESKY_UPPER:
+        *routine = ZT_ROUTINE_CHOLESKY_UPPER;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static zt_status provide(const zt_matrix_job *job, zt_routine routine, int64_t *failure) {
+    const zt_view not_a_number = {&(double){(double)NAN}, ZT_FLOAT64, .flags = ZT_WEAK};
+    zt_spec square = {job->dtype, ZT_CPU, 2, {job->side, job->side}};
+    zt_spec result = {job->dtype, ZT_CPU, 2, {job->side, job->columns}};
+    result.rank = job->task == ZT_TASK_DETERMINANT ? 0 : 2;
+    int64_t size = zt_itemsize(job->dtype), square_strides[2], strides[2];
+    for (int64_t i = 0; i < job->count; i++) {
+        zt_view views[3], *out = views;
+        *out++ = zt_dense_view((char *)job->x + i * job->x_step * size, &square, square_strides);
+        if (job->y)
+            *out++ = zt_dense_view((char *)job->y + i * job->y_step * size, &result, strides);
+        else if (job->signs)
+            *out++ = zt_dense_view((char *)job->signs + i * size, &result, strides);
+        *out = zt_dense_view((char *)job->out + i * zt_spec_bytes(&result), &result, strides);
+        zt_status status = zt_matrix_provider(routine, views);
+        if (status == ZT_ERROR_MATRIX) {
+            *failure = ZT_MIN(*failure, i);
+            status = zt_copy(&not_a_number, out);
+        }
+        ZT_TRY(status);
+    }
+    return ZT_OK;
+}
+
+typedef struct batch {
+    const zt_matrix_job *job;
+    zt_matrix_kernel *kernel;
+    _Atomic int64_t failure;
+} batch;
+
+static void run_kernel(void *context, int64_t begin, int64_t end) {
+    batch *b = context;
+    int64_t failure = b->kernel(b->job, begin, end), first = b->failure;
+    while (failure < first && !atomic_compare_exchange_weak(&b->failure, &first, failure)) {
+    }
+}
+
+static double cost_of(const zt_matrix_job *job) {
+    double products = 3; /* a factorisation's time, in products */
+    if (job->task == ZT_TASK_POWER || job->task == ZT_TASK_POWER_GRADIENT) {
+        int64_t typical = job->exponents ? job->exponents[job->count / 2] | 15 : job->exponent;
+        products = (typical < 0 ? products : 1) + zt_power_products(zt_magnitude(typical));
+        products *= job->task == ZT_TASK_POWER_GRADIENT ? 3 : 1;
+    }
+    double entries = (double)job->side * (double)ZT_MAX(job->side, job->columns);
+    double per_step = zt_is_float(job->dtype) ? (double)zt_itemsize(job->dtype) / 24 : 16;
+    return products * entries * (double)(job->side + 4) * per_step;
+}
+
+zt_status zt_cpu_matrix(const zt_matrix_job *job) {
+    int64_t failure = job->count;
+    zt_routine routine;
+    if (zt_matrix_provider && job->side > LONGEST_UNBLOCKED_SIDE && find_routine(job, &routine)) {
+        ZT_TRY(provide(job, routine, &failure));
+    } else {
+        batch b = {job, zt_exact_powers, job->count};
+        if (zt_is_float(job->dtype))
+            b.kernel = *kernels[job->dtype][zt_isa_index()];
+        int64_t grain = job->side <= MOST_LANES ? MOST_LANES : 1;
+        zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b);
+        failure = b.failure;
+    }
+    if (failure == ZT_NO_ROOM)
+        return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate room to work on the matrices");
+    if (job->failure)
+        *job->failure = failure;
+    return ZT_OK;
+}

@@ -1,0 +1,39 @@
+/* What the CPU's matrix drivers are made of: own kernels, and a provider for large matrices. */
+#pragma once
+
+#include "core/matrix.h"
+#include "cpu/isa.h"
+
+/* Up to this side a whole power stays in one core's cache, and the own kernels are the faster. */
+enum { ZT_LONGEST_FUSED_SIDE = 96 };
+
+/* The most rows and columns of a product that a kernel is given at once. */
+enum { ZT_MATMUL_BLOCK = 64 };
+
+/* One block of a product. The arrays point at its first row and column. */
+typedef void zt_matmul_kernel(const zt_matmul_job *job, const void *a, const void *b, void *out,
+                              int64_t rows, int64_t columns);
+
+/* Does matrices `begin` to `end` of a job. Returns the first that failed, else the job's count, or
+ * ZT_NO_ROOM if there was no memory to work in. */
+typedef int64_t zt_matrix_kernel(const zt_matrix_job *job, int64_t begin, int64_t end);
+enum { ZT_NO_ROOM = -1 };
+
+zt_matrix_kernel zt_exact_powers;
+
+/* A BLAS and a LAPACK. What each routine takes, in this order: */
+typedef enum zt_routine {
+    ZT_ROUTINE_MATMUL,         /* a, b, out: batches of one shape */
+    ZT_ROUTINE_INVERSE,        /* x, out: this and the rest on one matrix */
+    ZT_ROUTINE_SOLVE,          /* a, b, out */
+    ZT_ROUTINE_DET,            /* x, out */
+    ZT_ROUTINE_SLOGDET,        /* x, sign, logabsdet */
+    ZT_ROUTINE_CHOLESKY_LOWER, /* x, out */
+    ZT_ROUTINE_CHOLESKY_UPPER, /* x, out */
+} zt_routine;
+
+/* Is called on the caller's thread, and gives ZT_ERROR_MATRIX if a factorisation breaks down. */
+typedef zt_status zt_provider(zt_routine routine, const zt_view *arrays);
+
+/* While it is NULL, the own kernels do every size. Not to be changed while ops run. */
+extern zt_provider *zt_matrix_provider;
