@@ -1,82 +1,113 @@
-/* The float kernels of one family of ops. ZT_FAMILY_MATH and ZT_FAMILY_ROWS name its two files. */
+/* The float kernels of one family of ops. ZT_FAMILY_MATH and ZT_FAMILY_ROWS name its two files.
+ *
+ * A row becomes one kernel for each `wrt` that it serves: 0 for the value, else a bit an operand.
+ * The kernel of `exp` for wrt = 1 is exp_kernel_1, a loop around exp_step_1. */
 #include ZT_FAMILY_MATH
 
-#include "cpu/kernels.h"
+#include "cpu/kernels/loops.h"
 #include "math/rows.h"
 
-/* Copies of a kernel's arguments, which its stores cannot alias. */
-typedef struct run {
-    real *arrays[ZT_MAX_ARRAYS];
-    double params[ZT_MAX_PARAMS];
-    int inputs;
-} run;
+#define KERNEL(kernel) static void kernel(int64_t n, void *const *arrays, const double *params)
+#define STEP(name, wrt) \
+    ZT_INLINE void name##_step_##wrt(const vreal *in, const double *params, vreal *out)
+#define RUN(inputs, outputs) start_run(n, arrays, params, inputs, outputs)
 
-ZT_INLINE run start_run(void *const *arrays, const double *params, int inputs, int outputs) {
-    run r = {.params = {params[0], params[1]}, .inputs = inputs};
-    for (int k = 0; k < inputs + outputs; k++)
-        r.arrays[k] = arrays[k];
-    return r;
-}
+/* The loop around a step. */
 
-ZT_INLINE void load_inputs(const run *r, int64_t i, int64_t n, vreal *in) {
-    for (int k = 0; k < r->inputs; k++)
-        in[k] = v_load(r->arrays[k] + i, n - i);
-}
+#if defined(ZT_REGIMES) && LANES > 1
+#include "cpu/kernels/regimes.h"
 
-#define KERNEL(kernel, inputs, outputs, step)                                  \
-    static void kernel(int64_t n, void *const *arrays, const double *params) { \
-        const run r = start_run(arrays, params, inputs, outputs);              \
-        for (int64_t i = 0; i < n; i += LANES) {                               \
-            vreal in[inputs];                                                  \
-            load_inputs(&r, i, n, in);                                         \
-            step;                                                              \
-        }                                                                      \
+#define LOOP(name, wrt, inputs, outputs)                                                   \
+    ZT_INLINE vreal name##_classify_##wrt(const vreal *in, const double *params) {         \
+        return name##_regime_of(wrt, in + ((wrt) != 0), params);                           \
+    }                                                                                      \
+    __attribute__((noinline)) KERNEL(name##_in_order_##wrt) {                              \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt);                                \
+    }                                                                                      \
+    KERNEL(name##_kernel_##wrt) {                                                          \
+        map_by_regime(RUN(inputs, outputs), name##_classify_##wrt, name##_in_order_##wrt); \
+    }
+#define CLASSIFIER(name, operands, parameters)                                              \
+    ZT_INLINE vreal name##_regime_of(unsigned wrt, const vreal *in, const double *params) { \
+        return name##_regime(wrt, ZT_ARGUMENTS(operands, parameters));                      \
+    }
+#else
+#define LOOP(name, wrt, inputs, outputs)                    \
+    KERNEL(name##_kernel_##wrt) {                           \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt); \
+    }
+#define CLASSIFIER(name, operands, parameters)
+#endif
+
+/* The kernels. */
+
+#define VALUE(name, operands, parameters)                              \
+    ZT_FORWARD(vreal, vreal, name, name##_value, operands, parameters) \
+    CLASSIFIER(name, operands, parameters)                             \
+    STEP(name, 0) {                                                    \
+        out[0] = name##_forward(in, params);                           \
+    }                                                                  \
+    LOOP(name, 0, ZT_ARITY_##operands, 1)
+
+#define TEST(name, operands, parameters)                               \
+    ZT_FORWARD(vmask, vreal, name, name##_value, operands, parameters) \
+    KERNEL(name##_kernel_0) {                                          \
+        map_tests(RUN(ZT_ARITY_##operands, 1), name##_forward);        \
     }
 
-#define STORE(output, value) v_store(r.arrays[r.inputs + (output)] + i, n - i, value)
-#define STORE_TRUTH(mask) v_store_mask((uint8_t *)r.arrays[r.inputs] + i, n - i, mask)
+#define GRADIENT(name, arity, operand, wrt)            \
+    STEP(name, wrt) {                                  \
+        out[0] = name##_backward(operand, in, params); \
+    }                                                  \
+    LOOP(name, wrt, (arity) + 1, 1)
 
-#define VALUE(name, operands, parameters, type, store)                \
-    ZT_FORWARD(type, vreal, name, name##_value, operands, parameters) \
-    KERNEL(name##_kernel, ZT_ARITY_##operands, 1, store)
+#ifdef ZT_JOINT_GRADIENTS
+#define BOTH_GRADIENTS(name)                                    \
+    STEP(name, 3) {                                             \
+        name##_grads(in[0], in[1], in[2], out);                 \
+        for (int k = 0; k < 2; k++)                             \
+            out[k] = v_select(v_eq(in[0], K(0)), K(0), out[k]); \
+    }                                                           \
+    LOOP(name, 3, 3, 2)
+#else
+/* In one step, so that the compiler shares what the two have in common. */
+#define BOTH_GRADIENTS(name)                     \
+    STEP(name, 3) {                              \
+        out[0] = name##_backward(0, in, params); \
+        out[1] = name##_backward(1, in, params); \
+    }                                            \
+    LOOP(name, 3, 3, 2)
+#endif
 
-#define GRADIENT(name, arity, which) \
-    KERNEL(name##_kernel_##which, (arity) + 1, 1, STORE(0, name##_backward(which, in, r.params)))
-
-/* Both are computed before either is stored, so that the compiler shares what they have in common.
- */
-#define BOTH_GRADIENTS(name)                                                         \
-    KERNEL(name##_kernel_both, 3, 2, vreal first = name##_backward(0, in, r.params); \
-           vreal second = name##_backward(1, in, r.params); STORE(0, first); STORE(1, second))
-
-#define GRADIENTS_UNARY(...) GRADIENTS_1
-#define GRADIENTS_BINARY(...) GRADIENTS_2
-#define GRADIENTS_TERNARY(...) GRADIENTS_3
-#define GRADIENTS_1(name) GRADIENT(name, 1, 0) EXPORT(name, name##_kernel_0)
-#define GRADIENTS_2(name)                     \
-    GRADIENT(name, 2, 0)                      \
-    GRADIENT(name, 2, 1) BOTH_GRADIENTS(name) \
-        EXPORT(name, name##_kernel_0, name##_kernel_1, name##_kernel_both)
-#define GRADIENTS_3(name)                     \
-    GRADIENT(name, 3, 0)                      \
-    GRADIENT(name, 3, 1) GRADIENT(name, 3, 2) \
-        EXPORT(name, name##_kernel_0, name##_kernel_1, NULL, name##_kernel_2)
+/* A row's kernels, in the order of `wrt`. */
 
 #define EXPORT(name, ...) \
-    const zt_op_kernels ZT_EXPORTED(zt_op_##name) = {{name##_kernel, __VA_ARGS__}};
+    const zt_op_kernels ZT_EXPORTED(zt_op_##name) = {{name##_kernel_0, __VA_ARGS__}};
 
-#define REAL_VALUE(name, operands, parameters) \
-    VALUE(name, operands, parameters, vreal, STORE(0, name##_forward(in, r.params)))
+#define EXPORT_GRADIENTS_1(name) \
+    GRADIENT(name, 1, 0, 1)      \
+    EXPORT(name, name##_kernel_1)
+#define EXPORT_GRADIENTS_2(name) \
+    GRADIENT(name, 2, 0, 1)      \
+    GRADIENT(name, 2, 1, 2)      \
+    BOTH_GRADIENTS(name)         \
+    EXPORT(name, name##_kernel_1, name##_kernel_2, name##_kernel_3)
+#define EXPORT_GRADIENTS_3(name) \
+    GRADIENT(name, 3, 0, 1)      \
+    GRADIENT(name, 3, 1, 2)      \
+    GRADIENT(name, 3, 2, 4)      \
+    EXPORT(name, name##_kernel_1, name##_kernel_2, NULL, name##_kernel_4)
+
+/* What each word in the table's `kernels` column asks for. */
 
 #define BUILD_INTEGERS(name, operands, parameters)
+#define BUILD_TESTS(name, operands, parameters) TEST(name, operands, parameters) EXPORT(name, NULL)
 #define BUILD_VALUES(name, operands, parameters) \
-    REAL_VALUE(name, operands, parameters) EXPORT(name, NULL)
-#define BUILD_TESTS(name, operands, parameters)                                         \
-    VALUE(name, operands, parameters, vmask, STORE_TRUTH(name##_forward(in, r.params))) \
-    EXPORT(name, NULL)
+    VALUE(name, operands, parameters) EXPORT(name, NULL)
 #define BUILD_FLOATS(name, operands, parameters) \
-    REAL_VALUE(name, operands, parameters)       \
-    ZT_BACKWARD(name, operands, parameters) GRADIENTS_##operands(name)
+    VALUE(name, operands, parameters)            \
+    ZT_BACKWARD(name, operands, parameters)      \
+    ZT_JOIN(EXPORT_GRADIENTS, ZT_ARITY_##operands)(name)
 #define BUILD_NUMBERS BUILD_FLOATS
 
 #define OP(name, operands, rule, kernels, cost, parameters, formula) \

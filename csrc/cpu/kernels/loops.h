@@ -1,0 +1,48 @@
+/* The loops of the float kernels. Each is inlined into its kernel, and its step into it. */
+#pragma once
+
+#include "cpu/kernels.h"
+#include "simd/lanes.h"
+
+/* The work on one vector of each input. */
+typedef void real_step(const vreal *in, const double *params, vreal *out);
+typedef vmask test_step(const vreal *in, const double *params);
+
+/* Copies of a kernel's arguments, which its stores cannot alias. */
+typedef struct run {
+    int64_t length;
+    int inputs, outputs;
+    real *arrays[ZT_MAX_ARRAYS];
+    double params[ZT_MAX_PARAMS];
+} run;
+
+ZT_INLINE run start_run(int64_t n, void *const *arrays, const double *params, int inputs,
+                        int outputs) {
+    run r = {.length = n, .inputs = inputs, .outputs = outputs, .params = {params[0], params[1]}};
+    for (int k = 0; k < inputs + outputs; k++)
+        r.arrays[k] = arrays[k];
+    return r;
+}
+
+ZT_INLINE void load_inputs(const run *r, int64_t i, vreal *in) {
+    for (int k = 0; k < r->inputs; k++)
+        in[k] = v_load(r->arrays[k] + i, r->length - i);
+}
+
+ZT_INLINE void map_reals(run r, real_step *step) {
+    for (int64_t i = 0; i < r.length; i += LANES) {
+        vreal in[ZT_MAX_ARRAYS], out[ZT_MAX_ARRAYS];
+        load_inputs(&r, i, in);
+        step(in, r.params, out);
+        for (int k = 0; k < r.outputs; k++)
+            v_store(r.arrays[r.inputs + k] + i, r.length - i, out[k]);
+    }
+}
+
+ZT_INLINE void map_tests(run r, test_step *step) {
+    for (int64_t i = 0; i < r.length; i += LANES) {
+        vreal in[ZT_MAX_ARRAYS];
+        load_inputs(&r, i, in);
+        v_store_mask((uint8_t *)r.arrays[r.inputs] + i, r.length - i, step(in, r.params));
+    }
+}
