@@ -72,10 +72,8 @@ ZT_INLINE vreal v_log1p(vreal x) {
     return y;
 }
 
-/* log(1 + f) with s and the cubic term carried as pairs. */
-ZT_INLINE vpair log1p_pair_reduced(vreal f) {
-    vreal inverse = K(1) / (2 + f), s = f * inverse;
-    vreal s_lo = v_fma(-s, f, v_fma(s, K(-2), f)) * inverse;
+/* 2 atanh(s + s_lo) for |s| <= 3 - 2 sqrt 2, with the cubic term carried as a pair too. */
+ZT_INLINE vpair twice_atanh_pair(vreal s, vreal s_lo) {
     vpair z = two_product(s, s);
     vreal tail = POLYNOMIAL(z.hi, log_pair_tail);
     vreal factor = v_fma(z.hi, tail, K(TWO_THIRDS_HI));
@@ -83,6 +81,11 @@ ZT_INLINE vpair log1p_pair_reduced(vreal f) {
     vpair cubic = pair_mul(pair_mul_real(z, s), pair(factor, factor_lo));
     vreal slope = v_fma(v_fma(z.hi, z.hi, z.hi), K(2), K(2));
     return pair_add_smaller(pair(s + s, s_lo * slope), cubic);
+}
+
+ZT_INLINE vpair log1p_pair_reduced(vreal f) {
+    vreal inverse = K(1) / (2 + f), s = f * inverse;
+    return twice_atanh_pair(s, v_fma(-s, f, v_fma(s, K(-2), f)) * inverse);
 }
 
 ZT_INLINE vpair log_pair_reduced(log_argument a) {
