@@ -64,7 +64,7 @@ def test_agrees_with_the_reference_in_every_dtype(lib, spec):
             with np.errstate(all="ignore"):
                 want = spec.reference(*operands, **parameters)
             got = lookup(lib, spec.name)(*operands, **parameters)
-            assert_same(got, want, spec.ulps if dtype.itemsize > 2 else min(spec.ulps, 16))
+            assert_same(got, want, min(spec.ulps, 16) if dtype in FLOATS[:2] else spec.ulps)
             assert_same(operands, before)
 
 
