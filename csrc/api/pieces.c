@@ -105,13 +105,11 @@ static zt_status copy_piece(const transfer *t, const zt_view *piece, int64_t sta
                             int64_t length) {
     int axis = t->partition->axis;
     zt_layout slice_layout, layout;
-    zt_view slice = zt_editable_view(&t->whole, &slice_layout), slot = slice;
-    slice_layout.shape[axis] = length;
+    zt_view slice = zt_slice(&t->whole, axis, start, length, &slice_layout), slot = slice;
     if (t->partition->joint == ZT_STACKED)
         slot = zt_drop_axes(&slice, (zt_axis_set)1 << axis, &layout);
     else if (t->partition->joint == ZT_FLATTENED)
         zt_restride(&slice, piece->rank, piece->shape, &layout, &slot);
-    slot.data = (char *)slice.data + start * slice.strides[axis];
     return t->joins ? zt_copy(piece, &slot) : zt_copy(&slot, piece);
 }
 

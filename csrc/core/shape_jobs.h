@@ -47,7 +47,7 @@ typedef struct zt_take_job {
  * are added depends on the shapes and the ids alone. */
 typedef struct zt_segment_job {
     zt_segment_op op;
-    zt_dtype dtype; /* int64, uint64, float32 or float64 */
+    zt_dtype dtype; /* paired with the op in ZT_EACH_TALLY */
     int64_t outer, count, inner, segments;
     const void *values;
     void *out;
@@ -55,7 +55,8 @@ typedef struct zt_segment_job {
      * a sum do ids vary along the outer or the inner axis. */
     const int64_t *ids;
     int64_t id_strides[3];
-    /* One element in host memory for the segments without values, or NULL for the op's identity. */
+    /* One element in host memory for the segments without values, or NULL for the op's identity.
+     * A mean has none. */
     const void *empty;
 } zt_segment_job;
 

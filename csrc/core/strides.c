@@ -6,6 +6,13 @@ zt_view zt_editable_view(const zt_view *view, zt_layout *layout) {
     return zt_drop_axes(view, 0, layout);
 }
 
+zt_view zt_slice(const zt_view *view, int axis, int64_t start, int64_t length, zt_layout *layout) {
+    zt_view slice = zt_editable_view(view, layout);
+    layout->shape[axis] = length;
+    slice.data = (char *)view->data + start * view->strides[axis];
+    return slice;
+}
+
 zt_view zt_distinct_view(const zt_view *view, zt_layout *layout) {
     zt_view distinct = zt_editable_view(view, layout);
     for (int axis = 0; axis < view->rank; axis++)

@@ -6,6 +6,9 @@
 /* `view` with a shape and strides that can be edited in `layout`. */
 zt_view zt_editable_view(const zt_view *view, zt_layout *layout);
 
+/* The `length` elements from `start` along one axis. */
+zt_view zt_slice(const zt_view *view, int axis, int64_t start, int64_t length, zt_layout *layout);
+
 /* `view` with length 1 along the axes where it only repeats itself. */
 zt_view zt_distinct_view(const zt_view *view, zt_layout *layout);
 

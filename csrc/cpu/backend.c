@@ -23,6 +23,9 @@ const zt_backend zt_cpu_backend = {
     .ramp = zt_cpu_ramp,
 
     /* Indexing and segments */
+    .take = zt_cpu_take,
+    .segment = zt_cpu_segment,
+    .nonzero = zt_cpu_nonzero,
 
     /* Matrices */
     .matmul = zt_cpu_matmul,

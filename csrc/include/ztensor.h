@@ -240,7 +240,8 @@ zt_status zt_triangle(zt_triangle_side side, const zt_view *x, int64_t k, const 
 zt_status zt_triangle_backward(zt_triangle_side side, const zt_view *dout, int64_t k,
                                const zt_view *gradient);
 
-zt_status zt_trace_infer(const zt_view *x, int64_t offset, zt_spec *result);
+/* The sum is taken in the dtype of `out`, which is `*dtype` unless that is NULL. */
+zt_status zt_trace_infer(const zt_view *x, int64_t offset, const zt_dtype *dtype, zt_spec *result);
 zt_status zt_trace(const zt_view *x, int64_t offset, const zt_view *out);
 zt_status zt_trace_backward(const zt_view *dout, int64_t offset, const zt_view *gradient);
 

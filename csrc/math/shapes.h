@@ -1,8 +1,13 @@
-/* What the devices share of the shape and creation jobs. */
+/* What the devices share of the shape, creation and indexing jobs. */
 #pragma once
 
 #include "core/shape_jobs.h"
 #include "math/convert.h"
+
+/* An index in [-length, length) as one in [0, length). */
+ZT_INLINE int64_t wrap_index(int64_t index, int64_t length) {
+    return index < 0 ? index + length : index;
+}
 
 /* The first piece that ends after `column`, or `count` if none does. */
 ZT_INLINE int64_t find_piece(const zt_piece *pieces, int64_t count, int64_t column) {

@@ -1,6 +1,6 @@
 import numpy as np
 
-from support import COMPLEX, REALS
+from support import COMPLEX, FLOATS, REALS
 
 from .base import SHAPES, Spec, call
 
@@ -50,6 +50,31 @@ def large_stack_calls(make):
 def large_concat_calls(make):
     yield call([make((length,)) for length in (70_001, 1, 0, 90_000)])
     yield call([make((2001, width)) for width in (1, 1, 70, 3, 1, 12)], axis=1)
+
+
+def rolls(shape):
+    every_axis = {"shift": tuple(range(1, len(shape) + 1)), "axis": tuple(range(len(shape)))}
+    return [{"shift": -2}, *[every_axis] * bool(shape)]
+
+
+def large_roll_calls(make):
+    return [call(make((401, 503)), shift=(7, -90), axis=axis) for axis in (None, (0, 1))]
+
+
+def triangle(name):
+    return moving(
+        name,
+        getattr(np, name),
+        on_shapes(lambda _: [{"k": k} for k in (0, 1, -2)], SHAPES[1:]),
+        lambda make: [call(make((3, 201, 303)), k=5)],
+        layout_exact=False,
+    )
+
+
+def trace(x, offset):
+    if x.dtype not in FLOATS:
+        return np.linalg.trace(x, offset=offset)
+    return np.linalg.trace(x.astype("float64"), offset=offset).astype(x.dtype)
 
 
 def filling(name):
@@ -109,6 +134,22 @@ SPECS = [
         "linalg.diagonal",
         np.linalg.diagonal,
         on_shapes(lambda _: [{"offset": offset} for offset in (0, 2, -1, 9)], MATRICES),
+    ),
+    moving("roll", np.roll, on_shapes(rolls), large_roll_calls),
+    moving(
+        "tile",
+        lambda x, repetitions: np.tile(x, repetitions),
+        on_shapes(lambda _: [{"repetitions": counts} for counts in (2, (3, 1), (0, 2), ())]),
+        lambda make: [call(make((51, 70)), repetitions=(5, 9))],
+        layout_exact=False,
+    ),
+    *map(triangle, ["tril", "triu"]),
+    Spec(
+        "linalg.trace",
+        trace,
+        on_shapes(lambda _: [{"offset": offset} for offset in (0, 2, -1, 9)], MATRICES),
+        ulps=4,
+        layout_exact=False,
     ),
     *map(filling, ["full", "zeros", "ones", "full_like", "zeros_like", "ones_like"]),
     moving("eye", lambda n_rows, n_cols, **rest: np.eye(n_rows, n_cols, **rest), eye_calls),

@@ -1,0 +1,97 @@
+#include "api/indices.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/dtype.h"
+#include "core/error.h"
+
+zt_status zt_check_index_dtype(const char *name, const zt_view *indices) {
+    ZT_TRY(zt_check_description(name, indices));
+    if (!zt_is_integer(zt_nominal_dtype(indices)))
+        return ZT_FAIL(ZT_ERROR_TYPE, "%s must be integers, not %s", name,
+                       zt_dtype_name(indices->dtype));
+    return ZT_OK;
+}
+
+static zt_status check_range(const char *name, const zt_view *indices, bool is_unsigned,
+                             int64_t length, bool wraps) {
+    zt_range range;
+    ZT_TRY(zt_integer_range(indices, &range));
+    bool too_low = range.min < (wraps && !is_unsigned ? -length : 0);
+    if (!too_low && range.max < length)
+        return ZT_OK;
+    char index[24];
+    if (too_low && is_unsigned)
+        snprintf(index, sizeof index, "%" PRIu64, (uint64_t)range.min);
+    else
+        snprintf(index, sizeof index, "%" PRId64, too_low ? range.min : range.max);
+    return ZT_FAIL(ZT_ERROR_INDEX, "%s holds %s, which is out of range for %" PRId64 " %s", name,
+                   index, length, wraps ? "elements along the axis" : "segments");
+}
+
+zt_status zt_stage_indices(zt_scratch *scratch, const char *name, const zt_view *indices,
+                           zt_device device, int64_t length, bool wraps, zt_view *staged) {
+    ZT_TRY(zt_check_input(name, indices, device));
+    *staged = *indices;
+    if (zt_view_size(indices) == 0)
+        return ZT_OK;
+    if (indices->flags & ZT_HUGE)
+        return ZT_FAIL(ZT_ERROR_INDEX, "%s is %g, which is past the limit of 64 bits", name,
+                       *(const double *)indices->data);
+    zt_layout layout;
+    zt_view distinct = zt_distinct_view(indices, &layout);
+    ZT_TRY(check_range(name, &distinct, indices->dtype == ZT_UINT64, length, wraps));
+    if (zt_itemsize(indices->dtype) == sizeof(int64_t) && zt_is_native(indices))
+        return ZT_OK;
+    zt_spec spec = zt_spec_of(&distinct);
+    spec.dtype = ZT_INT64;
+    spec.device = device;
+    ZT_TRY(zt_scratch_allocate(scratch, &spec, &distinct));
+    ZT_TRY(zt_copy(&distinct, &scratch->view));
+    *staged = scratch->view;
+    return ZT_OK;
+}
+
+zt_status zt_take_strided(const zt_view *source, const zt_view *indices, int64_t length,
+                          int64_t stride, const zt_view *out) {
+    const zt_backend *backend;
+    ZT_TRY(zt_backend_of(out->device, &backend));
+    zt_take_job job;
+    job.length = length;
+    job.stride = stride;
+    zt_plan_loops(&job.plan, out->rank, out->shape, (const zt_view *[]){source, indices, out}, 3);
+    return backend->take(&job);
+}
+
+zt_status zt_run_segments(zt_segment_job *job, const zt_view *values, const zt_view *ids,
+                          const zt_spec *spec, const zt_view *out) {
+    const int64_t shape[] = {job->outer, job->count, job->inner};
+    zt_layout spread_layout, layout;
+    zt_view spread = zt_broadcast_view(ids, spec->rank, spec->shape, &spread_layout), cube;
+    ZT_SCRATCH(dense_ids);
+    if (!zt_restride(&spread, 3, shape, &layout, &cube)) {
+        zt_spec id_spec = *spec;
+        id_spec.dtype = ZT_INT64;
+        ZT_TRY(zt_stage_input(&dense_ids, ids, &id_spec, &spread));
+        zt_restride(&spread, 3, shape, &layout, &cube);
+    }
+    for (int axis = 0; axis < 3; axis++)
+        job->id_strides[axis] = zt_broadcast_stride(&cube, 3, axis) / (int64_t)sizeof(int64_t);
+
+    zt_view source, target;
+    ZT_SCRATCH(dense_values);
+    ZT_SCRATCH(result);
+    ZT_TRY(zt_stage_input(&dense_values, values, spec, &source));
+    bool overlaps = zt_views_meet(out, &source) || zt_views_meet(out, &cube);
+    ZT_TRY(zt_stage_output(&result, out, spec->dtype, overlaps, &target));
+    /* Integers of either sign wrap alike. */
+    job->dtype = job->op == ZT_SEGMENT_SUM && spec->dtype == ZT_UINT64 ? ZT_INT64 : spec->dtype;
+    job->values = source.data;
+    job->ids = cube.data;
+    job->out = target.data;
+    const zt_backend *backend;
+    ZT_TRY(zt_backend_of(out->device, &backend));
+    ZT_TRY(backend->segment(job));
+    return zt_commit_output(&result, out);
+}
