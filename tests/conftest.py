@@ -70,3 +70,9 @@ def rng():
 def isa(request):
     with using_isa(request.param):
         yield request.param
+
+
+@pytest.fixture(scope="session")
+def on_device():
+    """zt.tensor, on the device under test."""
+    return ztensor.tensor

@@ -9,11 +9,31 @@ if _find_spec("ztensor._ztensor") is None:
         "`pip install .` there and import ztensor from another directory."
     )
 
-from . import _ops, _ztensor, backward, linalg
+from . import _ops, _ztensor, backward, linalg, testing
+from ._autodiff.custom import custom_vjp
+from ._autodiff.graph import no_grad
+from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp
 from ._config import show_config
 from ._ops import *  # noqa: F403
+from ._tensor import Tensor, tensor
 from ._ztensor import get_num_threads, set_num_threads
 
 __version__: str = _ztensor.version
-__all__ = ["backward", "get_num_threads", "linalg", "set_num_threads", "show_config"]
+__all__ = [
+    "Tensor",
+    "backward",
+    "custom_vjp",
+    "get_num_threads",
+    "grad",
+    "hessian",
+    "jacobian",
+    "linalg",
+    "no_grad",
+    "set_num_threads",
+    "show_config",
+    "tensor",
+    "testing",
+    "value_and_grad",
+    "vjp",
+]
 __all__ += _ops.__all__

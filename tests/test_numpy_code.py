@@ -1,0 +1,110 @@
+"""Code written for NumPy and SciPy gives the same values on Tensors, and differentiates."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from scipy import special
+
+import ztensor as zt
+from support import map_arrays
+from ztensor.testing import assert_close, check_grads
+
+# Of a 3 x 3 matrix `m` with entries in (0.1, 0.9), its first row `v`, and a plain array `c`.
+EXPRESSIONS = """
+np.arcsin(m); np.arccos(m); np.arctan(m); np.arctan2(m, c); np.arcsinh(m); np.arccosh(m + 1)
+np.arctanh(m); np.absolute(-m); np.fabs(-m); +m; np.conj(m); np.power(m, 3); np.float_power(m, c)
+np.exp2(m); np.rint(m); np.deg2rad(m); np.rad2deg(m); np.radians(m); np.degrees(m); np.vecdot(m, v)
+np.true_divide(c, m); np.mod(m, 0.25); np.logaddexp(m, v); np.matmul(c, m); np.hypot(m, 2)
+special.gammaincc(m, c); special.gammainc(c, m); special.gammaln(m); special.digamma(m)
+special.expit(m); special.log_expit(m); special.logit(m); special.erf(m); special.erfc(m)
+special.xlogy(m, v); special.ndtr(m); special.chdtr(m, v); special.chdtrc(3, m); special.pdtr(2, m)
+special.pdtrc(2, m); np.add.reduce(m); np.multiply.reduce(m, 1); np.maximum.reduce(m, None)
+np.logaddexp.reduce(m, keepdims=True); np.add.accumulate(m); np.subtract.outer(v, m)
+np.sum(m, 1, keepdims=True); np.mean(m, axis=(0, 1)); np.var(m, ddof=1); np.std(m, 0); np.amax(m, 1)
+np.amin(m); np.prod(m, axis=-1); np.cumsum(m); np.cumsum(m, 1); m.cumsum(0); np.diff(m, 2, 0)
+np.average(m, 0, weights=v); np.average(m); np.linalg.norm(m); np.linalg.norm(m, axis=1)
+np.stack([v, c[0]], 1); np.concatenate([m, c], axis=1); np.concatenate((v, [1.0]))
+np.hstack([v, v[0]]); np.vstack([v, m])
+np.hstack([m, c]); np.column_stack([v, m]); np.append(m, v); np.split(m, [1], 1)
+np.unstack(m, axis=1); list(m); np.reshape(m, -1); m.reshape(1, 9); np.ravel(m.T); m.flatten(); m.mT
+np.transpose(m); m.transpose(1, 0); np.swapaxes(m[None], 0, 2); np.moveaxis(m, 0, 1); np.copy(m)
+np.expand_dims(v, 0); np.squeeze(m[:1]); np.broadcast_to(v, (2, 3)); np.flip(m, 0); np.roll(m, 1, 1)
+np.tile(v, (2, 2)); np.tril(m, -1); np.triu(m, 1); np.take(m, [0, 8, 0]); np.take(m, [1], 1)
+np.take_along_axis(m, np.argmax(m, 1, keepdims=True), 1); np.atleast_1d(v[0]); np.atleast_2d(v)
+np.diagonal(m, 1); np.diag(m); np.diag(v); np.diag(v, -1); np.diag(v, 2); np.trace(m)
+np.where(m > 0.5, m, 0); m[np.where(m > 0.5)]; np.clip(m, 0.3, 0.6)
+np.clip(m, None, v + 0.01); m.clip(0.5)
+np.zeros_like(m) + m; np.full_like(m, 2) * m; m.astype(float); np.round(m, 1); np.real(m)
+np.dot(m, v); v.dot(m); np.dot(2, m); np.dot(m, m[None]); np.inner(m, c); np.outer(v, m)
+np.tensordot(m, c, 1); np.linalg.matrix_power(m, 3); np.linalg.inv(m); np.linalg.solve(m, v)
+np.linalg.det(m); np.linalg.slogdet(m).logabsdet; np.linalg.cholesky(m @ m.T); np.linalg.trace(m)
+m * np.size(m) * np.ndim(m) * np.shape(m)[0]
+"""
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS.strip().replace("\n", "; ").split("; "))
+def test_expression(rng, expression):
+    m, c = rng.uniform(0.1, 0.9, (2, 3, 3))
+
+    def f(m):
+        return eval(expression, {"np": np, "special": special, "m": m, "v": m[0], "c": c})
+
+    assert_close(f(zt.tensor(m, requires_grad=True)), f(m), rtol=1e-11)
+    check_grads(f, m, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "expression", ["np.sum(t, where=True)", "np.linalg.norm(t, 1)", "np.exp(t, where=True)"]
+)
+def test_an_option_that_is_not_honoured_is_refused(expression):
+    with pytest.raises(TypeError):
+        eval(expression, {"np": np, "t": zt.tensor([1.0], requires_grad=True)})
+
+
+@st.composite
+def keys(draw, shape):
+    """Any key, valid or not: integers, slices, None, Ellipsis, integer arrays and masks."""
+    key, axis = [], 0
+    for _ in range(draw(st.integers(0, len(shape) + 1))):
+        length = shape[axis] if axis < len(shape) else 2
+        integers = st.integers(-length, max(length - 1, 0))
+        arrays = hnp.arrays(int, st.sampled_from([(2,), (2, 1), (1,), (0,)]), elements=integers)
+        masks = hnp.arrays(bool, st.sampled_from([shape[axis : axis + k] for k in (1, 1, 2, 0)]))
+        basic = integers | st.slices(length) | st.sampled_from([None, ...])
+        key.append(item := draw(basic | arrays | masks))
+        axis += item.ndim if getattr(item, "dtype", None) == "bool" else item is not None
+    return tuple(key)
+
+
+@settings(max_examples=400)
+@given(st.data(), hnp.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=3))
+def test_indexing(on_device, data, shape):
+    key, x = data.draw(keys(shape)), np.arange(np.prod(shape), dtype=float).reshape(shape)
+    tracked, moved_key = on_device(x, requires_grad=True), map_arrays(on_device, key)
+    try:
+        want = x[key]
+    except IndexError:
+        with pytest.raises(IndexError):
+            tracked[moved_key]
+        return
+    except DeprecationWarning:  # NumPy is about to refuse a bad index even if the result is empty
+        return
+    picked = tracked[moved_key]
+    assert_close(picked, want)
+    zt.sum(picked).backward()
+    counts = np.zeros(shape)
+    np.add.at(counts, key, 1)
+    assert_close(tracked.grad, counts)
+
+
+def test_lists_index_and_floats_do_not():
+    t = zt.tensor([1.0, 2.0, 3.0])
+    assert_close(
+        (t[[0, 0, -1]], t[[]], t[[True, False, True]]),
+        (np.array([1.0, 1, 3]), np.empty(0), np.array([1.0, 3])),
+    )
+    for key in (1.0, [0.5], "a", 3, [3]):
+        with pytest.raises(IndexError):
+            t[key]

@@ -1,0 +1,130 @@
+"""NumPy's operators and methods, for classes whose instances the ops accept."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from . import _indexing, _numpy_functions
+from . import _ops as zt
+from ._ztensor import Deferred
+
+Operator = Callable[[Any, Any], Any]
+
+
+def _operator(op: Callable[..., Any]) -> Operator:
+    return lambda self, other: self._apply(op, (self, other), {})
+
+
+def _reflected(op: Callable[..., Any]) -> Operator:
+    return lambda self, other: self._apply(op, (other, self), {})
+
+
+def _method(op: Any) -> Callable[..., Any]:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(self, *args, **kwargs)
+
+    method.__doc__ = op.__doc__
+    return method
+
+
+def _spread(arguments: tuple[Any, ...]) -> Any:
+    """NumPy's methods take a shape or axes either as one sequence or spread out."""
+    return arguments[0] if len(arguments) == 1 else arguments
+
+
+class ArrayLike(Deferred):
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:
+        return zt.moveaxis(self, -1, -2)
+
+    def transpose(self, *axes: Any) -> Any:
+        order = _spread(axes) if axes else None
+        return zt.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
+
+    def reshape(self, *shape: Any) -> Any:
+        return zt.reshape(self, _spread(shape))
+
+    def ravel(self) -> Any:
+        return zt.reshape(self, -1)
+
+    def copy(self) -> Self:
+        """The same object, since nothing can write into it."""
+        return self
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError(f"a {type(self).__name__} of rank 0 has no length")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(zt.unstack(self, num=len(self))))
+
+    def __getitem__(self, key: Any) -> Any:
+        return _indexing.index(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be assigned into; build a new one with zt.where, "
+            "zt.stack, zt.concat or zt.segment_sum"
+        )
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return _numpy_functions.call_ufunc(self, ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _numpy_functions.call_function(self, function, args, kwargs)
+
+    def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Answers a NumPy or SciPy call that no op matches."""
+        raise TypeError(f"ztensor has no op for {name}")
+
+    __add__, __radd__ = _operator(zt.add), _reflected(zt.add)
+    __sub__, __rsub__ = _operator(zt.subtract), _reflected(zt.subtract)
+    __mul__, __rmul__ = _operator(zt.multiply), _reflected(zt.multiply)
+    __truediv__, __rtruediv__ = _operator(zt.divide), _reflected(zt.divide)
+    __floordiv__, __rfloordiv__ = _operator(zt.floor_divide), _reflected(zt.floor_divide)
+    __mod__, __rmod__ = _operator(zt.remainder), _reflected(zt.remainder)
+    __pow__, __rpow__ = _operator(zt.pow), _reflected(zt.pow)
+    __matmul__, __rmatmul__ = _operator(zt.matmul), _reflected(zt.matmul)
+    __and__, __rand__ = _operator(zt.bitwise_and), _reflected(zt.bitwise_and)
+    __or__, __ror__ = _operator(zt.bitwise_or), _reflected(zt.bitwise_or)
+    __xor__, __rxor__ = _operator(zt.bitwise_xor), _reflected(zt.bitwise_xor)
+    __lshift__, __rlshift__ = _operator(zt.bitwise_left_shift), _reflected(zt.bitwise_left_shift)
+    __rshift__, __rrshift__ = _operator(zt.bitwise_right_shift), _reflected(zt.bitwise_right_shift)
+    __lt__, __le__ = _operator(zt.less), _operator(zt.less_equal)
+    __gt__, __ge__ = _operator(zt.greater), _operator(zt.greater_equal)
+    __eq__, __ne__ = _operator(zt.equal), _operator(zt.not_equal)
+    __hash__ = object.__hash__
+    __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
+    __pos__ = copy
+
+    flatten = ravel
+    astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
+    sum, prod, mean, var, std = map(_method, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
+    max, min, argmax, argmin = map(_method, (zt.max, zt.min, zt.argmax, zt.argmin))
+    any, all, round, nonzero = map(_method, (zt.any, zt.all, zt.round, zt.nonzero))
+    cumsum, dot = _method(np.cumsum), _method(np.dot)

@@ -1,0 +1,128 @@
+"""How each op is differentiated: by its gradient kernel, and each kernel by second_order."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import _indexing, _ztensor
+from . import trees
+from .graph import Vjp
+
+KERNELS: dict[str, Any] = {**_ztensor.namespaces["ztensor.backward"], "view": _indexing.embed}
+OPS: dict[str, Any] = {
+    **_ztensor.namespaces["ztensor"],
+    **_ztensor.namespaces["ztensor.linalg"],
+    "view": _indexing.view,
+}
+
+# Linear in their one operand, but for the constant that `empty=` puts in.
+LINEAR = frozenset(
+    """astype sum mean cumulative_sum segment_sum segment_mean unstack stack concat reshape
+    permute_dims moveaxis expand_dims squeeze broadcast_to flip roll tile tril triu take
+    take_along_axis diagonal trace view""".split()  # noqa: SIM905
+)
+_CONSTANT = {"zeros_like", "ones_like", "full_like"}
+_TAKE_SEQUENCES = {"stack", "concat"}
+_GIVE_SEQUENCES = {"unstack", "slogdet"}
+
+
+def _ignores_all(i: int, wanted: Sequence[int]) -> bool:
+    return True
+
+
+def _ignores_itself(i: int, wanted: Sequence[int]) -> bool:
+    return len(wanted) == 1 and wanted[0] == i
+
+
+_IGNORES: dict[str, Callable[[int, Sequence[int]], bool]] = {
+    **dict.fromkeys([*LINEAR, "add", "subtract", "negative"], _ignores_all),
+    **dict.fromkeys(["multiply", "matmul", "tensordot"], _ignores_itself),
+    "divide": lambda i, wanted: i == 0 and 1 not in wanted,
+    "where": lambda i, wanted: i > 0,
+}
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Rule:
+    # None if the result does not vary with the operands' values.
+    vjp: Vjp | None
+    # Whether the gradients in `wanted` need no more of operand i than its shape and dtype.
+    ignores: Callable[[int, Sequence[int]], bool] | None = None
+    takes_sequences: bool = False
+    may_not_be_floating: bool = False
+    is_kernel: bool = False
+
+    def flattened(self, layout: list[Any]) -> "Rule":
+        """The rule for the same op with the pieces of its sequences as separate operands."""
+        vjp = self.vjp
+        assert vjp is not None
+        owners = [i for i, part in enumerate(layout) for _ in trees.leaves_of(part)]
+
+        def flat_vjp(dout: Any, leaves: Any, parameters: Any, wanted: Sequence[int]) -> list[Any]:
+            groups = sorted({owners[k] for k in wanted})
+            found = vjp(dout, trees.with_leaves(layout, leaves), parameters, groups)
+            flat: dict[int, Any] = {}
+            for i, gradient in zip(groups, found, strict=True):
+                parts = gradient if isinstance(gradient, list | tuple) else [gradient]
+                flat.update(enumerate(parts, owners.index(i)))
+            return [flat.get(k) for k in wanted]
+
+        return Rule(flat_vjp, self.ignores)
+
+
+def _by_kernel(kernel: Callable[..., Any]) -> Vjp:
+    def vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
+        if len(operands) == 1:
+            return (kernel(dout, operands[0], **parameters),)
+        if len(wanted) == 1:
+            return (kernel(dout, *operands, wrt=wanted[0], **parameters),)
+        gradients = kernel(dout, *operands, **parameters)
+        return gradients if len(wanted) == len(operands) else [gradients[i] for i in wanted]
+
+    return vjp
+
+
+def _add_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
+    """Passes dout on as it is, where that needs no sum or cast."""
+    shape, dtype, gradients = dout.shape, dout.dtype, []
+    for i in wanted:
+        fits = operands[i].shape == shape and operands[i].dtype is dtype and None not in shape
+        gradients.append(dout if fits else KERNELS["add"](dout, *operands, wrt=i))
+    return gradients
+
+
+def _missing(name: str, *_: Any) -> Sequence[Any]:
+    raise NotImplementedError(f"ztensor has no derivative of {name.lstrip('_')}")
+
+
+def _kernel_vjp(name: str, *arguments: Any) -> Sequence[Any]:
+    from . import second_order  # which is written in terms of everything here
+
+    return second_order.vjp_of_kernel(name, *arguments)
+
+
+def _rule_of_op(name: str) -> Rule:
+    if name in _CONSTANT:
+        return Rule(None)
+    if name not in KERNELS:
+        return Rule(functools.partial(_missing, name), may_not_be_floating=True)
+    vjp = _add_vjp if name == "add" else _by_kernel(KERNELS[name])
+    takes_dtype = "dtype" in getattr(OPS[name], "__text_signature__", "")
+    return Rule(vjp, _IGNORES.get(name), name in _TAKE_SEQUENCES, takes_dtype)
+
+
+def _rule_of_kernel(name: str) -> Rule:
+    takes_sequences = name in _TAKE_SEQUENCES | _GIVE_SEQUENCES
+    return Rule(functools.partial(_kernel_vjp, name), None, takes_sequences, True, is_kernel=True)
+
+
+# An alias is the same object as its op, so each goes by its own name.
+RULES: dict[Any, Rule] = {
+    **{op: _rule_of_op(op.__name__) for op in OPS.values()},
+    **{
+        KERNELS[op.__name__]: _rule_of_kernel(op.__name__)
+        for op in OPS.values()
+        if op.__name__ in KERNELS
+    },
+}

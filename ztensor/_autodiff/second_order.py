@@ -1,0 +1,72 @@
+"""The gradient of a gradient kernel.
+
+A kernel gives g = J(x)' dout for one operand. With v the gradient that arrives for g, the sum of
+v g is the sum of dout J(x) v: so dout's gradient is the op's tangent J(x) v, and an operand's is
+that of the tangent, pulled back from dout.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _ops as zt
+from .. import backward
+from .._tensor import Tensor
+from . import trees
+from .curvatures import CURVATURES, PIECEWISE_LINEAR, times
+from .engine import as_tensor, data_of
+from .rules import KERNELS, LINEAR
+from .scopes import Trace
+from .tangents import TANGENTS
+
+
+def _sum_like(gradient: Any, operand: Any) -> Any:
+    """Undoes the broadcasting and the promotion of an operand."""
+    return backward.add(gradient, data_of(operand), data_of(gradient), wrt=0)
+
+
+def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
+    zeros = zt.zeros_like(v)
+    for x in saved:
+        if isinstance(x, Tensor) and (x.shape != zeros.shape or None in x.shape):
+            zeros = zeros + zt.zeros_like(x, dtype=bool)
+
+    def spread(x: Any) -> Any:
+        fits = isinstance(x, Tensor) and x.shape == zeros.shape and None not in x.shape
+        return x if fits or x is None else x - zeros
+
+    dout, *operands = map(spread, saved)
+    curvatures = (None,) * 5 if name in PIECEWISE_LINEAR else CURVATURES[name]
+    for k in wanted:
+        if k == 0:
+            yield _sum_like(KERNELS[name](v, *operands, wrt=i, **parameters), saved[0])
+        elif curvature := curvatures[i + k - 1] if isinstance(curvatures, tuple) else curvatures:
+            # Where dout is zero so is this, whatever v and the curvature are.
+            bend = curvature(*operands, **parameters)
+            yield backward.multiply(times(dout, spread(v)), data_of(saved[k]), bend, wrt=0)
+        else:
+            yield None
+
+
+def _by_tangent(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
+    dout, *operands = saved
+    moving = [] if name in LINEAR else [k - 1 for k in wanted if k > 0]
+    trace = Trace(lambda *xs: TANGENTS[name](v, i, *xs, **parameters), operands, moving)
+    gradients = dict(zip(moving, trace.pull(dout, releases=True), strict=True)) if moving else {}
+    for k in wanted:
+        if k > 0:
+            yield gradients.get(k - 1)
+        elif isinstance(dout, list):
+            yield list(map(_sum_like, trace.value, dout))
+        else:
+            yield _sum_like(trace.value, dout)
+
+
+def vjp_of_kernel(name: str, v: Any, saved: Any, parameters: Any, wanted: Any) -> Sequence[Any]:
+    records = any(isinstance(leaf, Tensor) for leaf in trees.leaves_of([v, saved]))
+    v, saved = trees.map_leaves(lambda x: as_tensor(x) if hasattr(x, "shape") else x, (v, saved))
+    parameters = dict(parameters)
+    i = parameters.pop("wrt", None) or 0
+    parameters.pop("out", None)
+    rule = _by_tangent if name in TANGENTS else _elementwise
+    gradients = list(rule(name, v, i, saved, parameters, wanted))
+    return gradients if records else trees.map_leaves(data_of, gradients)

@@ -1,0 +1,128 @@
+"""NumPy's indexing, from a slice and `take`."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from . import _ops as zt
+from ._ztensor import Deferred
+
+
+def view(x: Any, /, *, key: tuple[Any, ...]) -> Any:
+    """x[key], for a key of integers, slices, None and Ellipsis. It defers like an op."""
+    return x._apply(view, (x,), {"key": key}) if isinstance(x, Deferred) else x[key]
+
+
+def embed(dout: Any, x: Any, /, *, key: tuple[Any, ...], wrt: int = 0) -> Any:
+    """The gradient of `view`: zeros like x, with dout at the key."""
+    for operand in (dout, x):
+        if isinstance(operand, Deferred):
+            return operand._apply(embed, (dout, x), {"key": key})
+    gradient = zt.zeros_like(x)
+    zt.add(dout, False, out=gradient[key if ... in key else (*key, ...)])
+    return gradient
+
+
+def _is_basic(item: Any) -> bool:
+    return type(item) in (int, slice) or item is None or item is ...
+
+
+def _normalized(item: Any) -> Any:
+    """A basic index, or an array of integers or bool."""
+    if isinstance(item, slice):
+        parts = (item.start, item.stop, item.step)
+        return slice(*(None if part is None else operator.index(part) for part in parts))
+    if _is_basic(item):
+        return item
+    array: Any = item if isinstance(item, Deferred) else np.asarray(item)
+    if isinstance(item, list | tuple | range) and array.size == 0:
+        return array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        raise IndexError(
+            f"an index must be an integer, a slice or a mask, not of dtype {array.dtype}"
+        )
+    is_integer = isinstance(array, np.ndarray) and array.ndim == 0 and array.dtype.kind != "b"
+    return int(array) if is_integer else array
+
+
+def _axes_used(item: Any) -> int:
+    if item is None or item is ...:
+        return 0
+    return 1 if _is_basic(item) or item.dtype.kind != "b" else int(item.ndim)
+
+
+def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
+    if any(
+        None not in pair and pair[0] != pair[1] for pair in zip(mask.shape, lengths, strict=True)
+    ):
+        raise IndexError(f"a mask of shape {mask.shape} cannot index axes of lengths {lengths}")
+    return zt.nonzero(mask if mask.ndim else zt.reshape(mask, 1))
+
+
+def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
+    """Picks along several axes at once. The indices' common shape comes first in the result."""
+    x = zt.moveaxis(x, axes, range(len(axes)))
+    try:
+        zeros = functools.reduce(zt.add, [zt.zeros_like(index, dtype=bool) for index in indices])
+    except ValueError:
+        shapes = ", ".join(str(index.shape) for index in indices)
+        raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
+    flat, size = 0, 1
+    for index, length in zip(indices, x.shape, strict=False):
+        # Taking from 0, 1, 2 ... checks the index and resolves negative entries.
+        steps = zt.cumulative_sum(
+            zt.ones_like(x, dtype="int64", shape=length), include_initial=True
+        )
+        flat = zt.add(
+            zt.multiply(flat, length), zt.take(view(steps, key=(slice(-1),)), zt.add(index, zeros))
+        )
+        size *= length
+    return zt.take(zt.reshape(x, (size, *x.shape[len(axes) :])), flat, axis=0)
+
+
+def index(x: Any, key: Any) -> Any:
+    items = [_normalized(item) for item in (key if isinstance(key, tuple) else (key,))]
+    if all(map(_is_basic, items)):
+        return view(x, key=tuple(items))
+
+    spare = x.ndim - sum(map(_axes_used, items))
+    if spare < 0:
+        raise IndexError(f"too many indices for rank {x.ndim}")
+    # The basic items are applied first. `axis` counts the axes of that view, `source` those of x.
+    basic: list[Any] = []
+    axes: list[int] = []
+    indices: list[Any] = []
+    places = []
+    axis = source = 0
+    for place, item in enumerate(items):
+        used = spare if item is ... else _axes_used(item)
+        if item is None or item is ... or isinstance(item, slice):
+            basic.append(item)
+            axis += used if item is ... else 1
+        elif isinstance(item, int):
+            basic.append(item)
+            places.append(place)
+        else:
+            is_mask = item.dtype.kind == "b"
+            found = _positions_in_mask(item, x.shape[source : source + used]) if is_mask else [item]
+            basic += [slice(None)] * used if used else [None]
+            axes += range(axis, axis + len(found))
+            indices += found
+            places.append(place)
+            axis += len(found)
+        source += used
+    if any(item != slice(None) for item in basic):
+        x = view(x, key=tuple(basic))
+
+    # The picked axes stand where the indices stood if those were adjacent, and first if not.
+    first = axes[0] if places[-1] - places[0] == len(places) - 1 else 0
+    if len(axes) == 1:
+        picked, start = zt.take(x, indices[0], axis=axes[0]), axes[0]
+    else:
+        picked, start = _take_jointly(x, axes, indices), 0
+    if start == first:
+        return picked
+    count = picked.ndim - x.ndim + len(axes)
+    return zt.moveaxis(picked, range(start, start + count), range(first, first + count))

@@ -1,0 +1,198 @@
+"""Tensor: an immutable array that can remember how it was computed."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _ops as zt
+from ._array_like import ArrayLike
+from ._autodiff import trees
+from ._autodiff.graph import FOREVER, Node, mode, new_node
+
+# NumPy's functions that these cannot reach, since they convert their argument first.
+_OUT_OF_REACH = "polygamma, logsumexp, softmax and log_softmax"
+
+
+def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
+    """`w -= step` under no_grad gives a leaf new data; otherwise it is `w = w - step`."""
+
+    def update(self: "Tensor", other: Any) -> "Tensor":
+        result: Tensor = op(self, other)
+        if mode.is_tracking or not self._is_leaf:
+            return result
+        if result.shape != self.shape:
+            raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
+        self._data = zt.astype(result._data, self.dtype, copy=False)
+        return self
+
+    return update
+
+
+class Tensor(ArrayLike):
+    """An immutable array, made by `zt.tensor`. An op with a Tensor among its operands gives one.
+
+    It is *tracked* if it depends on a Tensor made with `requires_grad=True`, or on an argument
+    that `zt.grad` or its like is differentiating.
+    """
+
+    __slots__ = ("_data", "_node")
+    __module__ = "ztensor"
+
+    _data: Any
+    _node: Node | None
+
+    def __init__(self) -> None:
+        raise TypeError("make a Tensor with zt.tensor(data)")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._data.shape  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._data.dtype  # type: ignore[no-any-return]
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether this Tensor is tracked."""
+        return self._node is not None and self._node.scope.is_open
+
+    @property
+    def _is_leaf(self) -> bool:
+        return self._node is not None and self._node.vjp is None and self._node.scope is FOREVER
+
+    def _leaf(self) -> Node:
+        if self._node is None or not self._is_leaf:
+            raise AttributeError("only a Tensor made with requires_grad=True has a .grad")
+        return self._node
+
+    @property
+    def grad(self) -> "Tensor":
+        """The sum of the gradients that `backward` has brought here. Assign None to zero it."""
+        gradient = self._leaf().grad
+        return wrap(zt.zeros_like(self._data) if gradient is None else gradient)
+
+    @grad.setter
+    def grad(self, value: Any) -> None:
+        if value is not None:
+            value = tensor(value, self.dtype)._data
+            if value.shape != self.shape:
+                raise ValueError(f".grad must have shape {self.shape}, not {value.shape}")
+        self._leaf().grad = value
+
+    def backward(self, dout: Any = None, *, retain_graph: bool = False) -> None:
+        """Adds this Tensor's gradient to the `.grad` of each Tensor made with requires_grad=True.
+
+        Without `dout` it must have one element. The values saved for the pass are released as it
+        goes, unless `retain_graph` keeps them for another.
+        """
+        from ._autodiff.engine import accumulate  # which is built on Tensor
+
+        accumulate(self, dout, retain_graph)
+
+    def detach(self) -> "Tensor":
+        """The same values, untracked."""
+        return wrap(self._data)
+
+    def _refuse_if_tracked(self, action: str, advice: str = "") -> None:
+        if self.requires_grad:
+            raise TypeError(
+                f"{action} would lose the gradient of a tracked Tensor; {advice}"
+                "call .detach() first if that is meant"
+            )
+
+    def numpy(self) -> NDArray[Any]:
+        """The values as a read-only array, without a copy."""
+        self._refuse_if_tracked(".numpy()")
+        return np.broadcast_to(self._data, self.shape)
+
+    def item(self) -> Any:
+        """The one element as a Python number, which carries no gradient."""
+        return self.detach().numpy().item()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        self._refuse_if_tracked(
+            "conversion to an ndarray",
+            f"use zt.stack in place of np.array, and ztensor's own {_OUT_OF_REACH} in place of "
+            "SciPy's, or ",
+        )
+        return np.asarray(self.numpy(), dtype, copy=copy)
+
+    def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        def convert(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor):
+                return leaf
+            leaf._refuse_if_tracked(name, "write it with ztensor's ops or zt.custom_vjp, or ")
+            return leaf.numpy()
+
+        args, kwargs = trees.map_leaves(convert, (args, kwargs))
+        return function(*args, **kwargs)
+
+    def __bool__(self) -> bool:
+        return bool(self.detach().numpy())
+
+    def __float__(self) -> float:
+        self._refuse_if_tracked("float()", "use ztensor's or NumPy's functions, not math's, or ")
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        return operator.index(self.detach().numpy())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else repr(self)
+
+    def __repr__(self) -> str:
+        values = np.array2string(self.detach().numpy(), separator=", ", prefix="Tensor(")
+        shape = f", shape={self.shape}" if self.size == 0 else ""
+        tracked = ", requires_grad=True" if self.requires_grad else ""
+        return f"Tensor({values}{shape}, dtype={self.dtype}{tracked})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._is_leaf:
+            self._refuse_if_tracked("pickling or copying")
+        return tensor, (self.detach().numpy(), None, self._is_leaf)
+
+    def copy(self) -> Self:
+        """A Tensor that later updates of this one leave as it is."""
+        return zt.astype(self, self.dtype, copy=False)  # type: ignore[no-any-return]
+
+    __iadd__, __isub__ = _updating(zt.add), _updating(zt.subtract)
+    __imul__, __itruediv__ = _updating(zt.multiply), _updating(zt.divide)
+
+
+def wrap(data: Any, node: Node | None = None) -> Tensor:
+    """A Tensor around data that nobody will write to."""
+    result = Tensor.__new__(Tensor)
+    result._data = data
+    result._node = node
+    return result
+
+
+def is_floating(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fV"  # bfloat16 is the one dtype of kind V that the ops take
+
+
+def tensor(data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+    """A Tensor with a copy of `data`, which may be empty. Only floats can have `requires_grad`.
+
+    >>> x = zt.tensor([1.0, 2.0], requires_grad=True)
+    >>> zt.sum(x * x).backward()
+    >>> x.grad
+    Tensor([2., 4.], dtype=float64)
+    """
+    if isinstance(data, Tensor):
+        data._refuse_if_tracked("zt.tensor")
+        data = data._data
+    elif not isinstance(data, np.ndarray):
+        data = np.asarray(data, dtype)
+    # full_like copies whatever dtype the library knows, complex too, and refuses the others.
+    data = zt.full_like(data, data, dtype=dtype)
+    if requires_grad and not is_floating(data.dtype):
+        raise TypeError(f"requires_grad needs a floating dtype, not {data.dtype}")
+    return wrap(data, new_node(FOREVER) if requires_grad else None)
