@@ -1,0 +1,1 @@
+"""The cases of the five PaddlePaddle commits that the library starts from."""
