@@ -1,0 +1,66 @@
+"""Fits gamma lifetimes to right-censored data by group, with standard errors.
+
+A part that was still working when observation ended contributes log Q(shape, rate * time). One
+group has no parts at all, and one part has outlived its peers so far that Q itself is below the
+smallest float64. Neither needs a line of its own.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.optimize
+
+import ztensor as zt
+
+SHAPE, RATES = 2.5, np.array([1.0, 0.5, 1.0, 2.0])
+EMPTY_GROUP = 2
+
+
+class Data(NamedTuple):
+    failure_times: np.ndarray
+    failure_groups: np.ndarray
+    survival_times: np.ndarray
+    survival_groups: np.ndarray
+
+
+def simulate(rows: int = 30_000) -> Data:
+    rng = np.random.default_rng(0)
+    groups = rng.choice(np.delete(np.arange(len(RATES)), EMPTY_GROUP), rows)
+    lifetimes, ends = rng.gamma(SHAPE, 1 / RATES[groups]), rng.uniform(1, 8, rows)
+    failed = lifetimes < ends
+    survivors, survivor_groups = np.append(ends[~failed], 900.0), np.append(groups[~failed], 0)
+    return Data(lifetimes[failed], groups[failed], survivors, survivor_groups)
+
+
+def loss(theta: Any, data: Data) -> Any:
+    """The negative log posterior of (log shape, *log rates), with a standard normal prior."""
+    shape, rates = np.exp(theta[0]), np.exp(theta[1:])
+    scaled = rates[data.failure_groups] * data.failure_times
+    failures = shape * np.log(scaled) - scaled - zt.lgamma(shape)
+    survivals = zt.log_gammaincc(shape, rates[data.survival_groups] * data.survival_times)
+    return np.sum(theta**2) / 2 - np.sum(failures) - np.sum(survivals)
+
+
+def fit(data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """The estimate of theta, and its standard errors."""
+    start = np.zeros(1 + len(RATES))
+    theta = scipy.optimize.minimize(zt.value_and_grad(loss), start, (data,), jac=True).x
+    return theta, np.sqrt(np.diag(np.linalg.inv(zt.hessian(loss)(theta, data))))
+
+
+def main() -> None:
+    data = simulate()
+    theta, errors = fit(data)
+    counts = np.bincount(np.append(data.failure_groups, data.survival_groups))
+    labels = ["shape", *(f"rate of group {k} ({count} parts)" for k, count in enumerate(counts))]
+    print(f"{'':32}{'true':>6}{'fitted':>9}  standard error of the log")
+    for label, truth, estimate, error in zip(labels, [SHAPE, *RATES], theta, errors, strict=True):
+        print(f"{label:32}{truth:6.2f}{np.exp(estimate):9.3f}  {error:.4f}")
+    tail = np.exp(theta[0]), np.exp(theta[1]) * data.survival_times.max()
+    print(
+        f"The oldest survivor has Q = {zt.gammaincc(*tail)}, log Q = {zt.log_gammaincc(*tail):.2f}."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""The examples in the docs, each against a reference that does not use ztensor."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import censored_gamma
+import markov_chains
+import mixture_of_experts
+import numpy as np
+import pytest
+from mpmath import mp
+from scipy import differentiate, special, stats
+
+import ztensor as zt
+
+ROOT = Path(__file__).parent.parent
+
+
+def slopes(f, x):
+    """The gradient of f by SciPy's finite differences."""
+    return differentiate.jacobian(lambda xs: np.apply_along_axis(f, 0, xs), x, initial_step=0.01).df
+
+
+def censored_gamma_loss(theta, data):
+    shape, rates = np.exp(theta[0]), np.exp(theta[1:])
+    times, scales = data.failure_times, 1 / rates[data.failure_groups]
+    failures = stats.gamma.logpdf(times, shape, scale=scales) + np.log(times)
+    *ordinary, oldest = rates[data.survival_groups] * data.survival_times
+    tail = float(mp.log(mp.gammainc(shape, oldest, regularized=True)))
+    return (
+        theta @ theta / 2 - failures.sum() - np.log(special.gammaincc(shape, ordinary)).sum() - tail
+    )
+
+
+def test_censored_gamma():
+    data = censored_gamma.simulate(rows=20_000)
+    theta, errors = censored_gamma.fit(data)
+    assert special.gammaincc(np.exp(theta[0]), np.exp(theta[1]) * data.survival_times[-1]) == 0
+
+    def reference(*shifts):
+        return censored_gamma_loss(theta + 1e-4 * sum(shifts), data)
+
+    axes = np.eye(len(theta))
+    assert censored_gamma.loss(theta, data) == pytest.approx(reference(), rel=1e-13)
+    hessian = [
+        [reference(u, v) - reference(u, -v) - reference(-u, v) + reference(-u, -v) for u in axes]
+        for v in axes
+    ]
+    covariance = np.linalg.inv(np.array(hessian) / 4e-8)
+    np.testing.assert_allclose(errors, np.sqrt(np.diag(covariance)), rtol=1e-3)
+    newton_step = covariance @ [(reference(u) - reference(-u)) / 2e-4 for u in axes]
+    assert (abs(newton_step) < 1e-3 * errors).all()
+    # The empty group keeps its prior.
+    assert (theta[1 + censored_gamma.EMPTY_GROUP], errors[1 + censored_gamma.EMPTY_GROUP]) == (0, 1)
+
+
+def test_markov_chains(rng):
+    data = markov_chains.simulate(rows=5000)
+
+    def reference(logits):
+        one_step = special.softmax(logits.reshape(4, 4), axis=1)
+        powers = np.array([np.linalg.matrix_power(one_step, n) for n in range(13)])
+        return -np.mean(np.log(powers[data.gaps, data.starts, data.ends]))
+
+    logits = rng.normal(size=16)
+    value, gradient = zt.value_and_grad(markov_chains.loss)(logits, data)
+    assert value == pytest.approx(reference(logits), rel=1e-13)
+    np.testing.assert_allclose(gradient, slopes(reference, logits), atol=1e-9)
+    np.testing.assert_allclose(markov_chains.fit(data), markov_chains.TRANSITIONS, atol=0.02)
+
+
+def test_mixture_of_experts(rng):
+    weights, (tokens, targets) = mixture_of_experts.initialise(rng), rng.normal(size=(2, 5, 6))
+
+    def reference(weights):
+        total = 0
+        for token, target in zip(tokens, targets, strict=True):
+            gates = special.softmax(token @ weights["router"])
+            expert = gates.argmax()
+            hidden = token @ weights["up"][expert]
+            output = gates[expert] * (hidden * special.ndtr(hidden)) @ weights["down"][expert]
+            total += np.sum((output - target) ** 2) / len(tokens)
+        return total
+
+    value, gradients = zt.value_and_grad(mixture_of_experts.loss)(weights, tokens, targets)
+    assert value == pytest.approx(reference(weights), rel=1e-13)
+    for name, group in weights.items():
+        direction = rng.normal(size=np.shape(group))
+        above, below = (reference(weights | {name: group + h * direction}) for h in (1e-6, -1e-6))
+        assert np.sum(gradients[name] * direction) == pytest.approx(
+            (above - below) / 2e-6, rel=1e-6
+        )
+    idle = set(range(8)) - set(np.argmax(tokens @ weights["router"], axis=1))
+    zt.testing.assert_close([gradients["up"][k] for k in idle], [np.zeros((6, 16))] * len(idle))
+    assert len(idle) >= 3
+    assert mixture_of_experts.step(weights, tokens, targets, 0.01) > reference(weights)
+
+
+def test_the_demo_runs(capsys):
+    with np.printoptions():
+        runpy.run_path(str(ROOT / "docs/examples/demo.py"), run_name="__main__")
+    assert "-790.25589086563" in capsys.readouterr().out
+
+
+def run_doctest(text, name):
+    test = doctest.DocTestParser().get_doctest(text, {"np": np, "zt": zt}, name, None, None)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.DocTestRunner(optionflags=flags).run(test).failed == 0
+
+
+def test_docstring_examples():
+    for module in (zt, zt.linalg, zt.testing):
+        for name in module.__all__:
+            run_doctest(getattr(module, name).__doc__, name)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda page: page.name
+)
+def test_sessions_in_the_manual(page):
+    run_doctest(
+        "\n".join(re.findall(r"```pycon\n(.*?)```", page.read_text(), re.DOTALL)), page.name
+    )
