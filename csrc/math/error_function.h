@@ -16,7 +16,7 @@ ZT_INLINE vreal erf_grad(vreal dout, vreal x) {
     return scaled_times(scaled(exp_mantissa_times(e, K(TWO_OVER_SQRT_PI)), e.k), dout);
 }
 
-/* The Gaussian over the hazard, reflected for negative x. Within 3.5 ULP. */
+/* The Gaussian over the hazard, reflected for negative x. Within 3.3 ULP. */
 ZT_INLINE vreal erfc_value(vreal x) {
     vreal size = v_min(K(GAUSSIAN_END), v_abs(x));
     exp_parts e = gaussian(size, 1);

@@ -26,19 +26,9 @@ ZT_INLINE exp_parts exp_split_pair(vpair x) {
     return e;
 }
 
-/* e^x, where that is a normal number. */
-ZT_INLINE vreal exp_join(exp_parts e) {
-    return e.scale * exp_near_zero(e.r);
-}
-
-/* 1 + e^x, where e^x is a normal number. */
-ZT_INLINE vreal exp_join_plus_one(exp_parts e) {
-    return v_fma(e.scale, exp_near_zero(e.r), K(1));
-}
-
 /* e^r - 1, to the absolute accuracy that e^r needs. */
 ZT_INLINE vreal exp_growth(exp_parts e) {
-    return v_fma(e.r * e.r, POLYNOMIAL(e.r, exp_tail), e.r);
+    return v_fma(e.r * e.r, POLYNOMIAL_SPLIT(e.r, exp_tail), e.r);
 }
 
 /* factor e^r, without rounding e^r first. */
@@ -46,9 +36,20 @@ ZT_INLINE vreal exp_mantissa_times(exp_parts e, vreal factor) {
     return v_fma(factor, exp_growth(e), factor);
 }
 
+/* e^x, where that is a normal number. */
+ZT_INLINE vreal exp_join(exp_parts e) {
+    return exp_mantissa_times(e, e.scale);
+}
+
+/* 1 + e^x, where e^x is a normal number. float32 gains from fewer operations, and float64 from a
+ * shorter chain of them. */
+ZT_INLINE vreal exp_join_plus_one(exp_parts e) {
+    return v_fma(e.scale, BY_PRECISION(exp_near_zero(e.r), 1 + exp_growth(e)), K(1));
+}
+
 /* e^x - 1, where e^x is a normal number. */
 ZT_INLINE vreal exp_join_minus_one(exp_parts e) {
-    return v_fma(e.scale, v_fma(e.r * e.r, POLYNOMIAL(e.r, expm1_tail), e.r), e.scale - 1);
+    return v_fma(e.scale, v_fma(e.r * e.r, POLYNOMIAL_SPLIT(e.r, expm1_tail), e.r), e.scale - 1);
 }
 
 /* a b e^x for any x, which makes it slow. The exponential's 0 prevails over an infinite factor. */

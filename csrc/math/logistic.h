@@ -11,14 +11,23 @@ ZT_INLINE vpair pair_of(vreal x) {
     return pair(x, K(0));
 }
 
-/* -|y| */
-ZT_INLINE vpair pair_leftward(vpair y) {
-    return pair(-v_abs(y.hi), v_flipsign(-y.lo, y.hi));
+/* -|y|, in one operation. */
+ZT_INLINE vreal leftward(vreal y) {
+    return v_from_bits(v_bits(y) | SIGN_BIT);
 }
 
-/* e^-y, held at e^-EXP_MODERATE on the right. */
+ZT_INLINE vpair pair_leftward(vpair y) {
+    return pair(leftward(y.hi), v_flipsign(-y.lo, y.hi));
+}
+
+/* On the right, sigma is 1 long before its argument is held. */
+ZT_INLINE vreal logistic_hold(vreal y) {
+    return v_min(K(EXP_MODERATE), y);
+}
+
+/* e^-y. From here on, y must have been held. */
 ZT_INLINE exp_parts decay(vpair y) {
-    exp_parts e = exp_split(v_max(K(-EXP_MODERATE), -y.hi));
+    exp_parts e = exp_split(-y.hi);
     e.r = e.r - y.lo;
     return e;
 }
@@ -33,8 +42,7 @@ ZT_INLINE vreal logistic_times(vpair y, vreal factor) {
     return with_tail(factor / exp_join_plus_one(decay(y)), y, factor, K(1));
 }
 
-/* dout (sigma(y) + w sigma'(y)): the gradient of x sigma(y), given w = x dy/dx. On the right, w
- * must be held where y is. */
+/* dout (sigma(y) + w sigma'(y)): the gradient of x sigma(y), given w = x dy/dx. */
 ZT_INLINE vreal gate_grad(vreal dout, vpair y, vreal w) {
     vreal e = exp_join(decay(y)), d = 1 + e;
     return with_tail(dout * (v_fma(w, e, d) / (d * d)), y, 1 + w, dout);

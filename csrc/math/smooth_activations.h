@@ -1,32 +1,36 @@
 /* The activations with curves in them. Most have one formula for moderate x, and in a tail where
- * they are a multiple of e^x, a rare path that keeps the product in range. */
+ * they are a multiple of e^x, a rare path that keeps the product in range. The errors given are
+ * the worst measured in either precision. */
 #pragma once
 
 #include "math/erfc.h"
 #include "math/logistic.h"
 #include "math/parameter.h"
 
+/* Within 2.5 ULP, as is silu. */
 ZT_INLINE vreal sigmoid_value(vreal x) {
-    return logistic_times(pair_of(x), K(1));
+    return logistic_times(pair_of(logistic_hold(x)), K(1));
 }
 
-/* e / (1 + e)^2 with e = e^-|x|, since y (1 - y) cancels. */
+/* e / (1 + e)^2 with e = e^-|x|, since y (1 - y) cancels. Within 3.2 ULP. */
 ZT_INLINE vreal sigmoid_grad(vreal dout, vreal x) {
-    vreal left = -v_abs(x), e = exp_join(exp_split(left));
+    vreal left = leftward(x), e = exp_join(exp_split(left));
     return with_tail(dout * (e / one_plus_squared(e)), pair_of(left), K(1), dout);
 }
 
 ZT_INLINE vreal silu_value(vreal x) {
-    return logistic_times(pair_of(x), x);
+    return logistic_times(pair_of(logistic_hold(x)), x);
 }
 
+/* Within 3.5 ULP of its larger term. */
 ZT_INLINE vreal silu_grad(vreal dout, vreal x) {
-    return gate_grad(dout, pair_of(x), -v_max(K(-EXP_MODERATE), -x));
+    x = logistic_hold(x);
+    return gate_grad(dout, pair_of(x), x);
 }
 
-/* log(1 + e^-|x|): what softplus adds to relu. */
+/* log(1 + e^-|x|): what softplus adds to relu. Within 1.8 ULP. */
 ZT_INLINE vreal softplus_excess(vreal x) {
-    vreal left = -v_abs(x);
+    vreal left = leftward(x);
     return with_tail(log1p_unit(exp_join(exp_split(left))), pair_of(left), K(1), K(1));
 }
 
@@ -35,15 +39,16 @@ ZT_INLINE vreal log_sigmoid_value(vreal x) {
 }
 
 ZT_INLINE vreal log_sigmoid_grad(vreal dout, vreal x) {
-    return logistic_times(pair_of(-x), dout);
+    return logistic_times(pair_of(logistic_hold(-x)), dout);
 }
 
+/* At the defaults, the exponent needs no pair and the result no division. */
 ZT_INLINE bool is_plain_softplus(double beta, double threshold) {
     return beta == 1 && threshold == (double)INFINITY;
 }
 
 ZT_INLINE vreal softplus_value(vreal x, double beta, double threshold) {
-    if (is_plain_softplus(beta, threshold))
+    if (ZT_LIKELY(is_plain_softplus(beta, threshold)))
         return v_max(x, K(0)) + softplus_excess(x);
     vpair y = exponent_times(x, beta), left = pair_leftward(y);
     vreal excess = log1p_unit(exp_join(exp_split_pair(left))) / K(beta);
@@ -53,25 +58,26 @@ ZT_INLINE vreal softplus_value(vreal x, double beta, double threshold) {
 }
 
 ZT_INLINE vreal softplus_grad(vreal dout, vreal x, double beta, double threshold) {
-    if (is_plain_softplus(beta, threshold))
-        return logistic_times(pair_of(x), dout);
+    if (ZT_LIKELY(is_plain_softplus(beta, threshold)))
+        return logistic_times(pair_of(logistic_hold(x)), dout);
     vpair y = exponent_times(x, beta);
-    return v_select(v_gt(y.hi, K(threshold)), dout, logistic_times(y, dout));
+    vreal curve = logistic_times(pair(logistic_hold(y.hi), y.lo), dout);
+    return v_select(v_gt(y.hi, K(threshold)), dout, curve);
 }
 
 /* From here on tanh(softplus(x)) is 1; up to here e^4x is finite. */
 #define MISH_END BY_PRECISION(16, 32)
 
 /* tanh(log(1 + e)) = h / (1 + h), with e = e^x and h = e + e^2 / 2. The first term of h enters
- * unrounded, as 2^k (1 + q). */
+ * unrounded, as 2^k (1 + q). Within 3.4 ULP. */
 ZT_INLINE vreal mish_value(vreal x) {
     exp_parts parts = exp_split(v_min(K(MISH_END), x));
-    vreal q = exp_growth(parts), e = v_fma(parts.scale, q, parts.scale);
+    vreal q = exp_growth(parts), e = exp_join(parts);
     vreal h = v_fma(parts.scale, v_fma(e, v_fma(q, K(0.5), K(0.5)), q), parts.scale);
     return with_tail(x * (h / (1 + h)), pair_of(x), x, K(1));
 }
 
-/* (n (n + 2) + 4 x e (e + 1)) / (n + 2)^2, with n = 2h. */
+/* (n (n + 2) + 4 x e (e + 1)) / (n + 2)^2, with n = 2h. Within 4 ULP of its larger term. */
 ZT_INLINE vreal mish_grad(vreal dout, vreal x) {
     vreal held = v_min(K(MISH_END), x);
     vreal e = exp_join(exp_split(held)), n = v_fma(e, e, e + e);
@@ -91,7 +97,7 @@ ZT_INLINE vreal softsign_grad(vreal dout, vreal x) {
 }
 
 /* x^3 over a polynomial for |x| < 1, where the difference cancels, and (|x| - 1) + 2 / (1 + e^2|x|)
- * beyond. The two share their division. */
+ * beyond. The two share their division. Within 3 ULP. */
 ZT_INLINE vreal tanhshrink_value(vreal x) {
     vreal size = v_abs(x), z = x * x;
     vmask near = v_lt(size, K(1));
@@ -101,14 +107,14 @@ ZT_INLINE vreal tanhshrink_value(vreal x) {
     return v_flipsign(v_max(size - 1, K(0)) + quotient, x);
 }
 
-/* tanh |x| = m / (m + 2), with m = e^2|x| - 1. */
+/* tanh |x| = m / (m + 2), with m = e^2|x| - 1. Its square is within 6.7 ULP. */
 ZT_INLINE vreal tanhshrink_grad(vreal dout, vreal x) {
     vreal m = exp_join_minus_one(exp_split(v_min(K(EXP_MODERATE), 2 * v_abs(x))));
     vreal t = m / (m + 2);
     return dout * t * t;
 }
 
-/* gain x on the right, and depth (e^x - 1) on the left. */
+/* gain x on the right, and depth (e^x - 1) on the left. Within 2 ULP. */
 ZT_INLINE vreal exponential_unit(vreal x, double gain, double depth) {
     vreal left = K(depth) * exp_join_minus_one(exp_split(v_max(K(-EXP_MODERATE), x)));
     return v_select(v_lt(x, K(0)), left, K(gain) * x);
@@ -143,7 +149,7 @@ ZT_INLINE vreal selu_grad(vreal dout, vreal x) {
 
 /* A negative alpha makes the exponential grow. A quotient that underflows leaves x as it is. */
 ZT_INLINE vreal celu_value(vreal x, double alpha) {
-    if (alpha == 1)
+    if (ZT_LIKELY(alpha == 1))
         return elu_value(x, 1);
     vpair y = exponent_over(x, alpha);
     vmask curved = v_lt(x, K(0)) & v_ge(v_abs(y.hi), K(REAL_MIN));
@@ -153,21 +159,22 @@ ZT_INLINE vreal celu_value(vreal x, double alpha) {
 }
 
 ZT_INLINE vreal celu_grad(vreal dout, vreal x, double alpha) {
-    if (alpha == 1)
+    if (ZT_LIKELY(alpha == 1))
         return elu_grad(dout, x, 1);
     vpair y = exponent_over(v_min(K(0), x), alpha);
     vmask far = v_gt(v_abs(y.hi), K(EXP_MODERATE));
     return with_exponential(dout * exp_join(exp_split_pair(y)), far, y, K(1), dout);
 }
 
-/* relu(x) - |x| Phi(-|x|), which cancels on neither side. */
+/* relu(x) - |x| Phi(-|x|), which cancels on neither side. Within 3.2 ULP. */
 ZT_INLINE vreal exact_gelu(vreal x) {
     vreal size = v_min(K(GAUSSIAN_END), v_abs(x));
     exp_parts e = gaussian(size, 0.5);
     return v_max(K(-0.0), x) - v_scale(exp_mantissa_times(e, size) / normal_hazard(size), e.k);
 }
 
-/* Phi(x) + x phi(x) at -|x|, and 1 less that on the right. */
+/* Phi(x) + x phi(x) at -|x|, and 1 minus that on the right. Within 3.1 ULP of its larger term.
+ * Where it is `far`, 2^k may not be a normal number. */
 ZT_INLINE vreal exact_gelu_grad(vreal dout, vreal x) {
     vreal size = v_min(K(GAUSSIAN_END), v_abs(x));
     exp_parts e = gaussian(size, 0.5);
@@ -180,33 +187,36 @@ ZT_INLINE vreal exact_gelu_grad(vreal dout, vreal x) {
     return gradient;
 }
 
-/* (1 + tanh(y / 2)) / 2 is sigma(y). Near x = -1 the rounding errors of a plain y would be doubled
- * while the condition number is below 1. Beyond the ends, nothing that depends on y changes. */
+/* Keeps the exponent below EXP_MODERATE. */
 ZT_INLINE vreal approximate_gelu_hold(vreal x) {
-    return v_clamp(x, K(-BY_PRECISION(16, 32)), K(BY_PRECISION(7, 16)));
+    return v_min(K(BY_PRECISION(7, 16)), x);
 }
 
+/* The y for which the approximation is x sigma(y). It is a pair because near x = -1 its rounding
+ * errors are doubled, though the condition number there is below 1. */
 ZT_INLINE vpair approximate_gelu_exponent(vreal x) {
     vreal z = x * x, factor = v_fma(z, K(GELU_CUBIC), K(GELU_LINEAR_HI));
     vreal rest = v_fma(z, K(GELU_CUBIC), K(GELU_LINEAR_HI) - factor) + K(GELU_LINEAR_LO);
     return pair_mul_real(pair(factor, rest), x);
 }
 
+/* As an integer, the flag is tested outside the vector unit. */
 ZT_INLINE vreal gelu_value(vreal x, double approximate) {
-    if (approximate == 0)
+    if (ZT_LIKELY((int)approximate == 0))
         return exact_gelu(x);
     return logistic_times(approximate_gelu_exponent(approximate_gelu_hold(x)), x);
 }
 
 ZT_INLINE vreal gelu_grad(vreal dout, vreal x, double approximate) {
-    if (approximate == 0)
+    if (ZT_LIKELY((int)approximate == 0))
         return exact_gelu_grad(dout, x);
     x = approximate_gelu_hold(x);
     vpair y = approximate_gelu_exponent(x);
     return gate_grad(dout, y, v_fma(x * x, x * K(2 * GELU_CUBIC), y.hi));
 }
 
-/* m / (m + 2) with m = e^2|y| - 1, in pairs, to leave room for the two products around it. */
+/* m / (m + 2) with m = e^2|y| - 1, in pairs, to leave room for the two products around it.
+ * Within 1.6 ULP. Where a x underflows, the result is a b x. */
 ZT_INLINE vreal stanh_value(vreal x, double a, double b) {
     vpair y = exponent_times(x, a), left = pair_leftward(y);
     exp_argument reduced = exp_reduce(v_max(K(-EXP_MODERATE), 2 * left.hi));
