@@ -1,11 +1,11 @@
 /* The elementwise ops and their gradients, from a call to a device's job. */
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "api/device.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/params.h"
 #include "math/convert.h"
 
 /* A call that has been checked. Its inputs are dout, in a gradient, and then the operands. */
@@ -52,16 +52,6 @@ static zt_status settle_weak(map_call *call, int i) {
     return ZT_OK;
 }
 
-/* float32 would turn such a parameter into infinity or zero, or drop its digits. */
-static bool needs_float64(const zt_op *op, const double *params) {
-    for (int i = 0; i < op->param_count; i++) {
-        double size = fabs(params[i]);
-        if (size != 0 && isfinite(size) && (size < (double)FLT_MIN || size > (double)FLT_MAX))
-            return true;
-    }
-    return false;
-}
-
 static zt_status check_call(map_call *call, const zt_op *op, const zt_view *dout,
                             const zt_view *operands, const double *params) {
     zt_map_job *job = &call->job;
@@ -69,7 +59,8 @@ static zt_status check_call(map_call *call, const zt_op *op, const zt_view *dout
     ZT_TRY(zt_check_params(op, params, job->params));
     job->op = op;
     job->wrt = 0;
-    job->precision = needs_float64(op, job->params) ? ZT_FLOAT64 : zt_working_dtype(call->common);
+    job->precision =
+        zt_needs_float64(op, job->params) ? ZT_FLOAT64 : zt_working_dtype(call->common);
     job->input_count = op->operand_count + (dout != NULL);
     call->operands = call->inputs + (dout != NULL);
     for (int i = 0; i < op->operand_count; i++) {

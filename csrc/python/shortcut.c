@@ -3,12 +3,13 @@
  * threads, and doing so would take longer than NumPy's whole call. The bits are the same. */
 #include "python/shortcut.h"
 
+#include "core/params.h"
 #include "cpu/kernels.h"
 
 enum { LONGEST = 256 };
 
-static bool keeps_dtype(const zt_op *op, zt_dtype dtype) {
-    if (op->rule == ZT_RULE_SPECIAL)
+static bool keeps_dtype(const zt_op *op, const double *params, zt_dtype dtype) {
+    if (op->rule == ZT_RULE_SPECIAL || zt_needs_float64(op, params))
         return dtype == ZT_FLOAT64;
     return op->differentiable && op->rule != ZT_RULE_CHOICE;
 }
@@ -61,7 +62,7 @@ bool py_shortcut(py_call *call, const zt_op *op, const double *params, PyObject 
     if (n < 0)
         return false;
     zt_dtype dtype = PyArray_TYPE(model) == NPY_FLOAT ? ZT_FLOAT32 : ZT_FLOAT64;
-    if (!keeps_dtype(op, dtype))
+    if (!keeps_dtype(op, params, dtype))
         return false;
 
     void *runs[ZT_MAX_ARRAYS];
