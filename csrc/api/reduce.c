@@ -88,6 +88,9 @@ zt_status zt_sum_to(const zt_view *x, const zt_view *out) {
         return zt_copy(x, out);
     ZT_TRY(zt_refuse_complex("x", x->dtype));
     ZT_TRY(zt_refuse_complex("out", out->dtype));
+    if (zt_is_float(x->dtype) && !zt_is_float(out->dtype))
+        return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, which cannot take a sum of %s",
+                       zt_dtype_name(out->dtype), zt_dtype_name(x->dtype));
     if (zt_view_size(x) == 0)
         return zt_copy(&zt_zero, out);
 

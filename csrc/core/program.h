@@ -133,3 +133,6 @@ typedef struct zt_reduce_job {
      * folds that go by position, and otherwise both are in the order of x's strides. */
     zt_plan kept, reduced;
 } zt_reduce_job;
+
+/* Whether x's elements lie closer together along a row than from one row to the next. */
+bool zt_rows_lie_along(const zt_reduce_job *job);

@@ -123,6 +123,16 @@ static zt_status infer_shape(zt_reduce_call *call, const zt_view *x, zt_axes axe
     return ZT_OK;
 }
 
+/* Leaves the unused lengths alone: copying a whole spec is a tenth of a small call's time. */
+static void describe(zt_spec *spec, zt_dtype dtype, zt_device device, int rank,
+                     const int64_t *shape) {
+    spec->dtype = dtype;
+    spec->device = device;
+    spec->rank = rank;
+    for (int axis = 0; axis < rank; axis++)
+        spec->shape[axis] = shape[axis];
+}
+
 zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const zt_view *x,
                              const zt_reduce_options *options) {
     if ((unsigned)reduction >= ZT_LENGTH(rules))
@@ -136,7 +146,7 @@ zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const
                        options->correction);
     call->rule = &rules[reduction];
     zt_spec *result = &call->result;
-    *result = zt_spec_of(x);
+    describe(result, x->dtype, x->device, x->rank, x->shape);
     ZT_TRY(infer_dtype(call->rule->gives, options->dtype, &result->dtype));
     ZT_TRY(reduction == ZT_REDUCE_CUMULATIVE_SUM ? infer_running_shape(call, options)
                                                  : infer_shape(call, x, options->axes));
@@ -148,6 +158,6 @@ zt_status zt_reduce_infer(zt_reduction reduction, const zt_view *x,
                           const zt_reduce_options *options, zt_spec *result) {
     zt_reduce_call call;
     ZT_TRY(zt_check_reduction(&call, reduction, x, options));
-    *result = call.result;
+    describe(result, call.result.dtype, call.result.device, call.result.rank, call.result.shape);
     return ZT_OK;
 }

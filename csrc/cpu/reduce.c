@@ -10,8 +10,12 @@
 #include "cpu/pool.h"
 #include "cpu/tile.h"
 
-/* Whole panels are shared out evenly enough if each thread gets this many. */
-enum { PANELS_PER_THREAD = 8 };
+enum {
+    /* Whole panels are shared out evenly enough if each thread gets this many. */
+    PANELS_PER_THREAD = 8,
+    /* An array no larger than this may well be in the L2 cache. */
+    CACHED_BYTES = 1 << 20,
+};
 
 typedef struct panel {
     zt_panel shown; /* to the kernels */
@@ -40,8 +44,22 @@ static void start_tiles(const zt_cut *cut, tiles *t) {
 
 /* Sheets. `line` and `start` are a sheet's place in the outer walk and in the inner one. */
 
+static char *address(const zt_cut *cut, int array, int64_t line, int64_t start) {
+    return cut->outer->arrays[array].data + zt_plan_offset(cut->outer, array, line) +
+           zt_plan_offset(cut->inner, array, start);
+}
+
 static void move_tile(const zt_cut *cut, tiles *t, int array, const zt_sheet *sheet, int64_t line,
                       int64_t start, bool gathers) {
+    if (cut->turned >> array & 1) {
+        char *own = address(cut, array, line, start), *tile = t->bytes[array];
+        int64_t own_stride = cut->inner->arrays[array].strides[0], stride = sheet->strides[array];
+        if (gathers)
+            cut->turning->turn(sheet->length, sheet->count, own, own_stride, tile, stride);
+        else
+            cut->turning->turn(sheet->count, sheet->length, tile, stride, own, own_stride);
+        return;
+    }
     for (int64_t k = 0; k < sheet->count; k++) {
         char *run = t->bytes[array] + k * sheet->strides[array];
         t->line.arrays[array].data =
@@ -58,11 +76,9 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
     unsigned access = cut->stages[stage]->access;
     int64_t place = line * cut->inner->size + start;
     for (int array = 0; array < ZT_ARRAY_PER_ROW; array++) {
-        const zt_plan_array *outer = &cut->outer->arrays[array];
         if (cut->in_place >> array & 1) {
-            sheet->lines[array] = outer->data + zt_plan_offset(cut->outer, array, line) +
-                                  zt_plan_offset(cut->inner, array, start);
-            sheet->strides[array] = outer->strides[0];
+            sheet->lines[array] = address(cut, array, line, start);
+            sheet->strides[array] = cut->outer->arrays[array].strides[0];
         } else if (cut->tiled >> array & 1) {
             sheet->lines[array] = t->bytes[array];
             sheet->strides[array] = sheet->length * zt_itemsize(cut->job->precision);
@@ -91,6 +107,15 @@ static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) 
     return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
 }
 
+/* Lines across are too many short streams for the processor to see coming. Along, it would leave
+ * memory idle during the second stage, which has the most arithmetic and finds its rows cached. */
+static bool should_prefetch(const zt_cut *cut, int stage) {
+    const zt_reduce_job *job = cut->job;
+    int64_t cached = CACHED_BYTES / zt_itemsize(job->precision);
+    return job->kept.size * job->reduced.size > cached && !cut->tiled &&
+           (!cut->is_along || (stage == 1 && cut->blocks == 1));
+}
+
 /* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
 static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t block, tiles *t,
                         void *sums) {
@@ -102,15 +127,16 @@ static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t bl
     int64_t room = cut->tiled ? ZT_SHEET_BYTES / zt_itemsize(cut->job->precision) : INT64_MAX;
 
     zt_sheet sheet;
+    sheet.prefetches = should_prefetch(cut, stage);
     for (int64_t start = starts[0]; start < starts[1]; start += sheet.length) {
         sheet.length =
             cut->spans_loops ? starts[1] - start : rest_of_loop(cut->inner, start, starts[1]);
-        sheet.length = ZT_MIN(sheet.length, room);
+        sheet.length = ZT_MIN(sheet.length, cut->tiled ? cut->line_length : room);
         int64_t most = cut->tiled ? room / sheet.length : room;
         most -= cut->is_along ? 0 : most % ZT_BATCH;
         for (int64_t line = lines[0]; line < lines[1]; line += sheet.count) {
-            sheet.count =
-                cut->in_place ? rest_of_loop(cut->outer, line, lines[1]) : lines[1] - line;
+            sheet.count = cut->in_place || cut->turned ? rest_of_loop(cut->outer, line, lines[1])
+                                                       : lines[1] - line;
             sheet.count = ZT_MIN(sheet.count, most);
             sheet.row = (cut->is_along ? line : start) - p->first_row;
             sheet.position = cut->is_along ? start : line;

@@ -29,6 +29,8 @@ typedef struct zt_sheet {
     int64_t row, position;
     /* Whether the totals have yet to be started. */
     bool is_first;
+    /* Whether to fetch ahead: the next sheet's lines if they run along, else the next lines. */
+    bool prefetches;
 } zt_sheet;
 
 typedef void zt_sweep(const zt_panel *panel, const zt_sheet *sheet, void *totals);
@@ -49,3 +51,9 @@ typedef struct zt_stage_kernels {
 typedef struct zt_stage_table {
     zt_stage_kernels of[ZT_STAGE_COUNT];
 } zt_stage_table;
+
+/* Transposes `count` lines of `length` elements of 4 or 8 bytes. Strides are from line to line. */
+typedef struct zt_turning_type {
+    void (*turn)(int64_t count, int64_t length, const char *in, int64_t in_stride, char *out,
+                 int64_t out_stride);
+} zt_turning_type;

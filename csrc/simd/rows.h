@@ -9,12 +9,29 @@
 /* An element in memory. */
 typedef real stored;
 
+#ifdef ZT_ISA_avx2
+/* Rows end far more often than arrays do, too often for v_load's call out of line. */
+ZT_INLINE __m256i first_lanes(int64_t n) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)n * (REAL_BITS / 32)),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+/* min(n, LANES) elements, and any number in the other lanes. */
 ZT_INLINE vreal v_load_stored(const stored *p, int64_t n) {
+#ifdef ZT_ISA_avx2
+    return n < LANES ? X86(maskload)(p, first_lanes(n)) : X86(loadu)(p);
+#else
     return v_load(p, n);
+#endif
 }
 
 ZT_INLINE void v_store_stored(stored *p, int64_t n, vreal x) {
+#ifdef ZT_ISA_avx2
+    n < LANES ? X86(maskstore)(p, first_lanes(n), x) : X86(storeu)(p, x);
+#else
     v_store(p, n, x);
+#endif
 }
 
 #else
@@ -27,7 +44,6 @@ ZT_INLINE __m128i first_floats(int64_t n) {
 }
 #endif
 
-/* min(n, LANES) elements, and any number in the other lanes. */
 ZT_INLINE vreal v_load_stored(const stored *p, int64_t n) {
 #if defined(ZT_ISA_avx512)
     return _mm512_cvtps_pd(n < LANES ? _mm256_maskz_loadu_ps((vmask)((1U << n) - 1), p)
@@ -72,13 +88,16 @@ ZT_INLINE real v_lane(const vreal *x, int64_t lane) {
 
 /* The even lanes of a and then of b, or with `parity` 1 the odd ones. */
 ZT_INLINE vreal v_alternate(vreal a, vreal b, int parity) {
-#if LANES == 1
-    return parity ? b : a;
+#if defined(ZT_ISA_avx512)
+    vuint picks = v_bits(2 * v_lane_numbers() + (ROUNDING_SHIFT + K(parity)));
+    return X86(permutex2var)(a, (__m512i)picks, b);
+#elif defined(ZT_ISA_avx2)
+    vreal halves = parity ? BY_PRECISION(_mm256_shuffle_ps(a, b, 0xdd), _mm256_unpackhi_pd(a, b))
+                          : BY_PRECISION(_mm256_shuffle_ps(a, b, 0x88), _mm256_unpacklo_pd(a, b));
+    return (vreal)_mm256_permute4x64_pd((__m256d)halves, 0xd8);
+#elif defined(ZT_ISA_neon)
+    return parity ? NEON(vuzp2q)(a, b) : NEON(vuzp1q)(a, b);
 #else
-    vreal picked;
-    ZT_UNROLL
-    for (int i = 0; i < LANES; i++)
-        picked[i] = 2 * i < LANES ? a[2 * i + parity] : b[2 * i + parity - LANES];
-    return picked;
+    return parity ? b : a;
 #endif
 }

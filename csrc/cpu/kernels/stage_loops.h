@@ -8,8 +8,9 @@
 enum {
     DEALT_LANES = ZT_DEALT_BYTES / sizeof(real),
     DEALT_VECTORS = DEALT_LANES / LANES,
-    /* How many long lines a sweep across reads at once: few enough for the prefetchers. */
+    /* How many long lines a sweep across reads at once: few enough for the L1 cache's ways. */
     SLAB_LINES = 2 * ZT_BATCH,
+    LINE_ELEMENTS = 64 / sizeof(stored),
 };
 
 typedef void stage_step(const vrow *row, velement *e, vreal *terms);
@@ -77,6 +78,17 @@ ZT_INLINE stored *address(const zt_sheet *sheet, int array, int64_t line, int64_
     return (stored *)(sheet->lines[array] + line * sheet->strides[array]) + offset;
 }
 
+/* Asks the L2 cache for the cache line at this place, which may lie outside the arrays. */
+ZT_INLINE void prefetch(stage s, const zt_sheet *sheet, int64_t line, int64_t offset) {
+    ZT_UNROLL
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++) {
+        uintptr_t distance =
+            (uintptr_t)line * (uintptr_t)sheet->strides[array] + (uintptr_t)offset * sizeof(stored);
+        if (s.access >> array & 1 || (array == ZT_ARRAY_Y && s.access & ZT_WRITES_Y))
+            __builtin_prefetch((const char *)((uintptr_t)sheet->lines[array] + distance), 0, 2);
+    }
+}
+
 /* Lanes past the end of a row must not count. Those past the last row may hold anything. */
 ZT_INLINE void take(stage s, stage_step *step, const vrow *row, const zt_sheet *sheet, batch b,
                     vpair *totals) {
@@ -130,6 +142,8 @@ ZT_INLINE void deal_along(stage s, stage_step *step, const vrow *row, const zt_s
     const int64_t round = (int64_t)ZT_BATCH * DEALT_LANES;
     int64_t i = 0;
     for (; i + round <= sheet->length; i += round) {
+        for (int64_t k = 0; sheet->prefetches && k < round; k += LINE_ELEMENTS)
+            prefetch(s, sheet, line + sheet->count, i + k);
         for (int64_t v = 0; v < DEALT_VECTORS; v++) {
             vreal position = K(sheet->position + i + v * LANES) + v_lane_numbers();
             batch b = {line, i + v * LANES, 0, DEALT_LANES, ZT_BATCH, LANES, position};
@@ -186,8 +200,12 @@ ZT_INLINE void sweep_across(stage s, stage_step *step, zt_panel panel, zt_sheet 
     for (int64_t line = 0; line < sheet.count; line += slab) {
         int64_t end = ZT_MIN(line + slab, sheet.count);
         batch b = {.line = line, .line_step = 1, .lanes = LANES};
-        for (; b.offset + LANES <= sheet.length; b.offset += LANES)
+        for (; b.offset + LANES <= sheet.length; b.offset += LANES) {
+            if (sheet.prefetches && slab == SLAB_LINES && b.offset % LINE_ELEMENTS == 0)
+                for (int64_t k = 0; k < SLAB_LINES; k++)
+                    prefetch(s, &sheet, end + k, b.offset);
             go_down(s, step, &panel, &sheet, b, end, all);
+        }
         b.lanes = (int64_t)((uint64_t)sheet.length % LANES);
         if (b.lanes > 0)
             go_down(s, step, &panel, &sheet, b, end, all);
@@ -235,10 +253,13 @@ ZT_INLINE void settle(stage s, stage_settle *finish, zt_panel panel, const vreal
         load_totals(s, all, v, false, totals);
         vrow row = load_row(&panel, (uint64_t)v * LANES, false);
         finish(&row, totals);
-        if (is_last)
+        if (is_last) {
             ((vreal *)panel.per_row)[v] = row.result;
-        else
-            memcpy((vreal *)panel.facts + v * ZT_MAX_FACTS, row.facts, sizeof row.facts);
+            continue;
+        }
+        ZT_UNROLL
+        for (int f = 0; f < ZT_MAX_FACTS; f++)
+            ((vreal *)panel.facts)[v * ZT_MAX_FACTS + f] = row.facts[f];
     }
 }
 
@@ -257,7 +278,8 @@ ZT_INLINE void settle(stage s, stage_settle *finish, zt_panel panel, const vreal
         merge(name##_stage, rows, totals, later);                                        \
     }                                                                                    \
     static void name##_finish(const zt_panel *panel, const void *totals, bool is_last) { \
-        settle(name##_stage, name##_settle, *panel, totals, is_last);                    \
+        is_last ? settle(name##_stage, name##_settle, *panel, totals, true)              \
+                : settle(name##_stage, name##_settle, *panel, totals, false);            \
     }
 
 #define STAGE_KERNELS(name, fold, terms, access, cost)                      \
