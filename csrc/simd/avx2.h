@@ -18,3 +18,15 @@ ZT_INLINE vreal v_select(vmask m, vreal a, vreal b) {
 ZT_INLINE unsigned v_mask_bits(vmask m) {
     return (unsigned)X86(movemask)((vreal)m);
 }
+
+/* Not a gather, which is slow on many processors that lack AVX-512. */
+ZT_INLINE vreal v_lookup(const real *table, vuint index) {
+#if REAL_BITS == 32
+    return v_select(index << 28,
+                    _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + 8), (__m256i)index),
+                    _mm256_permutevar8x32_ps(_mm256_loadu_ps(table), (__m256i)index));
+#else
+    vuint i = index % 16;
+    return _mm256_setr_pd(table[i[0]], table[i[1]], table[i[2]], table[i[3]]);
+#endif
+}

@@ -57,3 +57,11 @@ ZT_INLINE unsigned v_mask_bits(vmask m) {
     return (unsigned)vaddvq_u64(m & (vuint){1, 2});
 #endif
 }
+
+ZT_INLINE vreal v_lookup(const real *table, vuint index) {
+    vreal x;
+    ZT_UNROLL
+    for (int i = 0; i < LANES; i++)
+        x[i] = table[index[i] % 16];
+    return x;
+}

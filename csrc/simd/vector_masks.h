@@ -60,11 +60,3 @@ ZT_INLINE void v_store_mask(uint8_t *p, int64_t n, vmask m) {
     else
         memcpy(p, &bytes, LANES);
 }
-
-ZT_INLINE vreal v_lookup(const real *table, vuint index) {
-    vreal x;
-    ZT_UNROLL
-    for (int i = 0; i < LANES; i++)
-        x[i] = table[index[i] % 16];
-    return x;
-}
