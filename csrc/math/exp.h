@@ -22,18 +22,14 @@ ZT_INLINE exp_argument exp_reduce(vreal x) {
 }
 
 ZT_INLINE vreal exp_near_zero(vreal r) {
-    return v_fma(v_fma(POLYNOMIAL(r, exp_tail), r, K(1)), r, K(1));
+    vreal tail = BY_PRECISION(POLYNOMIAL(r, exp_tail), POLYNOMIAL_SPLIT(r, exp_tail));
+    return v_fma(v_fma(tail, r, K(1)), r, K(1));
 }
 
-/* e^x = 2^k e^r, with a polynomial for e^r in [0.7, 1.42]. For |x| <= EXP_LIMIT. Within 1 ULP. */
-ZT_INLINE vscaled exp_scaled_near(vreal x) {
-    exp_argument a = exp_reduce(x);
-    return scaled(exp_near_zero(v_fma(a.k, K(-LN2_LO), a.head)), a.k);
-}
-
-/* The same for every x. */
+/* e^x = 2^k e^r for every x, with a polynomial for e^r in [0.7, 1.42]. Within 1 ULP. */
 ZT_INLINE vscaled exp_scaled(vreal x) {
-    return exp_scaled_near(v_clamp(x, K(-EXP_LIMIT), K(EXP_LIMIT)));
+    exp_argument a = exp_reduce(v_clamp(x, K(-EXP_LIMIT), K(EXP_LIMIT)));
+    return scaled(exp_near_zero(v_fma(a.k, K(-LN2_LO), a.head)), a.k);
 }
 
 /* The same for a pair whose low part is a few ULP of the high part. */
@@ -50,7 +46,7 @@ ZT_INLINE vreal v_exp(vreal x) {
 /* e^(head + tail) - 1, whose high part is the head itself and low part under a fifth of that. */
 ZT_INLINE vpair expm1_reduced(exp_argument a) {
     vreal r = a.head + a.tail;
-    return pair(a.head, v_fma(r * r, POLYNOMIAL(r, expm1_tail), a.tail));
+    return pair(a.head, v_fma(r * r, POLYNOMIAL_SPLIT(r, expm1_tail), a.tail));
 }
 
 /* 2^k ((1 - 2^-k) + (e^r - 1)), in which the sum that cancels is exact. Within 1.5 ULP. */

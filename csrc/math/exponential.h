@@ -4,6 +4,7 @@
 #include "math/coefficients/exponential.h"
 #include "math/exp.h"
 #include "math/log.h"
+#include "math/logistic.h"
 #include "math/quotient.h"
 
 ZT_INLINE vreal exp_value(vreal x) {
@@ -48,7 +49,7 @@ ZT_INLINE vreal log_in_base_grad(vreal dout, vreal x, vreal log_base) {
     return over_product(dout, v_select(v_lt(x, K(0)), K(NAN), v_abs(x)), log_base);
 }
 
-/* Exact at the powers of 2, and within 1.3 ULP. */
+/* Exact at the powers of 2, and within 1.2 ULP. */
 ZT_INLINE vreal log2_value(vreal x) {
     log_argument a = log_reduce_signed(x);
     return a.e + log1p_in_base(a.f, K_PAIR(LOG2_E), K(0));
@@ -58,7 +59,7 @@ ZT_INLINE vreal log2_grad(vreal dout, vreal x) {
     return log_in_base_grad(dout, x, K(LN2_HI + LN2_LO));
 }
 
-/* Exact at the powers of 10, and within 1.5 ULP. */
+/* Exact at the powers of 10, and within 1.2 ULP. */
 ZT_INLINE vreal log10_value(vreal x) {
     log_argument a = log_reduce_signed(x);
     return v_fma(a.e, K(LOG10_2_HI), log1p_in_base(a.f, K_PAIR(LOG10_E), a.e * K(LOG10_2_LO)));
@@ -68,23 +69,24 @@ ZT_INLINE vreal log10_grad(vreal dout, vreal x) {
     return log_in_base_grad(dout, x, K(LN10));
 }
 
-/* e^-|x - y| from the exact difference. Equal infinities differ by nothing. */
-ZT_INLINE vscaled exp_of_gap(vreal x, vreal y) {
-    vpair gap = pair_select(v_eq(x, y), pair(K(0), K(0)), two_sum(x, -y));
-    return exp_scaled_pair(pair(-v_abs(gap.hi), v_flipsign(-gap.lo, gap.hi)));
+/* -|x - y| exactly. Equal infinities differ by nothing. */
+ZT_INLINE vpair exact_gap(vreal x, vreal y) {
+    return pair_select(v_eq(x, y), pair_of(K(0)), two_sum(v_min(x, y), -v_max(y, x)));
 }
 
-/* max(x, y) + log(1 + e^-|x - y|). Within 3 ULP of the larger term. */
+/* max(x, y) + log(1 + e^-|x - y|). Within 2 ULP of the larger term. */
 ZT_INLINE vreal logaddexp_value(vreal x, vreal y) {
-    return v_max(x, y) + log1p_finite(scaled_round(exp_of_gap(x, y)));
+    vpair left = exact_gap(x, y);
+    return v_max(x, y) + with_tail(log1p_unit(exp_join(exp_split_pair(left))), left, K(1), K(1));
 }
 
-/* The share of e^x in the sum. */
+/* The logistic function of x - y. */
 ZT_INLINE vreal logaddexp_grad_0(vreal dout, vreal x, vreal y) {
-    vscaled gap = exp_of_gap(x, y);
-    vreal larger_share = 1 / v_fma(gap.m, v_pow2(v_max(gap.e, K(-2 * REAL_DIGITS))), K(1));
-    vreal of_smaller = scaled_times(scaled(gap.m * larger_share, gap.e), dout);
-    return v_select(v_lt(x, y), of_smaller, larger_share * dout);
+    vpair left = exact_gap(x, y);
+    vreal e = exp_join(exp_split_pair(left)), larger_share = 1 / (1 + e);
+    vreal of_smaller = with_tail(dout * (e * larger_share), left, K(1), dout);
+    vreal of_larger = v_select(v_lt(left.hi, K(-EXP_MODERATE)), dout, dout * larger_share);
+    return v_select(v_lt(x, y), of_smaller, of_larger);
 }
 
 ZT_INLINE vreal logaddexp_grad_1(vreal dout, vreal x, vreal y) {
@@ -95,7 +97,7 @@ ZT_INLINE vmask xlogy_vanishes(vreal x, vreal y) {
     return v_eq(x, K(0)) & v_eq(y, y);
 }
 
-/* Within 2.5 ULP. */
+/* Within 2 ULP. */
 ZT_INLINE vreal xlogy_value(vreal x, vreal y) {
     return v_select(xlogy_vanishes(x, y), K(0), x * v_log(y));
 }
@@ -117,7 +119,7 @@ ZT_INLINE vreal xlogy_grad_1(vreal dout, vreal x, vreal y) {
 }
 
 /* +-log(1 + (1 - 2q) / q) with q = min(x, 1 - x), which is exact; just -log q where that quotient
- * would overflow. Within 2.5 ULP. */
+ * would overflow. Within 2 ULP. */
 ZT_INLINE vreal logit_value(vreal x) {
     vreal q = v_min(1 - x, x), size = log1p_finite(v_fma(q, K(-2), K(1)) / q);
     vmask ordinary = v_ge(q, K(REAL_MIN));

@@ -11,12 +11,18 @@ typedef struct log_argument {
     vreal e, f;
 } log_argument;
 
+/* The bits above the fraction as a number, plus an offset that the caller subtracts. */
+ZT_INLINE vreal exponent_field(vuint bits) {
+    return v_from_bits(bits >> (REAL_DIGITS - 1) | v_bits(ROUNDING_SHIFT));
+}
+
+#define EXPONENT_FIELD_OF_ONE (ROUNDING_SHIFT + REAL_MAX_EXPONENT)
+
 /* For a positive normal x. The offset makes a mantissa above sqrt 2 carry into the exponent. */
 ZT_INLINE log_argument log_reduce_normal(vreal x) {
     const real_bits fraction = ((real_bits)1 << (REAL_DIGITS - 1)) - 1;
     vuint least = v_bits(K(SQRT2 / 2)) + 1, carried = v_bits(x) + (v_bits(K(1)) - least);
-    vreal biased = v_from_bits(carried >> (REAL_DIGITS - 1) | v_bits(ROUNDING_SHIFT));
-    log_argument reduced = {biased - (ROUNDING_SHIFT + REAL_MAX_EXPONENT),
+    log_argument reduced = {exponent_field(carried) - EXPONENT_FIELD_OF_ONE,
                             v_from_bits((carried & fraction) + least) - 1};
     return reduced;
 }
@@ -83,16 +89,29 @@ ZT_INLINE vpair twice_atanh_pair(vreal s, vreal s_lo) {
     return pair_add_smaller(pair(s + s, s_lo * slope), cubic);
 }
 
-ZT_INLINE vpair log1p_pair_reduced(vreal f) {
-    vreal inverse = K(1) / (2 + f), s = f * inverse;
-    return twice_atanh_pair(s, v_fma(-s, f, v_fma(s, K(-2), f)) * inverse);
+/* log(x 2^e) for a positive normal x, as a pair. The mantissa m is taken not from 1 but from the
+ * nearest sixteenth c, whose logarithm is tabulated: that leaves t = 2 (m - c) / (m + c) so small
+ * that only its first power needs a low part. */
+ZT_INLINE vpair log_pair_normal(vreal x, vreal e) {
+    const real_bits sixteenth = (real_bits)1 << (REAL_DIGITS - 5);
+    vuint mantissa = (v_bits(x) & (16 * sixteenth - 1)) | v_bits(K(1));
+    vuint centre = (mantissa + sixteenth / 2) & -sixteenth, i = centre >> (REAL_DIGITS - 5);
+    e = exponent_field(v_bits(x) + 17 * sixteenth / 2) - (EXPONENT_FIELD_OF_ONE - e);
+
+    vreal m = v_from_bits(mantissa), c = v_from_bits(centre), d = m - c;
+    vreal inverse = 1 / (m + c), t = (d + d) * inverse, z = t * t;
+    vreal overshoot = v_fma(t, d, v_fma(t, c + c, -(d + d)));
+    vreal rest = v_fma(-overshoot, inverse, v_fma(e, K(LN2_REST), v_lookup(log_centre_lo, i)));
+    rest = v_fma(t * z, POLYNOMIAL(z, log_centre_tail), rest);
+    vpair lead = fast_two_sum(v_fma(e, K(LN2_SHORT), v_lookup(log_centre_hi, i)), t);
+    vpair sum = fast_two_sum(lead.hi, rest);
+    return pair(sum.hi, sum.lo + lead.lo);
 }
 
-ZT_INLINE vpair log_pair_reduced(log_argument a) {
-    return pair_add_smaller(pair_mul_real(K_PAIR(LN2), a.e), log1p_pair_reduced(a.f));
-}
-
-/* log |x| for finite non-zero x, with a relative error below 2^-64 (float32: 2^-34). */
+/* log |x|, with a relative error below 2^-63 (float32: 2^-34). The high part is right also for 0,
+ * infinity and NaN. */
 ZT_INLINE vpair log_pair(vreal x) {
-    return log_pair_reduced(log_reduce(x));
+    if (ZT_LIKELY(v_all(v_isnormal(x))))
+        return log_pair_normal(v_abs(x), K(0));
+    return log_pair_normal(v_abs(v_mantissa(x)), v_exponent(x));
 }

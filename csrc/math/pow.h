@@ -1,17 +1,11 @@
 /* x^y = e^(y log |x|), with the exponent carried as a pair. */
 #pragma once
 
-#include "math/exp.h"
+#include "math/exp_parts.h"
 #include "math/log.h"
 
 /* Beyond this, e^t is out of range even when multiplied by any three finite numbers. */
 #define POW_LIMIT (5 * 0.69 * REAL_MAX_EXPONENT)
-
-/* For |t| <= POW_LIMIT. */
-ZT_INLINE vscaled pow_exponential(vpair t) {
-    exp_argument a = exp_reduce(t.hi);
-    return scaled(exp_near_zero(a.head + v_fma(a.k, K(-LN2_LO), t.lo)), a.k);
-}
 
 /* |x|^y and log |x|, in the lanes where x and the power are normal numbers. */
 typedef struct ordinary_power {
@@ -20,10 +14,10 @@ typedef struct ordinary_power {
 } ordinary_power;
 
 ZT_INLINE ordinary_power pow_ordinary(vreal x, vreal y) {
-    vpair log = log_pair_reduced(log_reduce_normal(v_abs(x))), t = pair_mul_real(log, y);
-    vscaled size = pow_exponential(t);
+    vpair log = log_pair_normal(v_abs(x), K(0)), t = pair_mul_real(log, y);
     vmask holds = v_isnormal(x) & v_lt(v_abs(t.hi), K(0.68 * REAL_MAX_EXPONENT));
-    ordinary_power power = {size.m * v_pow2(size.e), log.hi, holds};
+    exp_parts size = exp_split_pair(t);
+    ordinary_power power = {size.scale * exp_near_zero(size.r), log.hi, holds};
     return power;
 }
 
@@ -32,9 +26,9 @@ ZT_INLINE vscaled pow_scaled(vreal x, vreal y, vpair log) {
     vpair t = pair_mul_real(log, y);
     vmask is_one = v_eq(y, K(0)) | v_eq(v_abs(x), K(1));
     vmask beyond = v_gt(v_abs(t.hi), K(POW_LIMIT));
-    vscaled size = pow_exponential(pair_select(is_one | beyond, pair(K(0), K(0)), t));
+    exp_parts size = exp_split_pair(pair_select(is_one | beyond, pair(K(0), K(0)), t));
     vreal limit = v_select(v_gt(t.hi, K(0)), K(INFINITY), K(0));
-    return scaled(v_select(beyond, limit, size.m), size.e);
+    return scaled(v_select(beyond, limit, exp_near_zero(size.r)), size.k);
 }
 
 /* A multiple of |x|^y as the same multiple of x^y: an odd y keeps the sign of x, and a finite
@@ -54,7 +48,7 @@ ZT_NOINLINE vreal pow_far(vreal x, vreal y) {
     return pow_with_sign(scaled_round(pow_scaled(x, y, log_pair(x))), x, y);
 }
 
-/* Within 1.2 ULP. Both paths give the same bits where both apply. */
+/* Within 1 ULP. Both paths give the same bits where both apply. */
 ZT_INLINE vreal v_pow(vreal x, vreal y) {
     ordinary_power power = pow_ordinary(x, y);
     if (ZT_UNLIKELY(!v_all(power.holds)))

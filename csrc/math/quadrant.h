@@ -9,8 +9,7 @@
 
 typedef struct quadrant {
     vuint count; /* the last bits of ROUNDING_SHIFT + the number of right angles */
-    vreal r;     /* the remainder, rounded */
-    vpair exact; /* and with twice the digits */
+    vpair r;
 } quadrant;
 
 ZT_INLINE vmask quadrant_is_even(vuint count) {
@@ -55,7 +54,7 @@ ZT_NOINLINE quadrant quadrant_far(vreal size) {
     vpair sum = fast_two_sum(v_load(pieces[0], LANES), v_load(pieces[1], LANES) * step);
     sum = pair_normalize(pair_add_real(sum, v_load(pieces[2], LANES) * (step * step)));
     vpair r = pair_normalize(pair_mul(sum, pair(RIGHT_ANGLE_HI * step, RIGHT_ANGLE_LO * step)));
-    quadrant q = {v_bits(v_load(counts, LANES) + ROUNDING_SHIFT), r.hi, r};
+    quadrant q = {v_bits(v_load(counts, LANES) + ROUNDING_SHIFT), r};
     return q;
 }
 
@@ -63,16 +62,17 @@ ZT_NOINLINE quadrant quadrant_far(vreal size) {
 ZT_INLINE quadrant quadrant_of(vreal x) {
     vreal size = v_abs(x), shifted = v_fma(size, K(TWO_OVER_PI), ROUNDING_SHIFT);
     vreal n = shifted - ROUNDING_SHIFT, head = v_fma(n, K(-RIGHT_ANGLE_1), size);
-    vpair second = two_product(n, K(-RIGHT_ANGLE_2)), sum = fast_two_sum(head, second.hi);
-    quadrant q = {v_bits(shifted), v_fma(n, K(-RIGHT_ANGLE_3), v_fma(n, K(-RIGHT_ANGLE_2), head)),
-                  fast_two_sum(sum.hi, v_fma(n, K(-RIGHT_ANGLE_3), sum.lo + second.lo))};
+    vreal r = v_fma(n, K(-RIGHT_ANGLE_3), v_fma(n, K(-RIGHT_ANGLE_2), head));
+    /* The low part goes by way of a rougher remainder, whose distance from the head is exact. */
+    vreal rough = head - n * K(RIGHT_ANGLE_2);
+    vreal lo = v_fma(n, K(-RIGHT_ANGLE_3), v_fma(n, K(-RIGHT_ANGLE_2), head - rough));
+    quadrant q = {v_bits(shifted), pair(r, lo + (rough - r))};
     vmask is_far = v_gt(size, K(NEAR_ANGLE_LIMIT));
     if (ZT_UNLIKELY(v_any(is_far))) {
         quadrant far = quadrant_far(size);
         is_far = is_far & v_isfinite(x);
         q.count = v_bits(v_select(is_far, v_from_bits(far.count), shifted));
-        q.r = v_select(is_far, far.r, q.r);
-        q.exact = pair_select(is_far, far.exact, q.exact);
+        q.r = pair_select(is_far, far.r, q.r);
     }
     return q;
 }

@@ -16,12 +16,12 @@ ZT_INLINE vreal sine(vuint count, vreal r) {
 
 ZT_INLINE vreal sin_value(vreal x) {
     quadrant q = quadrant_of(x);
-    return v_flipsign(sine(q.count, q.r), x);
+    return v_flipsign(sine(q.count, q.r.hi), x);
 }
 
 ZT_INLINE vreal cos_value(vreal x) {
     quadrant q = quadrant_of(x);
-    return sine(q.count + 1, q.r);
+    return sine(q.count + 1, q.r.hi);
 }
 
 ZT_INLINE vreal sin_grad(vreal dout, vreal x) {
@@ -32,17 +32,17 @@ ZT_INLINE vreal cos_grad(vreal dout, vreal x) {
     return -dout * sin_value(x);
 }
 
-/* tan r as a ratio of two pairs, turned over in the odd quadrants. The low part of r rotates the
- * two, as it would the sine and cosine. Within 1.5 ULP. */
+/* With the polynomial w = 1 - r cot r, tan r = r + r w / (1 - w) in the even quadrants and
+ * -cot r = -1 / r + w / r in the odd ones: one division either way. Within 1.8 ULP. */
 ZT_INLINE vreal tan_value(vreal x) {
     quadrant q = quadrant_of(x);
-    vreal r = q.exact.hi, z = r * r;
-    vreal rise = r * z * POLYNOMIAL(z, tan_top), fall = z * POLYNOMIAL(z, tan_bottom);
-    vpair top = fast_two_sum(r, v_fma(q.exact.lo, 1 + fall, rise));
-    vpair bottom = fast_two_sum(K(1), v_fma(-q.exact.lo, r, fall));
     vmask even = quadrant_is_even(q.count);
-    vpair ratio = pair_div(pair_select(even, top, bottom), pair_select(even, bottom, top));
-    return v_flipsign(pair_round(ratio), v_from_bits(v_bits(x) ^ q.count << (REAL_BITS - 1)));
+    vreal r = q.r.hi, z = r * r, w = z * POLYNOMIAL(z, cot_tail);
+    vreal quotient = v_select(even, w, K(-1)) / v_select(even, 1 - w, r);
+    vreal lead = v_select(even, r, quotient);
+    vreal excess = v_select(even, quotient, v_fma(quotient, r, K(1)) - w);
+    vreal tangent = lead + v_fma(lead, v_fma(lead, q.r.lo, excess), q.r.lo);
+    return v_flipsign(tangent, x);
 }
 
 ZT_INLINE vreal tan_grad(vreal dout, vreal x) {
@@ -50,10 +50,10 @@ ZT_INLINE vreal tan_grad(vreal dout, vreal x) {
     return dout / (cosine * cosine);
 }
 
-/* count pi / 2 + u + u z tail, for a count of 0, 1 or 2. Where the leading terms cancel, their sum
- * is exact. */
+/* count pi / 2 + u + u z tail, for a count of 0, 1 or 2. Splitting pi / 2 at 3 / 2 makes the sum of
+ * the leading terms exact wherever it is below 1. */
 ZT_INLINE vreal angle_from_series(vreal count, vreal u, vreal z, vreal tail) {
-    return v_fma(count, K(RIGHT_ANGLE_HI), u) + v_fma(u * z, tail, count * K(RIGHT_ANGLE_LO));
+    return v_fma(count, K(1.5), u) + v_fma(u * z, tail, count * K(RIGHT_ANGLE_REST));
 }
 
 /* The series of asin |x| up to 1/2, and beyond it that of acos |x| = 2 asin sqrt((1 - |x|) / 2). */
@@ -71,7 +71,7 @@ ZT_INLINE arc arc_of(vreal x) {
     return a;
 }
 
-/* Within 1.6 ULP. */
+/* Within 1.3 ULP. */
 ZT_INLINE vreal asin_value(vreal x) {
     arc a = arc_of(x);
     vreal count = v_select(a.is_sine, K(0), K(1)), u = v_select(a.is_sine, a.u, -a.u);
@@ -119,7 +119,7 @@ ZT_INLINE vreal atan_grad(vreal dout, vreal x) {
     return gradient;
 }
 
-/* From the nearest axis. Within 1.8 ULP. */
+/* From the nearest axis. Within 1.7 ULP. */
 ZT_INLINE vreal atan2_value(vreal y, vreal x) {
     vreal rise = v_abs(y), run = v_abs(x);
     vmask steep = v_gt(rise, run);

@@ -11,7 +11,7 @@ def bounded(f):
 
 
 def arguments(s):
-    edges = s.around(0.625, np.log(s.huge) + np.log(2))
+    edges = s.around(np.log(2) / 4, 3 * np.log(2) / 4, np.log(s.huge) + np.log(2))
     return s.mix(exponents(s), s.uniform(-30, 30), s.uniform(-1, 1), edges)
 
 

@@ -35,7 +35,7 @@ def power_operands(s):
         (s.anywhere(), np.round(s.uniform(-7, 7)) / 2),
         reaching(s.positive(), 3),
         reaching(s.uniform(0.5, 2), 1.1),
-        reaching(s.around(1, 2**0.5, 0.5**0.5), 1.1),
+        reaching(s.around(63 / 64, 1, 33 / 32), 1.1),
     )
 
 

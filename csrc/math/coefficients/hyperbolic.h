@@ -5,34 +5,23 @@
 
 #if REAL_BITS == 32
 
-#define TANH_SERIES_END (0x1.4p-1F)
-
-/* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.3906]; error 2^-27.7 */
+/* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.03009]; error 2^-32.5 */
 ZT_TABLE real tanh_tail[] = {
-    -0x1.555532p-2F,
-    0x1.1106fcp-3F,
-    -0x1.b836f4p-5F,
-    0x1.5203f4p-6F,
-    -0x1.7547e2p-8F,
+    -0x1.55554ep-2F,
+    0x1.110596p-3F,
+    -0x1.afd92cp-5F,
 };
 
 #else
 
-#define TANH_SERIES_END (0x1.4p-1)
-
-/* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.3906]; error 2^-56.4 */
+/* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.03009]; error 2^-57.7 */
 ZT_TABLE real tanh_tail[] = {
-    -0x1.55555555554ffp-2,
-    0x1.111111110aca5p-3,
-    -0x1.ba1ba1b504e0bp-5,
-    0x1.664f477aa619fp-6,
-    -0x1.226e16276e6e6p-7,
-    0x1.d6cf27908756bp-9,
-    -0x1.7d689ebb9d625p-10,
-    0x1.3365f8d7d3f7fp-11,
-    -0x1.df54bb3f177fep-13,
-    0x1.438f95db3bac9p-14,
-    -0x1.0da45f645bbe3p-16,
+    -0x1.55555555554bbp-2,
+    0x1.11111110e0509p-3,
+    -0x1.ba1ba115f462p-5,
+    0x1.664ec958f55a8p-6,
+    -0x1.223c51ea7ec82p-7,
+    0x1.c37d1cea340d8p-9,
 };
 
 #endif

@@ -24,6 +24,56 @@ ZT_TABLE real log_pair_tail[] = {
     0x1.dfa302p-3F,
 };
 
+#define LN2_SHORT (0x1.62e4p-1F)
+
+#define LN2_REST (0x1.7f7d1cp-20F)
+
+/* log(1 + i / 16), less ln 2 from i = 8 on */
+ZT_TABLE real log_centre_hi[] = {
+    0x0p+0F,
+    0x1.f0ap-5F,
+    0x1.e27p-4F,
+    0x1.5ffp-3F,
+    0x1.c8f8p-3F,
+    0x1.1674p-2F,
+    0x1.4618p-2F,
+    0x1.739cp-2F,
+    -0x1.2698p-2F,
+    -0x1.f998p-3F,
+    -0x1.a94p-3F,
+    -0x1.5bf8p-3F,
+    -0x1.118p-3F,
+    -0x1.934p-4F,
+    -0x1.086p-4F,
+    -0x1.042p-5F,
+};
+
+/* What those leave */
+ZT_TABLE real log_centre_lo[] = {
+    0x0p+0F,
+    0x1.86008cp-20F,
+    0x1.db8abcp-22F,
+    0x1.83853cp-18F,
+    0x1.df1e6ap-17F,
+    0x1.cababap-18F,
+    0x1.78438cp-19F,
+    0x1.7f6bbep-18F,
+    0x1.deecb2p-18F,
+    0x1.8e4d32p-17F,
+    0x1.2c3752p-19F,
+    0x1.fca55ep-18F,
+    0x1.c5f76p-17F,
+    0x1.43454ep-17F,
+    0x1.9d2988p-18F,
+    0x1.44ec32p-18F,
+};
+
+/* (2 atanh(t / 2) - t) / t^3 in z = t^2 on [0, 0.0009477]; error 2^-40.5 */
+ZT_TABLE real log_centre_tail[] = {
+    0x1.555556p-4F,
+    0x1.998f2ep-7F,
+};
+
 #else
 
 #define SQRT2 (0x1.6a09e667f3bcdp+0)
@@ -52,6 +102,58 @@ ZT_TABLE real log_pair_tail[] = {
     0x1.112076efa4e4cp-3,
     0x1.de3c1ea2a57b7p-4,
     0x1.ead157e6e29dp-4,
+};
+
+#define LN2_SHORT (0x1.62e42fefa38p-1)
+
+#define LN2_REST (0x1.ef35793c7673p-45)
+
+/* log(1 + i / 16), less ln 2 from i = 8 on */
+ZT_TABLE real log_centre_hi[] = {
+    0x0p+0,
+    0x1.f0a30c011p-5,
+    0x1.e27076e2acp-4,
+    0x1.5ff3070a78p-3,
+    0x1.c8ff7c79a8p-3,
+    0x1.1675cababap-2,
+    0x1.4618bc21c5p-2,
+    0x1.739d7f6bbdp-2,
+    -0x1.269621134ep-2,
+    -0x1.f991c6cb3cp-3,
+    -0x1.a93ed3c8aep-3,
+    -0x1.5bf406b544p-3,
+    -0x1.1178e8228p-3,
+    -0x1.9335e5d598p-4,
+    -0x1.08598b59e4p-4,
+    -0x1.0415d89e78p-5,
+};
+
+/* What those leave */
+ZT_TABLE real log_centre_lo[] = {
+    0x0p+0,
+    0x1.8a9985f325c5cp-43,
+    0x1.972f4f543fff1p-43,
+    0x1.3d3c873e20a07p-43,
+    0x1.a21ac25d81ef3p-43,
+    0x1.8380e731f55c4p-44,
+    0x1.d84fa16f66f66p-43,
+    0x1.a7389314feb5p-52,
+    0x1.1b61f10522625p-44,
+    0x1.90d04cd7cc834p-44,
+    0x1.8724350562169p-45,
+    0x1.27023eb68981cp-46,
+    0x1.b8421cc74be04p-43,
+    0x1.b3ba8f150ae0ap-43,
+    0x1.7e5dd7009902cp-46,
+    0x1.dddc7f461c516p-44,
+};
+
+/* (2 atanh(t / 2) - t) / t^3 in z = t^2 on [0, 0.0009477]; error 2^-72.4 */
+ZT_TABLE real log_centre_tail[] = {
+    0x1.5555555555555p-4,
+    0x1.99999999a0898p-7,
+    0x1.249247c457451p-9,
+    0x1.c753140240b3p-12,
 };
 
 #endif

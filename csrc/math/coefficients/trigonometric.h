@@ -14,6 +14,8 @@
 #define RIGHT_ANGLE_2 (0x1.4442dp-24F)
 #define RIGHT_ANGLE_3 (0x1.84698ap-48F)
 
+#define RIGHT_ANGLE_REST (0x1.21fb54p-4F)
+
 /* 2 / pi in base 2^64, from the units down */
 ZT_TABLE uint64_t two_over_pi_words[] = {
     0x0000000000000000,
@@ -39,16 +41,12 @@ ZT_TABLE real cos_tail[] = {
     0x1.99e06p-16F,
 };
 
-/* tan(r) = r (1 + z top(z)) / (1 + z bottom(z)), z = r^2 */
-ZT_TABLE real tan_top[] = {
-    -0x1.c71c72p-4F,
-    0x1.1566acp-10F,
-};
-
-/* Both are from Lambert's continued fraction */
-ZT_TABLE real tan_bottom[] = {
-    -0x1.c71c72p-2F,
-    0x1.041042p-6F,
+/* (1 - r cot(r)) / r^2 in z = r^2 on [0, 0.6268]; error 2^-27.2 */
+ZT_TABLE real cot_tail[] = {
+    0x1.555542p-2F,
+    0x1.6c28fep-6F,
+    0x1.12be06p-9F,
+    0x1.047242p-12F,
 };
 
 /* (asin(r) - r) / r^3 in z = r^2 on [0, 0.25]; error 2^-27.6 */
@@ -82,6 +80,8 @@ ZT_TABLE real atan_tail[] = {
 #define RIGHT_ANGLE_1 (0x1.921fb54442d18p+0)
 #define RIGHT_ANGLE_2 (0x1.1a62633145c06p-54)
 #define RIGHT_ANGLE_3 (0x1.c1cd129024e09p-107)
+
+#define RIGHT_ANGLE_REST (0x1.21fb54442d184p-4)
 
 /* 2 / pi in base 2^64, from the units down */
 ZT_TABLE uint64_t two_over_pi_words[] = {
@@ -128,20 +128,17 @@ ZT_TABLE real cos_tail[] = {
     -0x1.8fa5541ebca65p-37,
 };
 
-/* tan(r) = r (1 + z top(z)) / (1 + z bottom(z)), z = r^2 */
-ZT_TABLE real tan_top[] = {
-    -0x1.1919191919192p-3,
-    0x1.010101010101p-8,
-    -0x1.e20001e20001ep-16,
-    0x1.f28db670be53bp-26,
-};
-
-/* Both are from Lambert's continued fraction */
-ZT_TABLE real tan_bottom[] = {
-    -0x1.e1e1e1e1e1e1ep-2,
-    0x1.c1c1c1c1c1c1cp-6,
-    -0x1.a5c001a5c001ap-12,
-    0x1.5e8ba44745d2dp-20,
+/* (1 - r cot(r)) / r^2 in z = r^2 on [0, 0.6181]; error 2^-57.2 */
+ZT_TABLE real cot_tail[] = {
+    0x1.555555555556bp-2,
+    0x1.6c16c16c1164cp-6,
+    0x1.1566abc3bb27ep-9,
+    0x1.bbd776be70c2ep-13,
+    0x1.66a969fe006d3p-16,
+    0x1.2272bc34689b7p-19,
+    0x1.d8c4350ee6142p-23,
+    0x1.6938296e00c5dp-26,
+    0x1.aa8705cf1c8a7p-29,
 };
 
 /* (asin(r) - r) / r^3 in z = r^2 on [0, 0.25]; error 2^-55.9 */

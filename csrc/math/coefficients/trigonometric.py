@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from fitting import Real, constant, mp, odd_tail, polynomial, split, table, write_header
+from fitting import constant, mp, odd_tail, polynomial, split, write_header
 
 
 def two_over_pi_words(bits: int) -> str:
@@ -13,19 +13,11 @@ def two_over_pi_words(bits: int) -> str:
     return f"{comment}\nZT_TABLE uint64_t two_over_pi_words[] = {{\n{rows}}};"
 
 
-def tan_convergent(depth: int) -> tuple[list[Real], list[Real]]:
-    """Lambert's fraction tan(r) / r = 1 / (1 - z / (3 - z / (5 - ...))), cut off and expanded."""
-    top, bottom = [mp.mpf(0)] * depth, [mp.mpf(1)] + [mp.mpf(0)] * (depth - 1)
-    for odd in range(2 * depth - 1, 0, -2):
-        top, bottom = bottom, [odd * b - t for b, t in zip(bottom, [0, *top[:-1]], strict=True)]
-    top, bottom = ([c / bottom[0] for c in side[1:] if c] for side in (top, bottom))
-    return top, bottom
-
-
 def definitions(bits: int) -> Iterator[str]:
     yield constant("TWO_OVER_PI", 2 / mp.pi, bits)
     yield split("RIGHT_ANGLE", mp.pi / 2, bits)
     yield split("RIGHT_ANGLE", mp.pi / 2, bits, parts=("1", "2", "3"))
+    yield constant("RIGHT_ANGLE_REST", mp.pi / 2 - 1.5, bits)
     yield two_over_pi_words(bits)
 
     # The rounding of 2 / pi lets a large argument's remainder exceed pi / 4 a little.
@@ -40,9 +32,15 @@ def definitions(bits: int) -> Iterator[str]:
         bits,
         weight=lambda z: z / mp.cos(mp.sqrt(z)),
     )
-    top, bottom = tan_convergent({32: 5, 64: 9}[bits])
-    yield table("tan_top", top, bits, "tan(r) = r (1 + z top(z)) / (1 + z bottom(z)), z = r^2")
-    yield table("tan_bottom", bottom, bits, "Both are from Lambert's continued fraction")
+    yield polynomial(
+        "cot_tail",
+        "(1 - r cot(r)) / r^2 in z = r^2",
+        lambda z: (1 - mp.sqrt(z) * mp.cot(mp.sqrt(z))) / z,
+        octant,
+        {32: 3, 64: 8}[bits],
+        bits,
+        weight=lambda z: mp.sqrt(z) * mp.tan(mp.sqrt(z)),
+    )
     yield odd_tail("asin", mp.asin, 0.25, {32: 4, 64: 11}[bits], bits)
     yield odd_tail("atan", mp.atan, 1, {32: 7, 64: 19}[bits], bits)
 
