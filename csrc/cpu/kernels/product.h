@@ -6,10 +6,13 @@
 
 /* A tile's sums, a row of b and an entry of a must fit the registers, of which AVX2 has 16. */
 #ifdef ZT_ISA_avx2
-enum { TILE_ROWS = 4, TILE_VECTORS = 3 };
+enum { TILE_VECTORS = 3 };
 #else
-enum { TILE_ROWS = 4, TILE_VECTORS = 4 };
+enum { TILE_VECTORS = 4 };
 #endif
+
+/* Panels of half that width take tall tiles, to have enough sums for hiding the latency. */
+enum { TILE_ROWS = 4, TALL_TILE_ROWS = 8 };
 
 /* c = a b, or with `adds` c + a b. The rows of b and c are `pitch` vectors each. */
 typedef struct product_terms {
@@ -22,7 +25,7 @@ typedef struct product_terms {
 } product_terms;
 
 ZT_INLINE void multiply_tile(product_terms p, int64_t row, int height, int64_t vector, int width) {
-    vreal sums[TILE_ROWS][TILE_VECTORS], *c = p.c + row * p.pitch + vector;
+    vreal sums[TALL_TILE_ROWS][TILE_VECTORS], *c = p.c + row * p.pitch + vector;
     ZT_UNROLL
     for (int i = 0; i < height; i++) {
         ZT_UNROLL
@@ -52,6 +55,9 @@ ZT_INLINE void multiply_tile(product_terms p, int64_t row, int height, int64_t v
 /* The short loops over the remainders unroll, so that every tile has a constant size. */
 ZT_INLINE void multiply_panel(product_terms p, int64_t vector, int width) {
     int64_t row = 0;
+    for (; !p.across && 2 * width <= TILE_VECTORS && row + TALL_TILE_ROWS <= p.rows;
+         row += TALL_TILE_ROWS)
+        multiply_tile(p, row, TALL_TILE_ROWS, vector, width);
     for (; row + TILE_ROWS <= p.rows; row += TILE_ROWS)
         multiply_tile(p, row, TILE_ROWS, vector, width);
     ZT_UNROLL

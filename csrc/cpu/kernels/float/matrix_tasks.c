@@ -7,6 +7,7 @@
 #include "math/elimination.h"
 
 enum { LONGEST_SIDE_ACROSS = 16, MOST_ROOMS = 6, STACK_BYTES = 16384 };
+enum { CACHE_LINE = 64, MOST_PREFETCHED_BYTES = 8192 };
 
 typedef struct group group;
 typedef void multiplier(const group *g, vreal *c, const vreal *a, const vreal *b, bool adds);
@@ -49,6 +50,7 @@ ZT_INLINE void multiply_squares(vmatrix c, const vreal *a, const vreal *b, bool 
         multiply_squares(matrix_at(shaped(side, side, across), c), a, b, adds);             \
     }
 MULTIPLIER(multiply_along, g->square.rows, false)
+MULTIPLIER(multiply_along_16, 16, false)
 MULTIPLIER(multiply_across, g->square.rows, true)
 MULTIPLIER(multiply_2, 2, true)
 MULTIPLIER(multiply_3, 3, true)
@@ -62,11 +64,19 @@ static multiplier *choose_multiplier(vmatrix m) {
     static multiplier *const unrolled[] = {multiply_across, multiply_2, multiply_3, multiply_4,
                                            multiply_5,      multiply_6, multiply_7, multiply_8};
     if (!m.across)
-        return multiply_along;
+        return m.rows == 16 ? multiply_along_16 : multiply_along;
     return m.rows <= ZT_LENGTH(unrolled) ? unrolled[m.rows - 1] : multiply_across;
 }
 
 /* Memory */
+
+/* The processor's own prefetching stalls while a group is at work, so each asks for the next. */
+ZT_INLINE void prefetch_next(const group *g, const real *current, int64_t step) {
+    int64_t size = g->square.across ? LANES : 1, reals = size * step;
+    if (g->left >= 2 * size && reals <= MOST_PREFETCHED_BYTES / (int)sizeof(real))
+        for (int64_t e = 0; e < reals; e += CACHE_LINE / sizeof(real))
+            __builtin_prefetch(current + reals + e);
+}
 
 ZT_NOINLINE void load(const group *g, const vmatrix *m, const void *array, int64_t step) {
     const real *from = (const real *)array + g->first * step;
@@ -74,6 +84,7 @@ ZT_NOINLINE void load(const group *g, const vmatrix *m, const void *array, int64
         load_across(*m, from, step, g->left);
     else
         load_rows(*m, from, m->columns);
+    prefetch_next(g, from, step);
 }
 
 ZT_INLINE vmatrix load_x(const group *g, vreal *room) {
@@ -88,6 +99,7 @@ ZT_NOINLINE void store(const group *g, const vmatrix *m) {
         store_across(to, *m, g->left);
     else
         store_rows(to, m->columns, *m);
+    prefetch_next(g, to, m->rows * m->columns);
 }
 
 ZT_INLINE vmask store_unless(vmask failed, const group *g, vmatrix m) {
@@ -106,13 +118,20 @@ ZT_NOINLINE void transpose(const group *g, vreal **m, vreal **spare) {
     exchange(m, spare);
 }
 
-/* The form is made a constant, for the compiler to specialise on. */
+ZT_INLINE vmask solve_as(int64_t side, int64_t columns, bool across, vreal *a, vreal *b) {
+    return matrix_solve(matrix_at(shaped(side, side, across), a),
+                        matrix_at(shaped(side, columns, across), b));
+}
+
+/* The form, and the tiniest sizes, are made constants for the compiler to specialise on. */
 ZT_NOINLINE vmask solve(const vmatrix *a, const vmatrix *b) {
-    if (a->across)
-        return matrix_solve(matrix_at(shaped(a->rows, a->rows, true), a->data),
-                            matrix_at(shaped(a->rows, b->columns, true), b->data));
-    return matrix_solve(matrix_at(shaped(a->rows, a->rows, false), a->data),
-                        matrix_at(shaped(a->rows, b->columns, false), b->data));
+    if (!a->across)
+        return solve_as(a->rows, b->columns, false, a->data, b->data);
+    ZT_UNROLL
+    for (int side = 2; side <= 4; side++)
+        if (a->rows == side && b->columns == side)
+            return solve_as(side, side, true, a->data, b->data);
+    return solve_as(a->rows, b->columns, true, a->data, b->data);
 }
 
 /* Powers: by squaring and multiplying from the top bit down. A lane whose exponent is shorter than
@@ -298,10 +317,14 @@ ZT_INLINE unsigned run_task(group *g, const exponents *n) {
     }
 }
 
-/* Whether enough of the lanes would be filled to beat the matrices' own rows. */
+/* Whether enough of the lanes would be filled to beat the matrices' own rows. Rows of 16 fill every
+ * vector as they are, which is all that products ask for. */
 static bool goes_across(const zt_matrix_job *job, int64_t count) {
-    return ZT_MAX(job->side, job->columns) <= LONGEST_SIDE_ACROSS && count > 2 &&
-           2 * count > ZT_MIN(job->side, LANES);
+    bool only_multiplies =
+        (job->task == ZT_TASK_POWER || job->task == ZT_TASK_POWER_GRADIENT) && job->exponent >= 0;
+    if (ZT_MAX(job->side, job->columns) > LONGEST_SIDE_ACROSS - only_multiplies)
+        return false;
+    return count > 2 && 2 * count > ZT_MIN(job->side, LANES);
 }
 
 static int64_t run_tasks(const zt_matrix_job *job, int64_t begin, int64_t end) {
