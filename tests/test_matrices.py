@@ -105,6 +105,18 @@ def test_every_tile_and_remainder_of_a_product(isa, dtype):
             assert_same(got + 0, left @ right + 0)
 
 
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=str)
+def test_a_product_gives_the_same_bits_alone_and_in_a_batch(isa, dtype):
+    make = Maker(dtype)
+    for rows, inner, columns in itertools.product([1, 3, 8], [1, 2, 7], [1, 5, 8]):
+        a, b = make((37, rows, inner)), make((37, inner, columns))
+        alone = np.array([zt.matmul(left, right) for left, right in zip(a, b, strict=True)])
+        assert_same(zt.matmul(a, b), alone)
+        assert_same(zt.matmul(a.mT.copy().mT, b.mT.copy().mT), alone)
+        assert_same(zt.matmul(a[20], b)[20], alone[20])
+        assert_same(zt.matmul(a, b[20])[20], alone[20])
+
+
 @pytest.mark.parametrize("name", FACTORISATIONS)
 @pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=str)
 def test_a_matrix_gives_the_same_bits_alone_and_in_a_batch(isa, name, dtype):
@@ -248,7 +260,7 @@ def test_cholesky_reads_one_triangle_and_names_an_indefinite_matrix(lib, side):
     spoiled = np.where(np.tri(side), x, np.nan)
     assert_same(lib.linalg.cholesky(spoiled), lib.linalg.cholesky(x))
     assert_same(lib.linalg.cholesky(spoiled.mT, upper=True), lib.linalg.cholesky(x).mT, 8)
-    gradient = lib.backward.cholesky(1.0, spoiled)
+    gradient = lib.backward.cholesky(np.where(np.tri(side), 1, np.nan), spoiled)
     assert_same(gradient, np.tril(lib.backward.cholesky(1.0, x)))
     x[3, -1, -1] = -1
     with pytest.raises(LinAlgError, match=r"not positive definite at batch index \(3,\)"):

@@ -19,13 +19,6 @@ zt_view zt_transposed(const zt_view *view, zt_layout *layout) {
     return zt_select_axes(view, order, rank, layout);
 }
 
-bool zt_is_plain(const zt_view *view, zt_dtype dtype) {
-    uintptr_t offsets = (uintptr_t)view->data;
-    for (int axis = 0; axis < view->rank; axis++)
-        offsets |= (uintptr_t)view->strides[axis];
-    return view->dtype == dtype && !view->flags && !(offsets & (uintptr_t)(zt_itemsize(dtype) - 1));
-}
-
 /* An array whose last axes are to be read as rows and then columns. */
 typedef struct grouped {
     const zt_view *view;
@@ -63,8 +56,9 @@ static bool find_steps(grouped g, zt_dtype dtype, struct zt_matrix_steps *steps)
     steps->column = merged_step(g.view, first_column, g.column_rank);
     steps->row =
         rows == 1 && steps->column == 1 ? columns : merged_step(g.view, first_row, g.row_rank);
-    return zt_is_plain(g.view, dtype) && ((steps->column == 1 && steps->row >= columns) ||
-                                          (steps->row == 1 && steps->column >= rows));
+    return g.view->dtype == dtype && zt_is_native(g.view) &&
+           ((steps->column == 1 && steps->row >= columns) ||
+            (steps->row == 1 && steps->column >= rows));
 }
 
 /* Makes `g` dense scratch of its own shape. */
@@ -86,10 +80,6 @@ static zt_status stage_factor(grouped *g, zt_scratch *scratch, zt_dtype dtype, z
         return ZT_OK;
     ZT_TRY(replace(g, scratch, dtype, device, steps));
     return zt_copy(source, g->view);
-}
-
-static bool meets(const zt_view *one, const zt_view *other) {
-    return zt_extents_meet(zt_extent_of(one), zt_extent_of(other));
 }
 
 zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, zt_dtype dtype,
@@ -118,7 +108,7 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
     ZT_TRY(stage_factor(&arrays[0], &left, job.dtype, out->device, &job.steps[0]));
     ZT_TRY(stage_factor(&arrays[1], &right, job.dtype, out->device, &job.steps[1]));
     if (!find_steps(arrays[2], job.dtype, &job.steps[2]) || job.steps[2].column != 1 ||
-        meets(out, arrays[0].view) || meets(out, arrays[1].view))
+        zt_views_meet(out, arrays[0].view) || zt_views_meet(out, arrays[1].view))
         ZT_TRY(replace(&arrays[2], &result, job.dtype, out->device, &job.steps[2]));
 
     zt_view batches[3];
@@ -131,5 +121,5 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(out->device, &backend));
     ZT_TRY(backend->matmul(&job));
-    return result.owner ? zt_copy(&result.view, out) : ZT_OK;
+    return zt_commit_output(&result, out);
 }

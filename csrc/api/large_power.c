@@ -19,14 +19,6 @@ static const zt_view *target(const composition *c, int products_left) {
     return products_left % 2 ? &c->rooms[SPARE] : &c->out;
 }
 
-static zt_status write_zeroth(const composition *c) {
-    const zt_view *out = &c->out;
-    ZT_TRY(zt_copy(&zt_zero, out));
-    int64_t strides[] = {out->strides[0], out->strides[1] + out->strides[2]};
-    zt_view diagonals = {out->data, out->dtype, 2, out->shape, strides, 0, out->device};
-    return c->job->task == ZT_TASK_POWER ? zt_fill_with(1, &diagonals) : ZT_OK;
-}
-
 static zt_status write_power(const composition *c, const zt_view *x) {
     const zt_view *power = x;
     int left = zt_power_products(c->magnitude);
@@ -88,7 +80,7 @@ static zt_status compose_with_one_exponent(const zt_matrix_job *job, zt_device d
                      .out = zt_dense_view(job->out, &spec, strides)};
     bool is_power = job->task == ZT_TASK_POWER;
     if (job->exponent == 0)
-        return write_zeroth(&c);
+        return is_power ? zt_eye(0, &c.out) : zt_copy(&zt_zero, &c.out);
     if (job->exponent == -1 && is_power)
         return invert(job, &c.out);
 
@@ -121,16 +113,13 @@ zt_status zt_compose_power(const zt_matrix_job *job, zt_device device) {
 
     int64_t size = zt_itemsize(job->dtype);
     for (int64_t i = 0; i < job->count; i++) {
-        zt_range n;
-        ZT_TRY(zt_integer_range(&(zt_view){(void *)&job->exponents[i], ZT_INT64, .device = device},
-                                &n));
         int64_t failure = 1;
         zt_matrix_job one = *job;
         one.count = 1;
         one.x = (const char *)job->x + i * job->x_step * size;
         one.y = job->y ? (const char *)job->y + i * job->y_step * size : NULL;
         one.exponents = NULL;
-        one.exponent = n.min;
+        ZT_TRY(zt_read_exponent(&job->exponents[i], device, &one.exponent));
         one.out = (char *)job->out + i * job->side * job->side * size;
         one.failure = &failure;
         ZT_TRY(compose_with_one_exponent(&one, device));

@@ -42,13 +42,13 @@ static zt_status widen_batch(zt_spec *result, const char *name, const zt_view *o
     return ZT_OK;
 }
 
-static zt_status check_result(const zt_spec *result) {
+static zt_status check_size(const zt_spec *result) {
     return zt_check_shape("the result", result->rank, result->shape, result->dtype);
 }
 
 static zt_status check_forward(const zt_view *x, const zt_view *out, const zt_spec *result) {
     ZT_TRY(zt_check_input("x", x, result->device));
-    return zt_check_matrix_out(out, result);
+    return zt_check_result(out, result);
 }
 
 static zt_status check_backward(const zt_view *dout, const zt_view *x, const zt_view *dx,
@@ -88,7 +88,7 @@ zt_status zt_matrix_power_infer(const zt_view *x, const zt_view *n, zt_spec *res
         result->dtype = x->dtype;
     if (n->rank > 0)
         ZT_TRY(widen_batch(result, "n", n, n->rank, x->shape[x->rank - 1]));
-    return check_result(result);
+    return check_size(result);
 }
 
 static zt_status check_exponents(const zt_view *n, const zt_spec *result) {
@@ -164,7 +164,7 @@ static zt_status describe_solutions(const zt_view *a, const zt_view *b, zt_spec 
     solutions->dtype = zt_promote(solutions->dtype, floating(b->dtype));
     ZT_TRY(widen_batch(solutions, "b", b, is_vector ? 0 : b->rank - 2,
                        is_vector ? 1 : b->shape[b->rank - 1]));
-    return check_result(solutions);
+    return check_size(solutions);
 }
 
 zt_status zt_solve_infer(const zt_view *a, const zt_view *b, zt_spec *result) {
@@ -198,7 +198,7 @@ static zt_status check_system(const zt_view *a, const zt_view *b, zt_singular si
 zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, const zt_view *out) {
     zt_spec solutions, result;
     ZT_TRY(check_system(a, b, singular, NULL, NULL, &solutions, &result));
-    ZT_TRY(zt_check_matrix_out(out, &result));
+    ZT_TRY(zt_check_result(out, &result));
     zt_layout layouts[2];
     zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
     return solve_into(a, &right, singular, &solutions, &x);
@@ -238,7 +238,7 @@ zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view
 zt_status zt_det_infer(const zt_view *x, zt_spec *result) {
     ZT_TRY(describe_square("x", x, result));
     result->rank -= 2;
-    return check_result(result);
+    return check_size(result);
 }
 
 /* With `sign`, the logarithm. */
@@ -247,11 +247,11 @@ static zt_status determinant(const zt_view *x, const zt_view *sign, const zt_vie
     ZT_TRY(zt_det_infer(x, &result));
     ZT_TRY(check_forward(x, out, &result));
     if (sign)
-        ZT_TRY(zt_check_matrix_out(sign, &result));
+        ZT_TRY(zt_check_result(sign, &result));
     if (x->shape[x->rank - 1] > 0)
         return zt_run_task(&(zt_task_call){ZT_TASK_DETERMINANT, &result, out, sign, .x = x});
-    ZT_TRY(zt_fill_with(1, sign ? sign : out));
-    return sign ? zt_fill_with(0, out) : ZT_OK;
+    ZT_TRY(zt_copy(&zt_one, sign ? sign : out));
+    return sign ? zt_copy(&zt_zero, out) : ZT_OK;
 }
 
 zt_status zt_det(const zt_view *x, const zt_view *out) {
@@ -293,7 +293,7 @@ zt_status zt_slogdet_backward(const zt_view *dout, const zt_view *x, const zt_vi
 
 zt_status zt_cholesky_infer(const zt_view *x, zt_spec *result) {
     ZT_TRY(describe_square("x", x, result));
-    return check_result(result);
+    return check_size(result);
 }
 
 static zt_status factorise(const zt_view *x, bool upper, const zt_spec *result,
@@ -309,25 +309,13 @@ zt_status zt_cholesky(const zt_view *x, bool upper, const zt_view *out) {
     return factorise(x, upper, &result, out);
 }
 
-/* Zeroes the lower triangle of `m` and halves its diagonal. The weights that do so are constant
- * along each diagonal, so one row of them, read with a stride of -1 downwards, is all the matrix.
- */
-static zt_status halve_to_upper(const zt_view *m, const zt_view *out) {
-    int64_t side = m->shape[m->rank - 1], size = zt_itemsize(m->dtype), one = 1;
-    ZT_SCRATCH(row);
-    ZT_TRY(zt_scratch_allocate(&row, &(zt_spec){m->dtype, m->device, 1, {2 * side}}, NULL));
-    zt_view part = row.view;
-    ZT_TRY(zt_fill_with(0, &part));
-    part.data = (char *)part.data + side * size;
-    part.shape = &side;
-    ZT_TRY(zt_fill_with(1, &part));
-    part.shape = &one;
-    ZT_TRY(zt_fill_with(0.5, &part));
-
-    zt_view weights = {part.data, m->dtype, 2, m->shape + m->rank - 2, (int64_t[]){-size, size},
-                       0,         m->device};
-    ZT_TRY(zt_combine(ZT_OP_multiply, m, &weights, m));
-    return zt_apply(&zt_ops[ZT_OP_where], (zt_view[]){weights, *m, zt_zero}, NULL, out);
+/* Zeroes the lower triangle of `m` and halves its diagonal. */
+static zt_status halve_to_upper(const zt_view *m) {
+    zt_layout layout;
+    zt_view diagonal, half = {&(double){0.5}, ZT_FLOAT64, .flags = ZT_WEAK};
+    ZT_TRY(zt_diagonal(m, 0, &layout, &diagonal));
+    ZT_TRY(zt_combine(ZT_OP_multiply, &diagonal, &half, &diagonal));
+    return zt_triangle(ZT_TRIU, m, 0, m);
 }
 
 /* With H for halve_to_upper and S = U^-1 H(dout U^T) U^-T, the gradient is H(S + S^T) (Murray,
@@ -345,12 +333,16 @@ static zt_status upper_cholesky_gradient(const zt_view *dout, const zt_view *x, 
     zt_view s_transposed = zt_transposed(&s.view, &layouts[1]);
     zt_view t_transposed = zt_transposed(&t.view, &layouts[2]);
     ZT_TRY(factorise(x, true, &u.spec, &u.view));
-    ZT_TRY(zt_multiply_matrices(dout, &u_transposed, &s.view));
-    ZT_TRY(halve_to_upper(&s.view, &s.view));
+    /* The other triangle of the factor is constant, so not even a NaN in dout counts there. */
+    ZT_TRY(zt_copy(dout, &t.view));
+    ZT_TRY(zt_triangle(ZT_TRIU, &t.view, 0, &t.view));
+    ZT_TRY(zt_multiply_matrices(&t.view, &u_transposed, &s.view));
+    ZT_TRY(halve_to_upper(&s.view));
     ZT_TRY(solve_into(&u.view, &s.view, ZT_SINGULAR_NAN, &t.spec, &t.view));
     ZT_TRY(solve_into(&u.view, &t_transposed, ZT_SINGULAR_NAN, &s.spec, &s.view));
     ZT_TRY(zt_combine(ZT_OP_add, &s.view, &s_transposed, &t.view));
-    return halve_to_upper(&t.view, dx);
+    ZT_TRY(halve_to_upper(&t.view));
+    return zt_copy(&t.view, dx);
 }
 
 zt_status zt_cholesky_backward(const zt_view *dout, const zt_view *x, bool upper,

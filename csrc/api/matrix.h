@@ -1,21 +1,21 @@
 /* What the matrix ops are composed of. Apart from the checks, these take valid views. */
 #pragma once
 
-#include "api/device.h"
+#include "api/staging.h"
 #include "core/dtype.h"
 #include "core/matrix.h"
 
-/* products.c */
+/* zt_apply for an op that has no parameters. `y` is NULL for one operand. */
+static inline zt_status zt_combine(zt_op_id op, const zt_view *x, const zt_view *y,
+                                   const zt_view *out) {
+    return zt_apply(&zt_ops[op], (zt_view[]){*x, y ? *y : *x}, NULL, out);
+}
 
-/* Checks that `out` can be written and is just what `result` describes. */
-zt_status zt_check_matrix_out(const zt_view *out, const zt_spec *result);
+/* products.c */
 
 /* Checks an operand, and its gradient unless that is NULL. */
 zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,
                                   zt_device device);
-
-/* Points `*input` at a copy if `out`, which may be NULL, overlaps it. */
-zt_status zt_keep_from(const zt_view *out, const zt_view **input, zt_scratch *copy);
 
 /* The gradient of `a @ b` in a, or with `wrt` 1 in b, computed in `dtype`. */
 zt_status zt_matmul_gradient(const zt_view *dout, const zt_view *a, const zt_view *b, int wrt,
@@ -43,9 +43,6 @@ zt_view zt_select_axes(const zt_view *view, const int *order, int count, zt_layo
 
 zt_view zt_transposed(const zt_view *view, zt_layout *layout);
 
-/* Whether a job can use the elements as they are: of this dtype, native and aligned. */
-bool zt_is_plain(const zt_view *view, zt_dtype dtype);
-
 /* matrix_task.c */
 
 typedef struct zt_task_call {
@@ -61,17 +58,10 @@ typedef struct zt_task_call {
 
 zt_status zt_run_task(const zt_task_call *call);
 
+/* Brings one exponent from a device's memory. */
+zt_status zt_read_exponent(const int64_t *address, zt_device device, int64_t *exponent);
+
 /* large_power.c */
 
 /* Does a floating power or its gradient by way of the back end's other jobs. */
 zt_status zt_compose_power(const zt_matrix_job *job, zt_device device);
-
-/* zt_apply for an op that has no parameters. `y` is NULL for one operand. */
-static inline zt_status zt_combine(zt_op_id op, const zt_view *x, const zt_view *y,
-                                   const zt_view *out) {
-    return zt_apply(&zt_ops[op], (zt_view[]){*x, y ? *y : *x}, NULL, out);
-}
-
-static inline zt_status zt_fill_with(double value, const zt_view *out) {
-    return zt_copy(&(zt_view){&value, ZT_FLOAT64, .flags = ZT_WEAK}, out);
-}

@@ -5,18 +5,17 @@
 #include "api/matrix.h"
 #include "core/error.h"
 
+zt_status zt_read_exponent(const int64_t *address, zt_device device, int64_t *exponent) {
+    zt_range range;
+    ZT_TRY(zt_integer_range(&(zt_view){(void *)address, ZT_INT64, .device = device}, &range));
+    *exponent = range.min;
+    return ZT_OK;
+}
+
 typedef struct staging {
     const zt_task_call *call;
     int batch_rank;
 } staging;
-
-static bool is_dense(const zt_view *view, zt_dtype dtype) {
-    int64_t stride = zt_itemsize(dtype);
-    for (int axis = view->rank - 1; axis >= 0; stride *= view->shape[axis--])
-        if (view->shape[axis] != 1 && view->strides[axis] != stride)
-            return false;
-    return zt_is_plain(view, dtype);
-}
 
 /* Gives a dense item, of the last `item_rank` axes, for each of the batch or one for all. */
 static zt_status stage_input(const staging *s, const zt_view *view, int item_rank, zt_dtype dtype,
@@ -26,8 +25,9 @@ static zt_status stage_input(const staging *s, const zt_view *view, int item_ran
     bool varies = false;
     for (int axis = 0; axis < own_rank; axis++)
         varies |= zt_broadcast_stride(view, view->rank, axis) != 0;
-    zt_layout layout;
-    zt_view source = varies ? *view : zt_drop_axes(view, ((zt_axis_set)1 << own_rank) - 1, &layout);
+    zt_layout layouts[2];
+    zt_view source =
+        varies ? *view : zt_drop_axes(view, ((zt_axis_set)1 << own_rank) - 1, &layouts[0]);
 
     zt_spec spec;
     spec.dtype = dtype;
@@ -38,42 +38,41 @@ static zt_status stage_input(const staging *s, const zt_view *view, int item_ran
     for (int axis = own_rank; axis < view->rank; axis++)
         *step *= spec.shape[spec.rank++] = view->shape[axis];
 
-    *data = source.data;
-    if (is_dense(&source, dtype) && zt_view_size(&source) == zt_size(spec.rank, spec.shape))
-        return ZT_OK;
-    ZT_TRY(zt_scratch_allocate(copy, &spec, NULL));
-    *data = copy->view.data;
-    return zt_copy(&source, &copy->view);
+    /* Axes of length 1 that the batch has in front of the operand's own need no copy. */
+    if (zt_view_size(&source) == zt_size(spec.rank, spec.shape))
+        source = zt_broadcast_view(&source, spec.rank, spec.shape, &layouts[1]);
+    zt_view staged;
+    ZT_TRY(zt_stage_input(copy, &source, &spec, &staged));
+    *data = staged.data;
+    return ZT_OK;
+}
+
+static zt_status stage_exponents(const staging *s, zt_scratch *copy, zt_matrix_job *job) {
+    const void *exponents;
+    int64_t step;
+    ZT_TRY(stage_input(s, s->call->n, 0, ZT_INT64, copy, &exponents, &step));
+    job->exponents = step ? exponents : NULL;
+    return step ? ZT_OK : zt_read_exponent(exponents, s->call->result->device, &job->exponent);
 }
 
 static bool overlaps_an_input(const zt_task_call *call, const zt_view *out) {
     const zt_view *inputs[] = {call->x, call->y, call->n};
-    zt_extent extent = zt_extent_of(out);
     for (int i = 0; i < 3; i++)
-        if (inputs[i] && zt_extents_meet(extent, zt_extent_of(inputs[i])))
+        if (inputs[i] && zt_views_meet(out, inputs[i]))
             return true;
     return false;
 }
 
 static zt_status stage_output(const zt_task_call *call, const zt_view *out, zt_dtype dtype,
                               zt_scratch *scratch, void **data) {
-    *data = out->data;
-    if (is_dense(out, dtype) && zt_has_shape(out, call->result->rank, call->result->shape) &&
-        !overlaps_an_input(call, out))
-        return ZT_OK;
-    zt_spec spec = *call->result;
-    spec.dtype = dtype;
-    ZT_TRY(zt_scratch_allocate(scratch, &spec, NULL));
-    *data = scratch->view.data;
+    const zt_spec *result = call->result;
+    bool apart = !zt_has_shape(out, result->rank, result->shape) || overlaps_an_input(call, out);
+    zt_view whole = *out, staged;
+    whole.rank = result->rank;
+    whole.shape = result->shape;
+    ZT_TRY(zt_stage_output(scratch, &whole, dtype, apart, &staged));
+    *data = staged.data;
     return ZT_OK;
-}
-
-static zt_status deliver(const zt_scratch *scratch, const zt_view *out) {
-    if (!scratch->owner)
-        return ZT_OK;
-    return zt_has_shape(out, scratch->spec.rank, scratch->spec.shape)
-               ? zt_copy(&scratch->view, out)
-               : zt_sum_to(&scratch->view, out);
 }
 
 /* Names the matrix by its place in the batch of x, which may have been broadcast to the job's. */
@@ -131,16 +130,7 @@ zt_status zt_run_task(const zt_task_call *call) {
     if (call->n && call->n->flags & ZT_WEAK) {
         memcpy(&job.exponent, call->n->data, sizeof job.exponent);
     } else if (call->n) {
-        const void *exponents;
-        int64_t step;
-        ZT_TRY(stage_input(&s, call->n, 0, ZT_INT64, &n, &exponents, &step));
-        zt_range range = {0, 0};
-        if (step)
-            job.exponents = exponents;
-        else
-            ZT_TRY(zt_integer_range(
-                &(zt_view){(void *)exponents, ZT_INT64, .device = result->device}, &range));
-        job.exponent = range.min;
+        ZT_TRY(stage_exponents(&s, &n, &job));
     }
     ZT_TRY(stage_output(call, call->out, job.dtype, &out, &job.out));
     if (call->signs)
@@ -159,6 +149,6 @@ zt_status zt_run_task(const zt_task_call *call) {
                : backend->matrix(&job));
     if (failure < job.count)
         return report(&s, &job, failure);
-    ZT_TRY(deliver(&signs, call->signs));
-    return deliver(&out, call->out);
+    ZT_TRY(zt_commit_output(&signs, call->signs));
+    return out.owner ? zt_sum_to(&out.view, call->out) : ZT_OK;
 }

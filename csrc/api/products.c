@@ -5,15 +5,6 @@
 #include "core/compiler.h"
 #include "core/error.h"
 
-zt_status zt_check_matrix_out(const zt_view *out, const zt_spec *result) {
-    ZT_TRY(zt_check_input("out", out, result->device));
-    ZT_TRY(zt_check_output("out", out));
-    if (out->dtype != result->dtype)
-        return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, and the result is %s", zt_dtype_name(out->dtype),
-                       zt_dtype_name(result->dtype));
-    return zt_check_has_shape("out", out, result->rank, result->shape);
-}
-
 zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,
                                   zt_device device) {
     ZT_TRY(zt_check_input(name, operand, device));
@@ -23,8 +14,9 @@ zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, cons
     return gradient ? zt_check_gradient(gradient, operand, device) : ZT_OK;
 }
 
-zt_status zt_keep_from(const zt_view *out, const zt_view **input, zt_scratch *copy) {
-    if (!out || !zt_extents_meet(zt_extent_of(out), zt_extent_of(*input)))
+/* Points `*input` at a copy if `out`, which may be NULL, overlaps it. */
+static zt_status keep_from(const zt_view *out, const zt_view **input, zt_scratch *copy) {
+    if (!out || !zt_views_meet(out, *input))
         return ZT_OK;
     ZT_TRY(zt_scratch_copy(copy, *input, (*input)->dtype));
     *input = &copy->view;
@@ -79,7 +71,7 @@ zt_status zt_matmul(const zt_view *a, const zt_view *b, const zt_view *out) {
     zt_spec result;
     ZT_TRY(zt_matmul_infer(a, b, &result));
     ZT_TRY(check_factors(a, b, NULL, NULL, &result));
-    ZT_TRY(zt_check_matrix_out(out, &result));
+    ZT_TRY(zt_check_result(out, &result));
     return zt_contract(a, b, (zt_index_ranks){a->rank > 1, 1, b->rank > 1}, result.dtype, out);
 }
 
@@ -104,13 +96,15 @@ zt_status zt_matmul_gradient(const zt_view *dout, const zt_view *a, const zt_vie
     zt_view other = as_matrices(wrt ? a : b, !wrt, rank, &layouts[2]);
     other = zt_transposed(&other, &layouts[3]);
 
+    /* first[kept, row, summed, column] second[kept, summed, row, column] */
     int left[ZT_MAX_RANK], right[ZT_MAX_RANK], target[ZT_MAX_RANK], kept = 0;
     for (int axis = 0; axis < row; axis++)
-        if (own.shape[axis] != 1)
-            left[kept] = right[kept] = target[kept] = axis, kept++;
-    for (int axis = 0, slot = kept; axis < row; axis++)
-        if (own.shape[axis] == 1)
-            left[slot + 1] = right[slot] = axis, slot++;
+        kept += own.shape[axis] != 1;
+    for (int axis = 0, next_kept = 0, next_summed = kept; axis < row; axis++) {
+        bool is_summed = own.shape[axis] == 1;
+        int slot = is_summed ? next_summed++ : next_kept++;
+        left[slot + is_summed] = right[slot] = target[slot] = axis;
+    }
     left[kept] = right[row] = target[kept] = row;
     left[column] = right[column] = target[kept + 1] = column;
 
@@ -128,8 +122,8 @@ zt_status zt_matmul_backward(const zt_view *dout, const zt_view *a, const zt_vie
     ZT_TRY(zt_check_dout(dout, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(zt_keep_from(da, &dout, &kept_dout));
-    ZT_TRY(zt_keep_from(da, &a, &kept_a));
+    ZT_TRY(keep_from(da, &dout, &kept_dout));
+    ZT_TRY(keep_from(da, &a, &kept_a));
     zt_layout layout;
     zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layout);
     if (da)
@@ -205,7 +199,7 @@ zt_status zt_tensordot(const zt_view *a, const zt_view *b, zt_axis_pairs axes, c
     axis_roles of_a, of_b;
     ZT_TRY(pair_axes(a, b, axes, &of_a, &of_b, &result));
     ZT_TRY(check_factors(a, b, NULL, NULL, &result));
-    ZT_TRY(zt_check_matrix_out(out, &result));
+    ZT_TRY(zt_check_result(out, &result));
     zt_layout layouts[2];
     zt_view left = arranged(a, &of_a, false, &layouts[0]);
     zt_view right = arranged(b, &of_b, true, &layouts[1]);
@@ -222,8 +216,8 @@ zt_status zt_tensordot_backward(const zt_view *dout, const zt_view *a, const zt_
     ZT_TRY(zt_check_dout(dout, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(zt_keep_from(da, &dout, &kept_dout));
-    ZT_TRY(zt_keep_from(da, &a, &kept_a));
+    ZT_TRY(keep_from(da, &dout, &kept_dout));
+    ZT_TRY(keep_from(da, &a, &kept_a));
     zt_layout layouts[3];
     zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layouts[0]);
     if (da) {

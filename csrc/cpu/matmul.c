@@ -1,6 +1,6 @@
 /* The driver of matrix products: to the provider if they are large, else in blocks to a kernel. */
 #include "core/compiler.h"
-#include "core/view.h"
+#include "core/error.h"
 #include "cpu/backend.h"
 #include "cpu/matrix.h"
 #include "cpu/pool.h"
@@ -11,37 +11,46 @@ ZT_EACH_INTEGER(ZT_DECLARE_DTYPE, zt_matmul_block)
 static const zt_matmul_block_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {ZT_EACH_FLOAT(
     ZT_DTYPE_ENTRIES, zt_matmul_block) ZT_EACH_INTEGER(ZT_DTYPE_ENTRIES, zt_matmul_block)};
 
+typedef zt_tiny_matmul_kernel *zt_tiny_matmul_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_tiny_matmul)
+static const zt_tiny_matmul_type *const tiny_kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+    ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_tiny_matmul)};
+
 zt_provider *zt_matrix_provider;
 
 /* The provider takes products of this many multiply-adds, unless their sums are short. */
 #define LEAST_PROVIDED_WORK 500e3
 enum { LONGEST_SHORT_SUM = 32 };
 
-/* The multiply-adds that a kernel spends, with its tiles filled up. */
+/* The multiply-adds that a kernel could have done in the time: a thin product wastes its tiles. */
 static double work_of(int64_t rows, int64_t inner, int64_t columns) {
-    return (double)ZT_MAX(rows, 8) * (double)inner * (double)ZT_MAX(columns, 16);
+    return (double)ZT_MAX(rows, 16) * (double)inner * (double)ZT_MAX(columns, 32);
+}
+
+static int64_t rows_of(const zt_matmul_job *job, int array) {
+    return array == 1 ? job->inner : job->rows;
+}
+
+static int64_t columns_of(const zt_matmul_job *job, int array) {
+    return array == 0 ? job->inner : job->columns;
 }
 
 static zt_status provide(const zt_matmul_job *job) {
     const zt_plan *batch = &job->batch;
-    const int64_t sides[3][2] = {
-        {job->rows, job->inner}, {job->inner, job->columns}, {job->rows, job->columns}};
     int64_t size = zt_itemsize(job->dtype), shapes[3][3], strides[3][3];
     zt_view views[3];
     for (int64_t first = 0; first < batch->size; first += batch->shape[0]) {
         for (int i = 0; i < 3; i++) {
             shapes[i][0] = batch->shape[0];
-            shapes[i][1] = sides[i][0];
-            shapes[i][2] = sides[i][1];
+            shapes[i][1] = rows_of(job, i);
+            shapes[i][2] = columns_of(job, i);
             strides[i][0] = batch->arrays[i].strides[0];
             strides[i][1] = job->steps[i].row * size;
             strides[i][2] = job->steps[i].column * size;
             char *data = batch->arrays[i].data + zt_plan_offset(batch, i, first);
             views[i] = (zt_view){data, job->dtype, 3, shapes[i], strides[i], 0, ZT_CPU};
         }
-        zt_status status = zt_matrix_provider(ZT_ROUTINE_MATMUL, views);
-        if (status != ZT_OK)
-            return status;
+        ZT_TRY(zt_matrix_provider(ZT_ROUTINE_MATMUL, views));
     }
     return ZT_OK;
 }
@@ -78,7 +87,32 @@ static void multiply_blocks(void *context, int64_t begin, int64_t end) {
     }
 }
 
+static bool is_tiny_and_many(const zt_matmul_job *job) {
+    bool suits =
+        zt_is_float(job->dtype) && job->batch.rank == 1 && job->batch.size >= ZT_MOST_LANES;
+    for (int i = 0; suits && i < 3; i++) {
+        int64_t rows = rows_of(job, i), columns = columns_of(job, i);
+        int64_t stride = job->batch.arrays[i].strides[0];
+        suits = ZT_MAX(rows, columns) <= ZT_LONGEST_TINY_SIDE &&
+                (job->steps[i].column == 1 ? job->steps[i].row == columns
+                                           : job->steps[i].column == rows) &&
+                (stride == 0 || stride == rows * columns * zt_itemsize(job->dtype));
+    }
+    return suits;
+}
+
+static void multiply_tiny(void *context, int64_t begin, int64_t end) {
+    const zt_matmul_job *job = context;
+    (*tiny_kernels[job->dtype][zt_isa_index()])(job, begin, end);
+}
+
 zt_status zt_cpu_matmul(const zt_matmul_job *job) {
+    if (is_tiny_and_many(job)) {
+        int64_t bytes = (job->rows + job->columns) * job->inner * zt_itemsize(job->dtype);
+        zt_parallel_for(job->batch.size, ZT_MOST_LANES, (double)bytes / 2, multiply_tiny,
+                        (void *)job);
+        return ZT_OK;
+    }
     double work = work_of(job->rows, job->inner, job->columns);
     if (zt_matrix_provider && zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
         work >= LEAST_PROVIDED_WORK)

@@ -13,8 +13,8 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matrix_tasks)
 static const zt_matrix_tasks_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_matrix_tasks)};
 
-/* Beyond this side, blocked factorisations overtake the kernels' unblocked ones. */
-enum { LONGEST_UNBLOCKED_SIDE = 96, MOST_LANES = 16 };
+/* About here OpenBLAS's blocked factorisations overtake the kernels' unblocked ones. */
+enum { LONGEST_UNBLOCKED_SIDE = 96 };
 
 static bool find_routine(const zt_matrix_job *job, zt_routine *routine) {
     switch (job->task) {
@@ -93,7 +93,7 @@ zt_status zt_cpu_matrix(const zt_matrix_job *job) {
         batch b = {job, zt_exact_powers, job->count};
         if (zt_is_float(job->dtype))
             b.kernel = *kernels[job->dtype][zt_isa_index()];
-        int64_t grain = job->side <= MOST_LANES ? MOST_LANES : 1;
+        int64_t grain = job->side <= ZT_MOST_LANES ? ZT_MOST_LANES : 1;
         zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b);
         failure = b.failure;
     }

@@ -14,6 +14,11 @@ enum { ZT_MATMUL_BLOCK = 64 };
 typedef void zt_matmul_kernel(const zt_matmul_job *job, const void *a, const void *b, void *out,
                               int64_t rows, int64_t columns);
 
+/* Products `begin` to `end` of a batch with one loop, a product a lane. No side is longer than
+ * ZT_LONGEST_TINY_SIDE, and each array is dense, in either order, or a single matrix. */
+typedef void zt_tiny_matmul_kernel(const zt_matmul_job *job, int64_t begin, int64_t end);
+enum { ZT_LONGEST_TINY_SIDE = 8, ZT_MOST_LANES = 16 };
+
 /* Does matrices `begin` to `end` of a job. Returns the first that failed, else the job's count, or
  * ZT_NO_ROOM if there was no memory to work in. */
 typedef int64_t zt_matrix_kernel(const zt_matrix_job *job, int64_t begin, int64_t end);

@@ -67,6 +67,9 @@ void *py_reserve(py_call *call, size_t count, size_t size);
 /* Takes over a new reference, or passes on NULL. */
 PyObject *py_hold(py_call *call, PyObject *object);
 
+/* An attribute of a module, or NULL. */
+PyObject *py_import(py_call *call, const char *module_name, const char *name);
+
 /* Raises "<op>: <message>", with the formats of PyErr_Format, and returns false. */
 bool py_fail(py_call *call, PyObject *type, const char *format, ...);
 

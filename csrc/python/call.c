@@ -89,7 +89,7 @@ bool py_blame(py_call *call, const char *name) {
     return false;
 }
 
-static PyObject *numpy_exception(py_call *call, const char *module_name, const char *name) {
+PyObject *py_import(py_call *call, const char *module_name, const char *name) {
     PyObject *module = py_hold(call, PyImport_ImportModule(module_name));
     return module ? py_hold(call, PyObject_GetAttrString(module, name)) : NULL;
 }
@@ -107,9 +107,9 @@ static PyObject *exception_for(py_call *call, zt_status status) {
     case ZT_ERROR_MEMORY:
         return PyExc_MemoryError;
     case ZT_ERROR_AXIS:
-        return numpy_exception(call, "numpy.exceptions", "AxisError");
+        return py_import(call, "numpy.exceptions", "AxisError");
     case ZT_ERROR_MATRIX:
-        return numpy_exception(call, "numpy.linalg", "LinAlgError");
+        return py_import(call, "numpy.linalg", "LinAlgError");
     default:
         return PyExc_RuntimeError;
     }

@@ -159,9 +159,9 @@ static PyObject *forward(py_call *call) {
             return NULL;
     if (!PY_RUN(call, work_of(call, &a), run_forward(&a, out)))
         return NULL;
-    return py_with_scalars(
-        call, a.op == SLOGDET ? py_hold(call, PyObject_Vectorcall(slogdet_result, results, 2, NULL))
-                              : results[0]);
+    if (a.op == SLOGDET)
+        results[0] = py_hold(call, PyObject_Vectorcall(slogdet_result, results, 2, NULL));
+    return py_with_scalars(call, results[0]);
 }
 
 /* slogdet's sign is constant wherever it has a derivative, so its part of dout plays no role. */
@@ -245,10 +245,9 @@ static bool add_to_linalg(py_call *call, PyObject *namespaces) {
     PyObject *linalg = PyDict_GetItemString(namespaces, LINALG);
     PyObject *power =
         PyDict_GetItemString(PyDict_GetItemString(namespaces, "ztensor"), "matrix_power");
-    PyObject *collections = py_hold(call, PyImport_ImportModule("collections"));
-    slogdet_result = collections ? PyObject_CallMethod(collections, "namedtuple", "ss",
-                                                       "SlogdetResult", "sign logabsdet")
-                                 : NULL;
+    PyObject *namedtuple = py_import(call, "collections", "namedtuple");
+    if (namedtuple)
+        slogdet_result = PyObject_CallFunction(namedtuple, "ss", "SlogdetResult", "sign logabsdet");
     PyObject *home = slogdet_result ? py_hold(call, PyUnicode_FromString(LINALG)) : NULL;
     return home && PyObject_SetAttrString(slogdet_result, "__module__", home) == 0 &&
            PyDict_SetItemString(linalg, "SlogdetResult", slogdet_result) == 0 &&

@@ -78,20 +78,15 @@ static zt_status provide(zt_routine routine, const zt_view *views) {
     return status;
 }
 
-static PyObject *imported(py_call *call, const char *module_name, const char *name) {
-    PyObject *module = py_hold(call, PyImport_ImportModule(module_name));
-    return module ? py_hold(call, PyObject_GetAttrString(module, name)) : NULL;
-}
-
 bool py_install_provider(py_call *call) {
-    PyObject *errstate = imported(call, "numpy", "errstate");
+    PyObject *errstate = py_import(call, "numpy", "errstate");
     PyObject *keywords = errstate ? py_hold(call, Py_BuildValue("{s:s}", "all", "ignore")) : NULL;
     PyObject *quietly =
         keywords ? py_hold(call, PyObject_VectorcallDict(errstate, NULL, 0, keywords)) : NULL;
-    if (!quietly || !(linalg_error = Py_XNewRef(imported(call, "numpy.linalg", "LinAlgError"))))
+    if (!quietly || !(linalg_error = Py_XNewRef(py_import(call, "numpy.linalg", "LinAlgError"))))
         return false;
     for (int i = 0; i < ROUTINE_COUNT; i++) {
-        PyObject *function = imported(call, routines[i].module, routines[i].name);
+        PyObject *function = py_import(call, routines[i].module, routines[i].name);
         if (!function || !(functions[i] = PyObject_CallOneArg(quietly, function)))
             return false;
     }

@@ -96,13 +96,13 @@ ZT_INLINE void store_across(real *to, vmatrix m, int64_t left) {
     }
 }
 
-/* In either form: a square matrix into other room. */
+/* In either form, from other room. */
 ZT_INLINE void matrix_transpose(vmatrix to, const vreal *from) {
     if (!to.across) {
-        load_columns(to, (const real *)from, to.pitch * LANES);
+        load_columns(to, (const real *)from, ZT_CEIL_DIV(to.rows, LANES) * LANES);
         return;
     }
     for (int64_t i = 0; i < to.rows; i++)
-        for (int64_t j = 0; j < to.rows; j++)
-            matrix_row(to, i)[j] = from[j * to.pitch + i];
+        for (int64_t j = 0; j < to.columns; j++)
+            matrix_row(to, i)[j] = from[j * to.rows + i];
 }

@@ -1,10 +1,11 @@
-/* A block of a product of floating matrices: b is packed a slab at a time, a is read in place. */
+/* Products of floating matrices: a block of one, or many tiny ones across the lanes. */
 #include "cpu/kernels/packing.h"
 #include "cpu/kernels/product.h"
 #include "cpu/matrix.h"
 
 enum { PANEL_COLUMNS = TILE_VECTORS * LANES, SLAB_ROWS = 64 };
 
+/* b is packed a slab at a time, and a is read in place. */
 static void multiply_block(const zt_matmul_job *job, const void *a, const void *b, void *out,
                            int64_t rows, int64_t columns) {
     vreal slab_room[SLAB_ROWS * TILE_VECTORS], sums_room[ZT_MATMUL_BLOCK * TILE_VECTORS];
@@ -27,4 +28,31 @@ static void multiply_block(const zt_matmul_job *job, const void *a, const void *
     }
 }
 
+ZT_NOINLINE void load_tiny(const zt_matmul_job *job, int array, int64_t entries, int64_t first,
+                           int64_t left, vreal *room) {
+    const zt_plan_array *batch = &job->batch.arrays[array];
+    int64_t step = batch->strides[0] / (int)sizeof(real);
+    load_across((vmatrix){room, 1, entries, entries, true},
+                (const real *)batch->data + first * step, step, left);
+}
+
+static void multiply_tiny(const zt_matmul_job *job, int64_t begin, int64_t end) {
+    enum { ROOM = ZT_LONGEST_TINY_SIDE * ZT_LONGEST_TINY_SIDE };
+    vreal a[ROOM], b[ROOM], c[ROOM];
+    int64_t rows = job->rows, inner = job->inner, columns = job->columns;
+    bool b_is_transposed = job->steps[1].column != 1;
+    for (int64_t first = begin; first < end; first += LANES) {
+        load_tiny(job, 0, rows * inner, first, end - first, a);
+        load_tiny(job, 1, inner * columns, first, end - first, b_is_transposed ? c : b);
+        if (b_is_transposed)
+            matrix_transpose((vmatrix){b, inner, columns, columns, true}, c);
+        multiply((product_terms){c, (const real *)a, b, rows, inner, columns,
+                                 job->steps[0].row * LANES, job->steps[0].column * LANES, true,
+                                 false});
+        store_across((real *)job->batch.arrays[2].data + first * rows * columns,
+                     (vmatrix){c, rows, columns, columns, true}, end - first);
+    }
+}
+
+zt_tiny_matmul_kernel *const ZT_EXPORTED(zt_tiny_matmul) = multiply_tiny;
 zt_matmul_kernel *const ZT_EXPORTED(zt_matmul_block) = multiply_block;
