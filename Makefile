@@ -27,9 +27,11 @@ test-c: lib
 
 bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
+	PYTHONPATH=docs/examples $(BIN)/python -m benchmarks.workloads
 
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
-	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.exhaustive
 
 # CUDA. `build` includes it if nvcc is found; csrc/cuda/cuda.mk lists the settings.
 

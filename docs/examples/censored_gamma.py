@@ -53,13 +53,14 @@ def main() -> None:
     theta, errors = fit(data)
     counts = np.bincount(np.append(data.failure_groups, data.survival_groups))
     labels = ["shape", *(f"rate of group {k} ({count} parts)" for k, count in enumerate(counts))]
-    print(f"{'':32}{'true':>6}{'fitted':>9}  standard error of the log")
+    print(f"{'':32}{'drawn':>6}{'fitted':>9}  standard error of the log")
     for label, truth, estimate, error in zip(labels, [SHAPE, *RATES], theta, errors, strict=True):
         print(f"{label:32}{truth:6.2f}{np.exp(estimate):9.3f}  {error:.4f}")
     tail = np.exp(theta[0]), np.exp(theta[1]) * data.survival_times.max()
     print(
         f"The oldest survivor has Q = {zt.gammaincc(*tail)}, log Q = {zt.log_gammaincc(*tail):.2f}."
     )
+    print("That one part is what pulls the fit below the values that the others were drawn from.")
 
 
 if __name__ == "__main__":

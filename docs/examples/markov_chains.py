@@ -1,7 +1,7 @@
 """Fits the one-step transition matrix of Markov chains that were observed at uneven gaps.
 
 A move from state i to state j across a gap of n steps has probability (P^n)[i, j], and
-matrix_power takes one exponent for each observation.
+one call of matrix_power gives the power for every gap.
 """
 
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import scipy.optimize
 
 import ztensor as zt
 
+LONGEST_GAP = 12
 TRANSITIONS = np.array(
     [
         [0.90, 0.06, 0.03, 0.01],
@@ -29,9 +30,9 @@ class Data(NamedTuple):
 
 def simulate(rows: int = 20_000) -> Data:
     rng = np.random.default_rng(0)
-    starts, gaps = rng.integers(0, len(TRANSITIONS), rows), rng.integers(1, 13, rows)
+    starts, gaps = rng.integers(0, len(TRANSITIONS), rows), rng.integers(1, LONGEST_GAP + 1, rows)
     states, thresholds = starts, np.cumsum(TRANSITIONS, axis=1)[:, :-1]
-    for step in range(gaps.max()):
+    for step in range(LONGEST_GAP):
         moved = np.sum(rng.random((rows, 1)) > thresholds[states], axis=1)
         states = np.where(step < gaps, moved, states)
     return Data(starts, gaps, states)
@@ -39,8 +40,9 @@ def simulate(rows: int = 20_000) -> Data:
 
 def loss(logits: Any, data: Data) -> Any:
     """The mean negative log likelihood."""
-    powers = zt.matrix_power(zt.softmax(logits.reshape(TRANSITIONS.shape)), data.gaps)
-    return -np.mean(np.log(powers[np.arange(len(data.gaps)), data.starts, data.ends]))
+    one_step = zt.softmax(logits.reshape(TRANSITIONS.shape))
+    powers = zt.matrix_power(one_step, np.arange(LONGEST_GAP + 1))
+    return -np.mean(np.log(powers[data.gaps, data.starts, data.ends]))
 
 
 def fit(data: Data) -> np.ndarray:
