@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 from . import _ops as zt
 from ._array_like import ArrayLike
 from ._autodiff import trees
-from ._autodiff.graph import FOREVER, Node, mode, new_node
+from ._autodiff.graph import FOREVER
+from ._ztensor import Node, Tracked, is_tracking
 
 # NumPy's functions that these cannot reach, since they convert their argument first.
 _OUT_OF_REACH = "polygamma, logsumexp, softmax and log_softmax"
@@ -21,7 +22,7 @@ def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
 
     def update(self: "Tensor", other: Any) -> "Tensor":
         result: Tensor = op(self, other)
-        if mode.is_tracking or not self._is_leaf:
+        if is_tracking() or not self._is_leaf:
             return result
         if result.shape != self.shape:
             raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
@@ -31,18 +32,15 @@ def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
     return update
 
 
-class Tensor(ArrayLike):
+class Tensor(ArrayLike, Tracked):
     """An immutable array, made by `zt.tensor`. An op with a Tensor among its operands gives one.
 
     It is *tracked* if it depends on a Tensor made with `requires_grad=True`, or on an argument
     that `zt.grad` or its like is differentiating.
     """
 
-    __slots__ = ("_data", "_node")
+    __slots__ = ()
     __module__ = "ztensor"
-
-    _data: Any
-    _node: Node | None
 
     def __init__(self) -> None:
         raise TypeError("make a Tensor with zt.tensor(data)")
@@ -195,4 +193,4 @@ def tensor(data: Any, dtype: DTypeLike | None = None, requires_grad: bool = Fals
     data = zt.full_like(data, data, dtype=dtype)
     if requires_grad and not is_floating(data.dtype):
         raise TypeError(f"requires_grad needs a floating dtype, not {data.dtype}")
-    return wrap(data, new_node(FOREVER) if requires_grad else None)
+    return wrap(data, Node(FOREVER) if requires_grad else None)

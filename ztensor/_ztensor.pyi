@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,42 @@ class Op:
 
 class Deferred:
     def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any: ...
+
+class Scope:
+    birth: int
+    is_open: bool
+
+class Node:
+    def __new__(cls, scope: Scope, vjp: Any = ..., parent: Node = ..., /) -> Self: ...
+    birth: int
+    scope: Scope
+    vjp: Any
+    operands: tuple[Any, ...]
+    wanted: tuple[int, ...]
+    parents: tuple[Node, ...]
+    grad: Any
+
+class Tracked(Deferred):
+    _data: Any
+    _node: Node | None
+
+def record(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], rule: Any, /) -> Any: ...
+def set_recording_hooks(tensor: type, rules: dict[Any, Any], apply: Any, save: Any, /) -> None: ...
+def is_tracking() -> bool: ...
+def set_tracking(is_on: bool, /) -> None: ...
+def gradients_of(
+    vjp: Any, dout: Any, operands: Any, parameters: Any, wanted: Any, /
+) -> tuple[Any, ...]: ...
+def backpropagate(
+    scope: Scope,
+    roots: tuple[Node, ...],
+    seeds: tuple[Any, ...],
+    stops: set[Node],
+    add: Any,
+    prepare: Any,
+    releases: bool,
+    /,
+) -> dict[Node, Any]: ...
 
 class DeviceArray:
     @property

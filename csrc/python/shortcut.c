@@ -51,15 +51,24 @@ static void fill(constant *run, int64_t n, zt_dtype dtype, double value) {
     }
 }
 
+static PyObject *new_like(py_call *call, PyArrayObject *model, void **run) {
+    PyArray_Descr *descr = (PyArray_Descr *)Py_NewRef(PyArray_DESCR(model));
+    PyObject *array = PyArray_NewFromDescr(&PyArray_Type, descr, PyArray_NDIM(model),
+                                           PyArray_DIMS(model), NULL, NULL, 0, NULL);
+    *run = array ? PyArray_DATA((PyArrayObject *)array) : NULL;
+    return py_hold(call, array);
+}
+
 bool py_shortcut(py_call *call, const zt_op *op, const double *params, PyObject **result) {
-    int only = op->operand_count == 1 ? 0 : call->wrt, count = 0;
-    /* A gradient takes its operand's shape, so that operand is the model. */
-    PyObject *leader = call->dout
-                           ? (only < 0 ? NULL : call->args[only])
-                           : call->args[op->operand_count > 1 && PyFloat_CheckExact(call->args[0])];
-    PyArrayObject *model = (PyArrayObject *)leader;
-    int64_t n = leader && PyArray_CheckExact(leader) ? short_size(model) : -1;
-    if (n < 0)
+    unsigned wrt = !call->dout      ? 0
+                   : call->wrt >= 0 ? 1U << call->wrt
+                                    : (1U << op->operand_count) - 1;
+    /* A gradient takes its operand's shape, so that operand must be an array. */
+    int first =
+        wrt ? __builtin_ctz(wrt) : op->operand_count > 1 && PyFloat_CheckExact(call->args[0]);
+    PyArrayObject *model = (PyArrayObject *)call->args[first];
+    int64_t n = model && PyArray_CheckExact(model) ? short_size(model) : -1;
+    if (n < 0 || wrt == 7 || (wrt == 3 && !PyArray_CheckExact(call->args[1])))
         return false;
     zt_dtype dtype = PyArray_TYPE(model) == NPY_FLOAT ? ZT_FLOAT32 : ZT_FLOAT64;
     if (!keeps_dtype(op, params, dtype))
@@ -67,6 +76,7 @@ bool py_shortcut(py_call *call, const zt_op *op, const double *params, PyObject 
 
     void *runs[ZT_MAX_ARRAYS];
     constant constants[1 + ZT_MAX_OPERANDS];
+    int count = 0;
     for (int i = call->dout ? -1 : 0; i < op->operand_count; i++, count++) {
         PyObject *input = i < 0 ? call->dout : call->args[i];
         if (input && PyFloat_CheckExact(input))
@@ -76,13 +86,12 @@ bool py_shortcut(py_call *call, const zt_op *op, const double *params, PyObject 
         else
             return false;
     }
-    Py_INCREF(PyArray_DESCR(model));
-    *result =
-        py_hold(call, PyArray_NewFromDescr(&PyArray_Type, PyArray_DESCR(model), PyArray_NDIM(model),
-                                           PyArray_DIMS(model), NULL, NULL, 0, NULL));
-    if (*result && n > 0) {
-        runs[count] = PyArray_DATA((PyArrayObject *)*result);
-        zt_find_kernel(op->id, dtype, call->dout ? 1U << only : 0)(n, runs, params);
+    *result = new_like(call, model, &runs[count]);
+    if (*result && wrt == 3) {
+        PyObject *second = new_like(call, model, &runs[count + 1]);
+        *result = second ? py_hold(call, PyTuple_Pack(2, *result, second)) : NULL;
     }
+    if (*result && n > 0)
+        zt_find_kernel(op->id, dtype, wrt)(n, runs, params);
     return true;
 }

@@ -59,15 +59,13 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
         return gradients if records else [engine.data_of(gradient) for gradient in gradients]
 
     run.__name__ = name
-    rule = Rule(vjp, may_not_be_floating=True)
+    rule = Rule(vjp)
 
     @functools.wraps(forward)
     def op(*operands: Any, **parameters: Any) -> Any:
         if not any(isinstance(x, Tensor) for x in trees.leaves_of([operands, parameters])):
             return forward(*operands, **parameters)
-        return recording.apply(
-            None, run, [*map(recording.as_one_array, operands)], parameters, rule
-        )
+        return recording.apply(run, [*map(recording.as_one_array, operands)], parameters, rule)
 
     return op
 

@@ -1,13 +1,14 @@
-"""The backward pass: visits nodes from the youngest to the oldest, without recursion."""
+"""Sets up backward passes, whose loop is in csrc/python/backpropagation.c."""
 
-from collections.abc import Callable, Iterable, Sequence
-from heapq import heappop, heappush
+import functools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .. import _ops as zt
 from .. import backward
 from .._tensor import Tensor, wrap
-from .graph import FOREVER, Node, Scope, mode, tracking
+from .._ztensor import Node, Scope, backpropagate, is_tracking
+from .graph import FOREVER, tracking
 
 
 def data_of(value: Any) -> Any:
@@ -29,84 +30,40 @@ def _descendants(roots: Iterable[Node], scope: Scope, leaves: Sequence[Node]) ->
         node = stack.pop()
         if node not in seen and node.birth > scope.birth:
             seen.add(node)
-            stack += node.parents
+            stack += node.parents or ()
     found = set(leaves)
     for node in sorted(seen, key=lambda node: node.birth):
-        if not found.isdisjoint(node.parents):
+        if not found.isdisjoint(node.parents or ()):
             found.add(node)
     return found
 
 
-def _tracked_operands(node: Node) -> list[Any]:
-    parents = dict(zip(node.wanted, node.parents, strict=True))
-    saved = enumerate(node.operands)
-    return [wrap(x, parents.get(i)) if hasattr(x, "shape") else x for i, x in saved]
-
-
-def _backpropagate(
-    scope: Scope,
-    seeds: Iterable[tuple[Node, Any]],
-    leaves: Sequence[Node],
-    matters: Callable[[Node], bool] | None,
-    records: bool,
-    releases: bool,
-) -> dict[Node, Any]:
-    """The gradient of each leaf reached. If `records`, the pass is itself made of tracked ops."""
-    queue: list[tuple[int, Node]] = []
-    douts: dict[Node, Any] = {}
-    reached: dict[Node, Any] = {}
-    stops = set(leaves)
-    arrivals = seeds
-    while True:
-        for parent, gradient in arrivals:
-            if gradient is None or parent.scope.birth > scope.birth:
-                continue
-            earlier = douts.get(parent)
-            if earlier is None:
-                douts[parent] = gradient
-                heappush(queue, (-parent.birth, parent))
-            elif type(earlier) is dict:
-                earlier.update(gradient)
-            else:
-                douts[parent] = zt.add(earlier, gradient)
-        if not queue:
-            return reached
-
-        node = heappop(queue)[1]
-        vjp, wanted, parents = node.vjp, node.wanted, node.parents
-        if vjp is None or node in stops:
-            reached[node] = douts.pop(node)
-            arrivals = ()
-            continue
-        if not parents:
-            raise ValueError(
-                "an earlier backward pass released this part of the graph; compute it again, or "
-                "give that pass retain_graph=True"
-            )
-        if matters is not None:
-            wanted = [i for i, parent in zip(wanted, parents, strict=True) if matters(parent)]
-            parents = [parent for parent in parents if matters(parent)]
-        operands = _tracked_operands(node) if records else node.operands
-        arrivals = zip(parents, vjp(douts.pop(node), operands, node.parameters, wanted))  # noqa: B905
-        if releases:
-            node.operands = node.parents = ()
-            node.parameters = {}
+def _prepare(relevant: set[Node] | None, records: bool, node: Node) -> tuple[Any, Any, Any]:
+    """A node's operands, as Tensors if the pass is to be tracked too, and its relevant parents."""
+    parents, operands = dict(zip(node.wanted, node.parents, strict=True)), node.operands
+    if records:
+        saved = enumerate(operands)
+        operands = tuple(wrap(x, parents.get(i)) if hasattr(x, "shape") else x for i, x in saved)
+    if relevant is not None:
+        parents = {i: parent for i, parent in parents.items() if parent in relevant}
+    return operands, tuple(parents), tuple(parents.values())
 
 
 def pull_back(
     scope: Scope, leaves: Sequence[Node], seeds: Sequence[tuple[Node, Any]], releases: bool
 ) -> list[Any]:
     """The gradients of a closed scope's leaves, or None. Tracked if an outer scope has a stake."""
-    roots = [node for node, _ in seeds]
-    is_nested = any(node.scope is not scope for node in roots)
-    records = mode.is_tracking and (is_nested or any(is_tracked(dout) for _, dout in seeds))
-    matters = None
-    if is_nested:
-        matters = _descendants(roots, scope, leaves).__contains__
-        seeds = [(node, dout) for node, dout in seeds if matters(node)]
-    seeds = [(node, as_tensor(dout) if records else data_of(dout)) for node, dout in seeds]
+    is_nested = any(node.scope is not scope for node, _ in seeds)
+    records = is_tracking() and (is_nested or any(is_tracked(dout) for _, dout in seeds))
+    relevant = _descendants([node for node, _ in seeds], scope, leaves) if is_nested else None
+    seeds = [seed for seed in seeds if relevant is None or seed[0] in relevant]
+    roots = tuple(node for node, _ in seeds)
+    douts = tuple(as_tensor(dout) if records else data_of(dout) for _, dout in seeds)
+    prepare = functools.partial(_prepare, relevant, records) if is_nested or records else None
     with tracking(True):
-        reached = _backpropagate(scope, seeds, leaves, matters, records, releases and not is_nested)
+        reached = backpropagate(
+            scope, roots, douts, set(leaves), zt.add, prepare, releases and not is_nested
+        )
     return [reached.get(leaf) for leaf in leaves]
 
 
@@ -123,6 +80,6 @@ def accumulate(output: Tensor, dout: Any, retain_graph: bool) -> None:
         raise ValueError(f"backward needs a dout for a Tensor of shape {output.shape}; or sum it")
     seed = data_of(seed_for(output, 1.0 if dout is None else dout))
     with tracking(True):
-        reached = _backpropagate(FOREVER, [(node, seed)], (), None, False, not retain_graph)
+        reached = backpropagate(FOREVER, (node,), (seed,), set(), zt.add, None, not retain_graph)
     for leaf, gradient in reached.items():
         leaf.grad = gradient if leaf.grad is None else zt.add(leaf.grad, gradient)

@@ -50,18 +50,20 @@ class Rule:
     # Whether the gradients in `wanted` need no more of operand i than its shape and dtype.
     ignores: Callable[[int, Sequence[int]], bool] | None = None
     takes_sequences: bool = False
-    may_not_be_floating: bool = False
     is_kernel: bool = False
+    # Whether a tracked operand gives one floating array, unless `dtype=` says otherwise.
+    is_plain: bool = False
+    # A slower vjp that spares memory, for large operands.
+    frugal_vjp: Vjp | None = None
 
     def flattened(self, layout: list[Any]) -> "Rule":
         """The rule for the same op with the pieces of its sequences as separate operands."""
-        vjp = self.vjp
-        assert vjp is not None
         owners = [i for i, part in enumerate(layout) for _ in trees.leaves_of(part)]
 
         def flat_vjp(dout: Any, leaves: Any, parameters: Any, wanted: Sequence[int]) -> list[Any]:
-            groups = sorted({owners[k] for k in wanted})
-            found = vjp(dout, trees.with_leaves(layout, leaves), parameters, groups)
+            groups = tuple(sorted({owners[k] for k in wanted}))
+            operands = tuple(trees.with_leaves(layout, leaves))
+            found = _ztensor.gradients_of(self.vjp, dout, operands, parameters, groups)
             flat: dict[int, Any] = {}
             for i, gradient in zip(groups, found, strict=True):
                 parts = gradient if isinstance(gradient, list | tuple) else [gradient]
@@ -71,16 +73,8 @@ class Rule:
         return Rule(flat_vjp, self.ignores)
 
 
-def _by_kernel(kernel: Callable[..., Any]) -> Vjp:
-    def vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
-        if len(operands) == 1:
-            return (kernel(dout, operands[0], **parameters),)
-        if len(wanted) == 1:
-            return (kernel(dout, *operands, wrt=wanted[0], **parameters),)
-        gradients = kernel(dout, *operands, **parameters)
-        return gradients if len(wanted) == len(operands) else [gradients[i] for i in wanted]
-
-    return vjp
+def _view_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
+    return (_indexing.embed(dout, *operands, **parameters),)
 
 
 def _add_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
@@ -106,15 +100,19 @@ def _rule_of_op(name: str) -> Rule:
     if name in _CONSTANT:
         return Rule(None)
     if name not in KERNELS:
-        return Rule(functools.partial(_missing, name), may_not_be_floating=True)
-    vjp = _add_vjp if name == "add" else _by_kernel(KERNELS[name])
-    takes_dtype = "dtype" in getattr(OPS[name], "__text_signature__", "")
-    return Rule(vjp, _IGNORES.get(name), name in _TAKE_SEQUENCES, takes_dtype)
+        return Rule(functools.partial(_missing, name))
+    return Rule(
+        _view_vjp if name == "view" else KERNELS[name],
+        _IGNORES.get(name),
+        takes_sequences=name in _TAKE_SEQUENCES,
+        is_plain=name not in {*_TAKE_SEQUENCES, *_GIVE_SEQUENCES, "view"},
+        frugal_vjp=_add_vjp if name == "add" else None,
+    )
 
 
 def _rule_of_kernel(name: str) -> Rule:
     takes_sequences = name in _TAKE_SEQUENCES | _GIVE_SEQUENCES
-    return Rule(functools.partial(_kernel_vjp, name), None, takes_sequences, True, is_kernel=True)
+    return Rule(functools.partial(_kernel_vjp, name), None, takes_sequences, is_kernel=True)
 
 
 # An alias is the same object as its op, so each goes by its own name.

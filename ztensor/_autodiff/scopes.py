@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._tensor import Tensor, wrap
+from .._ztensor import Node, Scope, is_tracking
 from . import engine, trees
-from .graph import Node, Scope, clock, mode, new_node, tracking
+from .graph import tracking
 
 
 def _identity(dout: Any, *_: Any) -> Sequence[Any]:
@@ -22,7 +23,7 @@ class Trace:
     def __init__(
         self, function: Callable[..., Any], args: Sequence[Any], positions: Sequence[int]
     ) -> None:
-        self._scope = Scope(clock())
+        self._scope = Scope()
         self._leaves: list[Node] = []
         args = list(args)
         for position in positions:
@@ -36,8 +37,8 @@ class Trace:
             self._scope.is_open = False
 
     def _track(self, x: Tensor) -> Tensor:
-        outer = x._node if x.requires_grad and mode.is_tracking else None
-        leaf = new_node(outer.scope, _identity, outer) if outer else new_node(self._scope)
+        outer = x._node if x.requires_grad and is_tracking() else None
+        leaf = Node(outer.scope, _identity, outer) if outer else Node(self._scope)
         self._leaves.append(leaf)
         return wrap(x._data, leaf)
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from .. import _ops as zt
 from .._tensor import Tensor, is_floating, wrap
-from .._ztensor import Deferred
+from .._ztensor import Deferred, is_tracking
 from . import engine, trees
-from .graph import mode
 from .recording import frozen
 from .scopes import Trace
 
@@ -62,7 +61,7 @@ class _Call:
 
     def export(self, values: Sequence[Any], is_shared: bool = False) -> list[Any]:
         """Tensors if any came in or an outer scope tracks these; else arrays of their own."""
-        if mode.is_tracking and any(map(engine.is_tracked, values)):
+        if is_tracking() and any(map(engine.is_tracked, values)):
             return [engine.as_tensor(value) for value in values]
         arrays, seen = [], set()
         for data in map(engine.data_of, values):

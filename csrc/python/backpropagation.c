@@ -1,0 +1,187 @@
+/* The backward pass: visits nodes from the youngest to the oldest, without recursion. */
+#include "python/graph.h"
+
+/* Gradients */
+
+/* kernel(dout, *operands, **parameters), with wrt= unless that is NULL. */
+static PyObject *call_kernel(PyObject *kernel, PyObject *dout, PyObject *operands,
+                             PyObject *parameters, PyObject *wrt) {
+    static PyObject *wrt_keyword;
+    if (!wrt_keyword && !(wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"))))
+        return NULL;
+    PyObject *args[PY_MAX_PARAMETERS + 1] = {dout};
+    Py_ssize_t count = 1;
+    for (; count <= PySequence_Fast_GET_SIZE(operands) && count < PY_MAX_PARAMETERS; count++)
+        args[count] = PySequence_Fast_GET_ITEM(operands, count - 1);
+    args[count] = wrt;
+    if (PyDict_GET_SIZE(parameters) == 0)
+        return PyObject_Vectorcall(kernel, args, (size_t)count, wrt ? wrt_keyword : NULL);
+    PyObject *keywords = PyDict_Copy(parameters), *result = NULL;
+    if (keywords && (!wrt || PyDict_SetItem(keywords, PyTuple_GET_ITEM(wrt_keyword, 0), wrt) == 0))
+        result = PyObject_VectorcallDict(kernel, args, (size_t)count, keywords);
+    Py_XDECREF(keywords);
+    return result;
+}
+
+/* A tuple of the gradients of the operands in `wanted`. A `vjp` is an op's gradient kernel, or a
+ * function of the same arguments as this one. */
+static PyObject *gradients_of(PyObject *vjp, PyObject *dout, PyObject *operands,
+                              PyObject *parameters, PyObject *wanted) {
+    Py_ssize_t count = PyTuple_GET_SIZE(wanted);
+    PyObject *found, *gradients = NULL;
+    if (!Py_IS_TYPE(vjp, &py_op_type)) {
+        found = PyObject_CallFunctionObjArgs(vjp, dout, operands, parameters, wanted, NULL);
+        gradients = found ? PySequence_Tuple(found) : NULL;
+    } else if (count == 1) {
+        found = call_kernel(vjp, dout, operands, parameters, PyTuple_GET_ITEM(wanted, 0));
+        gradients = found ? PyTuple_Pack(1, found) : NULL;
+    } else if ((found = call_kernel(vjp, dout, operands, parameters, NULL))) {
+        gradients = PyTuple_New(count);
+        for (Py_ssize_t k = 0; gradients && k < count; k++) {
+            PyObject *gradient = PyObject_GetItem(found, PyTuple_GET_ITEM(wanted, k));
+            PyTuple_SET_ITEM(gradients, k, gradient);
+            if (!gradient)
+                Py_CLEAR(gradients);
+        }
+    }
+    Py_XDECREF(found);
+    return gradients;
+}
+
+static PyObject *gradients_function(PyObject *module, PyObject *args) {
+    PyObject *vjp, *dout, *operands, *parameters, *wanted;
+    if (!PyArg_ParseTuple(args, "OOO!O!O!", &vjp, &dout, &PyTuple_Type, &operands, &PyDict_Type,
+                          &parameters, &PyTuple_Type, &wanted))
+        return NULL;
+    return gradients_of(vjp, dout, operands, parameters, wanted);
+}
+
+/* The pass */
+
+typedef struct pass {
+    py_scope *scope;
+    PyObject *add, *stops, *prepare;
+    int releases;
+    /* The nodes that have a gradient waiting: that gradient by node, and a heap by age. */
+    PyObject *douts;
+    py_node **heap;
+    size_t count, capacity;
+} pass;
+
+static bool push(pass *p, py_node *node) {
+    if (p->count == p->capacity) {
+        py_node **heap = PyMem_Realloc(p->heap, (2 * p->capacity + 64) * sizeof(py_node *));
+        if (!heap)
+            return PyErr_NoMemory();
+        p->heap = heap;
+        p->capacity = 2 * p->capacity + 64;
+    }
+    size_t i = p->count++;
+    for (; i > 0 && p->heap[(i - 1) / 2]->birth < node->birth; i = (i - 1) / 2)
+        p->heap[i] = p->heap[(i - 1) / 2];
+    p->heap[i] = node;
+    return true;
+}
+
+static py_node *pop_youngest(pass *p) {
+    py_node *youngest = p->heap[0], *last = p->heap[--p->count];
+    size_t i = 0;
+    for (size_t child; (child = 2 * i + 1) < p->count; i = child) {
+        child += child + 1 < p->count && p->heap[child + 1]->birth > p->heap[child]->birth;
+        if (p->heap[child]->birth < last->birth)
+            break;
+        p->heap[i] = p->heap[child];
+    }
+    p->heap[i] = last;
+    return youngest;
+}
+
+/* Adds a gradient to what waits for a node. Those of an op's several results come in dicts. */
+static bool deliver(pass *p, PyObject *parent, PyObject *gradient) {
+    if (gradient == Py_None || ((py_node *)parent)->scope->birth > p->scope->birth)
+        return true;
+    PyObject *earlier = PyDict_GetItem(p->douts, parent);
+    if (!earlier)
+        return PyDict_SetItem(p->douts, parent, gradient) == 0 && push(p, (py_node *)parent);
+    if (PyDict_CheckExact(earlier))
+        return PyDict_Update(earlier, gradient) == 0;
+    PyObject *sum = PyObject_Vectorcall(p->add, (PyObject *[]){earlier, gradient}, 2, NULL);
+    bool is_stored = sum && PyDict_SetItem(p->douts, parent, sum) == 0;
+    Py_XDECREF(sum);
+    return is_stored;
+}
+
+static bool deliver_all(pass *p, PyObject *parents, PyObject *gradients) {
+    bool fits = PyTuple_GET_SIZE(parents) == PyTuple_GET_SIZE(gradients);
+    for (Py_ssize_t k = 0; fits && k < PyTuple_GET_SIZE(parents); k++) {
+        fits = Py_IS_TYPE(PyTuple_GET_ITEM(parents, k), &py_node_type);
+        if (fits && !deliver(p, PyTuple_GET_ITEM(parents, k), PyTuple_GET_ITEM(gradients, k)))
+            return false;
+    }
+    if (!fits)
+        PyErr_SetString(PyExc_TypeError, "expected one gradient for each node");
+    return fits;
+}
+
+static bool visit(pass *p, py_call *call, py_node *node) {
+    PyObject *key = py_hold(call, Py_NewRef(node));
+    PyObject *dout = key ? py_hold(call, Py_NewRef(PyDict_GetItem(p->douts, key))) : NULL;
+    if (!dout || PyDict_DelItem(p->douts, key) < 0)
+        return false;
+    if (!node->parents)
+        return py_fail(call, PyExc_ValueError,
+                       "an earlier pass released this part of the graph; compute it again, or give "
+                       "that pass retain_graph=True");
+    /* Held, since another thread's pass may release the node meanwhile. */
+    PyObject *parameters = py_hold(call, Py_NewRef(node->parameters));
+    PyObject *step = p->prepare == Py_None
+                         ? PyTuple_Pack(3, node->operands, node->wanted, node->parents)
+                         : PyObject_CallOneArg(p->prepare, key);
+    PyObject *operands, *wanted, *parents;
+    if (!py_hold(call, step) || !parameters ||
+        !PyArg_UnpackTuple(step, "prepare", 3, 3, &operands, &wanted, &parents))
+        return false;
+    PyObject *gradients =
+        py_hold(call, gradients_of(node->vjp, dout, operands, parameters, wanted));
+    if (gradients && p->releases) {
+        Py_CLEAR(node->parents);
+        Py_CLEAR(node->operands);
+        Py_CLEAR(node->parameters);
+    }
+    return gradients && deliver_all(p, parents, gradients);
+}
+
+static PyObject *backpropagate(PyObject *module, PyObject *args) {
+    pass p = {.count = 0};
+    PyObject *roots, *seeds;
+    if (!PyArg_ParseTuple(args, "O!O!O!O!OOp", &py_scope_type, &p.scope, &PyTuple_Type, &roots,
+                          &PyTuple_Type, &seeds, &PySet_Type, &p.stops, &p.add, &p.prepare,
+                          &p.releases))
+        return NULL;
+    bool goes_on = (p.douts = PyDict_New()) && deliver_all(&p, roots, seeds);
+    while (goes_on && p.count > 0) {
+        py_node *node = pop_youngest(&p);
+        if (!node->vjp || PySet_Contains(p.stops, (PyObject *)node))
+            continue;
+        py_call call;
+        py_call_begin(&call, "backward");
+        goes_on = visit(&p, &call, node) && PyErr_CheckSignals() == 0;
+        py_call_end(&call);
+    }
+    PyMem_Free(p.heap);
+    if (!goes_on)
+        Py_CLEAR(p.douts);
+    return p.douts;
+}
+
+PyMethodDef py_backpropagation_functions[] = {
+    {"gradients_of", gradients_function, METH_VARARGS,
+     "gradients_of(vjp, dout, operands, parameters, wanted)"},
+    {"backpropagate", backpropagate, METH_VARARGS,
+     "backpropagate(scope, roots, seeds, stops, add, prepare, releases)\n\n"
+     "The gradients of the leaves and the `stops` that are reached, by node. Nodes that only "
+     "younger\n"
+     "scopes track are passed over. Unless it is None, `prepare(node)` gives the operands, wanted\n"
+     "and parents to use in place of the node's own."},
+    {NULL},
+};

@@ -1,0 +1,38 @@
+/* The autodiff's graph, and the two loops over it that run once an op. Everything that runs less
+ * often, the derivative rules above all, is in ztensor/_autodiff. */
+#pragma once
+
+#include "python/binding.h"
+
+/* The extent of one call of `grad` or its like. What it tracked is let go when it closes. */
+typedef struct py_scope {
+    PyObject_HEAD
+    long long birth;
+    char is_open;
+} py_scope;
+
+/* How one value came about. A leaf has no `vjp`, and a node that was released no `parents`.
+ * parents[k] made operand wanted[k], and `scope` is the oldest of their scopes. */
+typedef struct py_node {
+    PyObject_HEAD
+    long long birth;
+    py_scope *scope;
+    PyObject *vjp, *operands, *parameters, *wanted, *parents;
+    PyObject *grad; /* of a leaf */
+} py_node;
+
+/* The base of Tensor. `node` is NULL or None if there is none. */
+typedef struct py_tracked {
+    PyObject_HEAD
+    PyObject *data, *node;
+} py_tracked;
+
+extern PyTypeObject py_scope_type, py_node_type, py_tracked_type;
+
+/* With every reference NULL but the scope. It is younger than all nodes and scopes so far. */
+py_node *py_new_node(py_scope *scope);
+
+/* recording.c and backpropagation.c */
+extern PyMethodDef py_tracked_methods[], py_recording_functions[], py_backpropagation_functions[];
+
+bool py_add_graph(PyObject *module);
