@@ -9,7 +9,7 @@
 
 #include "math/incomplete_gamma/logarithm.h"
 
-ZT_INLINE vreal tail_regime(vreal a, vreal x) {
+ZT_NOINLINE vreal tail_regime(vreal a, vreal x) {
     return number_region(interior_shape(a), interior_point(x));
 }
 

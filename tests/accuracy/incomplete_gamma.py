@@ -42,6 +42,7 @@ def points(given):
         (middling, (middling + 0.25) * s.around(1)),
         (near_ten, near_ten * s.around(0.5, 1, 2)),
         standardised(large, s.around(-6, 6)),
+        (s.positive(s.huge / 100), s.positive(s.huge / 1000)),
         (beyond, s.mix(s.positive(), standardised(beyond, s.uniform(-40, 40))[1])),
     )
     return tuple(np.maximum(s.finite(operand), s.tiny) for operand in (a, x))

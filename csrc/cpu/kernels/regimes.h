@@ -26,39 +26,41 @@ ZT_NOINLINE void find_places(int n, const real_bits *regimes, uint32_t *places) 
 }
 
 /* Runs the kernel on a sorted copy of the tile, with its outputs in place of its first inputs. */
-ZT_NOINLINE void run_sorted(const run *tile, const real_bits *regimes, zt_kernel *kernel) {
+ZT_NOINLINE void run_sorted(run tile, const real_bits *regimes, zt_kernel *kernel) {
     _Alignas(64) real sorted[ZT_MAX_ARRAYS][SORTED_TILE];
     uint32_t places[SORTED_TILE];
     void *arrays[ZT_MAX_ARRAYS];
-    int n = (int)tile->length;
+    int n = (int)tile.length;
     find_places(n, regimes, places);
-    for (int k = 0; k < tile->inputs; k++) {
-        const real *input = tile->arrays[k];
+    for (int k = 0; k < tile.inputs; k++) {
+        const real *input = tile.arrays[k];
         for (int i = 0; i < n; i++)
             sorted[k][places[i]] = input[i];
     }
-    for (int k = 0; k < tile->inputs + tile->outputs; k++)
-        arrays[k] = sorted[k % tile->inputs];
-    kernel(n, arrays, tile->params);
-    for (int k = 0; k < tile->outputs; k++) {
-        real *output = tile->arrays[tile->inputs + k];
+    for (int k = 0; k < tile.inputs + tile.outputs; k++)
+        arrays[k] = sorted[k % tile.inputs];
+    kernel(n, arrays, tile.params);
+    for (int k = 0; k < tile.outputs; k++) {
+        real *output = tile.arrays[tile.inputs + k];
         for (int i = 0; i < n; i++)
             output[i] = sorted[k][places[i]];
     }
 }
 
-/* Leaves each element's regime in the low bits of a word, and tells whether sorting would pay:
- * whether more than a quarter of the vectors mix regimes. */
-ZT_INLINE bool classify_tile(const run *tile, regime_step *classify, real_bits *regimes) {
-    int mixed = 0;
-    for (int64_t i = 0; i < tile->length; i += LANES) {
+/* Leaves each element's regime in the low bits of a word, unless sorting would not pay: gives up
+ * once the vectors of one regime outnumber the mixed ones by a few. */
+ZT_INLINE bool classify_tile(run tile, regime_step *classify, real_bits *regimes) {
+    int lead = 0;
+    for (int64_t i = 0; i < tile.length; i += LANES) {
         vreal in[ZT_MAX_ARRAYS];
-        load_inputs(tile, i, in);
-        vreal regime = classify(in, tile->params), word = regime + ROUNDING_SHIFT;
+        load_inputs(&tile, i, in);
+        vreal regime = classify(in, tile.params), word = regime + ROUNDING_SHIFT;
         memcpy(regimes + i, &word, sizeof word);
-        mixed += !v_all(v_eq(regime, v_splat(regime[0])));
+        lead += v_all(v_eq(regime, v_splat(regime[0]))) ? 1 : -1;
+        if (lead == 8)
+            return false;
     }
-    return mixed > tile->length / LANES / 4;
+    return lead < 0;
 }
 
 ZT_INLINE void map_by_regime(run r, regime_step *classify, zt_kernel *kernel) {
@@ -69,8 +71,8 @@ ZT_INLINE void map_by_regime(run r, regime_step *classify, zt_kernel *kernel) {
         int64_t n = ZT_MIN(SORTED_TILE, r.length - i);
         run tile = start_run(n, arrays, r.params, r.inputs, r.outputs);
         real_bits regimes[SORTED_TILE];
-        if (n / LANES >= 2 && classify_tile(&tile, classify, regimes))
-            run_sorted(&tile, regimes, kernel);
+        if (n / LANES >= 4 && classify_tile(tile, classify, regimes))
+            run_sorted(tile, regimes, kernel);
         else
             kernel(n, arrays, r.params);
     }

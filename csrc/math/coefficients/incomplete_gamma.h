@@ -45,6 +45,16 @@ ZT_TABLE real rgamma_rise_curvature[] = {
     -0x1.5de13805f4a1fp-10,
 };
 
+/* (e^r - 1 - r) / r^2, weighted for e^r, on [-0.3469, 0.3469]; error 2^-34.2 */
+ZT_TABLE real prefactor_exp_tail[] = {
+    0x1.0000003a72566p-1,
+    0x1.55555441c5aedp-3,
+    0x1.55548d0f0655ap-5,
+    0x1.111271f12c784p-7,
+    0x1.6d8db1a03222dp-10,
+    0x1.9f081f7b2c4a5p-13,
+};
+
 /* a log Gamma*(a) in 1 / a^2 (DLMF 5.11.1) */
 ZT_TABLE real log_gamma_star_series[] = {
     0x1.5555555555555p-4,
@@ -142,6 +152,20 @@ ZT_TABLE real rgamma_rise_curvature[] = {
     -0x1.34519eecd7aefp-15,
     0x1.0f2ce699883cap-18,
     -0x1.30e6c0c3dc30ep-23,
+};
+
+/* (e^r - 1 - r) / r^2, weighted for e^r, on [-0.3469, 0.3469]; error 2^-57.9 */
+ZT_TABLE real prefactor_exp_tail[] = {
+    0x1.000000000000ap-1,
+    0x1.5555555555506p-3,
+    0x1.555555555072fp-5,
+    0x1.111111112593fp-7,
+    0x1.6c16c1845bb94p-10,
+    0x1.a01a01334bf92p-13,
+    0x1.a019999ff7834p-16,
+    0x1.71df15275cccbp-19,
+    0x1.28adcc667761p-22,
+    0x1.ad9516ab5be6cp-26,
 };
 
 /* a log Gamma*(a) in 1 / a^2 (DLMF 5.11.1) */

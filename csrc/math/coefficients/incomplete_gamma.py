@@ -46,6 +46,16 @@ def definitions(bits: int) -> Iterator[str]:
             weight=lambda f: 1,
         )
         terms = derivative(terms)
+    edge = 1.001 * mp.ln2 / 2
+    yield polynomial(
+        "prefactor_exp_tail",
+        "(e^r - 1 - r) / r^2, weighted for e^r,",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        (-edge, edge),
+        {32: 5, 64: 9}[bits],
+        64,
+        weight=lambda r: r**2 / mp.exp(r),
+    )
     yield table(
         "log_gamma_star_series",
         (mp.bernoulli(2 * k) / (2 * k * (2 * k - 1)) for k in range(1, {32: 4, 64: 8}[bits])),

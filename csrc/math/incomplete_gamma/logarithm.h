@@ -7,14 +7,18 @@
 
 #include "math/incomplete_gamma/plain.h"
 
+/* One logarithm serves both cases. That of 1 - T takes its reduced argument from T itself. */
 ZT_INLINE vreal log_regularized_gamma(vreal a, vreal x, bool upper) {
     gamma_tail t = tail_alone(a, x);
+    vmask own = is_own_tail(&t, upper);
     vscaled value = tail_value(&t);
-    log_argument reduced = log_reduce(value.m);
-    reduced.e += value.e;
-    vreal own = log_reduced(reduced) + v_min(t.d.exponent - LEAST_EXPONENT, K(0));
-    vreal other = v_copysign(log1p_finite(-scaled_round(value)), K(-1));
-    return with_limits(v_select(is_own_tail(&t, upper), own, other), K(1), a, x,
+    vreal tail = scaled_round(value);
+    log_argument reduced = log_reduce(v_select(own, value.m, 1 - tail));
+    vreal scale = v_pow2(-reduced.e);
+    reduced.f = v_select(own, reduced.f, v_fma(-tail, scale, scale - 1));
+    reduced.e += v_select(own, value.e, K(0));
+    vreal beyond = v_select(own, v_min(t.d.exponent - LEAST_EXPONENT, K(0)), K(0));
+    return with_limits(-v_abs(log_reduced(reduced) + beyond), K(1), a, x,
                        upper ? log_q_limits : log_p_limits);
 }
 
@@ -27,27 +31,27 @@ ZT_INLINE vscaled other_log_slope(const gamma_tail *t) {
 /* x L_x / a: the prefactor over the tail asked for, negative if that is Q. */
 ZT_INLINE vscaled signed_hazard(const gamma_tail *t, bool upper) {
     vmask own = is_own_tail(t, upper);
-    vscaled above = scaled_select(own, scaled(K(1), K(0)), t->d.value);
-    vscaled hazard = scaled_over(above, v_select(own, t->ratio.r.value, other_tail(t)));
+    vscaled above = product_select(own, scaled(K(1), K(0)), t->d.value);
+    vscaled hazard = product_over(above, v_select(own, t->ratio.r.value, other_tail(t)));
     return scaled(upper ? -hazard.m : hazard.m, hazard.e);
 }
 
 /* x L_x */
 ZT_INLINE vscaled log_elasticity(const gamma_tail *t, bool upper) {
     vreal weight = upper ? v_select(t->upper, K(1), t->a) : t->a;
-    return scaled_by(signed_hazard(t, upper), weight);
+    return product_times(signed_hazard(t, upper), weight);
 }
 
 ZT_INLINE vreal log_tail_a(vreal dout, vreal a, vreal x, const gamma_tail *t, bool upper) {
-    vscaled own = scaled_over(scaled_of(tail_slope_weight(t)), tail_weight(t));
-    vscaled value = scaled_select(is_own_tail(t, upper), own, other_log_slope(t));
-    return with_limits(scaled_times(value, dout), dout, a, x,
+    vscaled own = product_over(scaled(tail_slope_weight(t), K(0)), tail_weight(t));
+    vscaled value = product_select(is_own_tail(t, upper), own, other_log_slope(t));
+    return with_limits(product_round(value, dout), dout, a, x,
                        upper ? log_q_a_limits : log_p_a_limits);
 }
 
 ZT_INLINE vreal log_tail_x(vreal dout, vreal a, vreal x, const gamma_tail *t, bool upper) {
-    vscaled value = scaled_over(log_elasticity(t, upper), t->x);
-    return with_limits(scaled_times(value, dout), dout, a, x,
+    vscaled value = product_over(log_elasticity(t, upper), t->x);
+    return with_limits(product_round(value, dout), dout, a, x,
                        upper ? log_q_x_limits : log_p_x_limits);
 }
 
@@ -63,10 +67,10 @@ ZT_INLINE vreal log_tail_aa(vreal a, vreal x, bool upper) {
 ZT_INLINE vreal log_tail_ax(vreal a, vreal x, bool upper) {
     gamma_tail t = tail_with_slope(a, x);
     vreal own = upper ? -t.ratio.r.slope : v_fma(-t.a, t.ratio.r.slope, K(1));
-    vreal other = v_fma(t.a, t.d.slope - scaled_round(other_log_slope(&t)), K(1));
+    vreal other = density_slope_weight(t.a, t.d.slope - scaled_round(other_log_slope(&t)));
     vscaled value =
-        scaled_by(signed_hazard(&t, upper), v_select(is_own_tail(&t, upper), own, other));
-    return with_limits(scaled_round(scaled_over(value, t.x)), K(1), a, x,
+        product_times(signed_hazard(&t, upper), v_select(is_own_tail(&t, upper), own, other));
+    return with_limits(scaled_round(product_over(value, t.x)), K(1), a, x,
                        upper ? log_q_ax_limits : log_p_ax_limits);
 }
 
@@ -74,7 +78,8 @@ ZT_INLINE vreal log_tail_xx(vreal a, vreal x, bool upper) {
     gamma_tail t = tail_alone(a, x);
     vscaled elasticity = log_elasticity(&t, upper);
     vreal other = density_bend(t.a, t.x) - scaled_round(elasticity);
-    vscaled value = scaled_by(elasticity, v_select(is_own_tail(&t, upper), t.ratio.bend, other));
-    return with_limits(scaled_round(scaled_over(scaled_over(value, t.x), t.x)), K(1), a, x,
+    vscaled value =
+        product_times(elasticity, v_select(is_own_tail(&t, upper), t.ratio.bend, other));
+    return with_limits(scaled_round(product_over(product_over(value, t.x), t.x)), K(1), a, x,
                        upper ? log_q_xx_limits : log_p_xx_limits);
 }

@@ -21,7 +21,8 @@ ZT_INLINE vreal regularized_gamma(vreal a, vreal x, bool upper) {
 }
 
 ZT_INLINE vreal p_a(vreal dout, vreal a, vreal x, const gamma_tail *t) {
-    return with_limits(scaled_times(of_lower_tail(t, tail_slope(t)), dout), dout, a, x, p_a_limits);
+    return with_limits(product_round(of_lower_tail(t, tail_slope(t)), dout), dout, a, x,
+                       p_a_limits);
 }
 
 ZT_INLINE vreal p_aa(vreal a, vreal x) {
@@ -36,21 +37,26 @@ ZT_NOINLINE vscaled prefactor_alone(vreal a, vreal x) {
 }
 
 ZT_INLINE vscaled gamma_density(vreal a, vreal x, vscaled d) {
-    return scaled_over(scaled_by(d, a), x);
+    return product_over(product_times(d, a), x);
+}
+
+/* (a f)' / f, given (log f)'. It could overflow only where D is 0, and is kept finite there. */
+ZT_INLINE vreal density_slope_weight(vreal a, vreal log_slope) {
+    return v_max(v_fma(a, log_slope, K(1)), K(-REAL_MAX));
 }
 
 ZT_INLINE vreal p_x(vreal dout, vreal a, vreal x, vscaled d) {
-    return with_limits(scaled_times(gamma_density(a, x, d), dout), dout, a, x, p_x_limits);
+    return with_limits(product_round(gamma_density(a, x, d), dout), dout, a, x, p_x_limits);
 }
 
 ZT_INLINE vreal p_ax(vreal a, vreal x) {
     gamma_prefactor d = find_prefactor(interior_shape(a), interior_point(x));
-    vscaled value = scaled_over(scaled_by(d.value, v_fma(a, d.slope, K(1))), x);
+    vscaled value = product_over(product_times(d.value, density_slope_weight(a, d.slope)), x);
     return with_limits(scaled_round(value), K(1), a, x, p_ax_limits);
 }
 
 ZT_INLINE vreal p_xx(vreal a, vreal x) {
     vscaled density = gamma_density(a, x, prefactor_alone(a, x));
-    vscaled value = scaled_over(scaled_by(density, density_bend(a, x)), x);
+    vscaled value = product_over(product_times(density, density_bend(a, x)), x);
     return with_limits(scaled_round(value), K(1), a, x, p_xx_limits);
 }

@@ -13,6 +13,7 @@
 #include "math/coefficients/incomplete_gamma.h"
 #include "math/exp.h"
 #include "math/incomplete_gamma/jet.h"
+#include "math/incomplete_gamma/product.h"
 #include "math/incomplete_gamma/regions.h"
 #include "math/log.h"
 
@@ -44,12 +45,19 @@ ZT_INLINE vpair log_quotient(vreal x, vreal y) {
     return pair_add_smaller(pair_mul_real(K_PAIR(LN2), e), twice_atanh_pair(s.hi, s.lo));
 }
 
-/* a log_x + shift - x, which is -inf where the product overflows. */
+/* a log_x + shift - x. Its half is summed, so that it overflows only where it must, to -inf. */
 ZT_INLINE vpair prefactor_exponent(vreal a, vpair log_x, vreal shift, vreal x) {
     if (ZT_BITS == 32)
         return pair(v_fma(a, log_x.hi, shift - x), K(0));
-    vpair sum = pair_normalize(pair_add(pair_mul_real(log_x, a), two_sum(shift, -x)));
-    return pair(v_max(sum.hi, K(-INFINITY)), sum.lo);
+    vpair rest = two_sum(shift * K(0.5), x * K(-0.5));
+    vpair half = pair_normalize(pair_add(pair_mul_real(log_x, a * K(0.5)), rest));
+    return pair(v_max(half.hi + half.hi, K(-INFINITY)), half.lo + half.lo);
+}
+
+/* e^r for |r| <= ln(2) / 2, to the results' precision. The chains are short because little else can
+ * run beside them. */
+ZT_INLINE vreal prefactor_exp(vreal r) {
+    return 1 + v_fma(r * r, POLYNOMIAL_SPLIT(r, prefactor_exp_tail), r);
 }
 
 /* (1 / Gamma(1 + f) - 1) / f, for 0 <= f <= 1. */
@@ -72,11 +80,11 @@ ZT_INLINE log_jet small_shape_norm(vreal a) {
     return log_jet_div(jet_log(rgamma), jet_log(product));
 }
 
-/* The derivatives are those of log D less log(x/a), which has its own share of the curvature. */
+/* The curvature also holds the exponent's, -1/a. */
 ZT_INLINE log_jet large_shape_norm(vreal a) {
     jet w = jet_reciprocal_of(a);
     jet log_star = jet_mul(w, JET_POLYNOMIAL(jet_mul(w, w), log_gamma_star_series));
-    return log_jet_of(K(NORMAL_PEAK) * v_sqrt(w.value) * exp_near_zero(-log_star.value),
+    return log_jet_of(K(NORMAL_PEAK) * v_sqrt(w.value) * prefactor_exp(-log_star.value),
                       v_fma(w.value, K(-0.5), -log_star.slope),
                       v_fma(w.slope, K(-0.5), -log_star.curvature) - w.value);
 }
@@ -95,10 +103,10 @@ ZT_INLINE gamma_prefactor find_prefactor(vreal a, vreal x) {
 
     exp_argument reduced = exp_reduce(v_max(exponent.hi, K(LEAST_EXPONENT)));
     vreal lo = v_select(v_gt(exponent.hi, K(LEAST_EXPONENT)), exponent.lo, K(0));
-    vscaled power = scaled(exp_near_zero(reduced.head + (reduced.tail + lo)), reduced.k);
+    vscaled power = scaled(prefactor_exp(reduced.head + (reduced.tail + lo)), reduced.k);
 
     gamma_prefactor d;
-    d.value = scaled_mul(power, scaled_of(norm.value));
+    d.value = product_times(power, norm.value);
     d.exponent = exponent.hi;
     d.log_x = pair_round(log_x);
     d.slope = d.log_x + norm.slope;

@@ -30,6 +30,10 @@ typedef struct gamma_region {
     vreal depth;
 } gamma_region;
 
+ZT_INLINE vmask every_lane(bool truth) {
+    return v_eq(K(truth), K(1));
+}
+
 ZT_INLINE vmask is_large_shape(vreal a) {
     return v_ge(a, K(LARGE_SHAPE));
 }
@@ -45,9 +49,8 @@ ZT_INLINE gamma_region find_region(vreal a, vreal x, bool needs_q) {
 
     gamma_region region;
     region.uniform = large & v_gt(spread, K(1.5)) & v_gt(nearness, K(1.0 / 18));
-    region.small_shape = v_lt(a, K(1)) & v_lt(x, K(1.25)) & v_gt(a * v_exponent(x), K(-1));
-    if (!needs_q)
-        region.small_shape = v_lt(a, a);
+    region.small_shape =
+        every_lane(needs_q) & v_lt(a, K(1)) & v_lt(x, K(1.25)) & v_gt(a * v_exponent(x), K(-1));
     region.upper = region.small_shape | v_ge(x, v_select(large, a, v_max(a, K(1)) + K(0.25)));
 
     vreal lower_depth = v_min(v_fma(x, K(BY_RESULT(4, 5)), K(BY_RESULT(6, 11))),

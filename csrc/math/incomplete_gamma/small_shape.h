@@ -31,5 +31,5 @@ ZT_INLINE gamma_ratio small_shape_ratio(vreal a, vreal x, gamma_prefactor d) {
     jet rise = compound_rise(a, m, compound_rise(a, rgamma_rise_jet(a), alternating_series(a, x)));
     log_jet prefactor = log_jet_of(scaled_round(d.value), d.slope, d.curvature);
     log_jet r = log_jet_div(jet_log(jet_mul_real(rise, K(-1))), prefactor);
-    return central_ratio(a, x, v_eq(a, a), r);
+    return central_ratio(a, x, every_lane(true), r);
 }

@@ -50,21 +50,9 @@ ZT_NOINLINE gamma_tail tail_with_curvature(vreal a, vreal x, bool needs_q) {
     return find_tail(a, x, 2, needs_q);
 }
 
-ZT_INLINE vscaled scaled_by(vscaled s, vreal factor) {
-    return scaled_mul(s, scaled_of(factor));
-}
-
-ZT_INLINE vscaled scaled_over(vscaled s, vreal divisor) {
-    return scaled_div(s, scaled_of(divisor));
-}
-
-ZT_INLINE vscaled scaled_select(vmask m, vscaled s, vscaled t) {
-    return scaled(v_select(m, s.m, t.m), v_select(m, s.e, t.e));
-}
-
 /* D r. The derivatives of T are multiples of it in which no 1 / a can overflow or cancel. */
 ZT_INLINE vscaled tail_core(const gamma_tail *t) {
-    return scaled_by(t->d.value, t->ratio.r.value);
+    return product_times(t->d.value, t->ratio.r.value);
 }
 
 /* T / (D r) */
@@ -79,17 +67,18 @@ ZT_INLINE vreal tail_slope_weight(const gamma_tail *t) {
 }
 
 ZT_INLINE vscaled tail_value(const gamma_tail *t) {
-    return scaled_by(tail_core(t), tail_weight(t));
+    return product_times(tail_core(t), tail_weight(t));
 }
 
 ZT_INLINE vscaled tail_slope(const gamma_tail *t) {
-    return scaled_by(tail_core(t), tail_slope_weight(t));
+    return product_times(tail_core(t), tail_slope_weight(t));
 }
 
 ZT_INLINE vscaled tail_curvature(const gamma_tail *t) {
     vreal slope = t->d.slope + t->ratio.r.slope;
     vreal second = v_fma(slope, slope, t->d.curvature + t->ratio.r.curvature);
-    return scaled_by(tail_core(t), v_select(t->upper, v_fma(t->a, second, slope + slope), second));
+    return product_times(tail_core(t),
+                         v_select(t->upper, v_fma(t->a, second, slope + slope), second));
 }
 
 /* 1 - T */
