@@ -19,6 +19,9 @@ static zt_backend backend = {
     /* Indexing and segments */
 
     /* Matrices */
+    .matmul = zt_cuda_matmul,
+    .matrix = zt_cuda_matrix,
+    .longest_fused_side = ZT_CUDA_LONGEST_FUSED_SIDE,
 };
 
 static zt_status refuse(void) {

@@ -35,6 +35,9 @@ zt_status zt_cuda_range(const zt_plan *plan, zt_range *range);
 /* Indexing and segments */
 
 /* Matrices */
+enum { ZT_CUDA_LONGEST_FUSED_SIDE = 32 };
+zt_status zt_cuda_matmul(const struct zt_matmul_job *job);
+zt_status zt_cuda_matrix(const struct zt_matrix_job *job);
 
 #ifdef __cplusplus
 }

@@ -21,7 +21,9 @@ TARGETS = $(foreach code,$(ARCHS:%=sm_%) $(PTX),-gencode=arch=$(PTX),code=$(code
 # No contraction: results are the same bits as on the CPU. 177 is "declared but not used".
 COMPILE ?= $(NVCC) -std=c++17 -O2 --fmad=false $(TARGETS) -Xfatbin=-compress-all \
 	-diag-suppress=177 -Xcompiler=-fPIC,-fvisibility=hidden $(NVCCFLAGS)
-LINK ?= $(NVCC) -shared $(TARGETS) -Xlinker=--exclude-libs=ALL,--strip-all
+# cuBLAS and cuSOLVER are opened at run time, and looked for in this toolkit too.
+LIBRARIES = $(dir $(realpath $(shell command -v $(NVCC))))../lib64
+LINK ?= $(NVCC) -shared $(TARGETS) -Xlinker=--exclude-libs=ALL,--strip-all,-rpath=$(LIBRARIES)
 
 PYTHON_INCLUDE := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 C_FLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -Wextra \

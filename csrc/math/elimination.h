@@ -88,13 +88,17 @@ ZT_INLINE vscaled accumulate_factor(vscaled s, vreal x) {
     return scaled(mantissa.m, mantissa.e + product.e);
 }
 
+ZT_INLINE vscaled pivot_product(vmatrix u, vreal parity) {
+    vscaled product = scaled(parity, K(0));
+    for (int64_t k = 0; k < u.rows; k++)
+        product = accumulate_factor(product, matrix_get(u, k, k));
+    return scaled(product.m + 0, product.e); /* a singular matrix has +0 */
+}
+
 ZT_INLINE vscaled matrix_determinant(vmatrix a) {
     vmatrix nothing = a;
     nothing.columns = nothing.pitch = 0;
-    vscaled product = scaled(eliminate(a, nothing), K(0));
-    for (int64_t k = 0; k < a.rows; k++)
-        product = accumulate_factor(product, matrix_get(a, k, k));
-    return scaled(product.m + 0, product.e); /* a singular matrix has +0 */
+    return pivot_product(a, eliminate(a, nothing));
 }
 
 ZT_INLINE vreal determinant_sign(vscaled determinant) {
