@@ -1,83 +1,73 @@
 /* The float kernels of one family of ops. ZT_FAMILY_MATH and ZT_FAMILY_ROWS name its two files. */
-#include "cuda/map.cuh"
+#include "cuda/row.cuh"
 
 #include ZT_FAMILY_MATH
-#include "math/rows.h"
 
 namespace {
 
 /* Past this cost an op is bound by its arithmetic. */
-constexpr int LIGHT_COST = 16;
+template <class Row> constexpr bool is_light = Row::cost <= 16 && REAL_BITS == ZT_BITS;
 
 template <class Row, class Output>
-struct value : zt::map_function<real, Row::arity, Output, 1, Row::is_light, Row::chooses ? 0 : -1> {
+struct value_of
+    : zt::map_function<real, Row::arity, Output, 1, is_light<Row>, Row::chooses ? 0 : -1> {
     ZT_INLINE void apply(const real *in, const double *params, Output *out) {
         *out = {Row::forward(in, params)};
     }
 };
 
 template <class Row, unsigned wrt>
-struct gradient : zt::map_function<real, Row::arity + 1, real, wrt == 3 ? 2 : 1, Row::is_light,
-                                   Row::chooses ? 1 : -1> {
+struct gradient_of : zt::map_function<real, Row::arity + 1, real, wrt == 3 ? 2 : 1, is_light<Row>,
+                                      Row::chooses ? 1 : -1> {
     ZT_INLINE void apply(const real *in, const double *params, real *out) {
-        out[0] = Row::backward(wrt == 3 ? 0 : wrt / 2, in, params);
         if constexpr (wrt == 3)
-            out[1] = Row::backward(1, in, params);
+            Row::backward_both(in, params, out);
+        else
+            *out = Row::backward(wrt / 2, in, params);
     }
 };
 
-template <class Row, class Output = real> bool enter_value() {
-    zt::op_kernels[Row::id][ZT_UNIT_DTYPE][0] = zt::map_kernel::of<value<Row, Output>>();
-    return true;
+template <class Row, unsigned... wrt> bool enter_gradients() {
+    return (zt::enter<Row, gradient_of<Row, wrt>>(wrt) && ...);
 }
 
-template <class Row, unsigned... wrt> void enter_gradients() {
-    ((zt::op_kernels[Row::id][ZT_UNIT_DTYPE][wrt] = zt::map_kernel::of<gradient<Row, wrt>>()), ...);
-}
-
-template <class Row> bool enter_value_and_gradients() {
+template <class Row> bool enter_gradients_by_arity() {
     if constexpr (Row::arity == 1)
-        enter_gradients<Row, 1>();
+        return enter_gradients<Row, 1>();
     else if constexpr (Row::arity == 2)
-        enter_gradients<Row, 1, 2, 3>();
+        return enter_gradients<Row, 1, 2, 3>();
     else
-        enter_gradients<Row, 1, 2, 4>();
-    return enter_value<Row>();
+        return enter_gradients<Row, 1, 2, 4>();
 }
 
-template <zt_op_id op, int operand_count, zt_dtype_rule rule, int cost> struct row {
-    static constexpr zt_op_id id = op;
-    static constexpr int arity = operand_count;
-    static constexpr bool chooses = rule == ZT_RULE_CHOICE;
-    static constexpr bool is_light = cost <= LIGHT_COST && REAL_BITS == ZT_BITS;
-};
+#ifdef ZT_JOINT_GRADIENTS
+#define BOTH(name)                          \
+    name##_grads(in[0], in[1], in[2], out); \
+    if (in[0] == 0)                         \
+    out[0] = out[1] = 0
+#else
+#define BOTH(name) out[0] = backward(0, in, params), out[1] = backward(1, in, params)
+#endif
 
-#define ROW(name, operands, rule, cost, ...)                                           \
-    struct name##_row : row<ZT_OP_##name, ZT_ARITY_##operands, ZT_RULE_##rule, cost> { \
-        ZT_INLINE auto forward(const real *in, const double *params) {                 \
-            return name##_forward(in, params);                                         \
-        }                                                                              \
-        __VA_ARGS__                                                                    \
-    };
+#define BACKWARD(name)                                                                           \
+    ZT_INLINE real backward(int which, const real *in, const double *params) {                   \
+        return name##_backward(which, in, params);                                               \
+    }                                                                                            \
+    template <class T> ZT_INLINE void backward_both(const T *in, const double *params, T *out) { \
+        BOTH(name);                                                                              \
+    }
+
+#define BUILD(name, Output, ...)     \
+    ZT_ROW(name, value, __VA_ARGS__) \
+    const bool has_##name = zt::enter<name##_row, value_of<name##_row, Output>>();
 
 #define BUILD_INTEGERS(...)
-#define BUILD_VALUES(name, operands, rule, cost, parameters)           \
-    ZT_FORWARD(vreal, vreal, name, name##_value, operands, parameters) \
-    ROW(name, operands, rule, cost, )                                  \
-    const bool name##_entered = enter_value<name##_row>();
-#define BUILD_TESTS(name, operands, rule, cost, parameters)            \
-    ZT_FORWARD(vmask, vreal, name, name##_value, operands, parameters) \
-    ROW(name, operands, rule, cost, )                                  \
-    const bool name##_entered = enter_value<name##_row, zt::boolean>();
-#define BUILD_FLOATS(name, operands, rule, cost, parameters)                       \
-    ZT_FORWARD(vreal, vreal, name, name##_value, operands, parameters)             \
-    ZT_BACKWARD(name, operands, parameters)                                        \
-    ROW(                                                                           \
-        name, operands, rule, cost,                                                \
-        ZT_INLINE real backward(int which, const real *in, const double *params) { \
-            return name##_backward(which, in, params);                             \
-        })                                                                         \
-    const bool name##_entered = enter_value_and_gradients<name##_row>();
+#define BUILD_VALUES(name, ...) BUILD(name, real, __VA_ARGS__, )
+#define BUILD_TESTS(name, ...) BUILD(name, zt::boolean, __VA_ARGS__, )
+#define BUILD_FLOATS(name, operands, rule, cost, parameters)            \
+    ZT_BACKWARD(name, operands, parameters)                             \
+    BUILD(name, real, operands, rule, cost, parameters, BACKWARD(name)) \
+    const bool has_##name##_gradients = enter_gradients_by_arity<name##_row>();
 #define BUILD_NUMBERS BUILD_FLOATS
 
 #define OP(name, operands, rule, kernels, cost, parameters, formula) \
