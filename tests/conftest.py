@@ -56,6 +56,12 @@ def cuda(device):
 
 
 @pytest.fixture(scope="session")
+def gpu(cuda, pytestconfig):
+    if pytestconfig.getoption("emulated"):
+        pytest.skip("needs a real GPU")
+
+
+@pytest.fixture(scope="session")
 def lib(device):
     """The ops, taking and returning NumPy arrays, on the device under test."""
     return ztensor if device == "cpu" else OnDevice()

@@ -13,6 +13,7 @@ TYPES = {
     "SupportsIndex": "k decimals num num_segments n_rows n_cols wrt",
     "Literal['raise', 'nan']": "singular",
     "DTypeLike": "dtype",
+    "Literal['cpu', 'cuda']": "device",
     "_Integers": "axis shape source destination shift repetitions",
 }
 TYPE_OF = {name: kind for kind, names in TYPES.items() for name in names.split()}

@@ -139,9 +139,7 @@ def test_running_out_of_memory_is_survived():
     assert_same(to_host(zt.sqrt(x[0, :3])), np.full(3, 2, "float32"))
 
 
-def test_more_elements_than_31_bits_count(pytestconfig):
-    if pytestconfig.getoption("emulated"):
-        pytest.skip("takes 10 GB and, without a GPU, minutes")
+def test_more_elements_than_31_bits_count(gpu):
     rows, columns = np.arange(65539).astype("uint8"), np.arange(65552).astype("uint8")
     table = zt.add(to_device(rows[:, None]), to_device(columns))
     for result in (zt.bitwise_not(table), zt.bitwise_not(table[::-1, ::-1])[::-1, ::-1]):

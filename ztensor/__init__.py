@@ -9,20 +9,22 @@ if _find_spec("ztensor._ztensor") is None:
         "`pip install .` there and import ztensor from another directory."
     )
 
-from . import _ops, _ztensor, backward, linalg, testing
+from . import _ops, _ztensor, backward, cuda, linalg, testing
 from ._autodiff.custom import custom_vjp
 from ._autodiff.graph import no_grad
 from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp
 from ._config import show_config
 from ._ops import *  # noqa: F403
-from ._tensor import Tensor, tensor
+from ._tensor import Tensor, from_dlpack, tensor
 from ._ztensor import get_num_threads, set_num_threads
 
 __version__: str = _ztensor.version
 __all__ = [
     "Tensor",
     "backward",
+    "cuda",
     "custom_vjp",
+    "from_dlpack",
     "get_num_threads",
     "grad",
     "hessian",

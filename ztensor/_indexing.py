@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _ops as zt
+from ._devices import device_of, move
 from ._ztensor import Deferred
 
 
@@ -29,7 +30,7 @@ def _is_basic(item: Any) -> bool:
     return type(item) in (int, slice) or item is None or item is ...
 
 
-def _normalized(item: Any) -> Any:
+def _normalized(item: Any, x: Any) -> Any:
     """A basic index, or an array of integers or bool."""
     if isinstance(item, slice):
         parts = (item.start, item.stop, item.step)
@@ -37,14 +38,15 @@ def _normalized(item: Any) -> Any:
     if _is_basic(item):
         return item
     array: Any = item if isinstance(item, Deferred) else np.asarray(item)
-    if isinstance(item, list | tuple | range) and array.size == 0:
-        return array.astype(np.intp)
+    is_literal = isinstance(item, list | tuple | range | int | np.generic)
+    if is_literal and array.size == 0:
+        array = array.astype(np.intp)
     if array.dtype.kind not in "biu":
         raise IndexError(
             f"an index must be an integer, a slice or a mask, not of dtype {array.dtype}"
         )
     is_integer = isinstance(array, np.ndarray) and array.ndim == 0 and array.dtype.kind != "b"
-    return int(array) if is_integer else array
+    return int(array) if is_integer else move(array, to=device_of(x)) if is_literal else array
 
 
 def _axes_used(item: Any) -> int:
@@ -83,7 +85,7 @@ def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
 
 
 def index(x: Any, key: Any) -> Any:
-    items = [_normalized(item) for item in (key if isinstance(key, tuple) else (key,))]
+    items = [_normalized(item, x) for item in (key if isinstance(key, tuple) else (key,))]
     if all(map(_is_basic, items)):
         return view(x, key=tuple(items))
 

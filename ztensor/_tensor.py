@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from . import _dlpack
 from . import _ops as zt
 from ._array_like import ArrayLike
 from ._autodiff import trees
 from ._autodiff.graph import FOREVER
+from ._devices import Device, copy_of, device_of, move
 from ._ztensor import Node, Tracked, is_tracking
 
 # NumPy's functions that these cannot reach, since they convert their argument first.
@@ -54,6 +56,15 @@ class Tensor(ArrayLike, Tracked):
         return self._data.dtype  # type: ignore[no-any-return]
 
     @property
+    def device(self) -> Device:
+        """Where the values are: "cpu" or "cuda"."""
+        return device_of(self)
+
+    def to(self, device: Device) -> "Tensor":
+        """This Tensor if it is on `device`, else a copy there, through which gradients return."""
+        return move(self, to=device)  # type: ignore[no-any-return]
+
+    @property
     def requires_grad(self) -> bool:
         """Whether this Tensor is tracked."""
         return self._node is not None and self._node.scope.is_open
@@ -76,7 +87,7 @@ class Tensor(ArrayLike, Tracked):
     @grad.setter
     def grad(self, value: Any) -> None:
         if value is not None:
-            value = tensor(value, self.dtype)._data
+            value = tensor(value, self.dtype, device=self.device)._data
             if value.shape != self.shape:
                 raise ValueError(f".grad must have shape {self.shape}, not {value.shape}")
         self._leaf().grad = value
@@ -103,9 +114,9 @@ class Tensor(ArrayLike, Tracked):
             )
 
     def numpy(self) -> NDArray[Any]:
-        """The values as a read-only array, without a copy."""
+        """The values as a read-only array: without a copy on the CPU, and as one from a GPU."""
         self._refuse_if_tracked(".numpy()")
-        return np.broadcast_to(self._data, self.shape)
+        return np.broadcast_to(move(self._data, to="cpu"), self.shape)
 
     def item(self) -> Any:
         """The one element as a Python number, which carries no gradient."""
@@ -117,14 +128,33 @@ class Tensor(ArrayLike, Tracked):
             f"use zt.stack in place of np.array, and ztensor's own {_OUT_OF_REACH} in place of "
             "SciPy's, or ",
         )
-        return np.asarray(self.numpy(), dtype, copy=copy)
+        return np.asarray(self._on_cpu("conversion to an ndarray"), dtype, copy=copy)
+
+    def _on_cpu(self, action: str) -> NDArray[Any]:
+        if self.device != "cpu":
+            raise TypeError(f"{action} needs the cpu, and the Tensor is on cuda; call .numpy()")
+        return self.numpy()
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        self._refuse_if_tracked("DLPack")
+        return _dlpack.export(self._data, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.DEVICES[self.device]
 
     def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         def convert(leaf: Any) -> Any:
             if not isinstance(leaf, Tensor):
                 return leaf
             leaf._refuse_if_tracked(name, "write it with ztensor's ops or zt.custom_vjp, or ")
-            return leaf.numpy()
+            return leaf._on_cpu(name)
 
         args, kwargs = trees.map_leaves(convert, (args, kwargs))
         return function(*args, **kwargs)
@@ -149,12 +179,13 @@ class Tensor(ArrayLike, Tracked):
         values = np.array2string(self.detach().numpy(), separator=", ", prefix="Tensor(")
         shape = f", shape={self.shape}" if self.size == 0 else ""
         tracked = ", requires_grad=True" if self.requires_grad else ""
-        return f"Tensor({values}{shape}, dtype={self.dtype}{tracked})"
+        device = "" if self.device == "cpu" else f", device={self.device!r}"
+        return f"Tensor({values}{shape}, dtype={self.dtype}{device}{tracked})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self._is_leaf:
             self._refuse_if_tracked("pickling or copying")
-        return tensor, (self.detach().numpy(), None, self._is_leaf)
+        return tensor, (self.detach().numpy(), None, self._is_leaf, self.device)
 
     def copy(self) -> Self:
         """A Tensor that later updates of this one leave as it is."""
@@ -176,8 +207,15 @@ def is_floating(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "fV"  # bfloat16 is the one dtype of kind V that the ops take
 
 
-def tensor(data: Any, dtype: DTypeLike | None = None, requires_grad: bool = False) -> Tensor:
+def tensor(
+    data: Any,
+    dtype: DTypeLike | None = None,
+    requires_grad: bool = False,
+    device: Device | None = None,
+) -> Tensor:
     """A Tensor with a copy of `data`, which may be empty. Only floats can have `requires_grad`.
+
+    By default it is on the device that `data` is on.
 
     >>> x = zt.tensor([1.0, 2.0], requires_grad=True)
     >>> zt.sum(x * x).backward()
@@ -189,8 +227,17 @@ def tensor(data: Any, dtype: DTypeLike | None = None, requires_grad: bool = Fals
         data = data._data
     elif not isinstance(data, np.ndarray):
         data = np.asarray(data, dtype)
-    # full_like copies whatever dtype the library knows, complex too, and refuses the others.
-    data = zt.full_like(data, data, dtype=dtype)
+    moved = data if device is None else move(data, to=device)
+    data = copy_of(moved, dtype) if moved is data or dtype is not None else moved
     if requires_grad and not is_floating(data.dtype):
         raise TypeError(f"requires_grad needs a floating dtype, not {data.dtype}")
     return wrap(data, Node(FOREVER) if requires_grad else None)
+
+
+def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
+    """A Tensor over the memory of a PyTorch, CuPy, JAX or NumPy array, which may be empty.
+
+    A Tensor's values must not change, so pass `copy=True` if `x` will be written to while they, or
+    a gradient that depends on them, are needed. Another `device` than that of `x` takes a copy.
+    """
+    return wrap(_dlpack.data_from(x, device, copy))

@@ -72,6 +72,7 @@ const zt_cuda_interface zt_cuda = {
     .count_devices = zt_cuda_count_devices,
     .start = start,
     .transfer = zt_cuda_transfer,
+    .send = zt_cuda_send,
     .synchronize = zt_cuda_synchronize,
     .hand_over = zt_cuda_hand_over,
 };

@@ -17,6 +17,7 @@ extern "C" {
 zt_status zt_cuda_count_devices(int *count);
 zt_status zt_cuda_start(void);
 zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes);
+zt_status zt_cuda_send(void *target, const void *source, size_t bytes);
 zt_status zt_cuda_synchronize(void);
 zt_status zt_cuda_hand_over(uintptr_t consumer);
 

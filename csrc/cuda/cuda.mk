@@ -38,6 +38,7 @@ $(call record,$(BUILD)/command,$(COMPILE))
 # $(call unit,object,source,command)
 define unit
 OBJECTS += $(BUILD)/$1.o
+.PHONY: $1.o
 $1.o: $(BUILD)/$1.o
 $(BUILD)/$1.o: $2 $(BUILD)/command
 	@mkdir -p $$(@D)

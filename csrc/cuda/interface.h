@@ -18,6 +18,8 @@ typedef struct zt_cuda_interface {
     zt_status (*start)(const zt_backend **backend);
     /* Copies in either direction, after the work already queued, and waits. */
     zt_status (*transfer)(void *target, const void *source, size_t bytes);
+    /* Queues a copy of pageable host memory, which may be reused at once. */
+    zt_status (*send)(void *target, const void *source, size_t bytes);
     zt_status (*synchronize)(void);
     /* Makes a cudaStream_t of another library wait for the work queued so far. */
     zt_status (*hand_over)(uintptr_t stream);

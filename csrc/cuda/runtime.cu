@@ -102,6 +102,10 @@ zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes) {
     return ZT_OK;
 }
 
+zt_status zt_cuda_send(void *target, const void *source, size_t bytes) {
+    return zt::upload(target, source, bytes);
+}
+
 zt_status zt_cuda_synchronize(void) {
     zt::device_scope scope;
     ZT_TRY(scope.enter());

@@ -84,7 +84,7 @@ PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_vie
         py_fail(call, PyExc_TypeError, "%s must be an array, a list or a number, not %s", name,
                 Py_TYPE(object)->tp_name);
     else if (view_ndarray(call, name, (PyArrayObject *)array, view))
-        return array;
+        return py_is_literal(object) && py_runs_on_cuda(call) ? py_send_literal(call, view) : array;
     return NULL;
 }
 

@@ -17,6 +17,7 @@ enum { BLOCK_BYTES = 32768 };
 
 void py_call_begin(py_call *call, const char *label) {
     call->label = label;
+    call->function = NULL;
     call->dout = NULL;
     call->wrt = -1;
     call->held = NULL;

@@ -1,5 +1,5 @@
 /* The ops that make arrays from parameters. */
-#include "python/binding.h"
+#include "python/device.h"
 
 /* Where the value comes from. With GIVEN it is the second argument. */
 enum { ZEROS, ONES, GIVEN };
@@ -12,13 +12,21 @@ static bool read_value(py_call *call, zt_view *value) {
 /* Reads the keywords, which begin at `slot`, into `spec`, and makes that array. */
 static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *model,
                         zt_view *out) {
-    if (!py_arg_dtype(call, slot, &spec->dtype) ||
+    if (!py_arg_dtype(call, slot, &spec->dtype) || !py_arg_device(call, slot + 1, &spec->device) ||
         !py_ok(call, zt_check_shape("a result", spec->rank, spec->shape, spec->dtype)))
         return NULL;
     return py_new_array(call, spec, model, model != NULL, out);
 }
 
-static PyObject *fill(py_call *call, const zt_view *value, zt_spec *spec, const zt_view *model,
+/* Whoever asks for cuda by name has no ndarray to get, and gets a Tensor. */
+static PyObject *deliver(py_call *call, int slot, PyObject *result) {
+    if (!py_is_device_array(result) || !py_given(call, slot + 1))
+        return result;
+    PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._tensor"));
+    return module ? py_hold(call, PyObject_CallMethod(module, "wrap", "O", result)) : NULL;
+}
+
+static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_view *model,
                       int slot) {
     zt_view out;
     if (!py_ok(call, zt_check_broadcasts_to("fill_value", value, spec->rank, spec->shape)))
@@ -26,7 +34,11 @@ static PyObject *fill(py_call *call, const zt_view *value, zt_spec *spec, const 
     PyObject *result = create(call, slot, spec, model, &out);
     if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
         return NULL;
-    return PY_RUN(call, zt_view_size(&out), zt_copy(value, &out)) ? result : NULL;
+    if (out.device == ZT_CUDA && value->device == ZT_CPU && call->function->variant == GIVEN &&
+        py_is_literal(call->args[1]) && !py_send_literal(call, value))
+        return NULL;
+    return PY_RUN(call, zt_view_size(&out), zt_copy(value, &out)) ? deliver(call, slot, result)
+                                                                  : NULL;
 }
 
 static PyObject *full(py_call *call) {
@@ -63,7 +75,9 @@ static PyObject *eye(py_call *call) {
         !py_arg_integer(call, py_given(call, COLUMNS) ? COLUMNS : ROWS, &spec.shape[1]))
         return NULL;
     PyObject *result = create(call, KEYWORDS, &spec, NULL, &out);
-    return result && PY_RUN(call, zt_view_size(&out), zt_eye(k, &out)) ? result : NULL;
+    return result && PY_RUN(call, zt_view_size(&out), zt_eye(k, &out))
+               ? deliver(call, KEYWORDS, result)
+               : NULL;
 }
 
 static PyObject *arange(py_call *call) {
@@ -77,29 +91,31 @@ static PyObject *arange(py_call *call) {
         !py_ok(call, zt_arange_infer(&start, &stop, &step, &spec)))
         return NULL;
     PyObject *result = create(call, KEYWORDS, &spec, NULL, &out);
-    return result && PY_RUN(call, spec.shape[0], zt_arange(&start, &step, &out)) ? result : NULL;
+    return result && PY_RUN(call, spec.shape[0], zt_arange(&start, &step, &out))
+               ? deliver(call, KEYWORDS, result)
+               : NULL;
 }
 
 const py_function py_creation_functions[] = {
-    {"full", "shape, fill_value, *, dtype=None", 0, full, NULL,
+    {"full", "shape, fill_value, *, dtype=None, device=None", 0, full, NULL,
      "A new array of any shape, empty or not, to which `fill_value` is broadcast.\n\n"
      "Its dtype is by default that of `fill_value`.",
      GIVEN},
-    {"zeros", "shape, *, dtype=None", 0, full, NULL,
+    {"zeros", "shape, *, dtype=None, device=None", 0, full, NULL,
      "A new array of zeros, float64 by default. A length of 0 gives an empty one.", ZEROS},
-    {"ones", "shape, *, dtype=None", 0, full, NULL,
+    {"ones", "shape, *, dtype=None, device=None", 0, full, NULL,
      "A new array of ones, float64 by default. A length of 0 gives an empty one.", ONES},
-    {"full_like", "x, /, fill_value, *, shape=None, dtype=None", 1, full_like, NULL,
+    {"full_like", "x, /, fill_value, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
      "`fill_value` in x's shape, empty or not, with x's axis order and by default its dtype.",
      GIVEN},
-    {"zeros_like", "x, /, *, shape=None, dtype=None", 1, full_like, NULL,
+    {"zeros_like", "x, /, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
      "Zeros in x's shape, empty or not, with x's axis order and by default its dtype.", ZEROS},
-    {"ones_like", "x, /, *, shape=None, dtype=None", 1, full_like, NULL,
+    {"ones_like", "x, /, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
      "Ones in x's shape, empty or not, with x's axis order and by default its dtype.", ONES},
-    {"eye", "n_rows, n_cols=None, *, k=0, dtype=None", 0, eye, NULL,
+    {"eye", "n_rows, n_cols=None, *, k=0, dtype=None, device=None", 0, eye, NULL,
      "A matrix with ones at [i, i + k] and zeros elsewhere, square and float64 by default.\n\n"
      "Either length may be 0."},
-    {"arange", "start, stop=None, step=1, *, dtype=None", 0, arange, NULL,
+    {"arange", "start, stop=None, step=1, *, dtype=None, device=None", 0, arange, NULL,
      "start, start + step, ... up to but without `stop`; with one argument, from 0 up to that.\n\n"
      "It has ceil((stop - start) / step) terms, or none if that is not positive. They are\n"
      "rounded as NumPy rounds them. The default dtype is int64 for integers, else float64."},

@@ -43,6 +43,37 @@ const zt_cuda_interface *py_cuda(py_call *call) {
     return started = cuda;
 }
 
+bool py_arg_device(py_call *call, int slot, zt_device *device) {
+    if (!py_given(call, slot))
+        return true;
+    PyObject *name = call->args[slot];
+    bool is_cuda = PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, "cuda") == 0;
+    bool is_cpu = PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, "cpu") == 0;
+    *device = is_cuda ? ZT_CUDA : ZT_CPU;
+    return is_cuda || is_cpu ||
+           py_fail(call, PyExc_ValueError, "device must be 'cpu' or 'cuda', not %R", name);
+}
+
+bool py_runs_on_cuda(const py_call *call) {
+    bool found = call->dout && py_is_device_array(call->dout);
+    for (int i = 0; call->function && i < call->function->operand_count; i++)
+        found |= call->args[i] && py_is_device_array(call->args[i]);
+    return found;
+}
+
+PyObject *py_send_literal(py_call *call, zt_view *view) {
+    zt_spec spec = zt_spec_of(view);
+    zt_view dense, literal = *view;
+    if (!py_new_array(call, &spec, NULL, 0, &dense) || !py_ok(call, zt_copy(&literal, &dense)))
+        return NULL;
+    *view = dense;
+    PyObject *array = py_new_device_array(call, view);
+    size_t bytes = (size_t)zt_spec_bytes(&spec);
+    if (!array || (bytes > 0 && !py_ok(call, py_cuda(call)->send(view->data, dense.data, bytes))))
+        return NULL;
+    return array;
+}
+
 static PyObject *device_count(py_call *call, PyObject *unused) {
     const zt_cuda_interface *cuda = load(call);
     int count;
@@ -114,5 +145,6 @@ static PyMethodDef methods[] = {
 
 bool py_add_cuda(PyObject *module) {
     return PyModule_AddType(module, &py_device_array_type) == 0 &&
-           PyModule_AddFunctions(module, methods) == 0;
+           PyModule_AddFunctions(module, methods) == 0 &&
+           PyModule_AddFunctions(module, py_dlpack_methods) == 0;
 }

@@ -39,7 +39,25 @@ PyObject *py_new_device_array(py_call *call, zt_view *view);
 /* Loads and starts the CUDA extension on first use. NULL with an exception if there is no GPU. */
 const zt_cuda_interface *py_cuda(py_call *call);
 
+/* Reads "cpu" or "cuda". None counts as left out. */
+bool py_arg_device(py_call *call, int slot, zt_device *device);
+
+/* Whether an operand of the call, or its dout, is a device array. */
+bool py_runs_on_cuda(const py_call *call);
+
+/* Lists and NumPy scalars are on no device, and so go where they are needed. */
+static inline bool py_is_literal(PyObject *object) {
+    return PyList_Check(object) || PyTuple_Check(object) || PyArray_IsScalar(object, Generic);
+}
+
+/* Points the view of a literal at a copy on cuda, and returns that. */
+PyObject *py_send_literal(py_call *call, zt_view *view);
+
 bool py_add_cuda(PyObject *module);
+
+/* dlpack.c */
+
+extern PyMethodDef py_dlpack_methods[];
 
 /* Defines name_method, a PyCFunction that runs `name(call, argument)` as a binding is run. */
 #define PY_METHOD(name, label)                                             \

@@ -97,7 +97,7 @@ static PyObject *array_subscript(PyObject *self, PyObject *key) {
 }
 
 static PyObject *refuse_conversion(PyObject *self, PyObject *args, PyObject *keywords) {
-    return PyErr_Format(PyExc_TypeError, "the data is on cuda; copy it to the cpu with .numpy()");
+    return PyErr_Format(PyExc_TypeError, "the Tensor is on cuda; call .numpy()");
 }
 
 #define ATTRIBUTE(name) {name, array_attribute, .closure = name}

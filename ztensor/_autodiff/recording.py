@@ -9,7 +9,15 @@ import numpy as np
 
 from .. import _ops as zt
 from .._tensor import Tensor, is_floating, wrap
-from .._ztensor import Deferred, Node, gradients_of, is_tracking, record, set_recording_hooks
+from .._ztensor import (
+    Deferred,
+    DeviceArray,
+    Node,
+    gradients_of,
+    is_tracking,
+    record,
+    set_recording_hooks,
+)
 from . import trees
 from .engine import data_of, is_tracked
 from .rules import RULES, Rule
@@ -26,7 +34,9 @@ def frozen(value: Any) -> Any:
         return value._data
     if isinstance(value, list | tuple):
         return trees.like(value, map(frozen, value))
-    if not hasattr(value, "__array__") or isinstance(value, np.generic | type | Deferred):
+    if not hasattr(value, "__array__") or isinstance(
+        value, np.generic | type | Deferred | DeviceArray
+    ):
         return value
     if isinstance(value, np.ndarray) and not value.flags.writeable:
         return value
@@ -110,6 +120,8 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
     if is_tracked(parameters.get("fill_value")):
         return _fill(op, operands, parameters)
     parameters = {name: frozen(value) for name, value in parameters.items()}
+    if parameters.get("device") == "cuda":  # a creation op, which then gives a Tensor by itself
+        return op(*map(data_of, operands), **parameters)
     rule = rule or RULES[op]
     has_several_results = rule.is_kernel and len(operands) > 2 and parameters.get("wrt") is None
     if has_several_results and any(map(is_tracked, operands)):

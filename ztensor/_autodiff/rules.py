@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import _indexing, _ztensor
+from .. import _devices, _indexing, _ztensor
 from . import trees
 from .graph import Vjp
 
@@ -117,6 +117,7 @@ def _rule_of_kernel(name: str) -> Rule:
 
 # An alias is the same object as its op, so each goes by its own name.
 RULES: dict[Any, Rule] = {
+    _devices.move: Rule(_devices.move_vjp, _ignores_all),
     **{op: _rule_of_op(op.__name__) for op in OPS.values()},
     **{
         KERNELS[op.__name__]: _rule_of_kernel(op.__name__)
