@@ -29,7 +29,10 @@ static zt_status read_number(const char *name, const zt_view *view, number *valu
     uint64_t bits;
     zt_dtype widest = zt_is_float(view->dtype) ? ZT_FLOAT64 : ZT_INT64;
     widest = view->dtype == ZT_UINT64 ? ZT_UINT64 : widest;
-    ZT_TRY(zt_copy(view, &(zt_view){.data = &bits, .dtype = widest}));
+    if (view->dtype == widest && !(view->flags & ZT_SWAPPED))
+        memcpy(&bits, view->data, sizeof bits);
+    else
+        ZT_TRY(zt_copy(view, &(zt_view){.data = &bits, .dtype = widest}));
     zt_element element = load_element(&bits, widest);
     *value = (number){widest != ZT_FLOAT64, widest == ZT_UINT64 ? (__int128)bits : element.whole,
                       ELEMENT_AS(double, element)};

@@ -42,6 +42,13 @@ typedef struct zt_take_job {
     zt_plan plan;
 } zt_take_job;
 
+/* Whether, along this loop, elements of `bytes` form a dense run that shares one index. */
+static inline bool zt_take_moves_runs(const zt_plan *plan, int loop, int64_t bytes) {
+    return plan->arrays[ZT_TAKE_INDICES].strides[loop] == 0 &&
+           plan->arrays[ZT_TAKE_SOURCE].strides[loop] == bytes &&
+           plan->arrays[ZT_TAKE_OUT].strides[loop] == bytes;
+}
+
 /* Reduces `values`, of shape (outer, count, inner), into `out`, of shape (outer, segments, inner).
  * Both are dense, native and aligned, and no length is zero. The order in which a segment's values
  * are added depends on the shapes and the ids alone. */

@@ -11,11 +11,12 @@ ZT_DECLARE_ISAS(zt_weaves)
 static const zt_weaves_type *const weaves[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_weaves)};
 
 enum { NARROW_BYTES = 256, NARROW_BLOCK_BYTES = 1 << 15, WIDE_BLOCK_BYTES = 1 << 17 };
-enum { CACHE_LINE = 64, VECTOR_BYTES = 16 };
+enum { WIDE_BLOCK_ROWS = 32, CROWDING_STRIDE = 512, CACHE_LINE = 64, VECTOR_BYTES = 16 };
 
 typedef struct blocking {
     const zt_pieces_job *job;
     int64_t rows, columns, blocks_across;
+    bool is_buffered;
 } blocking;
 
 /* Part of the whole. `data` is its element at (first_row, first_column). */
@@ -52,39 +53,59 @@ static void move_piece(const zt_pieces_job *job, const block *b, const zt_piece 
             exchange(job->joins, whole, size, own, piece->column_stride, width, size);
 }
 
-/* Moves the next few pieces at once if they are adjacent columns, each dense. Returns how many. */
-static int64_t weave_pieces(const zt_pieces_job *job, const block *b, const zt_piece *pieces,
-                            int64_t available) {
-    int64_t size = job->itemsize, per_row = b->row_stride / size;
-    bool is_packed = per_row >= 2 && per_row <= ZT_MOST_STRANDS;
-    int64_t count = is_packed ? per_row : VECTOR_BYTES / size;
-    if (count < 2 || size == VECTOR_BYTES || count > available ||
-        pieces->start + count > b->end_column)
-        return 0;
-    char *strands[VECTOR_BYTES];
-    for (int64_t k = 0; k < count; k++) {
-        if (pieces[k].width != 1 || pieces[k].row_stride != size ||
-            pieces[k].start != pieces->start + k)
-            return 0;
-        strands[k] = pieces[k].data + b->first_row * size;
-    }
+/* How many of the first `available` pieces are adjacent columns of the block, each dense. */
+static int64_t count_strands(const block *b, const zt_piece *pieces, int64_t available,
+                             int64_t size) {
+    int64_t count = 0, most = ZT_MIN(available, b->end_column - pieces->start);
+    while (count < most && pieces[count].width == 1 && pieces[count].row_stride == size &&
+           pieces[count].start == pieces->start + count)
+        count++;
+    return count;
+}
+
+/* Moves such columns, several at a time. False if there are too few for that. */
+static bool weave_pieces(const zt_pieces_job *job, const block *b, const zt_piece *pieces,
+                         int64_t count) {
+    int64_t size = job->itemsize;
+    bool is_packed = count * size == b->row_stride && count <= ZT_MOST_STRANDS;
+    int64_t step = is_packed ? count : VECTOR_BYTES / size;
+    if (size == VECTOR_BYTES || step < 2 || count < step)
+        return false;
     const zt_weaves_type *kernels = weaves[zt_isa_index()];
     int log = __builtin_ctzll((uint64_t)size);
     zt_weave *kernel =
         is_packed ? kernels->packed[job->joins][log][count] : kernels->spaced[job->joins][log];
-    kernel(b->rows, b->data + (pieces->start - b->first_column) * size, b->row_stride, strands);
-    return count;
+    for (int64_t done = 0; done < count; done += step) {
+        const zt_piece *group = pieces + ZT_MIN(done, count - step); /* the last may overlap */
+        char *strands[VECTOR_BYTES];
+        for (int64_t k = 0; k < step; k++)
+            strands[k] = group[k].data + b->first_row * size;
+        kernel(b->rows, b->data + (group->start - b->first_column) * size, b->row_stride, strands);
+    }
+    return true;
 }
 
 static void move_block(const zt_pieces_job *job, const block *b) {
     const zt_piece *end = job->pieces + job->count;
     const zt_piece *piece = job->pieces + find_piece(job->pieces, job->count, b->first_column);
     while (piece < end && piece->start < b->end_column) {
-        int64_t woven = piece->width == 1 ? weave_pieces(job, b, piece, end - piece) : 0;
-        if (!woven)
-            move_piece(job, b, piece);
-        piece += ZT_MAX(woven, 1);
+        int64_t strands = count_strands(b, piece, end - piece, job->itemsize);
+        if (strands > 0 && weave_pieces(job, b, piece, strands))
+            piece += strands;
+        else
+            move_piece(job, b, piece++);
     }
+}
+
+/* Rows a power of two apart evict each other before they are filled. Those of a buffer do not. */
+static void join_in_buffer(const zt_pieces_job *job, const block *b) {
+    _Alignas(CACHE_LINE) char buffer[NARROW_BLOCK_BYTES];
+    block buffered = *b;
+    buffered.data = buffer;
+    buffered.row_stride = (b->end_column - b->first_column) * job->itemsize;
+    move_block(job, &buffered);
+    exchange(true, b->data, b->row_stride, buffer, buffered.row_stride, b->rows,
+             buffered.row_stride);
 }
 
 static void move_blocks(void *context, int64_t begin, int64_t end) {
@@ -97,8 +118,15 @@ static void move_blocks(void *context, int64_t begin, int64_t end) {
         b.rows = ZT_MIN(grid->rows, job->rows - b.first_row);
         b.end_column = ZT_MIN(b.first_column + grid->columns, job->columns);
         b.data = job->whole + b.first_row * job->row_stride + b.first_column * job->itemsize;
-        move_block(job, &b);
+        (grid->is_buffered ? join_in_buffer : move_block)(job, &b);
     }
+}
+
+static bool covers_whole(const zt_pieces_job *job) {
+    int64_t columns = 0;
+    for (int64_t i = 0; i < job->count; i++)
+        columns += job->pieces[i].width;
+    return columns == job->columns;
 }
 
 zt_status zt_cpu_pieces(const zt_pieces_job *job) {
@@ -106,7 +134,13 @@ zt_status zt_cpu_pieces(const zt_pieces_job *job) {
     bool is_narrow = job->rows > 1 && job->columns * size / job->count < NARROW_BYTES;
     int64_t elements = (is_narrow ? NARROW_BLOCK_BYTES : WIDE_BLOCK_BYTES) / size;
     blocking grid = {.job = job};
-    grid.columns = ZT_MIN(job->columns, is_narrow ? NARROW_BYTES / size : elements);
+    /* Where there are rows enough, the pieces too get long runs. */
+    int64_t widest = is_narrow ? NARROW_BYTES / size
+                               : ZT_MAX(elements / ZT_MIN(job->rows, WIDE_BLOCK_ROWS),
+                                        ZT_MIN(elements, job->columns / job->count));
+    grid.columns = ZT_MIN(job->columns, widest);
+    grid.is_buffered =
+        job->joins && is_narrow && job->row_stride % CROWDING_STRIDE == 0 && covers_whole(job);
     grid.rows = ZT_MIN(job->rows, elements / grid.columns);
     if (grid.rows < job->rows && grid.rows > CACHE_LINE)
         grid.rows -= grid.rows % CACHE_LINE;

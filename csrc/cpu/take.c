@@ -14,11 +14,6 @@ typedef struct walk {
     int64_t bytes; /* of what moves as an element */
 } walk;
 
-static bool rows_move_whole(const zt_plan *plan, int loop, int64_t bytes) {
-    return plan->arrays[INDICES].strides[loop] == 0 &&
-           plan->arrays[SOURCE].strides[loop] == bytes && plan->arrays[OUT].strides[loop] == bytes;
-}
-
 ZT_INLINE int64_t offset_at(const char *index, int64_t length, int64_t stride) {
     return wrap_index(*(const int64_t *)index, length) * stride;
 }
@@ -31,6 +26,13 @@ ZT_INLINE void take_row(const walk *w, char *const *rows, int64_t n, size_t size
     const int64_t out_step = arrays[OUT].strides[w->first_loop];
     const char *source = rows[SOURCE], *index = rows[INDICES];
     char *out = rows[OUT];
+    /* The fewer instructions an element takes, the more misses overlap. */
+    if (size == word && size <= 8 && source_step == 0 && index_step == sizeof(int64_t) &&
+        out_step == (int64_t)size && stride == out_step) {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++) memcpy(
+            out + i * out_step, source + offset_at(index + i * index_step, length, stride), size);
+        return;
+    }
     for (; n > 0; n--, source += source_step, index += index_step, out += out_step) {
         /* The processor does not see past a call to memcpy to the next miss. */
         if (size > 64 && n > LOOK_AHEAD)
@@ -43,7 +45,7 @@ ZT_INLINE void take_row(const walk *w, char *const *rows, int64_t n, size_t size
 ZT_INLINE void take_sized(const walk *w, int64_t begin, int64_t end, size_t size, size_t word) {
     const zt_plan *plan = &w->job->plan;
     int first = w->first_loop;
-    bool is_whole = rows_move_whole(plan, first, w->bytes);
+    bool is_whole = zt_take_moves_runs(plan, first, w->bytes);
     int64_t place[ZT_MAX_RANK], offsets[ARRAYS] = {0}, column = begin % plan->shape[first];
     for (int64_t loop = first + 1, rest = begin / plan->shape[first]; loop < plan->rank;
          rest /= plan->shape[loop++]) {
@@ -79,7 +81,7 @@ static void take_part(void *context, int64_t begin, int64_t end) {
 zt_status zt_cpu_take(const zt_take_job *job) {
     const zt_plan *plan = &job->plan;
     int64_t size = zt_itemsize(plan->arrays[OUT].dtype);
-    bool is_whole = rows_move_whole(plan, 0, size);
+    bool is_whole = zt_take_moves_runs(plan, 0, size);
     bool folds = is_whole && plan->rank > 1 && plan->shape[0] * size <= LONGEST_FOLDED_ROW;
     int64_t folded = folds ? plan->shape[0] : 1;
     walk w = {job, folds, folded * size};

@@ -82,7 +82,8 @@ static PyObject *eye(py_call *call) {
 
 static PyObject *arange(py_call *call) {
     enum { START, STOP, STEP, KEYWORDS };
-    zt_view start = zt_zero, stop, step = zt_one, out;
+    zt_view start = {.data = (int64_t[]){0}, .dtype = ZT_INT64}, stop, out;
+    zt_view step = {.data = (int64_t[]){1}, .dtype = ZT_INT64};
     zt_spec spec;
     bool has_start = py_given(call, STOP);
     if ((has_start && !py_arg_array(call, START, &start)) ||
