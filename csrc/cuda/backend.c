@@ -15,8 +15,13 @@ static zt_backend backend = {
     /* Reductions */
 
     /* Shapes and creation */
+    .pieces = zt_cuda_pieces,
+    .ramp = zt_cuda_ramp,
 
     /* Indexing and segments */
+    .take = zt_cuda_take,
+    .segment = zt_cuda_segment,
+    .nonzero = zt_cuda_nonzero,
 
     /* Matrices */
     .matmul = zt_cuda_matmul,

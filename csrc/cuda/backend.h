@@ -32,8 +32,13 @@ zt_status zt_cuda_range(const zt_plan *plan, zt_range *range);
 /* Reductions */
 
 /* Shapes and creation */
+zt_status zt_cuda_pieces(const zt_pieces_job *job);
+zt_status zt_cuda_ramp(const zt_ramp_job *job);
 
 /* Indexing and segments */
+zt_status zt_cuda_take(const zt_take_job *job);
+zt_status zt_cuda_segment(const zt_segment_job *job);
+zt_status zt_cuda_nonzero(const zt_nonzero_job *job, int64_t *count);
 
 /* Matrices */
 enum { ZT_CUDA_LONGEST_FUSED_SIDE = 32 };
