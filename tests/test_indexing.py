@@ -20,6 +20,7 @@ index_dtypes = st.sampled_from([d for d in INTEGERS if d != "uint64"])
 
 def index_arrays(shapes, length, wraps=True):
     """Indices, of which now and then some are out of range."""
+    length = min(length, 127)  # for int8
     return st.sampled_from([0, 0, 0, 1]).flatmap(
         lambda excess: arrays(shapes, index_dtypes, -length * wraps - excess, length - 1 + excess)
     )

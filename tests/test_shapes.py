@@ -37,7 +37,7 @@ PARAMETERS = {
     "permute_dims": lambda x: {"axes": permutations(x.ndim) | st.none() | several(axes_of(x.ndim))},
     "moveaxis": lambda x: dict.fromkeys(["source", "destination"], several(axes_of(x.ndim))),
     "expand_dims": lambda x: {"axis": several(axes_of(x.ndim + 1))},
-    "squeeze": lambda x: {"axis": st.none() | several(axes_of(x.ndim))},
+    "squeeze": lambda x: {"axis": st.none() | (several(axes_of(x.ndim)) if x.ndim else offsets)},
     "flip": lambda x: {"axis": st.none() | several(axes_of(x.ndim))},
     "broadcast_to": lambda x: {"shape": shapes.map(lambda more: more + x.shape) | lengths},
     "linalg.diagonal": lambda x: {"offset": offsets},
