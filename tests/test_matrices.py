@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -161,6 +162,12 @@ def test_no_warning_or_error_state_of_numpy_escapes(lib):
         assert np.geterr()["over"] == "raise"
 
 
+def test_threads_may_multiply_large_matrices_at_once():
+    x = whole_numbers(FLOAT64, (8, LARGE, LARGE))
+    with ThreadPoolExecutor(4) as pool:
+        assert_same(np.array(list(pool.map(zt.matmul, x, x))), x @ x, 1)
+
+
 def test_solving_is_backward_stable_for_an_ill_conditioned_matrix(lib):
     hilbert = 1 / (np.add.outer(range(11), range(11)) + 1)
     b = hilbert.sum(1)
@@ -202,6 +209,15 @@ def test_the_gradient_of_a_singular_determinant_is_the_cofactors(lib, x):
     x = np.array(x, "float64")
     assert_same(lib.backward.det(2.0, x), 2 * cofactors(x), 32)
     assert_same(lib.backward.det(1.0, np.tile(x, (20, 1, 1)))[-1], cofactors(x), 32)
+
+
+def test_the_gradient_of_a_large_determinant(lib):
+    x = regular(Maker(FLOAT64), (513, 513))
+    want = np.linalg.det(x) * np.linalg.inv(x).T
+    assert_same(lib.backward.det(2.0, x), 2 * want, 256)
+    # A row's cofactors do not depend on that row, and all others are multiples of it.
+    x[7] = want[:7] = want[8:] = 0
+    assert_same(lib.backward.det(1.0, x), want, 256)
 
 
 def test_two_short_of_full_rank_has_no_cofactors(lib):

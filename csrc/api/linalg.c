@@ -235,6 +235,9 @@ zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view
 
 /* det and slogdet */
 
+/* Past this side, out of cache, two blocked factorisations beat one unblocked. */
+enum { SIDE_OF_BLOCKED_COFACTORS = 512 };
+
 zt_status zt_det_infer(const zt_view *x, zt_spec *result) {
     ZT_TRY(describe_square("x", x, result));
     result->rank -= 2;
@@ -263,30 +266,72 @@ zt_status zt_slogdet(const zt_view *x, const zt_view *sign, const zt_view *logab
     return determinant(x, sign, logabsdet);
 }
 
-zt_status zt_det_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
-    zt_spec result;
-    ZT_TRY(zt_det_infer(x, &result));
-    ZT_TRY(check_backward(dout, x, dx, &result));
-    zt_spec cofactors = zt_spec_of(x);
-    return dx ? zt_run_task(&(zt_task_call){ZT_TASK_COFACTORS, &cofactors, dx, .x = x, .y = dout})
-              : ZT_OK;
-}
-
-/* dout x^-T, which is NaN for a singular matrix, as the logarithm is infinite there. */
-zt_status zt_slogdet_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
-    zt_spec result;
-    ZT_TRY(zt_det_infer(x, &result));
-    ZT_TRY(check_backward(dout, x, dx, &result));
-    if (!dx || zt_view_size(dx) == 0)
-        return ZT_OK;
+/* dx = weights x^-T, with a weight a matrix and a dx that is not empty. NaN where x is singular. */
+static zt_status weighted_inverse(const zt_view *weights, const zt_view *x, const zt_view *dx) {
     ZT_SCRATCH(inverse);
     ZT_TRY(allocate_working(&inverse, zt_spec_of(x)));
     ZT_TRY(solve_into(x, NULL, ZT_SINGULAR_NAN, &inverse.spec, &inverse.view));
     zt_layout layouts[2];
     zt_view transposed = zt_transposed(&inverse.view, &layouts[0]);
-    zt_view weights =
-        dout->rank ? zt_insert_axes(dout, (zt_axis_set)3 << dout->rank, &layouts[1]) : *dout;
-    return zt_combine(ZT_OP_multiply, &weights, &transposed, dx);
+    zt_axis_set matrix_axes = (zt_axis_set)(weights->rank ? 3 : 0) << weights->rank;
+    zt_view spread = zt_insert_axes(weights, matrix_axes, &layouts[1]);
+    return zt_combine(ZT_OP_multiply, &spread, &transposed, dx);
+}
+
+/* Clears `*holds` unless every element is finite. */
+static zt_status require_finite(const zt_view *x, bool *holds) {
+    ZT_SCRATCH(finite);
+    zt_spec spec = zt_spec_of(x);
+    spec.dtype = ZT_BOOL;
+    zt_range range;
+    ZT_TRY(zt_scratch_allocate(&finite, &spec, x));
+    ZT_TRY(zt_combine(ZT_OP_isfinite, x, NULL, &finite.view));
+    ZT_TRY(zt_integer_range(&finite.view, &range));
+    *holds &= range.min > 0;
+    return ZT_OK;
+}
+
+/* The cofactors as det(x) x^-T, for which large matrices have blocked routines. That is stable
+ * however ill-conditioned x is (Stewart, On the adjugate matrix, 1998), but only `*holds`, and is
+ * only written, if nothing is singular or out of range. */
+static zt_status cofactors_from_inverse(const zt_view *dout, const zt_view *x,
+                                        const zt_spec *result, const zt_view *dx, bool *holds) {
+    ZT_SCRATCH(det);
+    ZT_SCRATCH(reciprocal);
+    ZT_SCRATCH(gradient);
+    ZT_TRY(allocate_working(&det, *result));
+    ZT_TRY(allocate_working(&reciprocal, *result));
+    ZT_TRY(allocate_working(&gradient, zt_spec_of(x)));
+    ZT_TRY(zt_run_task(&(zt_task_call){ZT_TASK_DETERMINANT, &det.spec, &det.view, .x = x}));
+    ZT_TRY(zt_combine(ZT_OP_multiply, dout, &det.view, &det.view));
+    ZT_TRY(zt_combine(ZT_OP_divide, &zt_one, &det.view, &reciprocal.view));
+    ZT_TRY(weighted_inverse(&det.view, x, &gradient.view));
+    *holds = true;
+    ZT_TRY(require_finite(&reciprocal.view, holds));
+    ZT_TRY(require_finite(&gradient.view, holds));
+    return *holds ? zt_copy(&gradient.view, dx) : ZT_OK;
+}
+
+zt_status zt_det_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_det_infer(x, &result));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    if (!dx || zt_view_size(dx) == 0)
+        return ZT_OK;
+    bool is_done = false;
+    if (x->shape[x->rank - 1] > SIDE_OF_BLOCKED_COFACTORS)
+        ZT_TRY(cofactors_from_inverse(dout, x, &result, dx, &is_done));
+    zt_spec cofactors = zt_spec_of(x);
+    return is_done
+               ? ZT_OK
+               : zt_run_task(&(zt_task_call){ZT_TASK_COFACTORS, &cofactors, dx, .x = x, .y = dout});
+}
+
+zt_status zt_slogdet_backward(const zt_view *dout, const zt_view *x, const zt_view *dx) {
+    zt_spec result;
+    ZT_TRY(zt_det_infer(x, &result));
+    ZT_TRY(check_backward(dout, x, dx, &result));
+    return dx && zt_view_size(dx) > 0 ? weighted_inverse(dout, x, dx) : ZT_OK;
 }
 
 /* cholesky */

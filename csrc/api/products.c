@@ -44,6 +44,16 @@ static zt_status check_factors(const zt_view *a, const zt_view *b, const zt_view
     return zt_check_weak_range("b", b, result->dtype);
 }
 
+/* db is made of dout and a, so those have to outlast the writing of da. */
+static zt_status prepare_backward(const zt_view **dout, const zt_view **a, const zt_view *b,
+                                  const zt_view *da, const zt_view *db, const zt_spec *result,
+                                  zt_scratch *kept_dout, zt_scratch *kept_a) {
+    ZT_TRY(check_factors(*a, b, da, db, result));
+    ZT_TRY(zt_check_dout(*dout, result));
+    ZT_TRY(keep_from(da, dout, kept_dout));
+    return keep_from(da, a, kept_a);
+}
+
 static zt_status mismatch(const zt_view *a, const zt_view *b, const char *fault) {
     return ZT_FAIL(ZT_ERROR_VALUE, "a has shape %s and b has shape %s: %s", ZT_SHAPE_TEXT(a),
                    ZT_SHAPE_TEXT(b), fault);
@@ -118,12 +128,9 @@ zt_status zt_matmul_backward(const zt_view *dout, const zt_view *a, const zt_vie
                              const zt_view *da, const zt_view *db) {
     zt_spec result;
     ZT_TRY(zt_matmul_infer(a, b, &result));
-    ZT_TRY(check_factors(a, b, da, db, &result));
-    ZT_TRY(zt_check_dout(dout, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(keep_from(da, &dout, &kept_dout));
-    ZT_TRY(keep_from(da, &a, &kept_a));
+    ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
     zt_layout layout;
     zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layout);
     if (da)
@@ -212,12 +219,9 @@ zt_status zt_tensordot_backward(const zt_view *dout, const zt_view *a, const zt_
     zt_spec result;
     axis_roles of_a, of_b;
     ZT_TRY(pair_axes(a, b, axes, &of_a, &of_b, &result));
-    ZT_TRY(check_factors(a, b, da, db, &result));
-    ZT_TRY(zt_check_dout(dout, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(keep_from(da, &dout, &kept_dout));
-    ZT_TRY(keep_from(da, &a, &kept_a));
+    ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
     zt_layout layouts[3];
     zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layouts[0]);
     if (da) {

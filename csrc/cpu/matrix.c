@@ -1,6 +1,6 @@
 /* The driver of tasks on square matrices: to the provider if they are large, else to a kernel. */
-#include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "core/compiler.h"
 #include "core/error.h"
@@ -36,7 +36,6 @@ static bool find_routine(const zt_matrix_job *job, zt_routine *routine) {
 }
 
 static zt_status provide(const zt_matrix_job *job, zt_routine routine, int64_t *failure) {
-    const zt_view not_a_number = {&(double){(double)NAN}, ZT_FLOAT64, .flags = ZT_WEAK};
     zt_spec square = {job->dtype, ZT_CPU, 2, {job->side, job->side}};
     zt_spec result = {job->dtype, ZT_CPU, 2, {job->side, job->columns}};
     result.rank = job->task == ZT_TASK_DETERMINANT ? 0 : 2;
@@ -52,9 +51,11 @@ static zt_status provide(const zt_matrix_job *job, zt_routine routine, int64_t *
         zt_status status = zt_matrix_provider(routine, views);
         if (status == ZT_ERROR_MATRIX) {
             *failure = ZT_MIN(*failure, i);
-            status = zt_copy(&not_a_number, out);
+            /* Every bit set is a NaN in either precision. */
+            memset(out->data, 0xff, (size_t)zt_spec_bytes(&result));
+        } else if (status != ZT_OK) {
+            return status;
         }
-        ZT_TRY(status);
     }
     return ZT_OK;
 }
