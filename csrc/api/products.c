@@ -154,8 +154,7 @@ static zt_status assign_roles(int rank, const int64_t *list, int first, int coun
         run[i] = list ? list[i] : first + i;
     zt_axis_set summed;
     ZT_TRY(zt_resolve_axes((zt_axes){run, count, false}, rank, &summed));
-    roles->summed_count = count;
-    roles->free_count = 0;
+    *roles = (axis_roles){.summed_count = count};
     for (int i = 0; i < count; i++)
         ZT_TRY(zt_resolve_axis(run[i], rank, &roles->summed[i]));
     for (int axis = 0; axis < rank; axis++)
