@@ -74,8 +74,8 @@ static zt_status place_axis(zt_partition *partition, int64_t axis, zt_spec *resu
     result->rank += partition->joint == ZT_STACKED;
     ZT_TRY(zt_check_result_rank(result->rank));
     ZT_TRY(zt_resolve_axis(axis, result->rank, &partition->axis));
-    for (int k = result->rank - 1; partition->joint == ZT_STACKED && k > partition->axis; k--)
-        result->shape[k] = result->shape[k - 1];
+    for (int k = partition->axis + 1; partition->joint == ZT_STACKED && k < result->rank; k++)
+        result->shape[k] = partition->pieces->shape[k - 1];
     result->shape[partition->axis] = 0;
     return ZT_OK;
 }

@@ -1,5 +1,6 @@
 /* roll, tile, tril, triu and trace, each made of a few passes over views. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "api/staging.h"
 #include "core/compiler.h"
@@ -28,8 +29,7 @@ static zt_status gather_shifts(const zt_view *x, zt_integers shifts, zt_integers
     if (shifts.count != axis_count && shifts.count != 1 && axis_count != 1)
         return ZT_FAIL(ZT_ERROR_VALUE, "shift has length %d, but axis has length %d", shifts.count,
                        axis_count);
-    for (int axis = 0; axis < ZT_MAX(x->rank, 1); axis++)
-        totals[axis] = 0;
+    memset(totals, 0, ZT_MAX_RANK * sizeof *totals);
     for (int i = 0, axis = 0; i < axis_count && axes.values; i++)
         ZT_TRY(zt_resolve_axis(axes.values[i], x->rank, &axis));
     for (int i = 0; i < (shifts.count == 1 ? axis_count : shifts.count); i++) {

@@ -2,7 +2,7 @@
  *
  * Sums of float32 are kept in float64. Sums of float64 keep the error of each addition (Knuth's
  * two-sum), which is as if in twice the precision: for like-signed values either is within 1 ULP
- * up to 2^26 of them, and in practice far beyond. */
+ * up to 2^26 of them. */
 #pragma once
 
 #include "math/shapes.h"
@@ -46,15 +46,14 @@ ZT_INLINE tally tally_merge(tally a, tally b, zt_segment_op op, zt_dtype dtype) 
     bool rises = dtype == ZT_UINT64 ? (uint64_t)b.whole > (uint64_t)a.whole : b.whole > a.whole;
     t.whole = rises == (op == ZT_SEGMENT_MAX) ? b.whole : a.whole;
     double extreme = (op == ZT_SEGMENT_MAX ? b.real > a.real : b.real < a.real) ? b.real : a.real;
-    t.real = b.real != b.real ? b.real : extreme;
+    t.real = isnan(b.real) ? b.real : extreme;
     return t;
 }
 
 /* `size` is the number of values, which only a mean needs. */
 ZT_INLINE void tally_store(void *out, tally t, int64_t size, zt_segment_op op, zt_dtype dtype) {
     /* The error of a sum that is not finite is NaN. */
-    double total =
-        tally_has_error(op, dtype) ? t.real + (t.error == t.error ? t.error : 0) : t.real;
+    double total = tally_has_error(op, dtype) ? t.real + (isnan(t.error) ? 0 : t.error) : t.real;
     zt_element result = {dtype <= ZT_INT64 ? dtype : ZT_FLOAT64, t.whole,
                          op == ZT_SEGMENT_MEAN ? total / (double)size : total, 0};
     store_element(out, dtype, result);
@@ -64,5 +63,6 @@ ZT_INLINE void tally_store(void *out, tally t, int64_t size, zt_segment_op op, z
 #define ZT_EACH_TALLY(X)                                                                           \
     X(SUM, INT64)                                                                                  \
     X(SUM, FLOAT32)                                                                                \
-    X(SUM, FLOAT64) X(MEAN, FLOAT32) X(MEAN, FLOAT64) X(MAX, INT64) X(MAX, UINT64) X(MAX, FLOAT32) \
-        X(MAX, FLOAT64) X(MIN, INT64) X(MIN, UINT64) X(MIN, FLOAT32) X(MIN, FLOAT64)
+    X(SUM, FLOAT64)                                                                                \
+    X(MEAN, FLOAT32) X(MEAN, FLOAT64) X(MAX, INT64) X(MAX, UINT64) X(MAX, FLOAT32) X(MAX, FLOAT64) \
+        X(MIN, INT64) X(MIN, UINT64) X(MIN, FLOAT32) X(MIN, FLOAT64)

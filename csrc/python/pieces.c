@@ -98,7 +98,8 @@ static bool read_joining(py_call *call, joining *j) {
     j->stacks = call->function->variant == STACK;
     j->stacking_axis = 0;
     j->axis = &j->stacking_axis;
-    if (!(j->arrays = read_arrays(call, "arrays", call->args[OPERAND], false, &j->count)))
+    j->arrays = read_arrays(call, "arrays", call->args[OPERAND], false, &j->count);
+    if (!j->arrays)
         return false;
     if (j->stacks)
         return py_arg_integer(call, AXIS, &j->stacking_axis) &&
@@ -128,7 +129,8 @@ static PyObject *join_backward(py_call *call) {
     if (!py_arg_dout(call, &dout) || !read_joining(call, &j))
         return NULL;
     zt_view *views = py_reserve(call, (size_t)j.count, sizeof *views);
-    const zt_view **gradients = py_reserve(call, (size_t)j.count, sizeof(zt_view *));
+    const zt_view **gradients =
+        (const zt_view **)py_reserve(call, (size_t)j.count, sizeof(zt_view *));
     PyObject *list = views && gradients ? py_hold(call, PyList_New(j.count)) : NULL;
     for (int64_t i = 0; list && i < j.count; i++) {
         PyObject *gradient =

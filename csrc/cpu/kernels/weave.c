@@ -16,9 +16,10 @@ typedef uint8_t vector __attribute__((vector_size(16)));
 
 /* Where byte i comes from when elements of `size` bytes are taken from two vectors in turn. */
 #define SOURCE(size, i) ((i) / (2 * (size)) * (size) + (i) % (size) + (i) / (size) % 2 * 16)
-#define FOUR(size, i) SOURCE(size, i), SOURCE(size, i + 1), SOURCE(size, i + 2), SOURCE(size, i + 3)
+#define FOUR(size, i) \
+    SOURCE(size, i), SOURCE(size, (i) + 1), SOURCE(size, (i) + 2), SOURCE(size, (i) + 3)
 #define ZIP(size, i) \
-    SHUFFLE(a, b, FOUR(size, i), FOUR(size, i + 4), FOUR(size, i + 8), FOUR(size, i + 12))
+    SHUFFLE(a, b, FOUR(size, i), FOUR(size, (i) + 4), FOUR(size, (i) + 8), FOUR(size, (i) + 12))
 #define ZIP_FROM(i) \
     (size == 1 ? ZIP(1, i) : size == 2 ? ZIP(2, i) : size == 4 ? ZIP(4, i) : ZIP(8, i))
 
@@ -48,7 +49,8 @@ ZT_INLINE void weave_spaced(int64_t n, char *rows, int64_t row_stride, char *con
                             bool joins) {
     int side = 16 / size;
     char *strands[16];
-    memcpy(strands, given, (size_t)side * sizeof *strands);
+    for (int k = 0; k < side; k++)
+        strands[k] = given[k]; /* a copy that stores cannot alias */
     int64_t i = 0;
     for (; i + side <= n; i += side) {
         vector square[16];
@@ -85,11 +87,12 @@ ZT_INLINE void weave_packed(int64_t n, char *restrict rows, char *const *strands
                                            char *const *strands) {                    \
         weave_packed(n, rows, strands, count, 1 << (log), joins);                     \
     }
-#define KERNELS(joins, log)                                                      \
-    PACKED(joins, log, 2)                                                        \
-    PACKED(joins, log, 3) PACKED(joins, log, 4) static void spaced_##joins##log( \
-        int64_t n, char *rows, int64_t row_stride, char *const *strands) {       \
-        weave_spaced(n, rows, row_stride, strands, 1 << (log), joins);           \
+#define KERNELS(joins, log)                                                \
+    PACKED(joins, log, 2)                                                  \
+    PACKED(joins, log, 3)                                                  \
+    PACKED(joins, log, 4) static void spaced_##joins##log(                 \
+        int64_t n, char *rows, int64_t row_stride, char *const *strands) { \
+        weave_spaced(n, rows, row_stride, strands, 1 << (log), joins);     \
     }
 EACH_KIND(KERNELS)
 
