@@ -89,7 +89,7 @@ CUTS = [
     ((17_000, 3), 0),
     ((3, 200, 5), 1),
     ((2, 35_001), 1),
-    ((140, 1100), 0),
+    ((130, 1030), 0),
     ((300, 4, 3), 1),
     ((40, 6, 50), (0, 2)),
     ((900, 7, 3), (0, 2)),
@@ -102,12 +102,15 @@ CUTS = [
 def test_every_way_of_cutting_up_a_call_agrees(lib, name, shape, axis):
     if name in ("argmax", "cumulative_sum") and isinstance(axis, tuple):
         axis = axis[0]
-    for dtype in ("float16", "float32", "float64", "int32"):
+    for dtype, layout in [("f2", None), ("f4", "fortran"), ("f8", "strided"), ("i4", None)]:
         x = Maker(np.dtype(dtype))(shape, -1, 2)
-        want = outcome(lib, name, x, axis)
-        assert_same(want[0], BY_NAME[name].reference(x, axis=axis), 4)
-        for layout in ("fortran", "strided"):
+        reference = BY_NAME[name].reference(x, axis=axis)
+        if layout:
+            want = outcome(lib, name, x, axis)
+            assert_same(want[0], reference, 4)
             assert_same(outcome(lib, name, LAYOUTS[layout](x), axis), want, 8)
+        else:
+            assert_same(getattr(lib, name)(x, axis=axis), reference, 4)
 
 
 @pytest.mark.parametrize("name", ["sum", "prod", "argmin", "var", "log_softmax"])

@@ -13,6 +13,7 @@ static zt_backend backend = {
     .range = zt_cuda_range,
 
     /* Reductions */
+    .reduce = zt_cuda_reduce,
 
     /* Shapes and creation */
     .pieces = zt_cuda_pieces,

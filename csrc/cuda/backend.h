@@ -30,6 +30,7 @@ zt_status zt_cuda_map(const zt_map_job *job);
 zt_status zt_cuda_range(const zt_plan *plan, zt_range *range);
 
 /* Reductions */
+zt_status zt_cuda_reduce(const zt_reduce_job *job);
 
 /* Shapes and creation */
 zt_status zt_cuda_pieces(const zt_pieces_job *job);

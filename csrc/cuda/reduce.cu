@@ -1,0 +1,88 @@
+/* Shares a reduction out among blocks and threads, by its shape and strides alone. */
+#include "cuda/reduce.cuh"
+
+using namespace zt;
+
+reducer zt::reducers[ZT_PROGRAM_COUNT][ZT_FLOAT64 + 1];
+
+namespace {
+
+constexpr int BLOCK_BITS = 8, WARP_BITS = 5;
+static_assert(BLOCK == 1 << BLOCK_BITS && WARP == 1 << WARP_BITS);
+
+/* With fewer blocks than the first, rows are split so as to give about the second. */
+constexpr int64_t FEWEST_BLOCKS = 512, PLENTY_OF_BLOCKS = 2048;
+
+int bits_to_count(int64_t count, int most) {
+    int bits = 0;
+    while (bits < most && (int64_t)1 << bits < count)
+        bits++;
+    return bits;
+}
+
+bool is_packed(const zt_reduce_job &job, int array) {
+    const zt_plan_array &along = job.reduced.arrays[array], &across = job.kept.arrays[array];
+    int64_t length = packet_length(zt_itemsize(job.precision)), size = zt_itemsize(along.dtype);
+    uintptr_t offsets = (uintptr_t)along.data;
+    for (int loop = 1; loop < job.reduced.rank; loop++)
+        offsets |= (uintptr_t)along.strides[loop];
+    for (int loop = 0; job.kept.size > 1 && loop < job.kept.rank; loop++)
+        offsets |= (uintptr_t)across.strides[loop];
+    return along.strides[0] == size && offsets % (uintptr_t)(length * size) == 0 &&
+           (job.reduced.rank == 1 || job.reduced.shape[0] % length == 0);
+}
+
+/* Returns the number of groups of rows. */
+int64_t form_teams(rows &r, const zt_reduce_job &job) {
+    int64_t chunk = CHUNK_PACKETS * packet_length(zt_itemsize(job.precision));
+    bool is_along = zt_rows_lie_along(&job);
+    int abreast_bits = is_along ? 0 : bits_to_count(r.count, WARP_BITS);
+    r.team_bits = bits_to_count(ZT_CEIL_DIV(r.length, chunk), BLOCK_BITS - abreast_bits);
+    r.team_shift = is_along ? 0 : BLOCK_BITS - r.team_bits;
+    int64_t groups = ZT_CEIL_DIV(r.count, BLOCK >> r.team_bits);
+
+    /* Every segment's block merges the totals of all the segments, so those must be the fewer. */
+    int64_t round = chunk << r.team_bits, rounds = ZT_CEIL_DIV(r.length, round);
+    int64_t wanted = groups < FEWEST_BLOCKS && rounds > 2 ? PLENTY_OF_BLOCKS / groups : 1;
+    wanted = ZT_MIN(wanted, (int64_t)sqrt((double)r.length) / 2 + 1);
+    r.segment_length = ZT_CEIL_DIV(rounds, wanted) * round;
+    r.segments = (int)ZT_CEIL_DIV(r.length, r.segment_length);
+    return groups;
+}
+
+} // namespace
+
+zt_status zt_cuda_reduce(const zt_reduce_job *job) {
+    rows r = {walk<ZT_REDUCE_ARRAYS>::over(job->kept), walk<ZT_ARRAY_PER_ROW>::over(job->reduced)};
+    bool is_direct = job->reduced.rank == 1;
+    for (int k = 0; k < ZT_REDUCE_ARRAYS; k++) {
+        const zt_plan_array &array = job->kept.arrays[k];
+        r.arrays[k] = {array.data, array.dtype, is_packed(*job, k)};
+        is_direct &= k == ZT_ARRAY_PER_ROW || !array.data || array.dtype == job->precision;
+    }
+    r.count = job->kept.size;
+    r.length = job->reduced.size;
+    r.divisor = job->divisor;
+    int64_t groups = form_teams(r, *job);
+    if (groups > INT32_MAX)
+        return ZT_FAIL(ZT_ERROR_VALUE, "x has more rows than one launch can take");
+
+    const reducer &program = reducers[job->program][job->precision];
+    auto kernel = is_direct ? program.direct : program.indirect;
+    launch_shape shape = {dim3((unsigned)groups, r.segments)};
+    shape.shared_bytes = r.team_shift + r.team_bits > WARP_BITS ? BLOCK * program.totals_bytes : 0;
+    if (r.segments == 1)
+        return launch(kernel, shape, r);
+
+    scratch<char> partials;
+    int64_t stage_bytes = r.count * r.segments * (int64_t)program.totals_bytes;
+    ZT_TRY(partials.allocate(ZT_MAX_STAGES * stage_bytes));
+    for (int stage = 0; stage < ZT_MAX_STAGES; stage++)
+        r.partials[stage] = partials.data + stage * stage_bytes;
+    for (r.stage = 0; r.stage < program.launches_if_split; r.stage++) {
+        if (program.ends_in_fold && r.stage == program.launches_if_split - 1)
+            shape.blocks.y = 1;
+        ZT_TRY(launch(kernel, shape, r));
+    }
+    return ZT_OK;
+}
