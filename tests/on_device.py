@@ -13,6 +13,7 @@ from ztensor import _ztensor
 ARRAY_PARAMETERS = {"dout", "out", "indices", "ids"}
 OWN_ARRAY_PARAMETERS = {"clip": ("min", "max"), "matrix_power": ("n",)}
 TAKE_SEVERAL_ARRAYS = {"stack", "concat"}
+GIVE_SEVERAL_ARRAYS = {"unstack", "slogdet"}
 
 
 def to_device(array):
@@ -51,7 +52,7 @@ def _on_device(op):
     def moved(name, item):
         parameter = parameters.get(name)
         is_operand = parameter is not None and parameter.kind == parameter.POSITIONAL_ONLY
-        if op.__name__ == "unstack" and name == "dout":
+        if op.__name__ in GIVE_SEVERAL_ARRAYS and name == "dout":
             return _moved(item, True)
         if op.__name__ in TAKE_SEVERAL_ARRAYS and name not in ("dout", "out"):
             return _moved(item, True) if is_operand else item

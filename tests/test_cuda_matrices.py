@@ -67,6 +67,14 @@ def test_factorisations(lib, rng, dtype, side, count):
     assert_same(lib.backward.det(weights, x), zt.backward.det(weights, x))
 
 
+def test_a_python_scalar_serves_as_dout(lib):
+    x = np.array([[4.0, 2], [2, 5]])
+    for name in ("inv", "det", "cholesky", "solve", "matmul", "tensordot"):
+        operands = [x] if name in ("inv", "det", "cholesky") else [x, x]
+        want = getattr(zt.backward, name)(2.0, *operands)
+        assert_same(getattr(lib.backward, name)(2.0, *operands), want)
+
+
 def test_many_right_hand_sides(lib, rng):
     a, b = regular(rng, "float64", 2, 3), rng.normal(size=(3, 200))
     assert_same(lib.linalg.solve(a, b), zt.linalg.solve(a, b))

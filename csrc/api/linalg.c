@@ -131,7 +131,9 @@ zt_status zt_matrix_power_backward(const zt_view *dout, const zt_view *x, const 
     if (!dx)
         return ZT_OK;
     zt_layout layout;
-    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layout);
+    ZT_SCRATCH(scalar);
+    zt_view full;
+    ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layout, &full));
     return zt_run_task(&(zt_task_call){ZT_TASK_POWER_GRADIENT, &result, dx, .x = x, .y = &full,
                                        .n = n, .name = singular == ZT_SINGULAR_FAIL ? "x" : NULL});
 }
@@ -213,7 +215,9 @@ zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view
     if (!da && !db)
         return ZT_OK;
     zt_layout layouts[5];
-    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layouts[0]);
+    ZT_SCRATCH(scalar);
+    zt_view full;
+    ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layouts[0], &full));
     zt_view incoming = with_columns(&full, b, &layouts[1]);
     zt_view transposed = zt_transposed(a, &layouts[2]);
     ZT_SCRATCH(adjoint);
@@ -398,7 +402,9 @@ zt_status zt_cholesky_backward(const zt_view *dout, const zt_view *x, bool upper
     if (!dx || zt_view_size(dx) == 0)
         return ZT_OK;
     zt_layout layouts[4];
-    zt_view views[] = {zt_broadcast_view(dout, result.rank, result.shape, &layouts[3]), *x, *dx};
+    ZT_SCRATCH(scalar);
+    zt_view views[] = {*dout, *x, *dx};
+    ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layouts[3], &views[0]));
     for (int i = 0; !upper && i < 3; i++)
         views[i] = zt_transposed(&views[i], &layouts[i]);
     return upper_cholesky_gradient(&views[0], &views[1], &views[2]);

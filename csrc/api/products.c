@@ -132,7 +132,9 @@ zt_status zt_matmul_backward(const zt_view *dout, const zt_view *a, const zt_vie
     ZT_SCRATCH(kept_a);
     ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
     zt_layout layout;
-    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layout);
+    ZT_SCRATCH(scalar);
+    zt_view full;
+    ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layout, &full));
     if (da)
         ZT_TRY(zt_matmul_gradient(&full, a, b, 0, result.dtype, da));
     return db ? zt_matmul_gradient(&full, a, b, 1, result.dtype, db) : ZT_OK;
@@ -222,7 +224,9 @@ zt_status zt_tensordot_backward(const zt_view *dout, const zt_view *a, const zt_
     ZT_SCRATCH(kept_a);
     ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
     zt_layout layouts[3];
-    zt_view full = zt_broadcast_view(dout, result.rank, result.shape, &layouts[0]);
+    ZT_SCRATCH(scalar);
+    zt_view full;
+    ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layouts[0], &full));
     if (da) {
         zt_view right = arranged(b, &of_b, false, &layouts[1]);
         zt_view out = arranged(da, &of_a, false, &layouts[2]);
