@@ -144,10 +144,40 @@ def other_cases() -> Iterator[Case]:
         yield Case("overhead", name, operands, *(getattr(lib, name) for lib in (zt, torch, cupy)))
 
 
+def regular(dtype: str, count: int, side: int) -> torch.Tensor:
+    """Symmetric, positive definite matrices near the identity."""
+    noise = uniform(dtype, (count, side, side), (-0.1 / side, 0.1 / side))
+    return noise + noise.mT + torch.eye(side, device="cuda")
+
+
+def matrix_cases(dtype: str) -> Iterator[Case]:
+    peer = PyTorch()
+    for side in (2, 3, 4, 8, 16, 32, 128, 2048):
+        count = SIZE // 4 // side**2 if side <= 128 else 1
+        make = functools.partial(regular, dtype, count, side)
+        one, two = (lambda make=make: [make()]), (lambda make=make: [make(), make()])
+        size = f"{side}x{side}"
+        for n in (21, -3):
+            name = f"{size} ^ {n}"
+            libraries = (zt, torch.linalg, cupy.linalg)
+            powers = [lambda x, lib=lib, n=n: lib.matrix_power(x, n) for lib in libraries]
+            yield Case(f"power {dtype}", name, one, *powers)
+            gradient = functools.partial(zt.backward.matrix_power, n=n)
+            theirs = peer.gradient("matrix_power", {"n": n}, 0)
+            yield Case(f"d power {dtype}", name, two, gradient, theirs)
+        group = f"matrix {dtype}"
+        yield Case(group, f"matmul {size}", two, zt.matmul, torch.matmul, cupy.matmul)
+        for name, operands in (("solve", two), ("det", one), ("cholesky", one)):
+            functions = [getattr(library.linalg, name) for library in (zt, torch, cupy)]
+            yield Case(group, f"{name} {size}", operands, *functions)
+
+
 def cases() -> Iterator[Case]:
     for dtype in ("float32", "float16", "float64"):
         yield from elementwise_cases(dtype)
         yield from layout_cases(dtype)
+        if dtype != "float16":
+            yield from matrix_cases(dtype)
     yield from other_cases()
 
 
