@@ -1,5 +1,12 @@
 /* The regularized incomplete gamma functions P(a, x) and Q = 1 - P (DLMF 8.2.4), their logarithms,
  * and the first and second derivatives of all four. incomplete_gamma/regions.h maps the methods.
+ *
+ * Worst errors found for a up to 1e8, in ULP:
+ *
+ *                        float64   float32
+ *   values and d/dx           24       0.6
+ *   d/da                      44       1.0
+ *   second derivatives      1100       5.7
  */
 #pragma once
 
@@ -13,7 +20,7 @@ ZT_NOINLINE vreal tail_regime(vreal a, vreal x) {
     return number_region(interior_shape(a), interior_point(x));
 }
 
-/* P if `sign` is 1, and Q if it is -1. */
+/* Q if `upper`, else P. `sign` turns P's derivatives into the op's. */
 #define PLAIN_OP(name, upper, sign)                                               \
     ZT_INLINE vreal name##_value(vreal a, vreal x) {                              \
         return regularized_gamma(a, x, upper);                                    \

@@ -1,12 +1,13 @@
 /* Turns a row of ops.def into functions of one form, from which any device can make its kernels.
  * `in` holds the operands, after dout in a gradient, and `params` the parameters.
  *
- * A family's math may define two macros, which change a CPU kernel's speed and never its results:
+ * A family's math may define two macros, which change a CPU kernel's speed and never its results.
  *
- *   ZT_REGIMES          Each op has name_regime(wrt, operands, parameters), which numbers the
- * method that a lane needs from 0 to 63, and the kernel groups its elements by that. `wrt` is 0 for
- * the value, else a bit an operand. A constant costs nothing. ZT_JOINT_GRADIENTS  Each binary op
- * has name_grads(dout, x, y, gradients), which writes both.
+ * With ZT_REGIMES each op has name_regime(wrt, operands, parameters), which numbers the method that
+ * a lane needs from 0 to 63, and the kernel groups its elements by that. `wrt` is 0 for the value,
+ * else a bit an operand. An op with one method returns a constant.
+ *
+ * With ZT_JOINT_GRADIENTS each binary op has name_grads(dout, x, y, gradients), which writes both.
  */
 #pragma once
 

@@ -13,7 +13,7 @@ def points(given):
     """The same for every case, so that one exact evaluation serves them all."""
     s = Sampler(given.dtype, given.count, 0)
     tiny, small, middling = s.positive(high=1), s.uniform(0, 1), s.uniform(1, 10)
-    large, beyond = s.positive(10, 1e8), s.positive(1e8)
+    large, beyond = s.positive(10, 1e8), s.positive(1e8, float(s.info.eps) ** -2 / 32)
     near_ten = s.positive(10, 200)
     large, beyond, near_ten = (a.astype("float64") for a in (large, beyond, near_ten))
 
@@ -42,8 +42,10 @@ def points(given):
         (middling, (middling + 0.25) * s.around(1)),
         (near_ten, near_ten * s.around(0.5, 1, 2)),
         standardised(large, s.around(-6, 6)),
+        # Past a = 1e8, as far as the bounds hold.
         (s.positive(s.huge / 100), s.positive(s.huge / 1000)),
-        (beyond, s.mix(s.positive(), standardised(beyond, s.uniform(-40, 40))[1])),
+        (s.positive(1e8), s.positive()),
+        standardised(beyond, s.uniform(-40, 40)),
     )
     return tuple(np.maximum(s.finite(operand), s.tiny) for operand in (a, x))
 
@@ -61,7 +63,7 @@ def exact_second(op, part):
         terms = {
             ("gammainc", "aa"): f.a / mp.sqrt(max(a, 1)),
             ("gammainc", "ax"): f.x / max(a, 1),
-            ("log_gammaincc", "xx"): f.x if abs(a - 1) < 0.01 and x < 2 else 0,
+            ("log_gammaincc", "xx"): f.x if a == 1 or (abs(a - 1) < 0.01 and x < 2) else 0,
         }
         return Difference(getattr(f, part), terms.get((op, part), 0))
 

@@ -1,11 +1,14 @@
 /* D = x^a e^-x / Gamma(a + 1), the factor that both tails and the density share.
  *
  * It is e^exponent norm. An absolute error in the exponent is a relative one in D, so the exponent
- * is carried as a pair. For large a Stirling's formula takes the cancelling terms out
- * (DLMF 5.11.3):
+ * is carried as a pair. For large a, Stirling's formula (DLMF 5.11.3) takes out the terms that
+ * would cancel:
  *
  *   a < 10    exponent = a log x - x              norm = 1 / Gamma(a + 1)
  *   a >= 10   exponent = a log(x/a) - (x - a)     norm = 1 / (sqrt(2 pi a) Gamma*(a))
+ *
+ * What still cancels is of the size of x - a. That begins to show from a = 1e30 (float32: 1e13),
+ * where one ULP of x is about a standard deviation: errors there reach 220 ULP (float32: 6).
  */
 #pragma once
 

@@ -1,8 +1,7 @@
 /* Products of many factors, any of which may be near the ends of the range.
  *
  * These are vscaled numbers whose m is split again only once it strays beyond 2^+-400, so ordinary
- * factors cost one multiplication. Splitting is exact, so it never matters which lane asked for it.
- */
+ * factors cost one multiplication. Splitting is exact, so no result depends on when it is done. */
 #pragma once
 
 #include "math/scaled.h"

@@ -3,12 +3,14 @@
  * Each method computes one tail, P or Q, that is at most 0.72, so that the other is 1 less that
  * with little loss. The median is near a, except that for small a it is near 2^(-1/a).
  *
- *   small shape     Q   a < 1 and x < 5/4, where x^a > 1/2. The fraction for Q converges too slowly
- *                       here, and from x = 5/4 on the series cancels more than three bits.
- *   uniform         both  a >= 10, x within a factor 2 of a and within about 6 standard deviations.
- *                       Nearer to a than that, the fractions need ever more terms as a grows.
- *   lower fraction  P   the rest below x = max(a, 1) + 1/4, or below x = a if a >= 10
- *   upper fraction  Q   the rest
+ * Small shape, for Q: a < 1 and x < 5/4, where x^a > 1/2. The fraction for Q converges too slowly
+ * here, and from x = 5/4 on this series would cancel more than three bits.
+ *
+ * Uniform, for either: a >= 10, and x within a factor 2 and about 6 standard deviations of a. That
+ * near to a, the fractions need ever more terms as a grows.
+ *
+ * Continued fractions serve the rest: P below x = max(a, 1) + 1/4, or below x = a if a >= 10, and Q
+ * from there on.
  */
 #pragma once
 
@@ -25,8 +27,7 @@
 
 typedef struct gamma_region {
     vmask upper, small_shape, uniform;
-    /* How many terms the continued fraction needs: at most 80, and 0 where another method serves.
-     */
+    /* The terms that the fraction needs: at most 80, and 0 where another method serves. */
     vreal depth;
 } gamma_region;
 
