@@ -5,11 +5,11 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-c lint format lib bench accuracy stubs clean
+.PHONY: build demo test test-c test-neon lint format lib bench accuracy stubs clean
 .PRECIOUS: $(VENV)/%.installed
 
 build: $(VENV)/build.installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python setup.py --quiet build_ext --inplace --build-temp build/lib
 
 demo: build $(VENV)/test.installed
 	$(BIN)/python docs/examples/demo.py
@@ -20,10 +20,23 @@ test: build $(VENV)/test.installed test-c
 lib:
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lib
 
+C_TEST = -std=c11 -Wall -Wextra -Werror -Icsrc/include -pthread
+
 test-c: lib
-	$(CC) -std=c11 -Wall -Wextra -Werror -Icsrc/include tests/c/test_api.c build/lib/libztensor.a \
-		-lm -pthread -o build/test_api
+	$(CC) $(C_TEST) tests/c/test_api.c build/lib/libztensor.a -lm -o build/test_api
 	build/test_api
+
+# From x86-64, with Debian's gcc-aarch64-linux-gnu and qemu-user: the C tests, and the same bits.
+ARM = aarch64-linux-gnu
+
+test-neon: lib
+	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/neon CC=$(ARM)-gcc AR=$(ARM)-ar
+	$(ARM)-gcc $(C_TEST) -static tests/c/test_api.c build/neon/libztensor.a -lm -o build/neon/test_api
+	qemu-aarch64 build/neon/test_api
+	$(ARM)-gcc $(C_TEST) -Icsrc -static tests/c/fingerprint.c build/neon/libztensor.a -lm -o build/neon/fingerprint
+	$(CC) $(C_TEST) -Icsrc tests/c/fingerprint.c build/lib/libztensor.a -lm -o build/fingerprint
+	build/fingerprint > build/fingerprint.txt
+	qemu-aarch64 build/neon/fingerprint | diff build/fingerprint.txt -
 
 bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -81,6 +94,7 @@ clean:
 # The environment. The .pth file lets its Python import the checkout from anywhere.
 
 $(BIN)/python:
+	rm -rf build/lib/python
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	pwd > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/ztensor.pth"

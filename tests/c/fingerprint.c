@@ -1,0 +1,67 @@
+/* Prints a hash of every elementwise op's values and gradients on fixed inputs. Two builds, for any
+ * two processors, must print the same. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/op.h"
+#include "core/view.h"
+
+enum { COUNT = 2001 };
+
+static uint64_t next_random(void) {
+    static uint64_t state = 1;
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    return state >> 11;
+}
+
+/* By turns of ordinary size and of any size, mostly positive. */
+static double next_input(int i) {
+    double fraction = (double)next_random() * 0x1p-53 - 0.25;
+    int spreads[] = {1, 12, 250, 2100}, spread = spreads[i % 4];
+    return ldexp(fraction, (int)(next_random() % (uint64_t)spread) - spread / 2);
+}
+
+static uint64_t hash_of(const double *values, uint64_t hash) {
+    for (int i = 0; i < COUNT; i++) {
+        uint64_t bits = 0;
+        if (!isnan(values[i]))
+            memcpy(&bits, &values[i], sizeof bits);
+        hash = (hash ^ bits ^ bits >> 32) * 0x100000001b3;
+    }
+    return hash;
+}
+
+static zt_view vector_of(void *data, zt_dtype dtype) {
+    static const int64_t shape[] = {COUNT}, narrow[] = {4}, wide[] = {8};
+    return (zt_view){data, dtype, 1, shape, dtype == ZT_FLOAT32 ? narrow : wide, 0, ZT_CPU};
+}
+
+static uint64_t fingerprint(const zt_op *op, zt_dtype dtype) {
+    static double drawn[COUNT], inputs[1 + ZT_MAX_OPERANDS][COUNT], results[COUNT];
+    zt_view views[1 + ZT_MAX_OPERANDS], source = vector_of(drawn, ZT_FLOAT64);
+    for (int k = 0; k <= op->operand_count; k++) {
+        for (int i = 0; i < COUNT; i++)
+            drawn[i] = next_input(i >> 2 * k);
+        views[k] = vector_of(inputs[k], dtype);
+        zt_copy(&source, &views[k]);
+    }
+    const double *params = op->params[0].domain == ZT_PARAM_ORDER ? &(double){3} : NULL;
+    zt_view out = vector_of(results, ZT_FLOAT64);
+    uint64_t hash = zt_apply(op, views + 1, params, &out) == ZT_OK ? hash_of(results, 1) : 0;
+    for (int i = 0; op->differentiable && i < op->operand_count; i++) {
+        const zt_view *gradients[ZT_MAX_OPERANDS] = {NULL};
+        gradients[i] = &out;
+        if (zt_apply_backward(op, views, views + 1, params, gradients) == ZT_OK)
+            hash = hash_of(results, hash);
+    }
+    return hash;
+}
+
+int main(void) {
+    for (const zt_op *op = zt_ops; op < zt_ops + ZT_OP_COUNT; op++) {
+        printf("%s %016" PRIx64, op->name, fingerprint(op, ZT_FLOAT32));
+        printf(" %016" PRIx64 "\n", fingerprint(op, ZT_FLOAT64));
+    }
+}
