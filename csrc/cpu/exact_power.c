@@ -6,9 +6,13 @@
 #include "cpu/backend.h"
 #include "cpu/matrix.h"
 #include "cpu/memory.h"
+#include "cpu/pool.h"
 
 /* From this side up it pays to ask whether the vector kernels, which wrap, are safe. */
 enum { SHORTEST_VECTOR_SIDE = 8 };
+
+/* From this side up, one power can take long enough to be worth interrupting. */
+enum { SHORTEST_SLOW_SIDE = 128 };
 
 static bool signed_entry(const int64_t *row, const int64_t *column, int64_t side, int64_t *entry) {
     __int128 sum = 0;
@@ -51,11 +55,14 @@ static bool multiply_exactly(const zt_matrix_job *job, const int64_t *a, const i
     if (side >= SHORTEST_VECTOR_SIDE &&
         bits_of(job, a) + bits_of(job, b) + zt_top_bit((uint64_t)side) < 63)
         return multiply_wrapping(side, a, b, c);
-    for (int64_t i = 0; i < side; i++)
+    for (int64_t i = 0; i < side; i++) {
+        if (side >= SHORTEST_SLOW_SIDE && zt_is_interrupted())
+            return false;
         for (int64_t j = 0; j < side; j++)
             if (!(job->dtype == ZT_INT64 ? signed_entry(a + i * side, b + j, side, c++)
                                          : unsigned_entry(a + i * side, b + j, side, c++)))
                 return false;
+    }
     return true;
 }
 

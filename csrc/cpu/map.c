@@ -119,16 +119,13 @@ zt_status zt_cpu_map(const zt_map_job *job) {
 
     int64_t size = zt_itemsize(job->input_dtype);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;
-    if (w.kernel && plan->rank == 1 && in_place == plan->count) {
-        zt_parallel_for(plan->size, CACHE_LINE, cost, walk_runs, &w);
-    } else if (!w.kernel && w.passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype)) {
-        zt_parallel_for(plan->size, CACHE_LINE, cost, walk_copy, &w);
-    } else {
-        /* Where stretches span rows they hold whole ones, so that a repeated row repeats its tile.
-         */
-        int64_t grain = spans_rows ? plan->shape[0] : CACHE_LINE;
-        w.tile_length = in_place == plan->count ? plan->size : ZT_TILE_BYTES / size / grain * grain;
-        zt_parallel_for(plan->size, grain, cost, walk_stretches, &w);
-    }
-    return ZT_OK;
+    if (w.kernel && plan->rank == 1 && in_place == plan->count)
+        return zt_parallel_for(plan->size, CACHE_LINE, cost, walk_runs, &w);
+    if (!w.kernel && w.passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype))
+        return zt_parallel_for(plan->size, CACHE_LINE, cost, walk_copy, &w);
+
+    /* Where stretches span rows they hold whole ones, so that a repeated row repeats its tile. */
+    int64_t grain = spans_rows ? plan->shape[0] : CACHE_LINE;
+    w.tile_length = in_place == plan->count ? plan->size : ZT_TILE_BYTES / size / grain * grain;
+    return zt_parallel_for(plan->size, grain, cost, walk_stretches, &w);
 }

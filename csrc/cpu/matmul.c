@@ -22,6 +22,9 @@ zt_provider *zt_matrix_provider;
 #define LEAST_PROVIDED_WORK 500e3
 enum { LONGEST_SHORT_SUM = 32 };
 
+/* It cannot be interrupted, so it gets a batch in portions of about this many. */
+#define PORTION_OF_WORK 1e9
+
 /* The multiply-adds that a kernel could have done in the time: a thin product wastes its tiles. */
 static double work_of(int64_t rows, int64_t inner, int64_t columns) {
     return (double)ZT_MAX(rows, 16) * (double)inner * (double)ZT_MAX(columns, 32);
@@ -35,13 +38,15 @@ static int64_t columns_of(const zt_matmul_job *job, int array) {
     return array == 0 ? job->inner : job->columns;
 }
 
-static zt_status provide(const zt_matmul_job *job) {
+static zt_status provide(const zt_matmul_job *job, double work) {
     const zt_plan *batch = &job->batch;
     int64_t size = zt_itemsize(job->dtype), shapes[3][3], strides[3][3];
     zt_view views[3];
-    for (int64_t first = 0; first < batch->size; first += batch->shape[0]) {
+    int64_t portion = (int64_t)(PORTION_OF_WORK / work) + 1;
+    for (int64_t first = 0, count; first < batch->size; first += count) {
+        count = ZT_MIN(portion, batch->shape[0] - first % batch->shape[0]);
         for (int i = 0; i < 3; i++) {
-            shapes[i][0] = batch->shape[0];
+            shapes[i][0] = count;
             shapes[i][1] = rows_of(job, i);
             shapes[i][2] = columns_of(job, i);
             strides[i][0] = batch->arrays[i].strides[0];
@@ -109,16 +114,14 @@ static void multiply_tiny(void *context, int64_t begin, int64_t end) {
 zt_status zt_cpu_matmul(const zt_matmul_job *job) {
     if (is_tiny_and_many(job)) {
         int64_t bytes = (job->rows + job->columns) * job->inner * zt_itemsize(job->dtype);
-        zt_parallel_for(job->batch.size, ZT_MOST_LANES, (double)bytes / 2, multiply_tiny,
-                        (void *)job);
-        return ZT_OK;
+        return zt_parallel_for(job->batch.size, ZT_MOST_LANES, (double)bytes / 2, multiply_tiny,
+                               (void *)job);
     }
     double work = work_of(job->rows, job->inner, job->columns);
     if (zt_matrix_provider && zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
         work >= LEAST_PROVIDED_WORK)
-        return provide(job);
+        return provide(job, work);
     int64_t blocks = blocks_in(job->rows) * blocks_in(job->columns);
     double cost = work / (double)blocks * (double)zt_itemsize(job->dtype) / 16 + 200;
-    zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, (void *)job);
-    return ZT_OK;
+    return zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, (void *)job);
 }

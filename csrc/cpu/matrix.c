@@ -95,7 +95,7 @@ zt_status zt_cpu_matrix(const zt_matrix_job *job) {
         if (zt_is_float(job->dtype))
             b.kernel = *kernels[job->dtype][zt_isa_index()];
         int64_t grain = job->side <= ZT_MOST_LANES ? ZT_MOST_LANES : 1;
-        zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b);
+        ZT_TRY(zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b));
         failure = b.failure;
     }
     if (failure == ZT_NO_ROOM)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/compiler.h"
+#include "core/error.h"
 #include "cpu/backend.h"
 #include "cpu/pool.h"
 
@@ -82,13 +83,11 @@ zt_status zt_cpu_nonzero(const zt_nonzero_job *job, int64_t *count) {
     s.job = job;
     s.block_length = ZT_CEIL_DIV(job->size, (int64_t)MOST_BLOCKS * SHORTEST_BLOCK) * SHORTEST_BLOCK;
     int64_t blocks = ZT_CEIL_DIV(job->size, s.block_length);
-    zt_parallel_for(blocks, 1, (double)s.block_length / 2, count_blocks, &s);
+    ZT_TRY(zt_parallel_for(blocks, 1, (double)s.block_length / 2, count_blocks, &s));
     s.starts[0] = 0;
     for (int64_t block = 0; block < blocks; block++)
         s.starts[block + 1] += s.starts[block];
     *count = s.starts[blocks];
     double cost = (double)s.block_length + 10 * job->rank * (double)*count / (double)blocks;
-    if (*count == job->capacity)
-        zt_parallel_for(blocks, 1, cost, write_blocks, &s);
-    return ZT_OK;
+    return *count == job->capacity ? zt_parallel_for(blocks, 1, cost, write_blocks, &s) : ZT_OK;
 }

@@ -88,16 +88,16 @@ static void find_passages(zt_cut *cut, unsigned used) {
     cut->turning = turnings[size == 4 ? ZT_FLOAT32 : ZT_FLOAT64][zt_isa_index()];
 }
 
+/* Spares small calls the division, and does not overflow on the longest broadcast array. */
+static int64_t parts_in(int64_t whole, int64_t part) {
+    return whole <= part ? 1 : (whole - 1) / part + 1;
+}
+
 /* The length, a multiple of `grain`, of the fewest like parts that are at most about `limit`. */
 static int64_t even_part(int64_t whole, int64_t limit, int64_t grain) {
     if (whole <= limit)
         return whole;
-    return ZT_CEIL_DIV(ZT_CEIL_DIV(whole, ZT_CEIL_DIV(whole, limit)), grain) * grain;
-}
-
-/* Spares small calls the division. */
-static int64_t parts_in(int64_t whole, int64_t part) {
-    return whole <= part ? 1 : ZT_CEIL_DIV(whole, part);
+    return ZT_CEIL_DIV(parts_in(whole, parts_in(whole, limit)), grain) * grain;
 }
 
 static void cut_along(zt_cut *cut) {

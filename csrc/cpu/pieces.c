@@ -146,7 +146,6 @@ zt_status zt_cpu_pieces(const zt_pieces_job *job) {
         grid.rows -= grid.rows % CACHE_LINE;
     grid.blocks_across = ZT_CEIL_DIV(job->columns, grid.columns);
     double cost = (double)(grid.rows * grid.columns * size) / (is_narrow ? 2 : 4);
-    zt_parallel_for(ZT_CEIL_DIV(job->rows, grid.rows) * grid.blocks_across, 1, cost, move_blocks,
-                    &grid);
-    return ZT_OK;
+    return zt_parallel_for(ZT_CEIL_DIV(job->rows, grid.rows) * grid.blocks_across, 1, cost,
+                           move_blocks, &grid);
 }

@@ -20,7 +20,7 @@
 #define WORK_WORTH_WAKING 600e3 /* and to one that sleeps */
 #define WORK_PER_CHUNK 4e6      /* bounds the wait for the last chunk */
 
-enum { CHUNKS_PER_THREAD = 4, SPIN_NANOSECONDS = 60000 };
+enum { CHUNKS_PER_THREAD = 4, SPIN_NANOSECONDS = 60000, ASKING_NANOSECONDS = 100000000 };
 
 /* The gate: a job's number, its thread count while workers may enter, and how many are inside. */
 #define GATE(job, threads) ((uint64_t)(job) << 32 | (uint64_t)(threads) << 16)
@@ -38,6 +38,7 @@ static struct {
     zt_task *task;
     void *context;
     int64_t chunk;
+    atomic_bool is_abandoned;
 
     _Alignas(64) atomic_bool taken;
     int workers;
@@ -47,6 +48,10 @@ static struct {
     pthread_cond_t wake;
     share shares[ZT_MAX_THREADS];
 } pool;
+
+static _Thread_local bool is_worker;
+
+bool (*zt_interruption)(void);
 
 static int64_t now(void) {
     struct timespec time;
@@ -62,15 +67,35 @@ static void relax(void) {
 #endif
 }
 
-static void work(int self, int threads) {
+bool zt_is_interrupted(void) {
+    static _Thread_local int64_t next_asking;
+    if (is_worker)
+        return pool.is_abandoned;
+    if (!zt_interruption || now() < next_asking)
+        return false;
+    if (zt_interruption())
+        return true;
+    next_asking = now() + ASKING_NANOSECONDS;
+    return false;
+}
+
+static zt_status interrupted(void) {
+    return ZT_FAIL(ZT_INTERRUPTED, "the op was interrupted");
+}
+
+/* False if the job was given up, which it is for the thread that `watches` to decide. */
+static bool work(int self, int threads, bool watches) {
     for (int k = 0; k < threads; k++) {
         share *s = &pool.shares[(self + k) % threads];
         while (atomic_load_explicit(&s->next, memory_order_relaxed) < s->end) {
             int64_t begin = atomic_fetch_add_explicit(&s->next, pool.chunk, memory_order_relaxed);
             if (begin < s->end)
                 pool.task(pool.context, begin, ZT_MIN(begin + pool.chunk, s->end));
+            if (watches ? zt_is_interrupted() : pool.is_abandoned)
+                return false;
         }
     }
+    return true;
 }
 
 static uint64_t await_job(uint32_t last_job, int64_t spin_until) {
@@ -89,11 +114,12 @@ static uint64_t await_job(uint32_t last_job, int64_t spin_until) {
 
 static void *serve(void *own_share) {
     int self = (int)((share *)own_share - pool.shares);
+    is_worker = true;
     for (uint32_t job = 0;;) {
         uint_fast64_t gate = await_job(job, self < pool.limit ? now() + SPIN_NANOSECONDS : 0);
         while (self < GATE_THREADS(gate)) {
             if (atomic_compare_exchange_weak(&pool.gate, &gate, gate + 1)) {
-                work(self, GATE_THREADS(gate));
+                work(self, GATE_THREADS(gate), false);
                 pool.gate--;
                 break;
             }
@@ -106,7 +132,7 @@ static void *serve(void *own_share) {
 /* Also the state of a forked child, which has none of the workers. */
 static void reset(void) {
     pool.gate = 0;
-    pool.taken = false;
+    pool.taken = pool.is_abandoned = false;
     pool.workers = pool.sleepers = 0;
     pthread_mutex_init(&pool.mutex, NULL);
     pthread_cond_init(&pool.wake, NULL);
@@ -168,10 +194,15 @@ static void start_workers(int wanted) {
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
+static int64_t chunk_length(int64_t count, int64_t grain, double chunks) {
+    int64_t grains = ZT_CEIL_DIV(count, grain);
+    return ((int64_t)((double)grains / chunks) + 1) * grain;
+}
+
 static void divide(int64_t count, int64_t grain, double total_work, int threads) {
     int64_t grains = ZT_CEIL_DIV(count, grain);
     double chunks = ZT_MAX(threads * CHUNKS_PER_THREAD, total_work / WORK_PER_CHUNK);
-    pool.chunk = ((int64_t)((double)grains / chunks) + 1) * grain;
+    pool.chunk = chunk_length(count, grain, chunks);
     int64_t begin = 0;
     for (int k = 0; k < threads; k++) {
         int64_t end = begin + (grains / threads + (k < grains % threads)) * grain;
@@ -181,17 +212,47 @@ static void divide(int64_t count, int64_t grain, double total_work, int threads)
     }
 }
 
-void zt_parallel_for(int64_t count, int64_t grain, double cost, zt_task *task, void *context) {
+static zt_status work_alone(int64_t count, int64_t chunk, zt_task *task, void *context) {
+    for (int64_t begin = 0, n; begin < count; begin += n) {
+        n = ZT_MIN(chunk, count - begin);
+        task(context, begin, begin + n);
+        if (zt_is_interrupted())
+            return interrupted();
+    }
+    return ZT_OK;
+}
+
+/* Closes the gate and waits for those inside. Tells whether the job is still whole. */
+static bool finish(bool is_whole, bool watches) {
+    pool.gate &= ~GATE(0, 0xffff);
+    for (int64_t spins = 0; GATE_INSIDE(pool.gate) > 0; spins++) {
+        if (!is_whole)
+            pool.is_abandoned = true;
+        else if (watches)
+            is_whole = !zt_is_interrupted();
+        spins < 4096 ? relax() : (void)sched_yield();
+    }
+    atomic_store_explicit(&pool.is_abandoned, false, memory_order_relaxed);
+    pool.last_call = now();
+    atomic_store_explicit(&pool.taken, false, memory_order_release);
+    return is_whole;
+}
+
+zt_status zt_parallel_for(int64_t count, int64_t grain, double cost, zt_task *task, void *context) {
     double total_work = (double)count * cost;
+    bool is_long = total_work >= ZT_LONG_WORK;
     int threads = 1;
     if (total_work >= 2 * WORK_PER_THREAD) {
         int64_t useful = ZT_MIN(ZT_CEIL_DIV(count, grain), zt_get_num_threads());
         threads = (int)ZT_MIN((double)useful, total_work / WORK_PER_THREAD);
     }
     if (threads < 2 || atomic_exchange(&pool.taken, true)) {
+        if (is_long)
+            return work_alone(count, chunk_length(count, grain, total_work / ZT_LONG_WORK), task,
+                              context);
         if (count > 0)
             task(context, 0, count);
-        return;
+        return ZT_OK;
     }
     if (pool.workers < threads - 1)
         start_workers(threads - 1);
@@ -207,11 +268,5 @@ void zt_parallel_for(int64_t count, int64_t grain, double cost, zt_task *task, v
         pthread_cond_broadcast(&pool.wake);
         pthread_mutex_unlock(&pool.mutex);
     }
-    work(0, threads);
-
-    pool.gate &= ~GATE(0, 0xffff);
-    for (int spins = 0; GATE_INSIDE(pool.gate) > 0; spins++)
-        spins < 4096 ? relax() : (void)sched_yield();
-    pool.last_call = now();
-    atomic_store_explicit(&pool.taken, false, memory_order_release);
+    return finish(work(0, threads, is_long), is_long) ? ZT_OK : interrupted();
 }

@@ -37,6 +37,5 @@ static void fill_part(void *context, int64_t begin, int64_t end) {
 }
 
 zt_status zt_cpu_ramp(const zt_ramp_job *job) {
-    zt_parallel_for(job->plan.size, TILE_LENGTH, 6, fill_part, (void *)job);
-    return ZT_OK;
+    return zt_parallel_for(job->plan.size, TILE_LENGTH, 6, fill_part, (void *)job);
 }

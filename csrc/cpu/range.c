@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/compiler.h"
+#include "core/error.h"
 #include "cpu/backend.h"
 #include "cpu/pool.h"
 #include "cpu/tile.h"
@@ -36,7 +37,7 @@ static void search_part(void *context, int64_t begin, int64_t end) {
 
 zt_status zt_cpu_range(const zt_plan *plan, zt_range *range) {
     search s = {plan, INT64_MAX, INT64_MIN};
-    zt_parallel_for(plan->size, TILE_LENGTH, 4, search_part, &s);
+    ZT_TRY(zt_parallel_for(plan->size, TILE_LENGTH, 4, search_part, &s));
     *range = (zt_range){s.min, s.max};
     return ZT_OK;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/compiler.h"
+#include "core/error.h"
 #include "cpu/backend.h"
 #include "cpu/memory.h"
 #include "cpu/panels.h"
@@ -15,6 +16,9 @@ enum {
     PANELS_PER_THREAD = 8,
     /* An array no larger than this may well be in the L2 cache. */
     CACHED_BYTES = 1 << 20,
+    /* This many make a long job even as bytes, which cost a quarter each. */
+    MANY_ELEMENTS = 8 * ZT_LONG_WORK,
+    BLOCKS_BETWEEN_INTERRUPTIONS = 64,
 };
 
 typedef struct panel {
@@ -121,7 +125,8 @@ static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t bl
                         void *sums) {
     int64_t begin = block * cut->block_length;
     int64_t rows[] = {p->first_row, p->first_row + p->shown.rows};
-    int64_t positions[] = {begin, ZT_MIN(begin + cut->block_length, cut->job->reduced.size)};
+    int64_t positions[] = {begin,
+                           begin + ZT_MIN(cut->block_length, cut->job->reduced.size - begin)};
     const int64_t *starts = cut->is_along ? positions : rows;
     const int64_t *lines = cut->is_along ? rows : positions;
     int64_t room = cut->tiled ? ZT_SHEET_BYTES / zt_itemsize(cut->job->precision) : INT64_MAX;
@@ -175,6 +180,7 @@ static void settle_panel(const zt_cut *cut, int stage, panel *p, const void *sum
 
 static void run_panels(void *context, int64_t begin, int64_t end) {
     const zt_cut *cut = context;
+    bool is_long = cut->job->kept.size * cut->job->reduced.size >= MANY_ELEMENTS;
     panel p;
     totals sums, later;
     tiles t;
@@ -187,6 +193,9 @@ static void run_panels(void *context, int64_t begin, int64_t end) {
                 sweep_block(cut, stage, &p, block, &t, block ? &later : &sums);
                 if (block && kernels->merge)
                     kernels->merge(p.shown.rows, &sums, &later);
+                if (is_long && (block + 1) % BLOCKS_BETWEEN_INTERRUPTIONS == 0 &&
+                    zt_is_interrupted())
+                    return;
             }
             if (kernels->settle)
                 settle_panel(cut, stage, &p, &sums);
@@ -239,26 +248,32 @@ static double stage_cost(const zt_cut *cut, int stage) {
     return cut->stages[stage]->cost * size / 4 + (cut->tiled ? 2 : 0);
 }
 
-/* False if there is no memory for it. */
-static bool run_blocks(const zt_cut *cut) {
+static zt_status run_stages(split *s) {
+    const zt_cut *cut = s->cut;
+    for (int64_t index = 0; index < cut->panels; index++)
+        open_panel(cut, index, &s->panels[index]);
+    double rows = (double)cut->job->kept.size / (double)cut->panels;
+    for (; s->stage < cut->stage_count; s->stage++) {
+        double cost = rows * (double)cut->block_length * stage_cost(cut, s->stage);
+        ZT_TRY(zt_parallel_for(cut->panels * cut->blocks, 1, cost, sweep_blocks, s));
+        if (cut->kernels[s->stage]->merge)
+            ZT_TRY(
+                zt_parallel_for(cut->panels, 1, 4 * rows * (double)cut->blocks, merge_blocks, s));
+    }
+    return ZT_OK;
+}
+
+static zt_status run_blocks(const zt_cut *cut) {
     int64_t padded_rows = ZT_CEIL_DIV(cut->panel_rows, ZT_ROW_GRAIN) * ZT_ROW_GRAIN;
     split s = {.cut = cut, .block_bytes = padded_rows * cut->total_bytes};
     s.panels = zt_allocate((size_t)cut->panels *
                            (sizeof(panel) + (size_t)cut->blocks * (size_t)s.block_bytes));
     if (!s.panels)
-        return false;
+        return ZT_ERROR_MEMORY;
     s.sums = (char *)(s.panels + cut->panels);
-    for (int64_t index = 0; index < cut->panels; index++)
-        open_panel(cut, index, &s.panels[index]);
-    double rows = (double)cut->job->kept.size / (double)cut->panels;
-    for (; s.stage < cut->stage_count; s.stage++) {
-        double cost = rows * (double)cut->block_length * stage_cost(cut, s.stage);
-        zt_parallel_for(cut->panels * cut->blocks, 1, cost, sweep_blocks, &s);
-        if (cut->kernels[s.stage]->merge)
-            zt_parallel_for(cut->panels, 1, 4 * rows * (double)cut->blocks, merge_blocks, &s);
-    }
+    zt_status status = run_stages(&s);
     zt_free(s.panels);
-    return true;
+    return status;
 }
 
 zt_status zt_cpu_reduce(const zt_reduce_job *job) {
@@ -266,12 +281,15 @@ zt_status zt_cpu_reduce(const zt_reduce_job *job) {
     zt_cut_job(&cut, job);
     if (cut.blocks > 1) {
         int64_t threads = zt_get_num_threads();
-        if (threads > 1 && cut.panels < PANELS_PER_THREAD * threads && run_blocks(&cut))
-            return ZT_OK;
+        if (threads > 1 && cut.panels < PANELS_PER_THREAD * threads) {
+            /* Whole panels need no memory. */
+            zt_status status = run_blocks(&cut);
+            if (status != ZT_ERROR_MEMORY)
+                return status;
+        }
     }
     double cost = 0, elements = (double)(job->kept.size * job->reduced.size);
     for (int stage = 0; stage < cut.stage_count; stage++)
         cost += stage_cost(&cut, stage);
-    zt_parallel_for(cut.panels, 1, cost * elements / (double)cut.panels, run_panels, &cut);
-    return ZT_OK;
+    return zt_parallel_for(cut.panels, 1, cost * elements / (double)cut.panels, run_panels, &cut);
 }

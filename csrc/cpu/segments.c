@@ -81,12 +81,10 @@ zt_status zt_cpu_segment(const zt_segment_job *job) {
     p.column_blocks = ZT_CEIL_DIV(job->inner, width);
     int64_t blocks = job->outer * p.column_blocks;
     double cost = (double)(job->count + job->segments) * (double)(3 * width + 20);
-    if (groups)
-        zt_parallel_for(blocks * job->segments, 1, cost / (double)job->segments, gather_segments,
-                        &p);
-    else
-        zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
+    zt_status status = groups ? zt_parallel_for(blocks * job->segments, 1,
+                                                cost / (double)job->segments, gather_segments, &p)
+                              : zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
     zt_free(p.work.starts);
     return p.lacks_memory ? ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate the segments' tallies")
-                          : ZT_OK;
+                          : status;
 }

@@ -86,6 +86,5 @@ zt_status zt_cpu_take(const zt_take_job *job) {
     int64_t folded = folds ? plan->shape[0] : 1;
     walk w = {job, folds, folded * size};
     double cost = (double)w.bytes / 4 + (is_whole && !folds ? 0 : 10);
-    zt_parallel_for(plan->size / folded, 16, cost, take_part, &w);
-    return ZT_OK;
+    return zt_parallel_for(plan->size / folded, 16, cost, take_part, &w);
 }
