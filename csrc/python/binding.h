@@ -162,6 +162,10 @@ bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype);
 PyObject *py_new_recycled(PyArray_Descr *descr, int rank, const npy_intp *shape,
                           const npy_intp *strides);
 
+/* signals.c */
+
+void py_heed_signals(void);
+
 /* function.c: the type of every op */
 
 extern PyTypeObject py_op_type, py_deferred_type;

@@ -28,6 +28,7 @@ static int execute(PyObject *module) {
         !py_add_cuda(module) || PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;
+    py_heed_signals();
     PyObject *namespaces =
         Py_BuildValue("{s:{},s:{},s:{}}", "ztensor", "ztensor.backward", "ztensor.linalg");
     bool added = namespaces && add_ops(namespaces) &&
