@@ -26,6 +26,7 @@ class Node:
     wanted: tuple[int, ...]
     parents: tuple[Node, ...]
     grad: Any
+    def replace_grad(self, expected: Any, gradient: Any, /) -> bool: ...
 
 class Tracked(Deferred):
     _data: Any

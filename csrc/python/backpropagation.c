@@ -3,12 +3,11 @@
 
 /* Gradients */
 
+static PyObject *wrt_keyword;
+
 /* kernel(dout, *operands, **parameters), with wrt= unless that is NULL. */
 static PyObject *call_kernel(PyObject *kernel, PyObject *dout, PyObject *operands,
                              PyObject *parameters, PyObject *wrt) {
-    static PyObject *wrt_keyword;
-    if (!wrt_keyword && !(wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"))))
-        return NULL;
     PyObject *args[PY_MAX_PARAMETERS + 1] = {dout};
     Py_ssize_t count = 1;
     for (; count <= PySequence_Fast_GET_SIZE(operands) && count < PY_MAX_PARAMETERS; count++)
@@ -128,25 +127,30 @@ static bool visit(pass *p, py_call *call, py_node *node) {
     PyObject *dout = key ? py_hold(call, Py_NewRef(PyDict_GetItem(p->douts, key))) : NULL;
     if (!dout || PyDict_DelItem(p->douts, key) < 0)
         return false;
-    if (!node->parents)
+    /* Another thread's pass may release the node at any moment, and clears `parents` first. */
+    PyObject *parameters = py_hold(call, py_load(node, &node->parameters));
+    PyObject *operands = parameters ? py_hold(call, py_load(node, &node->operands)) : NULL;
+    PyObject *parents = operands ? py_hold(call, py_load(node, &node->parents)) : NULL;
+    PyObject *wanted = node->wanted;
+    if (!parents)
+        return false;
+    if (parents == Py_None)
         return py_fail(call, PyExc_ValueError,
                        "an earlier pass released this part of the graph; compute it again, or give "
                        "that pass retain_graph=True");
-    /* Held, since another thread's pass may release the node meanwhile. */
-    PyObject *parameters = py_hold(call, Py_NewRef(node->parameters));
-    PyObject *step = p->prepare == Py_None
-                         ? PyTuple_Pack(3, node->operands, node->wanted, node->parents)
-                         : PyObject_CallOneArg(p->prepare, key);
-    PyObject *operands, *wanted, *parents;
-    if (!py_hold(call, step) || !parameters ||
-        !PyArg_UnpackTuple(step, "prepare", 3, 3, &operands, &wanted, &parents))
-        return false;
+    if (p->prepare != Py_None) {
+        PyObject *step = py_hold(call, PyObject_CallOneArg(p->prepare, key));
+        if (!step || !PyArg_UnpackTuple(step, "prepare", 3, 3, &operands, &wanted, &parents))
+            return false;
+    }
     PyObject *gradients =
         py_hold(call, gradients_of(node->vjp, dout, operands, parameters, wanted));
     if (gradients && p->releases) {
+        Py_BEGIN_CRITICAL_SECTION(node);
         Py_CLEAR(node->parents);
         Py_CLEAR(node->operands);
         Py_CLEAR(node->parameters);
+        Py_END_CRITICAL_SECTION();
     }
     return gradients && deliver_all(p, parents, gradients);
 }
@@ -174,7 +178,7 @@ static PyObject *backpropagate(PyObject *module, PyObject *args) {
     return p.douts;
 }
 
-PyMethodDef py_backpropagation_functions[] = {
+static PyMethodDef functions[] = {
     {"gradients_of", gradients_function, METH_VARARGS,
      "gradients_of(vjp, dout, operands, parameters, wanted)"},
     {"backpropagate", backpropagate, METH_VARARGS,
@@ -185,3 +189,8 @@ PyMethodDef py_backpropagation_functions[] = {
      "and parents to use in place of the node's own."},
     {NULL},
 };
+
+bool py_add_backpropagation(PyObject *module) {
+    wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"));
+    return wrt_keyword && PyModule_AddFunctions(module, functions) == 0;
+}

@@ -20,6 +20,12 @@
 #include "core/dtype.h"
 #include "core/view.h"
 
+/* Before 3.13 there is always a GIL. */
+#ifndef Py_BEGIN_CRITICAL_SECTION
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
+
 enum { PY_MAX_PARAMETERS = 10 };
 
 typedef struct py_call py_call;

@@ -1,6 +1,8 @@
 /* Loading the CUDA extension, and moving arrays to and from its device. */
 #include "python/device.h"
 
+#include <pthread.h>
+
 #include "api/device.h"
 #include "core/error.h"
 
@@ -31,16 +33,20 @@ static bool is_available(py_call *call, zt_status status) {
 }
 
 const zt_cuda_interface *py_cuda(py_call *call) {
-    static const zt_cuda_interface *started;
+    static const zt_cuda_interface *_Atomic started;
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     const zt_cuda_interface *cuda = started ? started : load(call);
-    /* The import may have let another thread get here first. */
     if (started || !cuda)
         return cuda;
     const zt_backend *backend;
-    if (!is_available(call, cuda->start(&backend)))
-        return NULL;
-    zt_install_cuda(backend);
-    return started = cuda;
+    zt_status status = ZT_OK;
+    pthread_mutex_lock(&starting);
+    if (!started && (status = cuda->start(&backend)) == ZT_OK) {
+        zt_install_cuda(backend);
+        started = cuda;
+    }
+    pthread_mutex_unlock(&starting);
+    return is_available(call, status) ? cuda : NULL;
 }
 
 bool py_arg_device(py_call *call, int slot, zt_device *device) {

@@ -73,20 +73,27 @@ static bool is_deferred(PyObject *object) {
     return !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_deferred_type);
 }
 
-/* Looks one level into lists and tuples, which is where `stack` has its operands. */
+static PyObject *find_deferred_item(PyObject *sequence) {
+    PyObject *found = NULL;
+    Py_BEGIN_CRITICAL_SECTION(sequence);
+    for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(sequence); i++)
+        if (is_deferred(PySequence_Fast_GET_ITEM(sequence, i)))
+            found = Py_NewRef(PySequence_Fast_GET_ITEM(sequence, i));
+    Py_END_CRITICAL_SECTION();
+    return found;
+}
+
+/* A new reference. Looks one level into lists and tuples, where `stack` has its operands. */
 static PyObject *find_deferred(PyObject *const *bound, int count) {
-    for (int slot = 0; slot < count; slot++) {
+    PyObject *found = NULL;
+    for (int slot = 0; !found && slot < count; slot++) {
         PyObject *object = bound[slot];
-        if (!object)
-            continue;
-        if (is_deferred(object))
-            return object;
-        if (PyList_Check(object) || PyTuple_Check(object))
-            for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); i++)
-                if (is_deferred(PySequence_Fast_GET_ITEM(object, i)))
-                    return PySequence_Fast_GET_ITEM(object, i);
+        if (object && is_deferred(object))
+            found = Py_NewRef(object);
+        else if (object && (PyList_Check(object) || PyTuple_Check(object)))
+            found = find_deferred_item(object);
     }
-    return NULL;
+    return found;
 }
 
 static PyObject *apply_name;
@@ -95,7 +102,7 @@ static PyObject *apply_name;
  * **parameters)`. */
 static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObject *const *bound) {
     int operand_count = op->function.operand_count + op->is_backward;
-    PyObject *receiver = py_hold(call, Py_NewRef(deferred));
+    PyObject *receiver = py_hold(call, deferred);
     PyObject *operands = receiver ? py_hold(call, PyTuple_New(operand_count)) : NULL;
     PyObject *parameters = operands ? py_hold(call, PyDict_New()) : NULL;
     for (int slot = 0; parameters && slot < op->count; slot++) {

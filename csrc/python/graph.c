@@ -83,7 +83,33 @@ static void node_dealloc(PyObject *self) {
     PyObject_GC_Del(self);
 }
 
+static PyObject *node_get(PyObject *self, void *offset) {
+    return py_load(self, (PyObject **)((char *)self + (size_t)offset));
+}
+
+static int node_set(PyObject *self, PyObject *value, void *offset) {
+    Py_BEGIN_CRITICAL_SECTION(self);
+    Py_XSETREF(*(PyObject **)((char *)self + (size_t)offset), Py_XNewRef(value));
+    Py_END_CRITICAL_SECTION();
+    return 0;
+}
+
+static PyObject *replace_grad(PyObject *self, PyObject *args) {
+    py_node *node = (py_node *)self;
+    PyObject *expected, *gradient;
+    if (!PyArg_UnpackTuple(args, "replace_grad", 2, 2, &expected, &gradient))
+        return NULL;
+    bool is_unchanged;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    is_unchanged = (node->grad ? node->grad : Py_None) == expected;
+    if (is_unchanged)
+        Py_XSETREF(node->grad, Py_NewRef(gradient));
+    Py_END_CRITICAL_SECTION();
+    return PyBool_FromLong(is_unchanged);
+}
+
 #define NODE_MEMBER(name, flags) {#name, T_OBJECT, offsetof(py_node, name), flags}
+#define SHARED_MEMBER(name, setter) {#name, node_get, setter, NULL, (void *)offsetof(py_node, name)}
 
 PyTypeObject py_node_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Node",
@@ -95,12 +121,18 @@ PyTypeObject py_node_type = {
     .tp_dealloc = node_dealloc,
     .tp_members = (PyMemberDef[]){{"birth", T_LONGLONG, offsetof(py_node, birth), READONLY},
                                   NODE_MEMBER(scope, READONLY),
-                                  NODE_MEMBER(parents, READONLY),
                                   NODE_MEMBER(wanted, READONLY),
                                   NODE_MEMBER(vjp, 0),
-                                  NODE_MEMBER(operands, 0),
-                                  NODE_MEMBER(grad, 0),
                                   {NULL}},
+    .tp_getset = (PyGetSetDef[]){SHARED_MEMBER(parents, NULL),
+                                 SHARED_MEMBER(operands, node_set),
+                                 SHARED_MEMBER(grad, node_set),
+                                 {NULL}},
+    .tp_methods =
+        (PyMethodDef[]){
+            {"replace_grad", replace_grad, METH_VARARGS,
+             "(expected, gradient): sets grad, in one step, if it is `expected`. Tells if it was."},
+            {NULL}},
 };
 
 /* Tracked */
@@ -136,5 +168,5 @@ bool py_add_graph(PyObject *module) {
            PyModule_AddType(module, &py_node_type) == 0 &&
            PyModule_AddType(module, &py_tracked_type) == 0 &&
            PyModule_AddFunctions(module, py_recording_functions) == 0 &&
-           PyModule_AddFunctions(module, py_backpropagation_functions) == 0;
+           py_add_backpropagation(module);
 }

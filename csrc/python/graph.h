@@ -29,10 +29,21 @@ typedef struct py_tracked {
 
 extern PyTypeObject py_scope_type, py_node_type, py_tracked_type;
 
+/* A new reference to what is in a field that another thread may replace, or to None. Those are a
+ * Tensor's data, a leaf's gradient, and what a backward pass releases. */
+static inline PyObject *py_load(void *owner, PyObject *const *field) {
+    PyObject *value;
+    Py_BEGIN_CRITICAL_SECTION(owner);
+    value = Py_NewRef(*field ? *field : Py_None);
+    Py_END_CRITICAL_SECTION();
+    return value;
+}
+
 /* With every reference NULL but the scope. It is younger than all nodes and scopes so far. */
 py_node *py_new_node(py_scope *scope);
 
 /* recording.c and backpropagation.c */
-extern PyMethodDef py_tracked_methods[], py_recording_functions[], py_backpropagation_functions[];
+extern PyMethodDef py_tracked_methods[], py_recording_functions[];
+bool py_add_backpropagation(PyObject *module);
 
 bool py_add_graph(PyObject *module);

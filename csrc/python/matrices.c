@@ -171,7 +171,7 @@ static bool read_dout(py_call *call, variant op, zt_view *dout) {
     if (!(PyTuple_Check(call->dout) || PyList_Check(call->dout)) ||
         PySequence_Fast_GET_SIZE(call->dout) != 2)
         return py_fail(call, PyExc_TypeError, "dout must be a pair, for sign and for logabsdet");
-    PyObject *part = py_hold(call, Py_NewRef(PySequence_Fast_GET_ITEM(call->dout, 1)));
+    PyObject *part = py_hold(call, PySequence_GetItem(call->dout, 1));
     return part && py_read_array(call, "dout", part, dout);
 }
 

@@ -97,7 +97,7 @@ static PyObject *record(py_call *call, PyObject *op, PyObject *operands, PyObjec
     for (Py_ssize_t i = 0; data && i < PyTuple_GET_SIZE(operands); i++) {
         PyObject *operand = PyTuple_GET_ITEM(operands, i);
         py_tracked *tensor = as_tensor(operand);
-        PyTuple_SET_ITEM(data, i, Py_NewRef(tensor ? tensor->data : operand));
+        PyTuple_SET_ITEM(data, i, tensor ? py_load(tensor, &tensor->data) : Py_NewRef(operand));
     }
     PyObject *value = data ? py_hold(call, PyObject_Call(op, data, parameters)) : NULL;
     PyObject *vjp = value ? py_hold(call, PyObject_GetAttr(rule, vjp_name)) : NULL;

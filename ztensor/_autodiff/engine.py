@@ -82,4 +82,9 @@ def accumulate(output: Tensor, dout: Any, retain_graph: bool) -> None:
     with tracking(True):
         reached = backpropagate(FOREVER, (node,), (seed,), set(), zt.add, None, not retain_graph)
     for leaf, gradient in reached.items():
-        leaf.grad = gradient if leaf.grad is None else zt.add(leaf.grad, gradient)
+        while True:  # until no other thread gets in between
+            earlier = leaf.grad
+            if leaf.replace_grad(
+                earlier, gradient if earlier is None else zt.add(earlier, gradient)
+            ):
+                break

@@ -10,10 +10,18 @@ static int execute(PyObject *module) {
     return status;
 }
 
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, execute},
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "ztensor._ztensor_cuda",
-    .m_slots = (PyModuleDef_Slot[]){{Py_mod_exec, execute}, {0, NULL}},
+    .m_slots = slots,
 };
 
 PyMODINIT_FUNC PyInit__ztensor_cuda(void) {
