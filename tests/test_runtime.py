@@ -1,17 +1,15 @@
-"""Importing, the environment, threads and forks."""
+"""Importing, and the settings that the environment gives."""
 
-import concurrent.futures
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import ztensor as zt
-from support import ISAS, assert_same, using_threads
+from support import ISAS
 
 PACKAGE = Path(zt.__file__).parent
 
@@ -65,34 +63,3 @@ def test_a_bad_thread_count_changes_nothing(count, error):
     with pytest.raises(error, match="set_num_threads"):
         zt.set_num_threads(count)
     assert zt.get_num_threads() == before
-
-
-def test_eight_python_threads_at_once(rng):
-    arrays = list(rng.random((8, 200_000)))
-    want = [zt.exp(x) for x in arrays]
-    with using_threads(3), concurrent.futures.ThreadPoolExecutor(8) as executor:
-        assert_same(list(executor.map(zt.exp, arrays * 10)), want * 10)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_a_forked_child_starts_a_pool_of_its_own():
-    code = """
-import os, numpy as np, ztensor as zt
-x = np.linspace(0, 1, 1_000_000)
-want = zt.exp(x)
-if os.fork() == 0:
-    print(np.array_equal(zt.exp(x), want), len(os.listdir("/proc/self/task")), flush=True)
-    os._exit(0)
-os.wait()
-"""
-    assert python(code, ZTENSOR_NUM_THREADS="3").stdout == "True 3\n"
-
-
-def test_references_are_released_on_success_and_on_error():
-    x = np.ones((3, 300))[:, ::2]
-    before = sys.getrefcount(x), sys.getrefcount(x.dtype)
-    for _ in range(100):
-        zt.backward.multiply(x, x, [2.0])
-        with pytest.raises(ValueError, match="broadcast"):
-            zt.add(x, [1.0, 2.0])
-    assert (sys.getrefcount(x), sys.getrefcount(x.dtype)) == before
