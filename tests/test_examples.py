@@ -14,6 +14,7 @@ from mpmath import mp
 from scipy import differentiate, special, stats
 
 import ztensor as zt
+from reference import public_items
 
 ROOT = Path(__file__).parent.parent
 
@@ -111,9 +112,9 @@ def run_doctest(text, name):
 
 
 def test_docstring_examples():
-    for module in (zt, zt.linalg, zt.testing):
-        for name in module.__all__:
-            run_doctest(getattr(module, name).__doc__, name)
+    run_doctest(zt.__doc__, "ztensor")
+    for name, item in public_items().items():
+        run_doctest(item.__doc__, name)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,12 @@
-"""Tensor kernels and gradient kernels for which size zero is an ordinary size."""
+"""Tensor kernels and gradient kernels for which size zero is an ordinary size.
+
+Ops such as `silu`, `log_gammaincc`, `sum` and `matrix_power` take array-likes and give NumPy
+arrays. `backward` has their gradient kernels. `grad` and its relatives differentiate functions made
+of them, and `tensor` makes arrays that record their history or live on a GPU.
+
+>>> zt.grad(lambda x: zt.sum(zt.silu(x)))(np.zeros(2))
+array([0.5, 0.5])
+"""
 
 from importlib.util import find_spec as _find_spec
 
@@ -9,7 +17,7 @@ if _find_spec("ztensor._ztensor") is None:
         "`pip install .` there and import ztensor from another directory."
     )
 
-from . import _ops, _ztensor, backward, cuda, linalg, testing
+from . import _docstrings, _ops, _ztensor, backward, cuda, linalg, testing
 from ._autodiff.custom import custom_vjp
 from ._autodiff.graph import no_grad
 from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp

@@ -25,7 +25,8 @@ def _method(op: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return op(self, *args, **kwargs)
 
-    method.__doc__ = op.__doc__
+    home = "zt" if op.__module__ == "ztensor" else "np"
+    method.__name__, method.__doc__ = op.__name__, f"`{home}.{op.__name__}`, as a method."
     return method
 
 
@@ -47,28 +48,35 @@ class ArrayLike(Deferred):
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def T(self) -> Any:
+        """The same with its axes reversed."""
         return self.transpose()
 
     @property
     def mT(self) -> Any:
+        """The same with its last two axes swapped."""
         return zt.moveaxis(self, -1, -2)
 
     def transpose(self, *axes: Any) -> Any:
+        """`zt.permute_dims`, with the axes as one sequence or spread out."""
         order = _spread(axes) if axes else None
         return zt.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 
     def reshape(self, *shape: Any) -> Any:
+        """`zt.reshape`, with the shape as one sequence or spread out."""
         return zt.reshape(self, _spread(shape))
 
     def ravel(self) -> Any:
+        """The elements as a vector, in C order."""
         return zt.reshape(self, -1)
 
     def copy(self) -> Self:

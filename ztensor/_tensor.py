@@ -49,10 +49,12 @@ class Tensor(ArrayLike, Tracked):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
         return self._data.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of the elements."""
         return self._data.dtype  # type: ignore[no-any-return]
 
     @property
