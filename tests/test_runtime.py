@@ -63,3 +63,43 @@ def test_a_bad_thread_count_changes_nothing(count, error):
     with pytest.raises(error, match="set_num_threads"):
         zt.set_num_threads(count)
     assert zt.get_num_threads() == before
+
+
+@pytest.mark.parametrize("imports", ["threadpoolctl, ztensor", "ztensor, threadpoolctl"])
+def test_threadpoolctl_sees_and_limits_the_pool(imports):
+    code = f"""
+import {imports}
+(pool,) = (info for info in threadpoolctl.threadpool_info() if info["user_api"] == "ztensor")
+print(pool["num_threads"], pool["version"] == ztensor.__version__)
+for limits in (1, 10_000, {{"blas": 1}}, {{"ztensor": 2}}):
+    with threadpoolctl.threadpool_limits(limits):
+        print(ztensor.get_num_threads())
+print(ztensor.get_num_threads())
+"""
+    assert python(code, ZTENSOR_NUM_THREADS="3").stdout == "3 True\n1\n256\n3\n2\n3\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_a_limit_from_threadpoolctl_holds_back_the_threads():
+    code = """
+import os, numpy as np, threadpoolctl, ztensor as zt
+def threads_started():
+    before = len(os.listdir("/proc/self/task"))
+    zt.exp(np.zeros(1_000_000))
+    return len(os.listdir("/proc/self/task")) - before
+with threadpoolctl.threadpool_limits(1):
+    print(threads_started())
+print(threads_started())
+"""
+    assert python(code, ZTENSOR_NUM_THREADS="3").stdout == "0\n2\n"
+
+
+def test_importing_needs_only_numpy():
+    code = """
+import sys, numpy
+sys.modules["threadpoolctl"] = None
+before = set(sys.modules)
+import ztensor
+print(*{name.partition(".")[0] for name in sys.modules.keys() - before} - sys.stdlib_module_names)
+"""
+    assert set(python(code).stdout.split()) - {"numpy"} == {"ztensor"}

@@ -8,6 +8,7 @@ of them, and `tensor` makes arrays that record their history or live on a GPU.
 array([0.5, 0.5])
 """
 
+from contextlib import suppress as _suppress
 from importlib.util import find_spec as _find_spec
 
 if _find_spec("ztensor._ztensor") is None:
@@ -25,6 +26,9 @@ from ._config import show_config
 from ._ops import *  # noqa: F403
 from ._tensor import Tensor, from_dlpack, tensor
 from ._ztensor import get_num_threads, set_num_threads
+
+with _suppress(ImportError):  # threadpoolctl is optional
+    from . import _threadpoolctl
 
 __version__: str = _ztensor.version
 __all__ = [

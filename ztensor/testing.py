@@ -97,7 +97,7 @@ def _check_order(
     highest: int,
     rtol: float,
     step: float,
-    rng: np.random.Generator,
+    rng: "np.random.Generator",  # quoted, since np.random is slow to import
 ) -> None:
     values, pull = vjp(f, *point)
     # What is infinite or NaN has no slope to compare with.
