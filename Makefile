@@ -72,10 +72,12 @@ C_SOURCES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.c
 PYTHON_FLAGS = $(shell $(BIN)/python -c 'import numpy, sysconfig; \
 	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
 
-lint: $(VENV)/build.installed $(VENV)/lint.installed
+lint: build $(VENV)/lint.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest ztensor --mypy-config-file pyproject.toml \
+		--allowlist tests/stubtest_allowlist.txt
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lint CFLAGS='-O3 -Werror' \
 		PYTHON_FLAGS='$(PYTHON_FLAGS)' CLANG_TIDY='$(abspath $(BIN))/clang-tidy' module tidy
@@ -85,8 +87,10 @@ format: $(VENV)/lint.installed
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(C_SOURCES)
 
-stubs: build $(VENV)/lint.installed
+# What is generated from signatures and docstrings: the type stubs and docs/reference.md.
+stubs: build
 	$(BIN)/python tests/stubs.py
+	$(BIN)/python tests/reference.py
 
 clean:
 	rm -rf build ztensor/*.so

@@ -1,22 +1,26 @@
-from typing import Any, Self
+from typing import Any, NoReturn, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 version: str
 compiler: str
 namespaces: dict[str, dict[str, Any]]
 
+@final
 class Op:
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 class Deferred:
     def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any: ...
 
+@final
 class Scope:
     birth: int
     is_open: bool
 
+@final
 class Node:
     def __new__(cls, scope: Scope, vjp: Any = ..., parent: Node = ..., /) -> Self: ...
     birth: int
@@ -28,6 +32,7 @@ class Node:
     grad: Any
     def replace_grad(self, expected: Any, gradient: Any, /) -> bool: ...
 
+@disjoint_base
 class Tracked(Deferred):
     _data: Any
     _node: Node | None
@@ -50,6 +55,7 @@ def backpropagate(
     /,
 ) -> dict[Node, Any]: ...
 
+@final
 class DeviceArray:
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -61,6 +67,7 @@ class DeviceArray:
     def ndim(self) -> int: ...
     @property
     def size(self) -> int: ...
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn: ...
     def __getitem__(self, key: Any, /) -> DeviceArray: ...
 
 def get_num_threads() -> int: ...
