@@ -301,7 +301,7 @@ def store(t):
         (zt.tensor, "detach"),
         (lambda t: np.array([t[0], t[1]]), "zt.stack"),
         (lambda t: math.exp(t[0]), "not math's"),
-        (np.sort, "numpy.sort would lose the gradient"),
+        (np.median, "numpy.median would lose the gradient"),
         (scipy.special.j0, "j0 would lose the gradient"),
         (scipy.special.logsumexp, "ztensor's own polygamma, logsumexp"),
         (scipy.special.softmax, "ztensor's own"),
@@ -321,7 +321,7 @@ def test_a_gradient_is_never_lost_in_silence(call, message):
 
 
 def test_an_untracked_tensor_passes_for_an_array():
-    assert_close(np.sort(zt.tensor(X[::-1])), X)
+    assert np.median(zt.tensor(X)) == 2
 
 
 def test_a_reused_buffer_does_not_change_the_gradient():

@@ -41,6 +41,13 @@ np.dot(m, v); v.dot(m); np.dot(2, m); np.dot(m, m[None]); np.inner(m, c); np.out
 np.tensordot(m, c, 1); np.linalg.matrix_power(m, 3); np.linalg.inv(m); np.linalg.solve(m, v)
 np.linalg.det(m); np.linalg.slogdet(m).logabsdet; np.linalg.cholesky(m @ m.T); np.linalg.trace(m)
 m * np.size(m) * np.ndim(m) * np.shape(m)[0]
+np.split(v, [2, 1]); np.split(m, 3, axis=-1); np.atleast_1d(v[0], v); np.diff(m > 0.5) * v[0]
+np.sum(a=m); np.sum(m, 0, float, None, True); np.tile(m, reps=2); np.zeros_like(m, float) + m
+np.reshape(m, 9, order='C'); np.concatenate([m, c], 1); np.roll(m, shift=1); np.std(m, 0, ddof=1)
+np.linalg.norm(v, 2); np.linalg.norm(m, 'fro'); np.linalg.norm(m, 2, 1, True); np.sort(m, 0)
+np.sort(m, axis=None); m[m.argsort()[0]]; m * np.isclose(m, v); m.trace(1); m.swapaxes(0, -1)
+np.average(m[None], (2, 1), c, keepdims=True); np.average([1, 2, 3], weights=v); m.diagonal()
+special.pdtrc(v + 1, m); np.clip(m, a_min=0.3, a_max=None)
 """
 
 
@@ -55,12 +62,66 @@ def test_expression(rng, expression):
     check_grads(f, m, rtol=1e-5)
 
 
+def evaluate(expression, t):
+    return eval(expression, {"np": np, "special": special, "t": t})
+
+
 @pytest.mark.parametrize(
-    "expression", ["np.sum(t, where=True)", "np.linalg.norm(t, 1)", "np.exp(t, where=True)"]
+    ("expression", "culprit"),
+    [
+        ("np.sum(t, where=t > 1)", "numpy.sum with where="),
+        ("np.max(t, None, None, False, 9)", "numpy.max with initial="),
+        ("np.ravel(t, 'F')", "numpy.ravel with order="),
+        ("np.take(t, [9], mode='clip')", "numpy.take with mode="),
+        ("np.concatenate([t, t], dtype='float32')", "numpy.concatenate with dtype="),
+        ("np.linalg.norm(t, 2)", "numpy.linalg.norm with these arguments"),
+        ("np.clip(t, 0, 2, dtype='float32')", "numpy.clip with dtype="),
+        ("np.exp(t, dtype='float32')", "exp with dtype="),
+    ],
 )
-def test_an_option_that_is_not_honoured_is_refused(expression):
-    with pytest.raises(TypeError):
-        eval(expression, {"np": np, "t": zt.tensor([1.0], requires_grad=True)})
+def test_an_option_that_we_lack_is_left_to_numpy_unless_a_gradient_would_be_lost(
+    expression, culprit
+):
+    x = np.array([[1.0, 2], [3, 4]])
+    assert_close(evaluate(expression, zt.tensor(x)), evaluate(expression, x))
+    with pytest.raises(TypeError, match=f"{culprit} would lose"):
+        evaluate(expression, zt.tensor(x, requires_grad=True))
+
+
+@pytest.mark.parametrize(
+    ("expression", "x"),
+    [
+        ("np.linalg.norm(t)", np.int8([100, 100])),
+        ("np.average(t, weights=np.int8([2, 2]))", np.int8([100, 100])),
+        ("np.vecdot(t, t)", np.int8([100, 100])),
+        ("[np.real(t), np.conj(t)]", np.array([1 + 2j])),
+        ("[special.pdtr(t, 2.0), special.pdtrc(t, 2.0)]", np.array([-0.5, 0.5])),
+    ],
+)
+def test_unusual_operands(expression, x):
+    assert_close(evaluate(expression, zt.tensor(x)), evaluate(expression, x), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "np.diag(t[None])",
+        "np.vecdot(t, [1.0])",
+        "np.swapaxes(t, 2, 0)",
+        "np.average(t, 0, [2.0])",
+        "np.diff(t, -1)",
+        "np.split(t, 2, 1)",
+    ],
+)
+def test_what_numpy_refuses_is_refused(expression):
+    for t in (np.ones((2, 3)), zt.tensor(np.ones((2, 3)))):
+        with pytest.raises(ValueError, match=r"\w"):
+            evaluate(expression, t)
+
+
+def test_the_norm_has_no_gradient_at_zero():
+    gradient = zt.grad(lambda x: np.sum(np.linalg.norm(x, axis=1)))(np.array([[0.0, 0], [3, 4]]))
+    assert_close(gradient, np.array([[0, 0], [0.6, 0.8]]), rtol=1e-15)
 
 
 @st.composite

@@ -135,4 +135,5 @@ class ArrayLike(Deferred):
     sum, prod, mean, var, std = map(_method, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
     max, min, argmax, argmin = map(_method, (zt.max, zt.min, zt.argmax, zt.argmin))
     any, all, round, nonzero = map(_method, (zt.any, zt.all, zt.round, zt.nonzero))
-    cumsum, dot = _method(np.cumsum), _method(np.dot)
+    cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))
+    diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))

@@ -1,16 +1,52 @@
-"""NumPy's functions and SciPy's ufuncs, answered with ops."""
+"""NumPy's functions and SciPy's ufuncs, answered with ops.
 
+An answer gives NotImplemented for a call that it cannot honour exactly. That call is then treated
+as one of a function that we lack.
+"""
+
+import functools
+import inspect
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import _ops as zt
 from . import linalg
 
 Function = Callable[..., Any]
+
+
+def _differ(lengths: Any, others: Any) -> bool:
+    """Whether two shapes are known to be unequal. A traced length may be None."""
+    pairs = zip(lengths, others, strict=False)
+    return len(lengths) != len(others) or any(
+        None not in pair and pair[0] != pair[1] for pair in pairs
+    )
+
+
+def _floating(x: Any) -> Any:
+    """NumPy's statistics turn integers into float64 before they can wrap."""
+    return zt.astype(x, "float64") if x.dtype.kind in "biu" else x
+
+
+def _real(x: Any) -> Any:
+    return NotImplemented if x.dtype.kind == "c" else x.copy()
+
+
+def _vecdot(x: Any, y: Any) -> Any:
+    if not np.ndim(x) or _differ(np.shape(x)[-1:], np.shape(y)[-1:]):
+        raise ValueError(f"vecdot: shapes {np.shape(x)} and {np.shape(y)} must end in one length")
+    products = zt.multiply(x, y)
+    return zt.sum(products, -1, dtype=products.dtype)
+
+
+def _poisson_tail(tail: Function) -> Function:
+    return lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m)
+
 
 # Ufuncs by name. Those of NumPy and scipy.special that share an op's name need no entry.
 _UFUNCS: dict[str, Function] = {
@@ -18,8 +54,8 @@ _UFUNCS: dict[str, Function] = {
     **{f"arc{name}": getattr(zt, f"a{name}") for name in ("sinh", "cosh", "tanh")},
     "absolute": zt.abs,
     "fabs": lambda x: zt.copysign(x, 1),
-    "positive": lambda x: x,
-    "conjugate": lambda x: x,
+    "positive": lambda x: x.copy(),
+    "conjugate": _real,
     "power": zt.pow,
     "float_power": lambda x, y: zt.pow(zt.astype(x, "float64"), y),
     "exp2": lambda x: zt.ldexp(1, x) if x.dtype.kind != "f" else zt.ldexp(zt.ones_like(x), x),
@@ -31,15 +67,15 @@ _UFUNCS: dict[str, Function] = {
     "invert": zt.bitwise_not,
     "left_shift": zt.bitwise_left_shift,
     "right_shift": zt.bitwise_right_shift,
-    "vecdot": lambda x, y: zt.sum(zt.multiply(x, y), -1),
+    "vecdot": _vecdot,
     "psi": zt.digamma,
     "expit": zt.sigmoid,
     "log_expit": zt.log_sigmoid,
     "ndtr": lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2,
     "chdtr": lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2)),
     "chdtrc": lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2)),
-    "pdtr": lambda k, m: zt.gammaincc(zt.floor(k) + 1, m),
-    "pdtrc": lambda k, m: zt.gammainc(zt.floor(k) + 1, m),
+    "pdtr": _poisson_tail(zt.gammaincc),
+    "pdtrc": _poisson_tail(zt.gammainc),
 }
 
 _REDUCTIONS: dict[Any, Function] = {
@@ -74,11 +110,14 @@ def call_ufunc(receiver: Any, ufunc: np.ufunc, method: str, args: Any, kwargs: A
     op = _op_for_ufunc(ufunc, method)
     kwargs = {name: value for name, value in kwargs.items() if value is not None or name == "axis"}
     allowed = set() if method == "__call__" else {"axis", "keepdims", "dtype"}
-    if op is not None and kwargs.keys() <= allowed:
-        return op(*args, **kwargs)
+    unknown = kwargs.keys() - allowed
+    if op is not None and not unknown and (result := op(*args, **kwargs)) is not NotImplemented:
+        return result
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     if "out" in kwargs:
         name += " with out=, as in `array += tensor`,"
+    elif op is not None and unknown:
+        name += f" with {min(unknown)}="
     return receiver._without_op(name, getattr(ufunc, method), args, kwargs)
 
 
@@ -92,6 +131,11 @@ def _at_least(rank: int, x: Any) -> Any:
     return zt.expand_dims(x, range(rank - np.ndim(x))) if np.ndim(x) < rank else x
 
 
+def _each_at_least(rank: int, *arrays: Any) -> Any:
+    results = tuple(_at_least(rank, x) for x in arrays)
+    return results[0] if len(results) == 1 else results
+
+
 def _hstack(arrays: Any) -> Any:
     return zt.concat([_at_least(1, x) for x in arrays], axis=int(np.ndim(arrays[0]) > 1))
 
@@ -101,17 +145,26 @@ def _column_stack(arrays: Any) -> Any:
 
 
 def _swapaxes(x: Any, axis1: int, axis2: int) -> Any:
-    return x if axis1 % x.ndim == axis2 % x.ndim else zt.moveaxis(x, (axis1, axis2), (axis2, axis1))
+    order = list(range(x.ndim))
+    i, j = (normalize_axis_index(axis, x.ndim, "swapaxes") for axis in (axis1, axis2))
+    order[i], order[j] = j, i
+    return zt.permute_dims(x, order)
 
 
 def _cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
     return zt.cumulative_sum(x if axis is not None else x.ravel(), axis=axis or 0, dtype=dtype)
 
 
+def _slice(x: Any, start: int, stop: int | None, axis: int) -> Any:
+    return x[(*[slice(None)] * normalize_axis_index(axis, x.ndim), slice(start, stop))]
+
+
 def _diff(x: Any, n: int = 1, axis: int = -1) -> Any:
-    lead = (slice(None),) * np.lib.array_utils.normalize_axis_index(axis, x.ndim)
+    if n < 0:
+        raise ValueError(f"diff: n must not be negative, but is {n}")
+    difference = zt.not_equal if x.dtype == bool else zt.subtract
     for _ in range(n):
-        x = x[(*lead, slice(1, None))] - x[(*lead, slice(-1))]
+        x = difference(_slice(x, 1, None, axis), _slice(x, 0, -1, axis))
     return x
 
 
@@ -120,29 +173,51 @@ def _diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 def _diag(x: Any, k: int = 0) -> Any:
-    if x.ndim != 1:
+    if x.ndim == 2:
         return _diagonal(x, k)
+    if x.ndim != 1:
+        raise ValueError(f"diag: shape {x.shape} is that of neither a vector nor a matrix")
     side = len(x) + abs(k)
     padded = zt.concat([zt.zeros_like(x, shape=max(k, 0)), x, zt.zeros_like(x, shape=max(-k, 0))])
     return zt.tril(zt.triu(zt.broadcast_to(padded, (side, side)), k=k), k=k)
 
 
-def _norm(x: Any, *, axis: Any = None, keepdims: bool = False) -> Any:
-    return zt.sqrt(zt.sum(zt.square(x), axis, keepdims=keepdims))
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    rank = x.ndim if axis is None else len(normalize_axis_tuple(axis, x.ndim))
+    is_euclidean = (ord, rank) in [(None, 1), (None, 2), (2, 1), ("fro", 2)]
+    if not is_euclidean and (ord is not None or axis is not None):
+        return NotImplemented
+    squares = zt.sum(zt.square(_floating(x)), axis, keepdims=keepdims)
+    return zt.where(squares == 0, 0, zt.sqrt(squares))  # the kink's gradient is 0, as hypot's is
 
 
-def _average(x: Any, axis: Any = None, weights: Any = None) -> Any:
+def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = False) -> Any:
     if weights is None:
-        return zt.mean(x, axis)
-    if np.shape(weights) != np.shape(x):
-        weights = zt.moveaxis(_at_least(np.ndim(x), weights), -1, axis)
-    return zt.sum(zt.multiply(x, weights), axis) / zt.sum(weights, axis)
+        return zt.mean(x, axis, keepdims=keepdims)
+    shape, given = np.shape(x), np.shape(weights)
+    if _differ(given, shape):
+        axes = None if axis is None else normalize_axis_tuple(axis, len(shape))
+        if axes is None or _differ(given, [shape[k] for k in axes]):
+            raise ValueError(
+                f"average: weights of shape {given} do not lie along axis {axis} of shape {shape}"
+            )
+        weights = zt.moveaxis(_at_least(len(shape), weights), range(-len(axes), 0), axes)
+    x = _floating(x if hasattr(x, "dtype") else np.asarray(x))
+    total = functools.partial(zt.sum, axis=axis, keepdims=keepdims)
+    return total(zt.multiply(x, weights)) / total(weights)
 
 
 def _split(x: Any, sections: Any, axis: int = 0) -> Any:
-    lengths = map(len, np.split(np.empty((x.shape[axis], 0)), sections))
-    ends = np.cumsum([0, *lengths]).tolist()
-    return [x[(*[slice(None)] * (axis % x.ndim), slice(*span))] for span in zip(ends, ends[1:])]  # noqa: B905, RUF007
+    length = x.shape[normalize_axis_index(axis, x.ndim)]
+    if np.ndim(sections) == 0:
+        count = len(np.split(np.empty((length, 0)), sections))  # which checks that it divides
+        sections = [k * length // count for k in range(1, count)]
+    spans = zip([0, *sections], [*sections, None], strict=True)
+    return [_slice(x, start, stop, axis) for start, stop in spans]
+
+
+def _sort(x: Any, axis: Any = -1) -> Any:
+    return zt.take_along_axis(x, np.argsort(x, axis), axis)
 
 
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -168,29 +243,32 @@ _FUNCTIONS: dict[Any, Function] = {
         *(x.dtype if hasattr(x, "_apply") else x for x in xs)
     ),
     np.copy: lambda x: x.copy(),
-    np.real: lambda x: x,
+    np.real: _real,
+    np.sort: _sort,
     np.where: lambda condition, *choices: (
         zt.where(condition, *choices) if choices else zt.nonzero(condition)
     ),
     np.clip: _clip,
-    np.reshape: lambda x, shape: zt.reshape(x, shape),
+    np.reshape: zt.reshape,
     np.ravel: lambda x: x.ravel(),
     np.transpose: lambda x, axes=None: x.transpose(axes),
     np.matrix_transpose: lambda x: x.mT,
     np.swapaxes: _swapaxes,
-    np.atleast_1d: lambda x: _at_least(1, x),
-    np.atleast_2d: lambda x: _at_least(2, x),
+    np.atleast_1d: functools.partial(_each_at_least, 1),
+    np.atleast_2d: functools.partial(_each_at_least, 2),
     np.hstack: _hstack,
     np.vstack: lambda arrays: zt.concat([_at_least(2, x) for x in arrays]),
     np.column_stack: _column_stack,
     np.append: lambda x, values, axis=None: zt.concat([x, values], axis=axis),
     np.split: _split,
-    np.take: lambda x, indices, axis=None: zt.take(x, indices, axis=axis),
-    np.tril: lambda x, k=0: zt.tril(x, k=k),
-    np.triu: lambda x, k=0: zt.triu(x, k=k),
+    np.take: zt.take,
+    np.tril: zt.tril,
+    np.triu: zt.triu,
     np.diagonal: _diagonal,
     np.diag: _diag,
-    np.trace: lambda x, *args, **kwargs: zt.sum(_diagonal(x, *args, **kwargs), -1),
+    np.trace: lambda x, offset=0, axis1=0, axis2=1, dtype=None: zt.sum(
+        _diagonal(x, offset, axis1, axis2), -1, dtype=dtype
+    ),
     np.cumsum: _cumsum,
     np.diff: _diff,
     np.average: _average,
@@ -204,10 +282,60 @@ _FUNCTIONS: dict[Any, Function] = {
 }
 
 
+# These have no gradient to lose.
+_POSITIONS_AND_TRUTHS = """allclose argpartition argsort argwhere array_equal count_nonzero digitize
+flatnonzero isclose iscomplexobj isin isneginf isposinf isrealobj searchsorted"""
+_WITHOUT_GRADIENT = frozenset(getattr(np, name) for name in _POSITIONS_AND_TRUTHS.split())
+
+
+@functools.cache
+def _signatures(function: Function) -> tuple[Mapping[str, inspect.Parameter], frozenset[str]]:
+    """NumPy's parameters, if it has names for them, and the names that our answer takes."""
+    known = frozenset(inspect.signature(_FUNCTIONS[function]).parameters)
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # before NumPy 2.4, a function written in C
+        return {}, known
+    return {} if any(p.kind is p.VAR_POSITIONAL for p in parameters.values()) else parameters, known
+
+
+def _spelled_out(function: Function, args: Any, kwargs: Any) -> tuple[list[Any], dict[str, Any]]:
+    """The required arguments in order, and by name the options that are not at their defaults."""
+    parameters = _signatures(function)[0]
+    given = dict(zip(parameters, args, strict=False)) | kwargs
+    required = [*args[len(parameters) :]]
+    for name, parameter in parameters.items():
+        if name not in given:
+            continue
+        value, default = given[name], parameter.default
+        if default is parameter.empty or parameter.kind is parameter.POSITIONAL_ONLY:
+            required.append(given.pop(name))
+        elif value is default or (isinstance(value, str) and value == default):
+            del given[name]
+    return required, given
+
+
+def _answer(function: Function, args: Any, kwargs: Any) -> tuple[Any, str]:
+    """The result, and in case that is NotImplemented, what it is that we lack."""
+    if kwargs or len(args) > 1:
+        args, kwargs = _spelled_out(function, args, kwargs)
+        for name in kwargs:
+            if name == "out" or name not in _signatures(function)[1]:
+                return NotImplemented, f"{name}="
+    return _FUNCTIONS[function](*args, **kwargs), "these arguments"
+
+
 def call_function(receiver: Any, function: Any, args: Any, kwargs: Any) -> Any:
     name = f"{function.__module__}.{function.__name__}"
-    if function not in _FUNCTIONS:
-        return receiver._without_op(name, function, args, kwargs)
-    if kwargs.get("out") is not None:
-        return receiver._without_op(f"{name} with out=", function, args, kwargs)
-    return _FUNCTIONS[function](*args, **{key: kwargs[key] for key in kwargs if key != "out"})
+    if function in _FUNCTIONS:
+        result, lack = _answer(function, args, kwargs)
+        if result is not NotImplemented:
+            return result
+        name += f" with {lack}"
+    elif function in _WITHOUT_GRADIENT:
+        args, kwargs = [*map(_detached, args)], {key: _detached(kwargs[key]) for key in kwargs}
+    return receiver._without_op(name, function, args, kwargs)
+
+
+def _detached(x: Any) -> Any:
+    return x.detach() if getattr(x, "requires_grad", False) else x
