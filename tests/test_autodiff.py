@@ -85,6 +85,37 @@ def test_second_derivatives_where_dout_is_zero():
     assert_close(curvature, np.fliplr(np.diag([1.0, -1, -1, 1])))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "float32"])
+@pytest.mark.parametrize("name", ["pow", "ldexp", "xlogy", "hypot", "divide", "gammaincc"])
+def test_a_narrow_constant_does_not_narrow_second_derivatives(name, dtype):
+    op, constant = getattr(zt, name), np.array([3, 1, 2]).astype(dtype)
+    for f in (lambda x, c: zt.sum(op(x, c) ** 2), lambda x, c: zt.sum(op(c, x) ** 2)):
+        assert_close(zt.hessian(f)(X, constant), zt.hessian(f)(X, constant.astype(float)))
+
+
+def test_second_derivatives_at_the_edges():
+    assert zt.hessian(zt.rsqrt)(-0.0) == np.inf
+    assert zt.hessian(zt.logaddexp)(-np.inf, -np.inf) == 0.25
+    assert zt.hessian(lambda x: zt.prod(x, 0) ** 2)(3.0) == 2
+    row = zt.grad(lambda x: zt.grad(zt.var)(x)[0])(np.ones(70_000, "float16"))
+    assert row[0] == np.float16(2 / 70_000)
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda x: zt.concat([x, [1, 2], x[:1]]),
+        lambda x: zt.stack([x[0], 2.0, 1, x[1]]),
+        zt.stack,
+        lambda x: np.concatenate(np.outer(x, x)),
+        lambda x: zt.backward.unstack([x[0], None, x[2]], X),
+        lambda x: zt.backward.slogdet((None, x[0]), zt.eye(3) * x),
+    ],
+)
+def test_sequences_with_integers_gaps_or_one_tensor(join):
+    check_grads(lambda x: join(x) ** 2, X, order=2)
+
+
 def test_higher_orders():
     assert zt.grad(zt.grad(zt.grad(zt.grad(zt.sin))))(0.7) == pytest.approx(math.sin(0.7))
     check_grads(lambda x, y: zt.logsumexp(x**y * zt.tanh(x)), X, X / 2, order=3, rtol=1e-5)
@@ -394,6 +425,14 @@ def test_custom_vjp_to_second_order():
 def test_a_faulty_custom_gradient_is_refused(backward, error, message):
     with pytest.raises(error, match=message):
         zt.vjp(zt.custom_vjp(np.negative, backward), X)[1](X)
+
+
+def test_a_custom_op_gets_a_dout_like_its_result():
+    op = zt.custom_vjp(
+        lambda x: {"twice": 2 * x, "rest": (3 * x, x > 0)},
+        lambda dout, x: 2 * dout["twice"] + 3 * dout["rest"][0],
+    )
+    assert zt.grad(lambda x: op(x)["rest"][0])(1.0) == 3
 
 
 def test_a_custom_op_may_not_hide_a_tracked_tensor():

@@ -1,7 +1,7 @@
 """The second derivatives of the elementwise ops, in terms of ops, which gives the higher orders.
 
 A unary op has a function and a binary one three: for xx, xy and yy, or None where that is zero.
-Their operands are Tensors of one shape.
+Their operands are Tensors of one shape, all float32 or all float64.
 """
 
 import math
@@ -46,6 +46,11 @@ def _gelu(x: Any, approximate: bool = False) -> Any:
     return times(d("sigmoid", w), bracket)
 
 
+def _logaddexp(x: Any, y: Any) -> Any:
+    """The product of the two shares, which unlike x - y are defined at equal infinities."""
+    return d("logaddexp", x, y) * d("logaddexp", x, y, wrt=1)
+
+
 def _softplus(x: Any, beta: float = 1.0, threshold: float | None = None) -> Any:
     smooth = beta * d("sigmoid", beta * x)
     return smooth if threshold is None else zt.where(beta * x > threshold, 0, smooth)
@@ -63,7 +68,7 @@ def _incomplete_gamma(name: str, sign: int = 1) -> tuple[Any, ...]:
 CURVATURES: dict[str, Any] = {
     "square": lambda x: zt.zeros_like(x) + 2,
     "sqrt": lambda x: -2 * d("sqrt", x) ** 3,
-    "rsqrt": lambda x: -1.5 * d("rsqrt", x) / x,
+    "rsqrt": lambda x: -1.5 * d("rsqrt", x) / abs(x),
     "reciprocal": lambda x: -2 * d("reciprocal", x) / x,
     "exp": zt.exp,
     "expm1": zt.exp,
@@ -119,11 +124,7 @@ CURVATURES: dict[str, Any] = {
         lambda x, y: d("log", y),
         lambda x, y: -times(d("xlogy", x, y, wrt=1), d("log", y)),
     ),
-    "logaddexp": (
-        lambda x, y: d("sigmoid", x - y),
-        lambda x, y: -d("sigmoid", x - y),
-        lambda x, y: d("sigmoid", x - y),
-    ),
+    "logaddexp": (_logaddexp, lambda x, y: -_logaddexp(x, y), _logaddexp),
     "hypot": (
         lambda x, y: zt.square(d("hypot", x, y, wrt=1)) / zt.hypot(x, y),
         lambda x, y: -d("hypot", x, y) * d("hypot", x, y, wrt=1) / zt.hypot(x, y),

@@ -58,18 +58,18 @@ def _pick(position: int, dout: Any, *_: Any) -> Sequence[Any]:
 
 def _wrap_each(results: Any, node: Node) -> Any:
     """The results share `node`, to which their gradients come as a dict by position."""
-    vjp, shapes = node.vjp, [stand_in(result) for result in results]
+    arrays = trees.leaves_of(results)
+    vjp, shapes = node.vjp, trees.map_leaves(stand_in, results)
 
     def gather(douts: dict[int, Any], *saved: Any) -> Sequence[Any]:
-        filled = (douts[k] if k in douts else zt.zeros_like(x) for k, x in enumerate(shapes))
-        return gradients_of(vjp, list(filled), *saved)
+        parts = enumerate(trees.leaves_of(shapes))
+        filled = (douts[k] if k in douts else zt.zeros_like(x) for k, x in parts)
+        return gradients_of(vjp, trees.with_leaves(shapes, filled), *saved)
 
     node.vjp = gather
-    picks = (Node(node.scope, functools.partial(_pick, k), node) for k in range(len(results)))
-    floats = (
-        pick if is_floating(x.dtype) else None for x, pick in zip(results, picks, strict=True)
-    )
-    return trees.like(results, map(wrap, results, floats))
+    picks = (Node(node.scope, functools.partial(_pick, k), node) for k in range(len(arrays)))
+    floats = (pick if is_floating(x.dtype) else None for x, pick in zip(arrays, picks, strict=True))
+    return trees.with_leaves(results, map(wrap, arrays, floats))
 
 
 def _apply_to_sequences(op: Any, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
@@ -123,13 +123,15 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
     if parameters.get("device") == "cuda":  # a creation op, which then gives a Tensor by itself
         return op(*map(data_of, operands), **parameters)
     rule = rule or RULES[op]
+    if rule.takes_sequences and not rule.is_kernel:  # one Tensor, whose rows are the pieces
+        return _apply_to_sequences(op, [list(*operands)], parameters)
     has_several_results = rule.is_kernel and len(operands) > 2 and parameters.get("wrt") is None
     if has_several_results and any(map(is_tracked, operands)):
         return tuple(op(*operands, **parameters | {"wrt": i}) for i in range(len(operands) - 1))
 
     result = record(op, tuple(operands), parameters, rule)
     value, node = result._data, result._node
-    if isinstance(value, list | tuple) and node is not None:
+    if isinstance(value, list | tuple | dict) and node is not None:
         return _wrap_each(value, node)
     if node is not None and value is not None and is_floating(value.dtype):
         return result

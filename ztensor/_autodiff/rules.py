@@ -66,8 +66,9 @@ class Rule:
             found = _ztensor.gradients_of(self.vjp, dout, operands, parameters, groups)
             flat: dict[int, Any] = {}
             for i, gradient in zip(groups, found, strict=True):
-                parts = gradient if isinstance(gradient, list | tuple) else [gradient]
-                flat.update(enumerate(parts, owners.index(i)))
+                if gradient is not None:
+                    parts = trees.leaves_along(layout[i], gradient, "a gradient")
+                    flat.update(enumerate(parts, owners.index(i)))
             return [flat.get(k) for k in wanted]
 
         return Rule(flat_vjp, self.ignores)

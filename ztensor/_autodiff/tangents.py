@@ -22,6 +22,8 @@ LARGEST_EXPANDED_DET = 32
 
 def _linear(name: str) -> Tangent:
     def tangent(v: Any, i: int, x: Any, **parameters: Any) -> Any:
+        if isinstance(v, list):  # an integer piece has no gradient, and does not move
+            v = [zt.zeros_like(x[k]) if part is None else part for k, part in enumerate(v)]
         no_constant = {"empty": 0} if name.endswith("mean") else {}
         return OPS[name](v, **parameters | no_constant)
 
@@ -47,7 +49,7 @@ def _prod(
     v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None
 ) -> Any:
     """The product rule, on halves of the elements, so that nothing is divided by a zero."""
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None or not x.ndim else axis, x.ndim)
     count = math.prod(x.shape[k] for k in axes)
     if count == 0:
         return zt.sum(v, axis, keepdims=keepdims)
@@ -63,6 +65,7 @@ def _prod(
 
 def _var(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
     correction = options.get("correction") or options.get("ddof") or 0
+    x, v = (zt.astype(y, "float32") if y.dtype.itemsize < 4 else y for y in (x, v))
     count = zt.sum(zt.ones_like(x), axis, keepdims=keepdims)
     deviations = x - zt.mean(x, axis, keepdims=True)
     spread = 2 * zt.sum(deviations * v, axis, keepdims=keepdims)
