@@ -1,7 +1,11 @@
 """The engine, the transforms and Tensor."""
 
+import array
+import collections
 import copy
+import ctypes
 import math
+import operator
 import pickle
 import threading
 import tracemalloc
@@ -156,6 +160,14 @@ def test_structures_and_argnums():
     assert_close((value, gradients), (40.0, (want, np.ones((0, 2)))))
 
 
+def test_a_subclass_of_dict_is_kept():
+    gradient = zt.grad(lambda p: p["a"] ** 2 + p.default_factory())(
+        collections.defaultdict(float, a=3.0)
+    )
+    assert (type(gradient), gradient) == (collections.defaultdict, {"a": 6})
+    assert zt.grad(zt.multiply, np.arange(2))(2.0, 5.0) == (5, 2)
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_layout_of_an_argument(layout):
     assert_close(zt.grad(lambda x: x @ x)(LAYOUTS[layout](X)), 2 * X)
@@ -166,8 +178,8 @@ def test_gradients_are_the_callers_own():
     value, pull = zt.vjp(lambda a, b: a + b, x, x)
     first, second = pull(x)
     assert not np.shares_memory(first, second)
-    for array in (value, first, second):
-        array += 1
+    for result in (value, first, second):
+        result += 1
     assert_close((x, pull(x)), (X, (X, X)))
 
 
@@ -233,8 +245,14 @@ def test_transformed_functions_pickle():
         (lambda: zt.vjp(zt.unstack, X)[1]([1.0]), ValueError, "the same 3 entries"),
         (lambda: leaf().backward(), ValueError, "needs a dout"),
         (lambda: zt.tensor(1.0).backward(), ValueError, "requires_grad=True"),
-        (lambda: zt.tensor(["a"]), TypeError, "<U1"),
-        (lambda: zt.leaky_relu(X, leaf(0.1)), TypeError, "parameter has no gradient"),
+        (lambda: zt.tensor(["a"]), TypeError, "tensor: data has dtype <U1"),
+        (lambda: zt.leaky_relu(X, leaf(0.1)), TypeError, "leaky_relu: .* negative_slope has no"),
+        (lambda: zt.polygamma(1, leaf()), TypeError, "swap the arguments"),
+        (lambda: zt.polygamma(1, leaf(2.5)), TypeError, "swap the arguments"),
+        (lambda: zt.grad(zt.exp, 0.5)(1.0), TypeError, "grad: argnums must hold integers"),
+        (lambda: leaf().backward(np.ones(4)), ValueError, r"^backward: dout has shape \(4,\)"),
+        (lambda: zt.Tensor(X), TypeError, r"zt.tensor\(data\)"),
+        (lambda: zt.custom_vjp(np.sin, None), TypeError, "two functions"),
     ],
 )
 def test_bad_input(call, error, message):
@@ -284,6 +302,16 @@ def test_updating_a_leaf_leaves_saved_values_alone():
     assert_close((w.detach(), w.grad), (X - 1, 2 * X))
 
 
+@pytest.mark.parametrize("name", "iadd isub imul itruediv ifloordiv imod ipow".split())  # noqa: SIM905
+def test_an_update_of_a_leaf_is_never_dropped(name):
+    update, w = getattr(operator, name), leaf()
+    with pytest.raises(TypeError, match="no_grad"):
+        update(w, 2)
+    with zt.no_grad():
+        update(w, 2)
+    assert_close(w, update(X.copy(), 2))
+
+
 def test_no_grad_is_local_to_the_thread():
     x, seen = leaf(), []
     with zt.no_grad():
@@ -311,6 +339,20 @@ def test_repr_and_conversions():
         assert repr(twin) == repr(leaf())
 
 
+def test_a_tensor_among_other_objects():
+    t = zt.tensor([[1, 2], [3, 4]])
+    assert (t in [None, "auto", t], t != "auto", 3 in t, 5 in t) == (True, True, True, False)
+    assert t.tolist() == [[1, 2], [3, 4]]
+
+
+def test_tensors_in_nested_lists():
+    def rotation(angle):
+        return zt.stack([[zt.cos(angle), -zt.sin(angle)], [zt.sin(angle), 1.0]])
+
+    assert_close(zt.jacobian(rotation)(0.0), np.array([[0.0, -1], [1, 0]]))
+    assert zt.grad(lambda x: zt.sum([[[1, x]], [[x * x, 2]]]))(3.0) == 7
+
+
 def assign(t):
     t[0] = 1
 
@@ -330,6 +372,8 @@ def store(t):
         (np.asarray, "detach"),
         (zt.Tensor.numpy, "detach"),
         (zt.tensor, "detach"),
+        (zt.Tensor.tolist, "detach"),
+        (lambda t: zt.concat([t, [1j]]), "concat: a complex result would lose"),
         (lambda t: np.array([t[0], t[1]]), "zt.stack"),
         (lambda t: math.exp(t[0]), "not math's"),
         (np.median, "numpy.median would lose the gradient"),
@@ -368,6 +412,22 @@ def test_a_reused_buffer_does_not_change_the_gradient():
 
     argument = X.copy()
     assert_close(zt.grad(f)(argument), 7 + 2 * X)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: array.array("q", [0, 1, 1]),
+        lambda: collections.deque([0, 1, 1]),
+        lambda: memoryview(np.array([0, 1, 1])),
+        lambda: (ctypes.c_int * 3)(0, 1, 1),
+    ],
+)
+def test_nor_does_a_reused_buffer_of_another_kind(make):
+    buffer = make()
+    pull = zt.vjp(lambda x: zt.multiply(x, buffer) ** 2 + zt.take(x, buffer), X)[1]
+    buffer[0] = 2
+    assert_close(pull(1.0), (np.array([1.0, 6, 6]),))
 
 
 # Scale

@@ -21,6 +21,14 @@ def _reflected(op: Callable[..., Any]) -> Operator:
     return lambda self, other: self._apply(op, (other, self), {})
 
 
+def _equality(op: Callable[..., Any]) -> Operator:
+    """Leaves `t == None` and `t == "auto"` to Python, for which they are unequal."""
+    compare = _operator(op)
+    return lambda self, other: (
+        NotImplemented if other is None or isinstance(other, str) else compare(self, other)
+    )
+
+
 def _method(op: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return op(self, *args, **kwargs)
@@ -125,7 +133,7 @@ class ArrayLike(Deferred):
     __rshift__, __rrshift__ = _operator(zt.bitwise_right_shift), _reflected(zt.bitwise_right_shift)
     __lt__, __le__ = _operator(zt.less), _operator(zt.less_equal)
     __gt__, __ge__ = _operator(zt.greater), _operator(zt.greater_equal)
-    __eq__, __ne__ = _operator(zt.equal), _operator(zt.not_equal)
+    __eq__, __ne__ = _equality(zt.equal), _equality(zt.not_equal)
     __hash__ = object.__hash__
     __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
     __pos__ = copy

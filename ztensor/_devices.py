@@ -35,4 +35,7 @@ def move_vjp(dout: Any, operands: Any, *_: Any) -> tuple[Any]:
 
 def copy_of(data: Any, dtype: Any = None) -> Any:
     """A dense, native copy on the same device. full_like takes complex numbers, as astype won't."""
-    return zt.full_like(data, data, dtype=dtype)
+    try:
+        return zt.full_like(data, data, dtype=dtype)
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("full_like: x", "tensor: data", 1)) from None

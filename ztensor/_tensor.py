@@ -20,11 +20,16 @@ _OUT_OF_REACH = "polygamma, logsumexp, softmax and log_softmax"
 
 
 def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
-    """`w -= step` under no_grad gives a leaf new data; otherwise it is `w = w - step`."""
+    """`w -= step` gives a leaf new data, under no_grad. For any other it is `w = w - step`."""
 
     def update(self: "Tensor", other: Any) -> "Tensor":
+        if self._is_leaf and is_tracking():
+            raise TypeError(
+                "a Tensor made with requires_grad=True can be updated only under zt.no_grad(); "
+                "to compute with it, write y = w + x for w += x"
+            )
         result: Tensor = op(self, other)
-        if is_tracking() or not self._is_leaf:
+        if not self._is_leaf:
             return result
         if result.shape != self.shape:
             raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
@@ -44,7 +49,7 @@ class Tensor(ArrayLike, Tracked):
     __slots__ = ()
     __module__ = "ztensor"
 
-    def __init__(self) -> None:
+    def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("make a Tensor with zt.tensor(data)")
 
     @property
@@ -124,6 +129,11 @@ class Tensor(ArrayLike, Tracked):
         """The one element as a Python number, which carries no gradient."""
         return self.detach().numpy().item()
 
+    def tolist(self) -> Any:
+        """The values as nested lists of Python numbers."""
+        self._refuse_if_tracked(".tolist()")
+        return self.numpy().tolist()
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         self._refuse_if_tracked(
             "conversion to an ndarray",
@@ -161,11 +171,18 @@ class Tensor(ArrayLike, Tracked):
         args, kwargs = trees.map_leaves(convert, (args, kwargs))
         return function(*args, **kwargs)
 
+    def __contains__(self, value: Any) -> bool:
+        return bool(zt.any(self == value))
+
     def __bool__(self) -> bool:
         return bool(self.detach().numpy())
 
     def __float__(self) -> float:
-        self._refuse_if_tracked("float()", "use ztensor's or NumPy's functions, not math's, or ")
+        self._refuse_if_tracked(
+            "float()",
+            "use ztensor's or NumPy's functions, not math's, and zt.stack in place of "
+            "`array[i] = tensor`, or ",
+        )
         return float(self.item())
 
     def __int__(self) -> int:
@@ -195,6 +212,8 @@ class Tensor(ArrayLike, Tracked):
 
     __iadd__, __isub__ = _updating(zt.add), _updating(zt.subtract)
     __imul__, __itruediv__ = _updating(zt.multiply), _updating(zt.divide)
+    __ifloordiv__, __imod__ = _updating(zt.floor_divide), _updating(zt.remainder)
+    __ipow__, __imatmul__ = _updating(zt.pow), _updating(zt.matmul)
 
 
 def wrap(data: Any, node: Node | None = None) -> Tensor:

@@ -15,6 +15,12 @@ typedef struct arguments {
     zt_spec result;
 } arguments;
 
+static bool is_like_an_operand(PyObject *object) {
+    if (PyArray_IsZeroDim(object))
+        return PyArray_ISFLOAT((PyArrayObject *)object);
+    return PySequence_Check(object) || PyFloat_Check(object) || PyArray_IsScalar(object, Floating);
+}
+
 static bool read_param(py_call *call, int slot, const zt_param *param, double *value) {
     PyObject *object = call->args[slot];
     *value = param->standard;
@@ -26,7 +32,7 @@ static bool read_param(py_call *call, int slot, const zt_param *param, double *v
         *value = flag;
         return is_read;
     }
-    if (param->domain == ZT_PARAM_ORDER && !PyArray_IsZeroDim(object) && PySequence_Check(object))
+    if (param->domain == ZT_PARAM_ORDER && is_like_an_operand(object))
         return py_fail(call, PyExc_TypeError,
                        "%s must be one integer; the array comes first here, so swap the arguments "
                        "if they are in SciPy's order",

@@ -73,26 +73,28 @@ static bool is_deferred(PyObject *object) {
     return !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_deferred_type);
 }
 
-static PyObject *find_deferred_item(PyObject *sequence) {
+/* A new reference. Looks into lists and tuples, as deep as they can be an array. */
+static PyObject *find_deferred_in(PyObject *object, int depth) {
+    if (is_deferred(object))
+        return Py_NewRef(object);
+    if (!(PyList_Check(object) || PyTuple_Check(object)) || depth == ZT_MAX_RANK)
+        return NULL;
     PyObject *found = NULL;
-    Py_BEGIN_CRITICAL_SECTION(sequence);
-    for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(sequence); i++)
-        if (is_deferred(PySequence_Fast_GET_ITEM(sequence, i)))
-            found = Py_NewRef(PySequence_Fast_GET_ITEM(sequence, i));
+    Py_BEGIN_CRITICAL_SECTION(object);
+    for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(object); i++) {
+        PyObject *item = Py_NewRef(PySequence_Fast_GET_ITEM(object, i));
+        found = find_deferred_in(item, depth + 1);
+        Py_DECREF(item);
+    }
     Py_END_CRITICAL_SECTION();
     return found;
 }
 
-/* A new reference. Looks one level into lists and tuples, where `stack` has its operands. */
 static PyObject *find_deferred(PyObject *const *bound, int count) {
     PyObject *found = NULL;
-    for (int slot = 0; !found && slot < count; slot++) {
-        PyObject *object = bound[slot];
-        if (object && is_deferred(object))
-            found = Py_NewRef(object);
-        else if (object && (PyList_Check(object) || PyTuple_Check(object)))
-            found = find_deferred_item(object);
-    }
+    for (int slot = 0; !found && slot < count; slot++)
+        if (bound[slot] && !PyArray_CheckExact(bound[slot]))
+            found = find_deferred_in(bound[slot], 0);
     return found;
 }
 

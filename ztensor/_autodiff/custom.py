@@ -35,6 +35,8 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     >>> float(zt.grad(i0)(1.0)) == sp.i1(1.0)
     np.True_
     """
+    if not (callable(forward) and callable(backward)):
+        raise TypeError("custom_vjp takes two functions, forward and backward")
     name = getattr(forward, "__name__", "custom_vjp")
 
     def own_copy(result: Any) -> Any:

@@ -69,7 +69,10 @@ def pull_back(
 
 def seed_for(output: Tensor, dout: Any) -> Any:
     """`dout` in the shape and dtype of the output, in memory of its own."""
-    return backward.astype(dout, output._data, output.dtype)
+    try:
+        return backward.astype(dout, output._data, output.dtype)
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("backward.astype", "backward", 1)) from None
 
 
 def accumulate(output: Tensor, dout: Any, retain_graph: bool) -> None:

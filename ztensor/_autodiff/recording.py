@@ -1,8 +1,9 @@
 """The forward pass, where a call needs more than `record` in csrc/python/recording.c does."""
 
+import ctypes
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import MutableSequence, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,24 +26,35 @@ from .rules import RULES, Rule
 # Below this size an array is its own stand-in.
 WORTH_A_STAND_IN = 4096
 
+# What NumPy reads as an array although it does not say that it is one, and the reverse.
+_BUFFERS = (MutableSequence, memoryview, ctypes.Array)
+_IMMUTABLE = (np.generic, type, Deferred, DeviceArray)
+
 
 def frozen(value: Any) -> Any:
     """`value` as the caller cannot change it afterwards."""
     if isinstance(value, Tensor):
-        if value.requires_grad:
-            raise TypeError("a parameter has no gradient, so it cannot be a tracked Tensor")
         return value._data
-    if isinstance(value, list | tuple):
-        return trees.like(value, map(frozen, value))
-    if not hasattr(value, "__array__") or isinstance(
-        value, np.generic | type | Deferred | DeviceArray
-    ):
+    if isinstance(value, list | tuple | dict):
+        return trees.map_leaves(frozen, value)
+    is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    if not (is_array or isinstance(value, _BUFFERS)) or isinstance(value, _IMMUTABLE):
         return value
     if isinstance(value, np.ndarray) and not value.flags.writeable:
         return value
     copy = np.array(value)
     copy.flags.writeable = False
     return copy
+
+
+def _refuse_tracked_parameters(op: Any, operands: Any, parameters: dict[str, Any]) -> None:
+    for name, value in parameters.items():
+        if any(map(is_tracked, trees.leaves_of(value))):
+            op(*map(frozen, operands), **frozen(parameters))  # which may have a better complaint
+            raise TypeError(
+                f"{op.__name__}: the parameter {name} has no gradient, so it cannot be a tracked "
+                "Tensor; call .detach() first if that is meant"
+            )
 
 
 def stand_in(data: Any) -> Any:
@@ -83,6 +95,7 @@ def _apply_to_sequences(op: Any, operands: Sequence[Any], parameters: dict[str, 
     def flat_op(*leaves: Any, **parameters: Any) -> Any:
         return op(*trees.with_leaves(layout, leaves), **parameters)
 
+    flat_op.__name__ = op.__name__
     return apply(flat_op, trees.leaves_of(pieces), parameters, rule.flattened(layout))
 
 
@@ -119,7 +132,8 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
         return _apply_into(op, operands, parameters)
     if is_tracked(parameters.get("fill_value")):
         return _fill(op, operands, parameters)
-    parameters = {name: frozen(value) for name, value in parameters.items()}
+    _refuse_tracked_parameters(op, operands, parameters)
+    parameters = frozen(parameters)
     if parameters.get("device") == "cuda":  # a creation op, which then gives a Tensor by itself
         return op(*map(data_of, operands), **parameters)
     rule = rule or RULES[op]
@@ -135,6 +149,10 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
         return _wrap_each(value, node)
     if node is not None and value is not None and is_floating(value.dtype):
         return result
+    if node is not None and value is not None and value.dtype.kind == "c":
+        raise TypeError(
+            f"{op.__name__}: a complex result would lose the gradient of a tracked Tensor"
+        )
     return trees.map_leaves(wrap, value)
 
 

@@ -1,7 +1,6 @@
 """grad and its relatives: functions of arrays in, functions of arrays out."""
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ class _Call:
 
     def __init__(self, name: str, f: Function, args: Any, kwargs: Any, argnums: Argnums) -> None:
         self.name = name
-        is_single = not isinstance(argnums, Sequence)
+        is_single = np.ndim(argnums) == 0
         positions = [self._position(k, len(args)) for k in np.atleast_1d(argnums).tolist()]
         if len(set(positions)) < len(positions):
             raise ValueError(f"{name}: argnums = {argnums} names an argument twice")
@@ -36,11 +35,13 @@ class _Call:
         self.outputs = [self._output(y) for y in trees.leaves_of(self.trace.value)]
 
     def _position(self, argnum: Any, count: int) -> int:
-        if not -count <= operator.index(argnum) < count:
+        if not isinstance(argnum, int):
+            raise TypeError(f"{self.name}: argnums must hold integers, not {argnum!r}")
+        if not -count <= argnum < count:
             raise TypeError(
                 f"{self.name}: argnums is {argnum}, but {count} arguments came by position"
             )
-        return int(argnum % count)
+        return argnum % count
 
     def _lift(self, position: int, x: Any) -> Tensor:
         data: Any = x if isinstance(x, Deferred) else frozen(np.asarray(x))

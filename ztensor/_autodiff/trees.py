@@ -1,5 +1,6 @@
 """Nested lists, tuples and dicts."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,16 +12,20 @@ def like(sequence: Any, items: Iterable[Any]) -> Any:
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     if isinstance(tree, dict):
-        return {key: map_leaves(function, branch) for key, branch in tree.items()}
+        mapped = copy.copy(tree)  # which keeps a subclass and its state
+        for key, branch in tree.items():
+            mapped[key] = map_leaves(function, branch)
+        return mapped
     if isinstance(tree, list | tuple):
         return like(tree, [map_leaves(function, branch) for branch in tree])
     return None if tree is None else function(tree)
 
 
 def leaves_of(tree: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_leaves(leaves.append, tree)
-    return leaves
+    if isinstance(tree, dict | list | tuple):
+        branches = tree.values() if isinstance(tree, dict) else tree
+        return [leaf for branch in branches for leaf in leaves_of(branch)]
+    return [] if tree is None else [tree]
 
 
 def with_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
