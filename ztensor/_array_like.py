@@ -45,6 +45,7 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
 
 class ArrayLike(Deferred):
     __slots__ = ()
+    __pandas_priority__ = 5000  # above a DataFrame's, so that `series * tensor` is left to us
 
     @property
     def shape(self) -> tuple[Any, ...]:

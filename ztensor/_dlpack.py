@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._devices import copy_of, device_of, move
+from ._foreign.reading import check_readable
 from ._ztensor import borrow, hand_over, lend
 
 DEVICES = {"cpu": (1, 0), "cuda": (2, 0)}
@@ -54,6 +55,7 @@ def export(
 def data_from(x: Any, device: str | None, copy: bool | None) -> Any:
     if not hasattr(x, "__dlpack__"):
         raise TypeError(f"from_dlpack: x must have __dlpack__, and {type(x).__name__} has none")
+    check_readable(x, "from_dlpack", "x")
     options = {"stream": LEGACY_STREAM} if x.__dlpack_device__()[0] in CUDA_TYPES else {}
     try:
         capsule = x.__dlpack__(**options, max_version=(1, 0))

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _ops as zt
 from ._devices import device_of, move
+from ._foreign.reading import as_ndarray
 from ._ztensor import Deferred
 
 
@@ -37,7 +38,7 @@ def _normalized(item: Any, x: Any) -> Any:
         return slice(*(None if part is None else operator.index(part) for part in parts))
     if _is_basic(item):
         return item
-    array: Any = item if isinstance(item, Deferred) else np.asarray(item)
+    array: Any = item if isinstance(item, Deferred) else as_ndarray(item, "indexing", "the index")
     is_literal = isinstance(item, list | tuple | range | int | np.generic)
     if is_literal and array.size == 0:
         array = array.astype(np.intp)

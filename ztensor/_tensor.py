@@ -13,6 +13,7 @@ from ._array_like import ArrayLike
 from ._autodiff import trees
 from ._autodiff.graph import FOREVER
 from ._devices import Device, copy_of, device_of, move
+from ._foreign.reading import as_ndarray
 from ._ztensor import Node, Tracked, is_tracking
 
 # NumPy's functions that these cannot reach, since they convert their argument first.
@@ -119,6 +120,12 @@ class Tensor(ArrayLike, Tracked):
                 f"{action} would lose the gradient of a tracked Tensor; {advice}"
                 "call .detach() first if that is meant"
             )
+
+    @property
+    def _mask(self) -> np.bool:
+        """np.ma takes the `_data` of any object without asking, but it always reads this too."""
+        self._refuse_if_tracked("a masked array's operation", "use .filled(value), or ")
+        return np.False_
 
     def numpy(self) -> NDArray[Any]:
         """The values as a read-only array: without a copy on the CPU, and as one from a GPU."""
@@ -246,8 +253,10 @@ def tensor(
     if isinstance(data, Tensor):
         data._refuse_if_tracked("zt.tensor")
         data = data._data
-    elif not isinstance(data, np.ndarray):
-        data = np.asarray(data, dtype)
+    elif isinstance(data, np.ndarray):
+        data = as_ndarray(data, "tensor", "data")
+    else:
+        data = as_ndarray(data, "tensor", "data", dtype)
     moved = data if device is None else move(data, to=device)
     data = copy_of(moved, dtype) if moved is data or dtype is not None else moved
     if requires_grad and not is_floating(data.dtype):

@@ -10,6 +10,7 @@ import numpy as np
 from . import _ops as zt
 from ._autodiff import trees
 from ._autodiff.transforms import vjp
+from ._foreign.reading import as_ndarray
 from ._tensor import Tensor, is_floating
 
 __all__ = ["assert_close", "check_grads", "zero_size_shapes"]
@@ -18,7 +19,9 @@ _Shape = tuple[int, ...]
 
 
 def _as_array(value: Any) -> np.ndarray[Any, Any]:
-    return value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
+    if isinstance(value, Tensor):
+        return value.detach().numpy()
+    return as_ndarray(value, "ztensor.testing", "a value")
 
 
 def _children(value: Any) -> dict[Any, Any] | None:

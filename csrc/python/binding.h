@@ -172,6 +172,12 @@ PyObject *py_new_recycled(PyArray_Descr *descr, int rank, const npy_intp *shape,
 
 void py_heed_signals(void);
 
+/* foreign.c */
+
+/* Whether any of the objects, or anything in their lists, may be another library's array. */
+bool py_find_strangers(py_call *call, PyObject *const *objects, int count, bool *found);
+extern PyMethodDef py_foreign_methods[];
+
 /* function.c: the type of every op */
 
 extern PyTypeObject py_op_type, py_deferred_type;

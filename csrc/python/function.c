@@ -1,5 +1,5 @@
 /* The type of every op: it binds arguments to a signature, hands calls that hold a Tensor or its
- * like back to Python, and runs the binding for the rest. */
+ * like, or another library's array, back to Python, and runs the binding for the rest. */
 #include "python/binding.h"
 
 #include <stddef.h>
@@ -121,6 +121,15 @@ static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
     PyObject *deferred = find_deferred(bound, op->count);
     if (deferred)
         return defer(op, call, deferred, bound);
+    bool has_strangers;
+    if (!py_find_strangers(call, bound, op->count, &has_strangers))
+        return NULL;
+    if (has_strangers) {
+        PyObject *module = PyImport_ImportModule("ztensor._foreign.dispatch");
+        PyObject *result = module ? defer(op, call, module, bound) : NULL;
+        if (result != Py_NotImplemented)
+            return result;
+    }
     call->function = &op->function;
     call->args = bound + op->is_backward;
     call->names = op->names + op->is_backward;

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._foreign.reading import as_ndarray, plain_operands
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import (
     Deferred,
     DeviceArray,
     Node,
     gradients_of,
+    has_strangers,
     is_tracking,
     record,
     set_recording_hooks,
@@ -104,7 +106,7 @@ def as_one_array(operand: Any) -> Any:
         return operand
     if any(isinstance(leaf, Deferred) for leaf in trees.leaves_of(operand)):
         return zt.stack([as_one_array(part) for part in operand])
-    return np.array(operand)
+    return as_ndarray(operand, "ztensor", "a list")
 
 
 def _apply_into(op: Any, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
@@ -126,6 +128,8 @@ def _fill(op: Any, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
 
 def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None = None) -> Any:
     """`op(*operands, **parameters)` with Tensors among them, in whatever form they came."""
+    if has_strangers([*operands, *parameters.values()]):
+        operands = plain_operands(op.__name__, operands, parameters)
     if any(isinstance(operand, list | tuple) for operand in operands):
         return _apply_to_sequences(op, operands, parameters)
     if parameters.get("out") is not None:

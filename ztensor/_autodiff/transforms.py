@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._foreign.reading import as_ndarray
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import Deferred, is_tracking
 from . import engine, trees
@@ -44,16 +45,17 @@ class _Call:
         return argnum % count
 
     def _lift(self, position: int, x: Any) -> Tensor:
-        data: Any = x if isinstance(x, Deferred) else frozen(np.asarray(x))
+        name = f"argument {position}"
+        data: Any = x if isinstance(x, Deferred) else frozen(as_ndarray(x, self.name, name))
         if not is_floating(data.dtype):
             raise TypeError(
-                f"{self.name}: argument {position} must be floating, not {data.dtype}; "
+                f"{self.name}: {name} must be floating, not {data.dtype}; "
                 "write 2.0 for 2, or choose another argument with argnums"
             )
         return engine.as_tensor(data if data.dtype.isnative else zt.astype(data, data.dtype))
 
     def _output(self, y: Any) -> Tensor:
-        data: Any = y if isinstance(y, Deferred) else np.asarray(y)
+        data: Any = y if isinstance(y, Deferred) else as_ndarray(y, self.name, "the result")
         if data.dtype.kind not in "biufV":
             raise TypeError(
                 f"{self.name}: the function returned {type(y).__name__}, not real numbers"
