@@ -32,13 +32,18 @@ def simulate(rows: int = 30_000) -> Data:
     return Data(lifetimes[failed], groups[failed], survivors, survivor_groups)
 
 
-def loss(theta: Any, data: Data) -> Any:
-    """The negative log posterior of (log shape, *log rates), with a standard normal prior."""
+def log_likelihood(theta: Any, data: Data) -> Any:
+    """Of theta = (log shape, *log rates), up to a constant."""
     shape, rates = np.exp(theta[0]), np.exp(theta[1:])
     scaled = rates[data.failure_groups] * data.failure_times
     failures = shape * np.log(scaled) - scaled - zt.lgamma(shape)
     survivals = zt.log_gammaincc(shape, rates[data.survival_groups] * data.survival_times)
-    return np.sum(theta**2) / 2 - np.sum(failures) - np.sum(survivals)
+    return np.sum(failures) + np.sum(survivals)
+
+
+def loss(theta: Any, data: Data) -> Any:
+    """The negative log posterior, with a standard normal prior."""
+    return np.sum(theta**2) / 2 - log_likelihood(theta, data)
 
 
 def fit(data: Data) -> tuple[np.ndarray, np.ndarray]:
