@@ -96,16 +96,26 @@ def row(name, items):
     return f"| `{call}`{mark} | {value} | {gradient} |"
 
 
+def lines_on_members(cls):
+    lines, borrowed = [], []
+    for name, member in members_of(cls):
+        if member.__doc__.endswith(", as a method."):
+            borrowed.append(f".{name}")
+        else:
+            head = call_of(f".{name}", member) if inspect.isfunction(member) else f".{name}"
+            lines.append(f"{head}: {prose_of(member)[0]}")
+    if borrowed:
+        lines.append(f"{' '.join(borrowed)}: The functions of those names, as methods.")
+    return [textwrap.fill(line, 96, subsequent_indent="    ") for line in lines]
+
+
 def entry(name, items):
     item = items[name]
     lines = prose_of(item)
     formulas, remarks = gradient_of(item, items)
     if formulas or remarks:
         lines.append("Gradient: " + "\n".join(filter(None, ["; ".join(formulas), *remarks])))
-    for member_name, member in members_of(item) if inspect.isclass(item) else ():
-        is_method = inspect.isfunction(member)
-        head = call_of(f".{member_name}", member) if is_method else f".{member_name}"
-        lines.append(f"{head}: {prose_of(member)[0]}")
+    lines += lines_on_members(item) if inspect.isclass(item) else []
     head = name if item is zt.Tensor else call_of(name, item)
     return f"zt.{head}\n" + textwrap.indent("\n".join(lines), "    ")
 
