@@ -20,6 +20,7 @@ X = np.array([0.5, 1.0, 2.0])
         (np.array([np.nan]), np.ones(1), "nan"),
         (None, 0.0, "NoneType, not float"),
         ([X], X[None], "list, not ndarray"),
+        ({0: X}, [X], "dict, not list"),
         ([X], [X, X], r"entries \[0\], not \[0, 1\]"),
         ({"a": [X, X]}, {"a": [X, -X]}, r"\['a'\]\[1\]"),
     ],
@@ -39,9 +40,24 @@ def test_assert_close_is_strict(got, want, message):
         lambda dout, x: dout * np.nan,
     ],
 )
-def test_check_grads_catches_a_wrong_gradient(backward):
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_check_grads_catches_a_wrong_gradient(backward, dtype):
     with pytest.raises(AssertionError, match="order 1"):
-        check_grads(zt.custom_vjp(np.sin, backward), X)
+        check_grads(zt.custom_vjp(np.sin, backward), X.astype(dtype))
+
+
+def test_check_grads_does_not_pass_for_want_of_a_slope():
+    with pytest.raises(AssertionError, match="NaN throughout"):
+        check_grads(zt.log, -X)
+    with pytest.raises(TypeError, match="must give float64, not float32"):
+        check_grads(lambda x: x.astype("float32"), X)
+    with pytest.raises(AssertionError, match="order 1"):
+        check_grads(zt.sign, 0.0)
+
+
+def test_check_grads_raises_no_false_alarm():
+    check_grads(lambda x: x - 1e9, 1e9 + X)
+    check_grads(lambda x: x**3, 0.0)
 
 
 def test_check_grads_catches_a_wrong_second_derivative():

@@ -30,6 +30,10 @@ def _children(value: Any) -> dict[Any, Any] | None:
     return value if isinstance(value, dict) else None
 
 
+def _kind(value: Any) -> tuple[bool, ...]:
+    return value is None, isinstance(value, dict), isinstance(value, list | tuple)
+
+
 def assert_close(got: Any, want: Any, *, rtol: float = 0.0, atol: float = 0.0) -> None:
     """Asserts the same structure, shapes and dtypes, and values within `atol + rtol * |want|`.
 
@@ -42,7 +46,7 @@ def assert_close(got: Any, want: Any, *, rtol: float = 0.0, atol: float = 0.0) -
 
 def _compare(got: Any, want: Any, rtol: float, atol: float, place: str) -> None:
     got_parts, want_parts = _children(got), _children(want)
-    if (got_parts is None, got is None) != (want_parts is None, want is None):
+    if _kind(got) != _kind(want):
         raise AssertionError(f"{place} is {type(got).__name__}, not {type(want).__name__}")
     if got_parts is not None and want_parts is not None:
         if got_parts.keys() != want_parts.keys():
@@ -72,7 +76,9 @@ def check_grads(
     """Asserts that the derivatives of `f` at `args`, up to `order`, match finite differences.
 
     Each floating array in `args` is moved along a seeded random direction in turn; other arguments
-    stay fixed. Give float64, away from kinks. Empty arrays are checked like any other.
+    stay fixed. They are converted to float64, which `f` must keep: differences of narrower floats
+    are mostly rounding. `step` is relative beyond 1. Stay away from kinks. Empty arrays are checked
+    like any other.
 
     >>> zt.testing.check_grads(zt.gammaincc, np.array([2.5, 40.0]), 3.0, order=2)
     """
@@ -89,8 +95,17 @@ def check_grads(
         filled = trees.with_leaves(args, (replaced.get(k, leaf) for k, leaf in enumerate(leaves)))
         return trees.leaves_of(f(*filled))
 
-    point = [_as_array(leaves[k]) for k in moving]
+    point = [_as_array(leaves[k]).astype("float64") for k in moving]
     _check_order(flat, point, 1, order, rtol, step, np.random.default_rng(0))
+
+
+def _refuse_what_cannot_fail(point: list[Any], values: list[Any]) -> None:
+    for y in values:
+        if is_floating(y.dtype) and y.dtype != "float64":
+            raise TypeError(f"check_grads: the function must give float64, not {y.dtype}")
+    filled = [y for y in values if y.size]
+    if filled and all(x.size for x in point) and all(np.isnan(y).all() for y in filled):
+        raise AssertionError("the function is NaN throughout, so it has no derivative to check")
 
 
 def _check_order(
@@ -103,6 +118,8 @@ def _check_order(
     rng: "np.random.Generator",  # quoted, since np.random is slow to import
 ) -> None:
     values, pull = vjp(f, *point)
+    if order == 1:
+        _refuse_what_cannot_fail(point, [*map(_as_array, values)])
     # What is infinite or NaN has no slope to compare with.
     douts = [np.where(np.isfinite(y), rng.uniform(0.5, 2, np.shape(y)), 0) for y in values]
 
@@ -110,15 +127,21 @@ def _check_order(
         pairs = zip(f(*arguments), douts, strict=True)
         return np.concatenate([[], *(_as_array(y)[w > 0] * w[w > 0] for y, w in pairs)])
 
-    for k, (x, gradient) in enumerate(zip(point, pull(douts), strict=True)):
-        direction = rng.normal(size=x.shape)
+    def slope_along(k: int, direction: Any, h: float) -> tuple[Any, Any]:
+        """A central difference, and a bound on its rounding error."""
         above, below = (
-            weighted([*point[:k], np.asarray(x + h * direction, x.dtype), *point[k + 1 :]])
-            for h in (step, -step)
+            weighted([*point[:k], np.asarray(point[k] + shift * direction), *point[k + 1 :]])
+            for shift in (h, -h)
         )
-        slope, terms = np.sum(above - below) / (2 * step), gradient * direction
-        noise = 50 * float(np.spacing(np.ones((), x.dtype))) / step * np.sum(abs(above))
-        if not abs(np.sum(terms) - slope) <= rtol * np.sum(abs(terms)) + noise:
+        return np.sum(above - below) / (2 * h), 50 * math.ulp(1) / h * np.sum(abs(above))
+
+    for k, (x, gradient) in enumerate(zip(point, pull(douts), strict=True)):
+        direction = rng.normal(size=x.shape) * np.where(np.isfinite(x), np.maximum(abs(x), 1), 1)
+        slope, noise = slope_along(k, direction, step)
+        terms = _as_array(gradient) * direction
+        excess = abs(np.sum(terms) - slope) - rtol * np.sum(abs(terms)) - noise
+        # The truncation error is a third of the change that doubling the step makes.
+        if not (excess <= 0 or excess <= abs(slope_along(k, direction, 2 * step)[0] - slope) / 2):
             raise AssertionError(
                 f"a derivative of order {order} in input {k} is {np.sum(terms)} along a random "
                 f"direction, but finite differences give {slope}"
