@@ -6,6 +6,7 @@ BIN = $(VENV)/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-c test-neon lint format lib bench accuracy stubs clean
+.PHONY: test-notebook notebook
 .PRECIOUS: $(VENV)/%.installed
 
 build: $(VENV)/build.installed
@@ -37,6 +38,11 @@ test-neon: lib
 	$(CC) $(C_TEST) -Icsrc tests/c/fingerprint.c build/lib/libztensor.a -lm -o build/fingerprint
 	build/fingerprint > build/fingerprint.txt
 	qemu-aarch64 build/neon/fingerprint | diff build/fingerprint.txt -
+
+# The test leaves the notebook as it is; `make notebook` stores its new outputs.
+notebook: STORE = --store
+notebook test-notebook: build $(VENV)/notebook.installed
+	$(BIN)/python tests/run_notebook.py $(STORE)
 
 bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
