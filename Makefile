@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: build demo test test-c test-neon lint format lib bench accuracy stubs clean
-.PHONY: test-notebook notebook
+.PHONY: test-install test-notebook notebook
 .PRECIOUS: $(VENV)/%.installed
 
 build: $(VENV)/build.installed
@@ -38,6 +38,10 @@ test-neon: lib
 	$(CC) $(C_TEST) -Icsrc tests/c/fingerprint.c build/lib/libztensor.a -lm -o build/fingerprint
 	build/fingerprint > build/fingerprint.txt
 	qemu-aarch64 build/neon/fingerprint | diff build/fingerprint.txt -
+
+# It compiles twice, so put ccache on the PATH. ARGS=--python=python3.13 is for the git install.
+test-install: $(VENV)/dist.installed
+	$(BIN)/python tests/install.py $(ARGS)
 
 # The test leaves the notebook as it is; `make notebook` stores its new outputs.
 notebook: STORE = --store
