@@ -115,7 +115,8 @@ ZT_INLINE void move(int64_t lines, int64_t length, zt_lattice to, zt_lattice fro
     }
 MOVE(1)
 MOVE(2)
-MOVE(4) MOVE(8) MOVE(16)
+MOVE(4)
+MOVE(8) MOVE(16)
 
     const zt_rectangles_type
     ZT_EXPORTED(zt_rectangles) = {{move_1, move_2, move_4, move_8, move_16}};
