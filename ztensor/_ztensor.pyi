@@ -6,6 +6,9 @@ from typing_extensions import disjoint_base
 
 version: str
 compiler: str
+longest_chain: int
+unknown_length: int
+worth_a_stand_in: int
 namespaces: dict[str, dict[str, Any]]
 
 @final
@@ -54,6 +57,11 @@ def backpropagate(
     releases: bool,
     /,
 ) -> dict[Node, Any]: ...
+def rehearse(
+    op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], make: Any, /
+) -> tuple[Any, object, int]: ...
+def check_blank(blank: Any, /) -> None: ...
+def run_chain(links: tuple[Any, ...], arrays: tuple[Any, ...], /) -> list[Any] | None: ...
 
 @final
 class DeviceArray:

@@ -4,6 +4,7 @@
 #include "api/staging.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/rehearsal.h"
 #include "math/convert.h"
 
 zt_status zt_eye(int64_t k, const zt_view *out) {
@@ -21,11 +22,16 @@ typedef struct number {
     double real;
 } number;
 
-static zt_status read_number(const char *name, const zt_view *view, number *value) {
+static zt_status check_number(const char *name, const zt_view *view) {
     ZT_TRY(zt_check_input(name, view, ZT_CPU));
     ZT_TRY(zt_check_has_shape(name, view, 0, NULL));
     if (zt_kind_of(view->dtype) == ZT_KIND_COMPLEX)
         return ZT_FAIL(ZT_ERROR_TYPE, "%s is complex, but must be real", name);
+    return ZT_OK;
+}
+
+static zt_status read_number(const char *name, const zt_view *view, number *value) {
+    ZT_TRY(check_number(name, view));
     uint64_t bits;
     zt_dtype widest = zt_is_float(view->dtype) ? ZT_FLOAT64 : ZT_INT64;
     widest = view->dtype == ZT_UINT64 ? ZT_UINT64 : widest;
@@ -50,6 +56,13 @@ static double count_terms(number start, number stop, number step) {
 
 zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_view *step,
                           zt_spec *result) {
+    ZT_TRY(check_number("start", start));
+    ZT_TRY(check_number("stop", stop));
+    ZT_TRY(check_number("step", step));
+    *result = (zt_spec){.dtype = ZT_INT64, .rank = 1, .shape = {ZT_UNKNOWN}};
+    for (const zt_view **part = (const zt_view *[]){start, stop, step, NULL}; *part; part++)
+        result->dtype = zt_promote(result->dtype, (*part)->dtype);
+    /* A rehearsal stops here, with the length unknown. */
     number first, end, stride;
     ZT_TRY(read_number("start", start, &first));
     ZT_TRY(read_number("stop", stop, &end));
@@ -59,13 +72,11 @@ zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_vi
     double count = count_terms(first, end, stride);
     if (count >= 0x1p63)
         return ZT_FAIL(ZT_ERROR_VALUE, "the result's length is past the limit of 64 bits");
-    *result = (zt_spec){.dtype = ZT_INT64, .rank = 1, .shape = {(int64_t)count}};
+    result->shape[0] = (int64_t)count;
     if (count > 0 && first.is_whole && end.is_whole && stride.is_whole) {
         __int128 last = end.whole + (stride.whole < 0 ? 1 : -1);
         result->shape[0] = (int64_t)((last - first.whole) / stride.whole + 1);
     }
-    for (const zt_view **part = (const zt_view *[]){start, stop, step, NULL}; *part; part++)
-        result->dtype = zt_promote(result->dtype, (*part)->dtype);
     return ZT_OK;
 }
 

@@ -1,8 +1,10 @@
 /* The elementwise ops and their gradients, from a call to a device's job. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "api/device.h"
+#include "core/chain.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/params.h"
@@ -74,6 +76,11 @@ static zt_status check_call(map_call *call, const zt_op *op, const zt_view *dout
     return ZT_OK;
 }
 
+/* A condition of 0.5 or 256 must not be converted straight to the dtype of the choices. */
+static bool converts_condition(const map_call *call) {
+    return call->job.op->rule == ZT_RULE_CHOICE && call->operands[0].dtype != ZT_BOOL;
+}
+
 static zt_status launch(map_call *call, const zt_view *const *outputs, int output_count) {
     const zt_view *views[ZT_MAX_ARRAYS];
     int count = 0;
@@ -82,9 +89,8 @@ static zt_status launch(map_call *call, const zt_view *const *outputs, int outpu
     for (int i = 0; i < output_count; i++)
         views[count++] = outputs[i];
 
-    /* A condition of 0.5 or 256 must not be converted straight to the dtype of the choices. */
     ZT_SCRATCH(condition);
-    if (call->job.op->rule == ZT_RULE_CHOICE && call->operands[0].dtype != ZT_BOOL) {
+    if (converts_condition(call)) {
         ZT_TRY(zt_scratch_copy(&condition, &call->operands[0], ZT_BOOL));
         views[call->operands - call->inputs] = &condition.view;
     }
@@ -119,6 +125,10 @@ static zt_status check_out(const map_call *call, const zt_view *out) {
     return zt_refuse_complex("out", out->dtype);
 }
 
+static bool is_integer_power(const map_call *call) {
+    return call->job.op->rule == ZT_RULE_POWER && !zt_is_float(call->common);
+}
+
 static zt_status check_exponents(const zt_view *exponents) {
     zt_range range = {0, 0};
     if (zt_kind_of(exponents->dtype) == ZT_KIND_SIGNED)
@@ -129,6 +139,12 @@ static zt_status check_exponents(const zt_view *exponents) {
                        "; make either operand floating",
                        range.min);
     return ZT_OK;
+}
+
+static bool compares_across_signs(const map_call *call, const zt_view *operands) {
+    const zt_op *op = call->job.op;
+    return op->rule == ZT_RULE_COMPARISON && call->common == ZT_FLOAT64 &&
+           zt_is_integer(operands[0].dtype) && zt_is_integer(operands[op->operand_count - 1].dtype);
 }
 
 /* uint64 against a signed integer: as uint64, except that negative numbers are below all. */
@@ -163,10 +179,9 @@ zt_status zt_apply(const zt_op *op, const zt_view *operands, const double *param
     ZT_TRY(check_out(&call, out));
     if (zt_view_size(out) == 0)
         return ZT_OK;
-    if (op->rule == ZT_RULE_POWER && !zt_is_float(call.common))
+    if (is_integer_power(&call))
         ZT_TRY(check_exponents(&call.operands[1]));
-    if (op->rule == ZT_RULE_COMPARISON && call.common == ZT_FLOAT64 &&
-        zt_is_integer(operands[0].dtype) && zt_is_integer(operands[op->operand_count - 1].dtype))
+    if (compares_across_signs(&call, operands))
         return compare_across_signs(&call, out);
 
     bool rounds_twice =
@@ -275,4 +290,42 @@ zt_status zt_apply_backward(const zt_op *op, const zt_view *dout, const zt_view 
         return ZT_OK;
     return op->operand_count <= 2 ? write_gradients(&call, wanted, gradients)
                                   : write_gradients_in_turn(&call, wanted, gradients);
+}
+
+/* Passes */
+
+/* Whether the gradient of this operand is certain to be a sum, or likely to. */
+static bool is_stretched(const zt_view *operand, const zt_spec *result) {
+    bool stretched = operand->rank < result->rank;
+    for (int axis = 0; !stretched && axis < result->rank; axis++)
+        stretched = operand->shape[axis] == 1 && result->shape[axis] != 1;
+    return stretched;
+}
+
+bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *operands,
+                      const double *params, int wrt, zt_pass *pass) {
+    map_call call;
+    if (check_call(&call, op, dout, operands, params) != ZT_OK || converts_condition(&call) ||
+        is_integer_power(&call) || compares_across_signs(&call, operands) ||
+        (dout && is_stretched(&operands[wrt], &call.result)))
+        return false;
+    const zt_map_job *job = &call.job;
+    *pass = (zt_pass){op,
+                      dout ? 1U << wrt : 0,
+                      job->precision,
+                      job->input_dtype,
+                      job->output_dtype,
+                      job->input_count,
+                      .result_dtype = dout ? operands[wrt].dtype : call.result.dtype};
+    memcpy(pass->params, job->params, sizeof pass->params);
+    if (dout)
+        call.inputs[0] = *dout;
+    for (int k = 0; k < job->input_count; k++) {
+        const zt_view *input = &call.inputs[k];
+        pass->inputs[k].is_weak = input->flags & ZT_WEAK;
+        pass->inputs[k].dtype = input->dtype;
+        if (input->flags & ZT_WEAK)
+            memcpy(&pass->inputs[k].bits, input->data, (size_t)zt_itemsize(input->dtype));
+    }
+    return true;
 }

@@ -16,6 +16,13 @@ zt_status zt_check_index_dtype(const char *name, const zt_view *indices) {
 
 static zt_status check_range(const char *name, const zt_view *indices, bool is_unsigned,
                              int64_t length, bool wraps) {
+    const char *among = wraps ? "elements along the axis" : "segments";
+    if (length == ZT_UNKNOWN)
+        return ZT_OK;
+    /* This much is clear without the data. */
+    if (length == 0)
+        return ZT_FAIL(ZT_ERROR_INDEX, "%s is not empty, and so is out of range for 0 %s", name,
+                       among);
     zt_range range;
     ZT_TRY(zt_integer_range(indices, &range));
     bool too_low = range.min < (wraps && !is_unsigned ? -length : 0);
@@ -27,7 +34,7 @@ static zt_status check_range(const char *name, const zt_view *indices, bool is_u
     else
         snprintf(index, sizeof index, "%" PRId64, too_low ? range.min : range.max);
     return ZT_FAIL(ZT_ERROR_INDEX, "%s holds %s, which is out of range for %" PRId64 " %s", name,
-                   index, length, wraps ? "elements along the axis" : "segments");
+                   index, length, among);
 }
 
 zt_status zt_stage_indices(zt_scratch *scratch, const char *name, const zt_view *indices,

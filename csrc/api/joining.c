@@ -52,13 +52,21 @@ zt_status zt_unstack_backward(const zt_view *douts, int64_t axis, const zt_view 
     return zt_view_size(gradient) == 0 ? ZT_OK : zt_join(&partition, gradient);
 }
 
-static zt_status check_fit(const zt_partition *partition, int64_t i) {
+/* Piece i may also tell lengths of the result that those before it left unknown. */
+static zt_status check_fit(const zt_partition *partition, int64_t i, zt_spec *result) {
     const zt_view *first = partition->pieces, *piece = first + i;
     int free_axis = partition->joint == ZT_CONCATENATED ? partition->axis : -1;
+    if (partition->joint == ZT_FLATTENED)
+        return ZT_OK;
     bool fits = piece->rank == first->rank;
-    for (int axis = 0; fits && axis < first->rank; axis++)
-        fits = axis == free_axis || piece->shape[axis] == first->shape[axis];
-    if (fits || partition->joint == ZT_FLATTENED)
+    for (int axis = 0; fits && axis < first->rank; axis++) {
+        if (axis == free_axis)
+            continue;
+        int64_t *length = &result->shape[axis + (free_axis < 0 && axis >= partition->axis)];
+        fits = zt_may_equal(*length, piece->shape[axis]);
+        *length = zt_either_length(*length, piece->shape[axis]);
+    }
+    if (fits)
         return ZT_OK;
     return ZT_FAIL(ZT_ERROR_VALUE, "arrays[%" PRId64 "] has shape %s, but arrays[0] has shape %s%s",
                    i, ZT_SHAPE_TEXT(piece), ZT_SHAPE_TEXT(first),
@@ -91,8 +99,8 @@ static zt_status infer_join(zt_partition *partition, int64_t axis, zt_spec *resu
     result->dtype = zt_common_dtype(arrays, partition->count);
     int64_t *length = &result->shape[partition->axis];
     for (int64_t i = 0; i < partition->count; i++) {
-        ZT_TRY(check_fit(partition, i));
-        if (__builtin_add_overflow(*length, zt_length_of_piece(partition, i), length))
+        ZT_TRY(check_fit(partition, i, result));
+        if (!zt_add_lengths(*length, zt_length_of_piece(partition, i), length))
             return ZT_FAIL(ZT_ERROR_VALUE, "the result's length is past the limit of 64 bits");
         /* NumPy makes arrays of scalars before it stacks them, so there they are not weak. */
         if (partition->joint == ZT_STACKED && arrays[i].flags & ZT_WEAK)

@@ -16,12 +16,14 @@ static zt_dtype floating(zt_dtype dtype) {
 static zt_status describe_square(const char *name, const zt_view *x, zt_spec *spec) {
     ZT_TRY(zt_check_description(name, x));
     ZT_TRY(zt_refuse_complex(name, x->dtype));
-    if (x->rank < 2 || x->shape[x->rank - 1] != x->shape[x->rank - 2])
+    if (x->rank < 2 || !zt_may_equal(x->shape[x->rank - 1], x->shape[x->rank - 2]))
         return ZT_FAIL(ZT_ERROR_MATRIX,
                        "%s has shape %s, which is not that of a square matrix or a batch of them",
                        name, ZT_SHAPE_TEXT(x));
     *spec = zt_spec_of(x);
     spec->dtype = floating(x->dtype);
+    int64_t *sides = spec->shape + spec->rank - 2;
+    sides[0] = sides[1] = zt_either_length(sides[0], sides[1]);
     return ZT_OK;
 }
 
@@ -87,7 +89,7 @@ zt_status zt_matrix_power_infer(const zt_view *x, const zt_view *n, zt_spec *res
     if (!(n->flags & ZT_WEAK) || weak_exponent(n) >= 0)
         result->dtype = x->dtype;
     if (n->rank > 0)
-        ZT_TRY(widen_batch(result, "n", n, n->rank, x->shape[x->rank - 1]));
+        ZT_TRY(widen_batch(result, "n", n, n->rank, result->shape[x->rank - 1]));
     return check_size(result);
 }
 
@@ -159,13 +161,15 @@ static zt_status describe_solutions(const zt_view *a, const zt_view *b, zt_spec 
     ZT_TRY(zt_check_description("b", b));
     ZT_TRY(zt_refuse_complex("b", b->dtype));
     bool is_vector = b->rank == 1;
-    if (b->rank == 0 || b->shape[is_vector ? 0 : b->rank - 2] != a->shape[a->rank - 1])
+    int b_rows = is_vector ? 0 : b->rank - 2;
+    int64_t *rows = &solutions->shape[a->rank - 2];
+    if (b->rank == 0 || !zt_may_equal(*rows, b->shape[b_rows]))
         return ZT_FAIL(ZT_ERROR_VALUE,
                        "a has shape %s and b has shape %s, so they do not have the same rows",
                        ZT_SHAPE_TEXT(a), ZT_SHAPE_TEXT(b));
+    *rows = zt_either_length(*rows, b->shape[b_rows]);
     solutions->dtype = zt_promote(solutions->dtype, floating(b->dtype));
-    ZT_TRY(widen_batch(solutions, "b", b, is_vector ? 0 : b->rank - 2,
-                       is_vector ? 1 : b->shape[b->rank - 1]));
+    ZT_TRY(widen_batch(solutions, "b", b, b_rows, is_vector ? 1 : b->shape[b->rank - 1]));
     return check_size(solutions);
 }
 

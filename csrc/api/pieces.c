@@ -35,7 +35,7 @@ int64_t zt_length_of_piece(const zt_partition *partition, int64_t i) {
     if (partition->joint == ZT_STACKED)
         return 1;
     const zt_view *piece = &partition->pieces[i];
-    return partition->joint == ZT_FLATTENED ? zt_view_size(piece) : piece->shape[partition->axis];
+    return partition->joint == ZT_FLATTENED ? zt_flat_length(piece) : piece->shape[partition->axis];
 }
 
 /* The one stride with which `strides` step through these axes of `shape`, if there is one. */

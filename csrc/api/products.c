@@ -65,7 +65,7 @@ zt_status zt_matmul_infer(const zt_view *a, const zt_view *b, zt_spec *result) {
     ZT_TRY(describe_factors(a, b, result));
     if (a->rank == 0 || b->rank == 0)
         return mismatch(a, b, "each needs an axis; use multiply for a scalar");
-    if (a->shape[a->rank - 1] != b->shape[ZT_MAX(b->rank - 2, 0)])
+    if (!zt_may_equal(a->shape[a->rank - 1], b->shape[ZT_MAX(b->rank - 2, 0)]))
         return mismatch(a, b, "a's columns are not as many as b's rows");
     if (!zt_broadcast_with(result, ZT_MAX(a->rank - 2, 0), a->shape) ||
         !zt_broadcast_with(result, ZT_MAX(b->rank - 2, 0), b->shape))
@@ -175,7 +175,7 @@ static zt_status pair_axes(const zt_view *a, const zt_view *b, zt_axis_pairs axe
     ZT_TRY(assign_roles(a->rank, axes.a, a->rank - count, count, of_a));
     ZT_TRY(assign_roles(b->rank, axes.b, 0, count, of_b));
     for (int i = 0; i < count; i++)
-        if (a->shape[of_a->summed[i]] != b->shape[of_b->summed[i]])
+        if (!zt_may_equal(a->shape[of_a->summed[i]], b->shape[of_b->summed[i]]))
             return ZT_FAIL(ZT_ERROR_VALUE,
                            "axis %d of a, of shape %s, is not as long as axis %d of b, of shape %s",
                            of_a->summed[i], ZT_SHAPE_TEXT(a), of_b->summed[i], ZT_SHAPE_TEXT(b));

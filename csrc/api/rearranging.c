@@ -137,9 +137,9 @@ zt_status zt_tiling_infer(const zt_view *x, zt_integers repetitions, zt_spec *re
     for (int axis = 0; axis < rank; axis++) {
         int64_t times = entry_from_end(repetitions.count, repetitions.values, rank, axis);
         int64_t length = entry_from_end(x->rank, x->shape, rank, axis);
-        if (times < 0)
+        if (times < 0 && !zt_is_unknown(times))
             return ZT_FAIL(ZT_ERROR_VALUE, "repetitions holds the negative count %" PRId64, times);
-        if (__builtin_mul_overflow(times, length, &result->shape[axis]))
+        if (!zt_multiply_lengths(times, length, &result->shape[axis]))
             return ZT_FAIL(ZT_ERROR_VALUE, "the result's length is past the limit of 64 bits");
         factors += (times > 1) + (length > 1);
     }

@@ -38,7 +38,7 @@ zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *id
                        "ids has shape %s, but must be a vector with one id for "
                        "each row of x, which has shape %s",
                        ZT_SHAPE_TEXT(ids), ZT_SHAPE_TEXT(x));
-    if (num_segments < 0)
+    if (num_segments < 0 && !zt_is_unknown(num_segments))
         return ZT_FAIL(ZT_ERROR_VALUE, "num_segments is negative: %" PRId64, num_segments);
     *result = zt_spec_of(x);
     result->shape[0] = num_segments;

@@ -20,7 +20,7 @@ static zt_status describe_source(taking *t, const zt_view *x, const int64_t *axi
     t->flattens = !axis || (x->rank == 0 && !t->is_along);
     if (t->flattens) {
         t->result.rank = 1;
-        t->result.shape[0] = zt_view_size(x);
+        t->result.shape[0] = zt_flat_length(x);
     }
     ZT_TRY(zt_resolve_axis(axis ? *axis : 0, t->result.rank, &t->axis));
     t->length = t->result.shape[t->axis];

@@ -87,7 +87,11 @@ zt_status zt_squeeze(const zt_view *x, zt_integers axes, zt_layout *layout, zt_v
     /* As in NumPy, a scalar has an axis to lose. */
     ZT_TRY(resolve_set(axes, ZT_MAX(x->rank, 1), &set));
     for (int axis = 0; axis < x->rank; axis++) {
-        if (!(set >> axis & 1) || x->shape[axis] == 1)
+        if (x->shape[axis] == ZT_UNKNOWN && !axes.values)
+            return ZT_FAIL(ZT_ERROR_VALUE,
+                           "x has shape %s, which leaves the result's rank unknown; give axis",
+                           ZT_SHAPE_TEXT(x));
+        if (!(set >> axis & 1) || zt_may_equal(x->shape[axis], 1))
             continue;
         if (axes.values)
             return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, whose axis %d is not of length 1",
@@ -122,20 +126,34 @@ zt_status zt_broadcast_to(const zt_view *x, zt_integers shape, zt_layout *layout
     return ZT_OK;
 }
 
+/* How much of a side a diagonal that starts `skipped` elements along it can cover. */
+static int64_t rest_of(int64_t side, uint64_t skipped) {
+    return side == ZT_UNKNOWN ? side : (uint64_t)side > skipped ? side - (int64_t)skipped : 0;
+}
+
 zt_status zt_diagonal(const zt_view *x, int64_t offset, zt_layout *layout, zt_view *view) {
     ZT_TRY(check_viewed(x));
     if (x->rank < 2)
         return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, but must be a matrix or a stack of them",
                        ZT_SHAPE_TEXT(x));
     int down = x->rank - 2, across = x->rank - 1;
-    int64_t row = -ZT_MAX(ZT_MIN(offset, 0), -x->shape[down]);
-    int64_t column = ZT_MIN(ZT_MAX(offset, 0), x->shape[across]);
+    int64_t rows = rest_of(x->shape[down], -(uint64_t)ZT_MIN(offset, 0));
+    int64_t columns = rest_of(x->shape[across], (uint64_t)ZT_MAX(offset, 0));
     *view = zt_drop_axes(x, (zt_axis_set)1 << across, layout);
-    layout->shape[down] = ZT_MIN(x->shape[down] - row, x->shape[across] - column);
+    layout->shape[down] = rows == 0 || columns == 0 ? 0 : ZT_MIN(rows, columns);
     layout->strides[down] += x->strides[across];
     if (x->data && zt_view_size(view) > 0)
-        view->data = (char *)x->data + row * x->strides[down] + column * x->strides[across];
+        view->data = (char *)x->data +
+                     (offset < 0 ? -offset * x->strides[down] : offset * x->strides[across]);
     return ZT_OK;
+}
+
+/* With an unknown length, a size is any multiple of the product of the others. */
+static int64_t known_factor(int rank, const int64_t *shape) {
+    int64_t factor = 1;
+    for (int axis = 0; axis < rank; axis++)
+        factor *= shape[axis] == ZT_UNKNOWN ? 1 : shape[axis];
+    return factor;
 }
 
 zt_status zt_reshape_infer(const zt_view *x, zt_integers shape, zt_spec *result) {
@@ -143,25 +161,35 @@ zt_status zt_reshape_infer(const zt_view *x, zt_integers shape, zt_spec *result)
     ZT_TRY(zt_check_integers("shape", shape));
     char text[ZT_SHAPE_TEXT_SIZE];
     *result = (zt_spec){.dtype = x->dtype, .device = x->device, .rank = shape.count};
-    int unknown = -1;
+    int open = -1;
     for (int axis = 0; axis < shape.count; axis++) {
-        bool is_unknown = shape.values[axis] == -1;
-        if (is_unknown && unknown >= 0)
+        bool is_open = shape.values[axis] == -1;
+        if (is_open && open >= 0)
             return ZT_FAIL(ZT_ERROR_VALUE, "the shape %s has more than one -1",
                            zt_format_shape(text, shape.count, shape.values));
-        unknown = is_unknown ? axis : unknown;
-        result->shape[axis] = is_unknown ? 1 : shape.values[axis];
+        open = is_open ? axis : open;
+        result->shape[axis] = is_open ? 1 : shape.values[axis];
     }
     ZT_TRY(zt_check_shape("a result", result->rank, result->shape, x->dtype));
-    int64_t size = zt_view_size(x), known = zt_size(result->rank, result->shape);
-    if (unknown >= 0 && known == 0 && size == 0)
+    int64_t size = zt_flat_length(x);
+    int64_t given = zt_flat_length(&(zt_view){.rank = result->rank, .shape = result->shape});
+    if (open >= 0 && given == 0 && zt_may_equal(size, 0))
         return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, so the -1 in %s could be any length",
                        ZT_SHAPE_TEXT(x), zt_format_shape(text, shape.count, shape.values));
-    if (unknown >= 0 ? known == 0 || size % known != 0 : known != size)
+    bool fits = size == given;
+    if (open >= 0 || given == ZT_UNKNOWN)
+        fits = size == ZT_UNKNOWN ||
+               (given != 0 && size % known_factor(result->rank, result->shape) == 0);
+    else if (size == ZT_UNKNOWN)
+        fits = given % known_factor(x->rank, x->shape) == 0;
+    if (!fits && size == ZT_UNKNOWN)
+        return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, whose elements never make %s",
+                       ZT_SHAPE_TEXT(x), zt_format_shape(text, shape.count, shape.values));
+    if (!fits)
         return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, whose %" PRId64 " elements do not make %s",
                        ZT_SHAPE_TEXT(x), size, zt_format_shape(text, shape.count, shape.values));
-    if (unknown >= 0)
-        result->shape[unknown] = size / known;
+    if (open >= 0)
+        result->shape[open] = size == ZT_UNKNOWN || given == ZT_UNKNOWN ? ZT_UNKNOWN : size / given;
     return ZT_OK;
 }
 

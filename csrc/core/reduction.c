@@ -87,10 +87,10 @@ static zt_status check_nothing(const zt_reduce_call *call, const zt_view *x, con
         return ZT_OK;
     if (empty)
         return zt_check_empty_value(empty, call->result.dtype);
-    if (call->length > 0 || rule->gives == ZT_GIVES_MOMENT)
+    if (call->length != 0 || rule->gives == ZT_GIVES_MOMENT)
         return ZT_OK;
     int axis = 0;
-    while (!(call->axes >> axis & 1) || x->shape[axis] > 0)
+    while (!(call->axes >> axis & 1) || x->shape[axis] != 0)
         axis++;
     return ZT_FAIL(ZT_ERROR_VALUE,
                    "axis %d of x, of shape %s, is empty, and nothing has no %s; pass empty= to say "
@@ -109,7 +109,8 @@ static zt_status infer_running_shape(zt_reduce_call *call, const zt_reduce_optio
                        ZT_SHAPE_TEXT(result));
     int64_t *length = &result->shape[__builtin_ctzll(call->axes)];
     call->length = *length;
-    *length = (int64_t)((uint64_t)*length + options->include_initial);
+    if (!zt_add_lengths(*length, options->include_initial, length))
+        return ZT_FAIL(ZT_ERROR_VALUE, "the result's length is past the limit of 64 bits");
     return ZT_OK;
 }
 
@@ -117,7 +118,8 @@ static zt_status infer_shape(zt_reduce_call *call, const zt_view *x, zt_axes axe
     ZT_TRY(zt_resolve_axes(axes, x->rank, &call->axes));
     call->length = 1;
     for (int axis = 0; axis < x->rank; axis++)
-        call->length *= call->axes >> axis & 1 ? x->shape[axis] : 1;
+        if (call->axes >> axis & 1)
+            zt_multiply_lengths(call->length, x->shape[axis], &call->length);
     if (!call->rule->per_element)
         zt_reduce_shape(&call->result, call->axes, axes.keepdims);
     return ZT_OK;

@@ -5,13 +5,22 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/rehearsal.h"
+
+bool zt_is_unknown(int64_t length) {
+    return length == ZT_UNKNOWN && zt_is_rehearsing;
+}
 
 const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
     size_t used = 0;
     text[used++] = '(';
-    for (int axis = 0; axis < rank; axis++)
-        used += (size_t)snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, "%s%" PRId64,
-                                 axis ? ", " : "", shape[axis]);
+    for (int axis = 0; axis < rank; axis++) {
+        char length[24] = "None";
+        if (!zt_is_unknown(shape[axis]))
+            snprintf(length, sizeof length, "%" PRId64, shape[axis]);
+        used += (size_t)snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, "%s%s", axis ? ", " : "",
+                                 length);
+    }
     snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, rank == 1 ? ",)" : ")");
     return text;
 }
@@ -19,7 +28,7 @@ const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
 static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype) {
     int64_t bytes = zt_itemsize(dtype);
     for (int axis = 0; axis < rank; axis++) {
-        if (shape[axis] < 0)
+        if (shape[axis] < 0 && !zt_is_unknown(shape[axis]))
             return "has a negative length";
         if (shape[axis] > 0 && __builtin_mul_overflow(bytes, shape[axis], &bytes))
             return "is past the limit of 2^63 bytes";
@@ -57,6 +66,13 @@ zt_spec zt_spec_of(const zt_view *view) {
     return spec;
 }
 
+int64_t zt_flat_length(const zt_view *view) {
+    int64_t length = 1;
+    for (int axis = 0; axis < view->rank; axis++)
+        zt_multiply_lengths(length, view->shape[axis], &length);
+    return length;
+}
+
 int64_t zt_spec_bytes(const zt_spec *spec) {
     return zt_size(spec->rank, spec->shape) * zt_itemsize(spec->dtype);
 }
@@ -66,9 +82,10 @@ bool zt_broadcast_with(zt_spec *result, int rank, const int64_t *shape) {
     result->rank += added;
     for (int axis = result->rank - 1, other = rank - 1; other >= 0; axis--, other--) {
         int64_t length = axis >= added ? result->shape[axis - added] : 1;
-        if (length != shape[other] && length != 1 && shape[other] != 1)
+        if (!zt_may_equal(length, shape[other]) && length != 1 && shape[other] != 1)
             return false;
-        result->shape[axis] = length == 1 ? shape[other] : length;
+        bool yields = length == 1 || (length == ZT_UNKNOWN && shape[other] != 1);
+        result->shape[axis] = yields ? shape[other] : length;
     }
     return true;
 }

@@ -12,11 +12,42 @@ const char *zt_format_shape(char *text, int rank, const int64_t *shape);
 #define ZT_SHAPE_TEXT(array) \
     zt_format_shape((char[ZT_SHAPE_TEXT_SIZE]){0}, (array)->rank, (array)->shape)
 
-/* The number of elements of a shape that has passed zt_check_shape. */
+/* A length that only the data will tell (see core/rehearsal.h). A rule refuses only what it would
+ * refuse for every such length. */
+#define ZT_UNKNOWN INT64_MIN
+
+/* For a length that has not been checked, since outside a rehearsal that value is just negative. */
+bool zt_is_unknown(int64_t length);
+
+static inline bool zt_may_equal(int64_t a, int64_t b) {
+    return a == b || a == ZT_UNKNOWN || b == ZT_UNKNOWN;
+}
+
+/* The better known of two lengths that have to be equal. */
+static inline int64_t zt_either_length(int64_t a, int64_t b) {
+    return a == ZT_UNKNOWN ? b : a;
+}
+
+/* Both are false if the result overflows. */
+static inline bool zt_add_lengths(int64_t a, int64_t b, int64_t *sum) {
+    *sum = ZT_UNKNOWN;
+    return a == ZT_UNKNOWN || b == ZT_UNKNOWN || !__builtin_add_overflow(a, b, sum);
+}
+
+static inline bool zt_multiply_lengths(int64_t a, int64_t b, int64_t *product) {
+    *product = a == 0 || b == 0 ? 0 : ZT_UNKNOWN;
+    return a == ZT_UNKNOWN || b == ZT_UNKNOWN || !__builtin_mul_overflow(a, b, product);
+}
+
+/* The length of an array once flattened, which may be unknown. */
+int64_t zt_flat_length(const zt_view *view);
+
+/* The number of elements of a shape that has passed zt_check_shape. There is nothing to visit
+ * along an unknown length, so an op checks such an array and then treats it as empty. */
 static inline int64_t zt_size(int rank, const int64_t *shape) {
     int64_t size = 1;
     for (int axis = 0; axis < rank; axis++)
-        size *= shape[axis];
+        size *= shape[axis] > 0 ? shape[axis] : 0;
     return size;
 }
 
@@ -37,14 +68,15 @@ bool zt_broadcast_with(zt_spec *result, int rank, const int64_t *shape);
 static inline bool zt_broadcasts_to(const zt_view *view, int rank, const int64_t *shape) {
     bool fits = view->rank <= rank;
     for (int axis = 0; fits && axis < view->rank; axis++)
-        fits = view->shape[axis] == 1 || view->shape[axis] == shape[axis + rank - view->rank];
+        fits = view->shape[axis] == 1 ||
+               zt_may_equal(view->shape[axis], shape[axis + rank - view->rank]);
     return fits;
 }
 
 static inline bool zt_has_shape(const zt_view *view, int rank, const int64_t *shape) {
     bool fits = view->rank == rank;
     for (int axis = 0; fits && axis < rank; axis++)
-        fits = view->shape[axis] == shape[axis];
+        fits = zt_may_equal(view->shape[axis], shape[axis]);
     return fits;
 }
 

@@ -25,7 +25,7 @@ zt_view zt_distinct_view(const zt_view *view, zt_layout *layout) {
  * takes in old axes until the new length divides it. */
 bool zt_restride(const zt_view *view, int rank, const int64_t *shape, zt_layout *layout,
                  zt_view *result) {
-    bool is_empty = zt_view_size(view) == 0;
+    bool is_empty = zt_view_size(view) == 0 || zt_size(rank, shape) == 0;
     int64_t stretch = 1, stride = zt_itemsize(view->dtype);
     for (int axis = rank - 1, old = view->rank - 1; axis >= 0; axis--) {
         for (; !is_empty && stretch % shape[axis] != 0; stretch *= view->shape[old--]) {
@@ -51,7 +51,7 @@ bool zt_restride(const zt_view *view, int rank, const int64_t *shape, zt_layout 
 
 bool zt_is_c_ordered(const zt_view *view) {
     int64_t stride = zt_itemsize(view->dtype);
-    for (int axis = view->rank - 1; axis >= 0; stride *= view->shape[axis--])
+    for (int axis = view->rank - 1; axis >= 0; stride *= zt_size(1, &view->shape[axis--]))
         if (view->shape[axis] != 1 && view->strides[axis] != stride)
             return false;
     return true;

@@ -14,7 +14,7 @@ zt_view zt_dense_view(void *data, const zt_spec *spec, int64_t *strides) {
     int64_t stride = zt_itemsize(spec->dtype);
     for (int axis = spec->rank - 1; axis >= 0; axis--) {
         strides[axis] = stride;
-        stride *= spec->shape[axis];
+        stride *= zt_size(1, &spec->shape[axis]);
     }
     return (zt_view){data, spec->dtype, spec->rank, spec->shape, strides, 0, spec->device};
 }
@@ -55,7 +55,7 @@ zt_view zt_dense_view_like(void *data, const zt_spec *spec, const zt_view *model
         int64_t stride = zt_itemsize(spec->dtype);
         for (int k = 0; k < long_axes; k++) {
             strides[axes[k]] = stride;
-            stride *= spec->shape[axes[k]];
+            stride *= zt_size(1, &spec->shape[axes[k]]);
         }
         break;
     }

@@ -2,12 +2,9 @@
 #include "python/device.h"
 
 #include "cpu/memory.h"
+#include "python/static.h"
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit platform");
-
-/* The bytes of a call's results from which changing NumPy's allocator takes too little to matter.
- */
-enum { WORTH_RECYCLING = 256 << 10 };
 
 /* The layout is copied because Python code, on this thread or another, can reshape an array. */
 static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, zt_view *view) {
@@ -28,7 +25,11 @@ static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, 
 
 static bool view_device_array(py_call *call, const char *name, PyObject *array, zt_view *view) {
     bool is_read = view_ndarray(call, name, py_layout_of(array), view);
-    view->device = ZT_CUDA;
+    /* A Spec is on no device, so a rehearsal leaves devices out of account. */
+    if (zt_is_rehearsing)
+        view->data = (void *)zt_no_data;
+    else
+        view->device = ZT_CUDA;
     return is_read;
 }
 
@@ -78,6 +79,8 @@ bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *v
 PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view) {
     if (py_is_device_array(object))
         return view_device_array(call, name, object, view) ? object : NULL;
+    if (zt_is_rehearsing && PyObject_TypeCheck(object, &py_deferred_type))
+        return py_read_blank(call, name, object, view) ? object : NULL;
     PyObject *array = PyArray_Check(object)
                           ? object
                           : py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
@@ -116,6 +119,10 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
         shape[axis] = layout[axis] = spec->shape[axis];
         strides[axis] = view->strides[axis];
     }
+    if (zt_is_rehearsing) {
+        view->data = (void *)zt_no_data;
+        return py_new_blank(call, view);
+    }
     if (spec->device != ZT_CPU)
         return py_new_device_array(call, view);
     PyArray_Descr *descr = py_descr_of(spec->dtype);
@@ -123,9 +130,8 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
         return NULL;
     size_t bytes = (size_t)zt_spec_bytes(spec);
     const npy_intp *order = rank > 1 && bytes > 0 ? strides : NULL;
-    call->result_bytes += bytes;
     PyObject *array =
-        bytes >= ZT_RECYCLED_BYTES && call->result_bytes >= WORTH_RECYCLING
+        bytes >= ZT_RECYCLED_BYTES
             ? py_new_recycled(descr, rank, shape, order)
             : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, order, NULL, 0, NULL);
     if (array)
@@ -134,6 +140,8 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
 }
 
 PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable) {
+    if (zt_is_rehearsing)
+        return py_new_blank(call, view);
     PyArrayObject *owner = py_layout_of(base);
     npy_intp shape[ZT_MAX_RANK], strides[ZT_MAX_RANK];
     for (int axis = 0; axis < view->rank; axis++) {

@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "core/compiler.h"
+#include "core/rehearsal.h"
 
 typedef struct py_held {
     struct py_held *next;
@@ -20,7 +21,6 @@ void py_call_begin(py_call *call, const char *label) {
     call->function = NULL;
     call->dout = NULL;
     call->wrt = -1;
-    call->result_bytes = 0;
     call->held = NULL;
     call->blocks = NULL;
     call->free = call->first_block;
@@ -118,6 +118,8 @@ static PyObject *exception_for(py_call *call, zt_status status) {
 }
 
 bool py_raise(py_call *call, zt_status status) {
+    if (status == ZT_STOPPED)
+        return true;
     /* Python code that the library called back has raised already, a KeyboardInterrupt perhaps. */
     if (PyErr_Occurred())
         return false;

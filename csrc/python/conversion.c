@@ -1,6 +1,8 @@
 /* astype. */
 #include "python/device.h"
 
+#include "python/static.h"
+
 enum { X, DTYPE, COPY };
 
 static bool read_arguments(py_call *call, zt_view *x, zt_spec *result, bool *copy) {
@@ -24,6 +26,8 @@ static PyObject *astype(py_call *call) {
     if (!copy && x.dtype == spec.dtype && !x.flags &&
         (PyArray_CheckExact(call->args[X]) || py_is_device_array(call->args[X])))
         return call->args[X];
+    if (copy || x.dtype != spec.dtype)
+        py_note_copy(&x, spec.dtype, false);
     PyObject *result = py_new_array(call, &spec, &x, 1, &out);
     if (!result || !PY_RUN(call, zt_view_size(&out), zt_copy(&x, &out)))
         return NULL;
@@ -40,6 +44,8 @@ static PyObject *astype_backward(py_call *call) {
         return NULL;
     PyObject *result = py_new_gradients(call, &x, spec.device, &dx, &gradient);
     const zt_view *source = zt_is_float(spec.dtype) ? &dout : &zt_zero;
+    if (source == &dout)
+        py_note_copy(source, x.dtype, true);
     if (!result || (gradient && !PY_RUN(call, zt_view_size(&dx), zt_copy(source, &dx))))
         return NULL;
     return py_with_scalars(call, result);

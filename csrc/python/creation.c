@@ -1,6 +1,8 @@
 /* The ops that make arrays from parameters. */
 #include "python/device.h"
 
+#include "python/static.h"
+
 /* Where the value comes from. With GIVEN it is the second argument. */
 enum { ZEROS, ONES, GIVEN };
 
@@ -34,6 +36,8 @@ static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_vie
     PyObject *result = create(call, slot, spec, model, &out);
     if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
         return NULL;
+    if (model)
+        py_note_copy(value, out.dtype, true);
     if (out.device == ZT_CUDA && value->device == ZT_CPU && call->function->variant == GIVEN &&
         py_is_literal(call->args[1]) && !py_send_literal(call, value))
         return NULL;

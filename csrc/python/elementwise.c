@@ -6,6 +6,7 @@
 
 #include "core/op.h"
 #include "python/shortcut.h"
+#include "python/static.h"
 
 typedef struct arguments {
     const zt_op *op;
@@ -91,6 +92,12 @@ static bool read_operands(py_call *call, arguments *a) {
     return true;
 }
 
+static void note_pass(const arguments *a, const zt_view *dout, int wrt) {
+    zt_pass pass;
+    if (zt_is_rehearsing && zt_describe_pass(a->op, dout, a->operands, a->params, wrt, &pass))
+        py_note_pass(&pass);
+}
+
 static PyObject *forward(py_call *call) {
     arguments a;
     zt_view out;
@@ -107,6 +114,7 @@ static PyObject *forward(py_call *call) {
     double work = (double)zt_view_size(&out) * a.op->cost;
     if (!PY_RUN(call, work, zt_apply(a.op, a.operands, a.params, &out)))
         return NULL;
+    note_pass(&a, NULL, 0);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 
@@ -121,8 +129,8 @@ static PyObject *backward(py_call *call) {
         return result;
     if (!py_arg_dout(call, &dout) || !read_operands(call, &a))
         return NULL;
+    int only = a.op->operand_count == 1 ? 0 : call->wrt;
     if (a.out) {
-        int only = a.op->operand_count == 1 ? 0 : call->wrt;
         if (only < 0)
             return py_fail(call, PyExc_TypeError, "out takes one gradient, so it needs wrt"), NULL;
         gradients[only] = &views[only];
@@ -134,6 +142,8 @@ static PyObject *backward(py_call *call) {
     double work = (double)zt_size(a.result.rank, a.result.shape) * a.op->cost;
     if (!PY_RUN(call, work, zt_apply_backward(a.op, &dout, a.operands, a.params, gradients)))
         return NULL;
+    if (only >= 0 && gradients[only])
+        note_pass(&a, &dout, only);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 

@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "core/rehearsal.h"
+
 typedef struct op_object {
     PyObject_HEAD
     vectorcallfunc vectorcall;
@@ -119,7 +121,7 @@ static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObjec
 
 static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
     PyObject *deferred = find_deferred(bound, op->count);
-    if (deferred)
+    if (deferred && !zt_is_rehearsing)
         return defer(op, call, deferred, bound);
     bool has_strangers;
     if (!py_find_strangers(call, bound, op->count, &has_strangers))

@@ -167,6 +167,7 @@ bool py_add_graph(PyObject *module) {
     return PyModule_AddType(module, &py_scope_type) == 0 &&
            PyModule_AddType(module, &py_node_type) == 0 &&
            PyModule_AddType(module, &py_tracked_type) == 0 &&
+           PyModule_AddIntConstant(module, "worth_a_stand_in", PY_WORTH_A_STAND_IN) == 0 &&
            PyModule_AddFunctions(module, py_recording_functions) == 0 &&
            py_add_backpropagation(module);
 }

@@ -4,6 +4,9 @@
 
 #include "python/binding.h"
 
+/* Smaller arrays are saved even if only their shape is needed, which is quicker than asking. */
+enum { PY_WORTH_A_STAND_IN = 4096 };
+
 /* The extent of one call of `grad` or its like. What it tracked is let go when it closes. */
 typedef struct py_scope {
     PyObject_HEAD

@@ -35,11 +35,25 @@ typedef struct unstacking {
     zt_spec piece;
 } unstacking;
 
+/* Where the axis's length is unknown, only `num` can say how many results there are. */
+static bool count_by_num(py_call *call, unstacking *u) {
+    if (!py_given(call, NUM))
+        return py_fail(call, PyExc_ValueError,
+                       "axis %lld of x, of shape %s, has an unknown length; give num",
+                       (long long)u->axis, ZT_SHAPE_TEXT(&u->x));
+    return py_arg_integer(call, NUM, &u->count) &&
+           ((u->count >= 0 && u->count <= ZT_MAX_UNSTACK) ||
+            py_fail(call, PyExc_ValueError, "num must be from 0 to the limit of %d, not %lld",
+                    ZT_MAX_UNSTACK, (long long)u->count));
+}
+
 static bool read_unstacking(py_call *call, unstacking *u) {
     u->axis = 0;
     if (!py_arg_array(call, OPERAND, &u->x) || !py_arg_integer(call, AXIS, &u->axis) ||
         !py_ok(call, zt_unstack_infer(&u->x, u->axis, &u->piece, &u->count)))
         return false;
+    if (u->count == ZT_UNKNOWN)
+        return count_by_num(call, u);
     int64_t num = u->count;
     if (py_given(call, NUM) && !py_arg_integer(call, NUM, &num))
         return false;

@@ -1,9 +1,6 @@
 /* The forward pass: runs an op on the data in its Tensors and leaves a node behind. */
 #include "python/graph.h"
 
-/* Smaller arrays are saved even if only their shape is needed, which is quicker than asking. */
-enum { WORTH_A_THOUGHT = 4096 };
-
 static _Thread_local bool is_paused;
 
 /* From ztensor/_autodiff/recording.py, which says what each is. */
@@ -32,7 +29,7 @@ static bool is_number(PyObject *object) {
 
 static bool is_small(PyObject *data) {
     if (PyArray_CheckExact(data))
-        return PyArray_SIZE((PyArrayObject *)data) < WORTH_A_THOUGHT;
+        return PyArray_SIZE((PyArrayObject *)data) < PY_WORTH_A_STAND_IN;
     return is_number(data);
 }
 

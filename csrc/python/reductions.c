@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "core/reduction.h"
+#include "python/static.h"
 
 /* Every signature starts with these two. */
 enum { X, AXIS };
@@ -126,6 +127,8 @@ static PyObject *backward(py_call *call) {
     if (!py_arg_dout(call, &dout) || !read_arguments(call, &a) ||
         !py_ok(call, zt_check_dout(&dout, &a.result)))
         return NULL;
+    if (a.reduction == ZT_REDUCE_SUM && dout.rank == 0 && zt_is_float(a.result.dtype))
+        py_note_copy(&dout, a.x.dtype, true);
     PyObject *result = py_new_gradients(call, &a.x, a.result.device, &dx, &gradient);
     if (!result ||
         (gradient && !PY_RUN(call, zt_view_size(&dx),
