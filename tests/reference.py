@@ -116,7 +116,7 @@ def entry(name, items):
     if formulas or remarks:
         lines.append("Gradient: " + "\n".join(filter(None, ["; ".join(formulas), *remarks])))
     lines += lines_on_members(item) if inspect.isclass(item) else []
-    head = name if item is zt.Tensor else call_of(name, item)
+    head = name if item in (zt.Tensor, zt.Program) else call_of(name, item)
     return f"zt.{head}\n" + textwrap.indent("\n".join(lines), "    ")
 
 

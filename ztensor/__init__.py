@@ -24,6 +24,8 @@ from ._autodiff.graph import no_grad
 from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp
 from ._config import show_config
 from ._ops import *  # noqa: F403
+from ._static.program import Program, program
+from ._static.spec import Spec
 from ._tensor import Tensor, from_dlpack, tensor
 from ._ztensor import get_num_threads, set_num_threads
 
@@ -32,6 +34,8 @@ with _suppress(ImportError):  # threadpoolctl is optional
 
 __version__: str = _ztensor.version
 __all__ = [
+    "Program",
+    "Spec",
     "Tensor",
     "backward",
     "cuda",
@@ -43,6 +47,7 @@ __all__ = [
     "jacobian",
     "linalg",
     "no_grad",
+    "program",
     "set_num_threads",
     "show_config",
     "tensor",

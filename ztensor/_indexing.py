@@ -9,7 +9,7 @@ import numpy as np
 from . import _ops as zt
 from ._devices import device_of, move
 from ._foreign.reading import as_ndarray
-from ._ztensor import Deferred
+from ._ztensor import Deferred, Tracked
 
 
 def view(x: Any, /, *, key: tuple[Any, ...]) -> Any:
@@ -31,13 +31,25 @@ def _is_basic(item: Any) -> bool:
     return type(item) in (int, slice) or item is None or item is ...
 
 
+def _bound(part: Any) -> Any:
+    """An integer or None. One that is being traced has no value yet, and stays as it is."""
+    is_traced = isinstance(part, Deferred) and not isinstance(part, Tracked)
+    return part if part is None or is_traced else operator.index(part)
+
+
+def _is_whole(item: Any) -> bool:
+    return isinstance(item, slice) and item.start is item.stop is item.step is None
+
+
 def _normalized(item: Any, x: Any) -> Any:
     """A basic index, or an array of integers or bool."""
     if isinstance(item, slice):
         parts = (item.start, item.stop, item.step)
-        return slice(*(None if part is None else operator.index(part) for part in parts))
+        return slice(*map(_bound, parts))
     if _is_basic(item):
         return item
+    if isinstance(item, list | tuple) and any(isinstance(part, Deferred) for part in item):
+        item = zt.stack(item)
     array: Any = item if isinstance(item, Deferred) else as_ndarray(item, "indexing", "the index")
     is_literal = isinstance(item, list | tuple | range | int | np.generic)
     if is_literal and array.size == 0:
@@ -64,28 +76,24 @@ def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
     return zt.nonzero(mask if mask.ndim else zt.reshape(mask, 1))
 
 
-def _broadcast_together(indices: list[Any]) -> list[Any]:
+def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
+    """Picks along several axes at once. The indices' common shape comes first in the result."""
+    x = zt.moveaxis(x, axes, range(len(axes)))
     try:
         zeros = functools.reduce(zt.add, [zt.zeros_like(index, dtype=bool) for index in indices])
     except ValueError:
         shapes = ", ".join(str(index.shape) for index in indices)
         raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
-    return [zt.add(index, zeros) for index in indices]
-
-
-def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
-    """Picks along several axes at once. The indices' common shape comes first in the result."""
-    x = zt.moveaxis(x, axes, range(len(axes)))
-    if any(index.shape != indices[0].shape or None in index.shape for index in indices):
-        indices = _broadcast_together(indices)
-    offsets, size = [], 1
-    for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
-        # Taking from 0, size, 2 size ... checks the index and resolves negative entries.
-        steps = zt.full_like(x, size, dtype="int64", shape=length)
-        steps = zt.cumulative_sum(steps, include_initial=True)
-        offsets.append(zt.take(view(steps, key=(slice(-1),)), index))
+    flat, size = 0, 1
+    for index, length in zip(indices, x.shape, strict=False):
+        # Taking from 0, 1, 2 ... checks the index and resolves negative entries.
+        steps = zt.cumulative_sum(
+            zt.ones_like(x, dtype="int64", shape=length), include_initial=True
+        )
+        flat = zt.add(
+            zt.multiply(flat, length), zt.take(view(steps, key=(slice(-1),)), zt.add(index, zeros))
+        )
         size *= length
-    flat = functools.reduce(zt.add, offsets)
     return zt.take(zt.reshape(x, (size, *x.shape[len(axes) :])), flat, axis=0)
 
 
@@ -120,7 +128,7 @@ def index(x: Any, key: Any) -> Any:
             places.append(place)
             axis += len(found)
         source += used
-    if any(item != slice(None) for item in basic):
+    if not all(map(_is_whole, basic)):
         x = view(x, key=tuple(basic))
 
     # The picked axes stand where the indices stood if those were adjacent, and first if not.

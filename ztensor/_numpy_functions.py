@@ -177,7 +177,7 @@ def _diag(x: Any, k: int = 0) -> Any:
         return _diagonal(x, k)
     if x.ndim != 1:
         raise ValueError(f"diag: shape {x.shape} is that of neither a vector nor a matrix")
-    side = len(x) + abs(k)
+    side = x.shape[0] + abs(k)
     padded = zt.concat([zt.zeros_like(x, shape=max(k, 0)), x, zt.zeros_like(x, shape=max(-k, 0))])
     return zt.tril(zt.triu(zt.broadcast_to(padded, (side, side)), k=k), k=k)
 

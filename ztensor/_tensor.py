@@ -12,6 +12,7 @@ from . import _ops as zt
 from ._array_like import ArrayLike
 from ._autodiff import trees
 from ._autodiff.graph import FOREVER
+from ._blank import Blank
 from ._devices import Device, copy_of, device_of, move
 from ._foreign.reading import as_ndarray
 from ._ztensor import Node, Tracked, is_tracking
@@ -202,6 +203,8 @@ class Tensor(ArrayLike, Tracked):
         return format(self.item(), specification) if specification else repr(self)
 
     def __repr__(self) -> str:
+        if isinstance(self._data, Blank):
+            return f"Tensor({self._data!r})"
         values = np.array2string(self.detach().numpy(), separator=", ", prefix="Tensor(")
         shape = f", shape={self.shape}" if self.size == 0 else ""
         tracked = ", requires_grad=True" if self.requires_grad else ""

@@ -30,3 +30,12 @@ def test_num_is_the_length_of_the_axis(lib, shape, axis):
 def test_gradient_through_the_pieces(on_device, shape, axis):
     total = zt.grad(lambda x: sum(map(zt.sum, zt.unstack(x, axis))))
     assert_same(total(on_device(np.empty(shape))).numpy(), np.empty(shape))
+
+
+@each_case
+def test_static_pieces(on_device, shape, axis):
+    x = np.empty(shape)
+    want = np.unstack(x, axis=axis)
+    unstack = zt.program(lambda x: zt.unstack(x, axis=axis), zt.Spec(shape, "float64"))
+    assert unstack.outputs == [zt.Spec(piece.shape, "float64") for piece in want]
+    assert_same([piece.numpy() for piece in unstack(on_device(x))], want)

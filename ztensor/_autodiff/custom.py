@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward as kernels
+from .._blank import known_shape
 from .._tensor import Tensor
 from .._ztensor import Deferred
 from . import engine, recording, trees
@@ -73,10 +74,10 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
 
 
 def _fitted(name: str, i: int, gradient: Any, operand: Any) -> Any:
-    shape = np.shape(gradient)
-    trailing = zip(shape[::-1], operand.shape[::-1], strict=False)
-    if len(shape) < operand.ndim or any(own not in (1, length) for length, own in trailing):
+    shape, wanted = known_shape(gradient), known_shape(operand)
+    trailing = (pair for pair in zip(shape[::-1], wanted[::-1], strict=False) if None not in pair)
+    if len(shape) < len(wanted) or any(own not in (1, length) for length, own in trailing):
         raise ValueError(
-            f"{name}: backward gave shape {shape} for operand {i}, whose shape is {operand.shape}"
+            f"{name}: backward gave shape {shape} for operand {i}, whose shape is {wanted}"
         )
     return kernels.add(gradient, operand, engine.data_of(gradient), wrt=0)

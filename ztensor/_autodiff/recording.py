@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._blank import Blank
 from .._foreign.reading import as_ndarray, plain_operands
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import (
@@ -23,10 +24,8 @@ from .._ztensor import (
 )
 from . import trees
 from .engine import data_of, is_tracked
+from .frugal import stand_in
 from .rules import RULES, Rule
-
-# Below this size an array is its own stand-in.
-WORTH_A_STAND_IN = 4096
 
 # What NumPy reads as an array although it does not say that it is one, and the reverse.
 _BUFFERS = (MutableSequence, memoryview, ctypes.Array)
@@ -57,13 +56,6 @@ def _refuse_tracked_parameters(op: Any, operands: Any, parameters: dict[str, Any
                 f"{op.__name__}: the parameter {name} has no gradient, so it cannot be a tracked "
                 "Tensor; call .detach() first if that is meant"
             )
-
-
-def stand_in(data: Any) -> Any:
-    """Something of the same shape and dtype that holds on to little memory."""
-    if isinstance(data, Deferred) or getattr(data, "size", 0) < WORTH_A_STAND_IN:
-        return data
-    return zt.broadcast_to(zt.zeros_like(data, shape=()), data.shape)
 
 
 def _pick(position: int, dout: Any, *_: Any) -> Sequence[Any]:
@@ -138,7 +130,9 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
         return _fill(op, operands, parameters)
     _refuse_tracked_parameters(op, operands, parameters)
     parameters = frozen(parameters)
-    if parameters.get("device") == "cuda":  # a creation op, which then gives a Tensor by itself
+    # Beside a Spec, an untracked Tensor is a constant. A creation op gives one on cuda by itself.
+    is_blank = any(isinstance(x, Blank) for x in (*operands, *parameters.values()))
+    if (is_blank and not any(map(is_tracked, operands))) or parameters.get("device") == "cuda":
         return op(*map(data_of, operands), **parameters)
     rule = rule or RULES[op]
     if rule.takes_sequences and not rule.is_kernel:  # one Tensor, whose rows are the pieces

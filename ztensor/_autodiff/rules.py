@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _devices, _indexing, _ztensor
 from . import trees
+from .frugal import add_gradient
 from .graph import Vjp
 
 KERNELS: dict[str, Any] = {**_ztensor.namespaces["ztensor.backward"], "view": _indexing.embed}
@@ -79,12 +80,7 @@ def _view_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) 
 
 
 def _add_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
-    """Passes dout on as it is, where that needs no sum or cast."""
-    shape, dtype, gradients = dout.shape, dout.dtype, []
-    for i in wanted:
-        fits = operands[i].shape == shape and operands[i].dtype is dtype and None not in shape
-        gradients.append(dout if fits else KERNELS["add"](dout, *operands, wrt=i))
-    return gradients
+    return [add_gradient(dout, *operands, wrt=i) for i in wanted]
 
 
 def _missing(name: str, *_: Any) -> Sequence[Any]:

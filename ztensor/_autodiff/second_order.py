@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _ops as zt
 from .. import backward
+from .._blank import known_shape
 from .._tensor import Tensor
 from . import trees
 from .curvatures import CURVATURES, PIECEWISE_LINEAR, times
@@ -32,14 +33,19 @@ def _in_working_precision(tensors: list[Any]) -> list[Any]:
     return [x if x.dtype == dtype else zt.astype(x, dtype) for x in tensors]
 
 
+def _has_shape_of(x: Any, other: Any) -> bool:
+    shape = known_shape(x)
+    return None not in shape and shape == known_shape(other)
+
+
 def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
     zeros = zt.zeros_like(v)
     for x in saved:
-        if isinstance(x, Tensor) and (x.shape != zeros.shape or None in x.shape):
+        if isinstance(x, Tensor) and not _has_shape_of(x, zeros):
             zeros = zeros + zt.zeros_like(x, dtype=bool)
 
     def spread(x: Any) -> Any:
-        fits = isinstance(x, Tensor) and x.shape == zeros.shape and None not in x.shape
+        fits = isinstance(x, Tensor) and _has_shape_of(x, zeros)
         return x if fits or x is None else x - zeros
 
     dout, *operands = map(spread, saved)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._blank import known_shape
 from .._foreign.reading import as_ndarray
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import Deferred, is_tracking
@@ -90,10 +91,11 @@ class _Call:
             raise TypeError(
                 f"{self.name}: the function must return one number, not {type(value).__name__}"
             )
-        if any(length != 1 for length in self.outputs[0].shape):
+        shape = known_shape(self.outputs[0])
+        if any(length != 1 for length in shape):
             raise ValueError(
-                f"{self.name}: the function must return one number, not shape "
-                f"{self.outputs[0].shape}; sum it, or use zt.jacobian"
+                f"{self.name}: the function must return one number, not shape {shape}; "
+                "sum it, or use zt.jacobian"
             )
         return trees.with_leaves(self.inputs, self.export(self.pull(1.0, releases=True)))
 
@@ -127,6 +129,7 @@ class _Transformed:
 
     def __init__(self, name: str, f: Function, argnums: Argnums, finish: Function) -> None:
         self._name, self.__wrapped__, self._argnums, self._finish = name, f, argnums, finish
+        self.__name__ = f"{name}({getattr(f, '__name__', type(f).__name__)})"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._finish(_Call(self._name, self.__wrapped__, args, kwargs, self._argnums))

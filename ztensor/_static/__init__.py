@@ -1,0 +1,1 @@
+"""Specs and Programs: ops without data, and functions traced once for every size."""
