@@ -51,6 +51,7 @@ notebook test-notebook: build $(VENV)/notebook.installed
 bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 	PYTHONPATH=docs/examples $(BIN)/python -m benchmarks.workloads
+	$(BIN)/python -m benchmarks.programs
 
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy
