@@ -7,8 +7,11 @@ import ctypes
 import math
 import operator
 import pickle
+import subprocess
+import sys
 import threading
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -98,6 +101,7 @@ def test_a_narrow_constant_does_not_narrow_second_derivatives(name, dtype):
 
 
 def test_second_derivatives_at_the_edges():
+    assert zt.hessian(zt.softplus)(np.float32(-1), beta=1e60) == 0
     assert zt.hessian(zt.rsqrt)(-0.0) == np.inf
     assert zt.hessian(zt.logaddexp)(-np.inf, -np.inf) == 0.25
     assert zt.hessian(lambda x: zt.prod(x, 0) ** 2)(3.0) == 2
@@ -272,6 +276,11 @@ def test_a_tensor_owns_its_data():
         t.numpy()[0] = 9
 
 
+def test_bfloat16_by_name_before_ml_dtypes_is_imported():
+    code = "import ztensor as zt; assert zt.tensor([1, 2], 'bfloat16').dtype.itemsize == 2"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(zt.__file__).parents[1])
+
+
 def test_grad_accumulates_and_is_untracked():
     x, unused = leaf(), leaf()
     for _ in range(2):
@@ -294,12 +303,12 @@ def test_a_released_graph_says_so_and_adds_nothing():
 
 def test_updating_a_leaf_leaves_saved_values_alone():
     w = same = leaf()
-    y = zt.sum(w * w)
+    y, before = zt.sum(w * w), +w
     with zt.no_grad():
         w -= 1
     y.backward()
     assert w is same
-    assert_close((w.detach(), w.grad), (X - 1, 2 * X))
+    assert_close((w.detach(), w.grad, before), (X - 1, 2 * X, X))
 
 
 @pytest.mark.parametrize("name", "iadd isub imul itruediv ifloordiv imod ipow".split())  # noqa: SIM905

@@ -137,7 +137,9 @@ class ArrayLike(Deferred):
     __eq__, __ne__ = _equality(zt.equal), _equality(zt.not_equal)
     __hash__ = object.__hash__
     __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
-    __pos__ = copy
+
+    def __pos__(self) -> Self:
+        return self.copy()
 
     flatten = ravel
     astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))

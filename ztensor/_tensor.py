@@ -253,6 +253,8 @@ def tensor(
     >>> x.grad
     Tensor([2., 4.], dtype=float64)
     """
+    if isinstance(dtype, str) and dtype == "bfloat16":  # which NumPy may not know by name yet
+        dtype = zt.zeros((), dtype=dtype).dtype
     if isinstance(data, Tensor):
         data._refuse_if_tracked("zt.tensor")
         data = data._data

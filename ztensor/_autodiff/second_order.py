@@ -27,9 +27,10 @@ def _sum_like(gradient: Any, operand: Any) -> Any:
     return backward.add(gradient, data_of(operand), data_of(gradient), wrt=0)
 
 
-def _in_working_precision(tensors: list[Any]) -> list[Any]:
+def _in_working_precision(tensors: list[Any], parameters: Any) -> list[Any]:
     """A formula takes many steps, none of which may be in an operand's narrower dtype."""
-    dtype = "float64" if any(x.dtype == "float64" for x in tensors) else "float32"
+    # A parameter may lie beyond float32's range.
+    dtype = "float64" if parameters or any(x.dtype == "float64" for x in tensors) else "float32"
     return [x if x.dtype == dtype else zt.astype(x, dtype) for x in tensors]
 
 
@@ -54,10 +55,10 @@ def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, w
         if k == 0:
             yield _sum_like(KERNELS[name](v, *operands, wrt=i, **parameters), saved[0])
         elif curvature := curvatures[i + k - 1] if isinstance(curvatures, tuple) else curvatures:
-            weight, direction, *point = _in_working_precision([dout, spread(v), *operands])
+            weight, along, *point = _in_working_precision([dout, spread(v), *operands], parameters)
             # Where dout is zero so is this, whatever v and the curvature are.
             bend = curvature(*point, **parameters)
-            yield backward.multiply(times(weight, direction), data_of(saved[k]), bend, wrt=0)
+            yield backward.multiply(times(weight, along), data_of(saved[k]), bend, wrt=0)
         else:
             yield None
 
