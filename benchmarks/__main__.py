@@ -10,16 +10,28 @@ from pathlib import Path
 
 import numpy as np
 
-from .cases import OUT_OF_CACHE, TARGETS, Case, all_cases
+from .cases import BESIDE_NUMPY_ALONE, OUT_OF_CACHE, TARGETS, Case, Ratios, all_cases
+from .chart import draw
 from .libraries import LIBRARIES
 from .worker import Worker
 
-Ratios = dict[str, list[tuple[float, Case]]]
+TOLERANCES = {"float16": 2e-2, "float32": 2e-3}
+
+# What holds each library, and the libraries under it, to AVX2.
+AVX2_ALONE = {
+    "ZTENSOR_ISA": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def check_agreement(case: Case, samples: dict[str, np.ndarray]) -> None:
     """At least one peer must give ztensor's result, to the little that is asked of peers."""
-    ours, tolerance = samples["ztensor"], 2e-3 if case.dtype == "float32" else 1e-7
+    ours, tolerance = samples["ztensor"], TOLERANCES.get(case.dtype, 1e-7)
     floor = tolerance * np.abs(ours).mean() if ours.size else 0
     peers = [sample for name, sample in samples.items() if name != "ztensor"]
     if not any(np.allclose(ours, theirs, tolerance, floor) for theirs in peers):
@@ -29,6 +41,8 @@ def check_agreement(case: Case, samples: dict[str, np.ndarray]) -> None:
 def measure(
     workers: dict[str, Worker], case: Case, into_out: bool, rounds: int
 ) -> dict[str, float]:
+    if case.group in BESIDE_NUMPY_ALONE:
+        workers = {name: workers[name] for name in ("ztensor", "numpy")}
     prepared = {name: worker.ask("prepare", case, into_out) for name, worker in workers.items()}
     samples = {name: sample for name, sample in prepared.items() if sample is not None}
     check_agreement(case, samples)
@@ -50,7 +64,7 @@ def copy_time(worker: Worker, case: Case, rounds: int) -> float:
 
 def run(workers: dict[str, Worker], cases: list[Case], into_out: bool, rounds: int) -> Ratios:
     ratios: Ratios = defaultdict(list)
-    print(f"{'microseconds':52}{''.join(f'{name:>11}' for name in workers)}{'ratio':>8}")
+    print(f"{'microseconds':58}{''.join(f'{name:>11}' for name in workers)}{'ratio':>8}")
     for case in cases:
         times = measure(workers, case, into_out, rounds)
         ratio = min(time for name, time in times.items() if name != "ztensor") / times["ztensor"]
@@ -58,7 +72,7 @@ def run(workers: dict[str, Worker], cases: list[Case], into_out: bool, rounds: i
         cells = (
             f"{times[name] * 1e6:11.2f}" if name in times else f"{'-':>11}" for name in workers
         )
-        line = f"{case.group:9}{case!s:43}{''.join(cells)}{ratio:8.2f}"
+        line = f"{case.group:9}{case!s:49}{''.join(cells)}{ratio:8.2f}"
         if case.group == "stream" and case.shape == (OUT_OF_CACHE,) and case.op != "ldexp":
             share = copy_time(workers["ztensor"], case, rounds) / times["ztensor"]
             line += f"  {share:.0%} of copy bandwidth"
@@ -80,13 +94,15 @@ def summarise(setting: str, ratios: Ratios) -> str:
     return "\n".join(lines)
 
 
-def confine(processors: set[int]) -> None:
+def confine(processors: set[int], to_avx2: bool) -> None:
     """Sets what the workers will inherit. The OpenBLAS overrides can halve NumPy's speed."""
     os.sched_setaffinity(0, processors)
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
     for library in ("OMP", "OPENBLAS", "MKL", "ZTENSOR"):
         os.environ[f"{library}_NUM_THREADS"] = str(len(processors))
+    if to_avx2:
+        os.environ.update(AVX2_ALONE)
 
 
 def main() -> None:
@@ -95,15 +111,17 @@ def main() -> None:
     parser.add_argument("--threads", nargs="+", choices=["all", "one"], default=["all", "one"])
     parser.add_argument("--out", nargs="+", choices=["no", "yes"], default=["no", "yes"])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--avx2", action="store_true", help="hold every library to AVX2")
+    parser.add_argument("--chart", metavar="FILE", help="draw the first setting's ratios")
     options = parser.parse_args()
     cases = [case for case in all_cases() if re.search(options.pattern, f"{case.group} {case}")]
     cases.sort(key=lambda case: list(TARGETS).index(case.group))
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processors, summaries = sorted(os.sched_getaffinity(0)), []
+    processors, results = sorted(os.sched_getaffinity(0)), {}
     for threads in options.threads:
         chosen = set(processors if threads == "all" else processors[:1])
-        confine(chosen)
+        confine(chosen, options.avx2)
         with contextlib.ExitStack() as stack:
             workers = {name: stack.enter_context(Worker(name)) for name in LIBRARIES}
             versions = "; ".join(worker.ask("version") for worker in workers.values())
@@ -111,10 +129,11 @@ def main() -> None:
                 setting = f"Threads: {len(chosen)}, {'with' if out == 'yes' else 'without'} out="
                 print(f"\n{setting}\n{model[1] if model else os.uname().machine}; {versions}\n")
                 selected = [case for case in cases if out == "no" or case.takes_out]
-                summaries.append(
-                    summarise(setting, run(workers, selected, out == "yes", options.rounds))
-                )
-    print(*summaries, sep="\n")
+                results[setting] = run(workers, selected, out == "yes", options.rounds)
+    for setting, ratios in results.items():
+        print(summarise(setting, ratios))
+    if options.chart:
+        draw(next(iter(results.values())), options.chart)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from support import ISAS, using_isa
 from .libraries import LIBRARIES, Library
 
 PEERS = ("numpy", "torch", "jax")
+DEFAULTS = {"alpha": 1.0, "beta": 1.0}
 DTYPES = ("float64", "float32")
 
 
@@ -43,13 +44,14 @@ def ordinary_samples(sweep: Sweep) -> np.ndarray:
 
 def peer_error(name: str, sweep: Sweep, ours: np.ndarray) -> float | None:
     case, peer, chosen = sweep.case, library(name), ordinary_samples(sweep)
-    if not chosen.any() or case.parameters.keys() - {"n"}:
+    parameters = dict(case.parameters.items() - DEFAULTS.items())
+    if not chosen.any() or parameters.keys() - {"n"}:
         return None
     arrays = [x[chosen] for x in sweep.operands]
     if case.wrt is None:
-        function = peer.op(case.op, case.parameters)
+        function = peer.op(case.op, parameters)
     else:
-        function = peer.gradient(case.op, case.parameters, case.wrt)
+        function = peer.gradient(case.op, parameters, case.wrt)
         arrays.insert(0, sweep.dout[chosen])
     try:
         result = function and function(*map(peer.array, arrays))

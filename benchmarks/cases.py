@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,22 @@ TARGETS = {
     "batched": (10, 2),
     "dense": (1, 0.85),
     "reduce": (1.3, 0.9),
+    "layouts": (1, 1),
+    "sizes": (1, 1),
+}
+BESIDE_NUMPY_ALONE = ("layouts", "sizes")
+
+# How the first and the second operand are taken from dense matrices.
+View = Callable[[np.ndarray], np.ndarray]
+LAYOUTS: dict[str, tuple[View, View]] = {
+    "": (np.asarray, np.asarray),
+    "transposed": (np.transpose, np.transpose),
+    "crossed": (np.asarray, np.asfortranarray),
+    "stepped": (lambda x: x[:, ::2],) * 2,
+    "reversed": (lambda x: x[:, ::-1], np.asarray),
+    "trimmed": (lambda x: x[:, :-1],) * 2,
+    "row": (np.asarray, lambda x: x[0]),
+    "column": (np.asarray, lambda x: x[:, :1].copy()),
 }
 
 # Each operand's ordinary range. The rest have one operand, in (-5, 5).
@@ -46,12 +62,14 @@ class Case:
     parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
     is_gradient: bool = False
     wrt: int | None = None
+    layout: str = ""
 
     def __str__(self) -> str:
         which = "" if self.wrt is None else str(self.wrt)
         name = f"{self.op}'{which}" if self.is_gradient else self.op
         settings = "".join(f" {key}={value}" for key, value in self.parameters.items())
-        return f"{name}{settings} {self.dtype} {'x'.join(map(str, self.shape))}"
+        shape = "x".join(map(str, self.shape))
+        return f"{name}{settings} {self.dtype} {shape} {self.layout}".strip()
 
     @property
     def takes_out(self) -> bool:
@@ -68,7 +86,10 @@ class Case:
             side = self.shape[-1]
             operands[0] = np.eye(side, dtype=self.dtype) + operands[0] / (50 * math.sqrt(side))
         dout = [rng.uniform(0.5, 2, self.shape).astype(self.dtype)] if self.is_gradient else []
-        return dout + operands
+        return dout + [view(x) for view, x in zip(LAYOUTS[self.layout], operands, strict=False)]
+
+
+Ratios = dict[str, list[tuple[float, Case]]]
 
 
 def _elementwise(group: str, ops: str, sizes: tuple[int, ...], **options: Any) -> Iterator[Case]:
@@ -76,6 +97,19 @@ def _elementwise(group: str, ops: str, sizes: tuple[int, ...], **options: Any) -
         for size in sizes:
             for dtype in ("int32", "int64") if op == "bitwise_not" else DTYPES:
                 yield Case(group, op, dtype, (size,), **options)
+
+
+def _layouts() -> Iterator[Case]:
+    for shape in ((173, 173), (1999, 1999), (10_000, 4), (1_000_000, 3)):
+        for dtype in DTYPES:
+            for layout in filter(None, LAYOUTS):
+                yield Case("layouts", "add", dtype, shape, layout=layout)
+            for layout in ("transposed", "stepped", "reversed", "trimmed"):
+                yield Case("layouts", "exp", dtype, shape, layout=layout)
+                for axis in (0, 1):
+                    yield Case("layouts", "sum", dtype, shape, {"axis": axis}, layout=layout)
+        for op in ("add", "exp", "relu", "sum"):
+            yield Case("layouts", op, "float16", shape)
 
 
 def all_cases() -> Iterator[Case]:
@@ -118,3 +152,7 @@ def all_cases() -> Iterator[Case]:
             for shape in ((200, 200), (3000, 3000)):
                 for axis in (0, 1):
                     yield Case("reduce", op, dtype, shape, {"axis": axis})
+
+    yield from _layouts()
+    sizes = tuple(round(10 ** (power / 2)) for power in range(4, 17))
+    yield from _elementwise("sizes", "add exp sum", sizes)

@@ -76,24 +76,28 @@ def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
     return zt.nonzero(mask if mask.ndim else zt.reshape(mask, 1))
 
 
-def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
-    """Picks along several axes at once. The indices' common shape comes first in the result."""
-    x = zt.moveaxis(x, axes, range(len(axes)))
+def _broadcast_together(indices: list[Any]) -> list[Any]:
     try:
         zeros = functools.reduce(zt.add, [zt.zeros_like(index, dtype=bool) for index in indices])
     except ValueError:
         shapes = ", ".join(str(index.shape) for index in indices)
         raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
-    flat, size = 0, 1
-    for index, length in zip(indices, x.shape, strict=False):
-        # Taking from 0, 1, 2 ... checks the index and resolves negative entries.
-        steps = zt.cumulative_sum(
-            zt.ones_like(x, dtype="int64", shape=length), include_initial=True
-        )
-        flat = zt.add(
-            zt.multiply(flat, length), zt.take(view(steps, key=(slice(-1),)), zt.add(index, zeros))
-        )
+    return [zt.add(index, zeros) for index in indices]
+
+
+def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
+    """Picks along several axes at once. The indices' common shape comes first in the result."""
+    x = zt.moveaxis(x, axes, range(len(axes)))
+    if any(index.shape != indices[0].shape or None in index.shape for index in indices):
+        indices = _broadcast_together(indices)
+    offsets, size = [], 1
+    for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
+        # Taking from 0, size, 2 size ... checks the index and resolves negative entries.
+        steps = zt.full_like(x, size, dtype="int64", shape=length)
+        steps = zt.cumulative_sum(steps, include_initial=True)
+        offsets.append(zt.take(view(steps, key=(slice(-1),)), index))
         size *= length
+    flat = functools.reduce(zt.add, offsets)
     return zt.take(zt.reshape(x, (size, *x.shape[len(axes) :])), flat, axis=0)
 
 

@@ -1,10 +1,12 @@
 /* The elementwise driver. It cuts the walk into stretches and hands the kernel each array's stretch
  * in place if that is a run, and through a tile if not. A stretch lies within one row where rows
- * are long, and spans many where they are short. */
+ * are long, and spans many where they are short. If an input lies across the walk, the walk is
+ * first cut into blocks, in each of which that input is transposed. */
 #include <string.h>
 
 #include "core/compiler.h"
 #include "cpu/backend.h"
+#include "cpu/crossing.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
 #include "cpu/tile.h"
@@ -19,11 +21,18 @@ typedef enum passage {
 
 typedef struct walk {
     const zt_map_job *job;
+    const zt_plan *plan; /* the job's, or one block of it */
     zt_kernel *kernel;
+    zt_task *task;
     bool by_rows;
-    int64_t tile_length;
+    int64_t grain, tile_length;
     passage passages[ZT_MAX_ARRAYS];
 } walk;
+
+typedef struct crossed_walk {
+    const walk *whole;
+    const zt_crossing *crossing;
+} crossed_walk;
 
 static zt_dtype run_dtype(const zt_map_job *job, int array) {
     return array < job->input_count ? job->input_dtype : job->output_dtype;
@@ -46,7 +55,7 @@ static void run_kernel(const walk *w, int64_t n, void *const *runs) {
 static void walk_stretches(void *context, int64_t begin, int64_t end) {
     const walk *w = context;
     const zt_map_job *job = w->job;
-    const zt_plan *plan = &job->plan;
+    const zt_plan *plan = w->plan;
     zt_tile tiles[ZT_MAX_ARRAYS];
     for (int k = 0; k < job->input_count; k++)
         if (w->passages[k] == REPEATED)
@@ -72,60 +81,97 @@ static void walk_stretches(void *context, int64_t begin, int64_t end) {
 }
 
 static void run_in_place(const walk *w, int64_t position, int64_t n) {
-    const zt_plan *plan = &w->job->plan;
+    const zt_plan *plan = w->plan;
     void *runs[ZT_MAX_ARRAYS];
     for (int k = 0; k < plan->count; k++)
         runs[k] = plan->arrays[k].data + position * plan->arrays[k].strides[0];
     w->kernel(n, runs, w->job->params);
 }
 
-/* Every array is one run. A short first call keeps the vector stores within cache lines. */
+/* Every array is one run. */
 static void walk_runs(void *context, int64_t begin, int64_t end) {
     const walk *w = context;
-    const zt_plan_array *out = &w->job->plan.arrays[w->job->input_count];
-    if (end - begin >= 1024) {
-        uintptr_t address = (uintptr_t)(out->data + begin * out->strides[0]);
-        int64_t head = (int64_t)(-address % CACHE_LINE) / out->strides[0];
-        if (head > 0)
-            run_in_place(w, begin, head);
-        begin += head;
-    }
-    run_in_place(w, begin, end - begin);
+    const zt_plan_array *out = &w->plan->arrays[w->job->input_count];
+    int64_t size = out->strides[0];
+    int64_t head = zt_unaligned_head(out->data + begin * size, end - begin, size);
+    if (head > 0)
+        run_in_place(w, begin, head);
+    run_in_place(w, begin + head, end - begin - head);
 }
 
 /* A copy into one run needs no tile. */
 static void walk_copy(void *context, int64_t begin, int64_t end) {
-    const zt_plan *plan = &((const walk *)context)->job->plan;
+    const zt_plan *plan = ((const walk *)context)->plan;
     const zt_plan_array *out = &plan->arrays[1];
     zt_gather(plan, 0, begin, end - begin, out->data + begin * out->strides[0], out->dtype);
 }
 
-zt_status zt_cpu_map(const zt_map_job *job) {
-    const zt_plan *plan = &job->plan;
-    walk w = {.job = job, .by_rows = plan->rank > 1 && plan->shape[0] >= SHORTEST_LONG_ROW};
-    w.kernel = job->op ? zt_find_kernel(job->op->id, job->precision, job->wrt) : NULL;
-    bool spans_rows = plan->rank > 1 && !w.by_rows;
+/* Going row by row pays if a row all but fills a tile, or if it spares some array the tile. */
+static bool should_go_by_rows(const zt_map_job *job, const zt_plan *plan) {
+    if (plan->rank == 1 || plan->shape[0] < SHORTEST_LONG_ROW)
+        return false;
+    for (int k = 0; k < plan->count; k++)
+        if (zt_rows_are_runs(plan, k, run_dtype(job, k)) &&
+            !zt_is_run(plan, k, run_dtype(job, k)) && !is_still_from(plan, k, 1))
+            return true;
+    return plan->shape[0] * zt_itemsize(job->input_dtype) > ZT_TILE_BYTES / 2;
+}
+
+/* Returns how many arrays go through tiles. */
+static int choose_walk(walk *w) {
+    const zt_map_job *job = w->job;
+    const zt_plan *plan = w->plan;
+    w->by_rows = should_go_by_rows(job, plan);
+    bool spans_rows = plan->rank > 1 && !w->by_rows;
     int in_place = 0, tiled = 0;
     for (int k = 0; k < plan->count; k++) {
         zt_dtype dtype = run_dtype(job, k);
         if (spans_rows ? zt_is_run(plan, k, dtype) : zt_rows_are_runs(plan, k, dtype))
-            w.passages[k] = IN_PLACE;
+            w->passages[k] = IN_PLACE;
         else
-            w.passages[k] =
+            w->passages[k] =
                 k < job->input_count && is_still_from(plan, k, spans_rows) ? REPEATED : TILED;
-        in_place += w.passages[k] == IN_PLACE;
-        tiled += w.passages[k] == TILED;
+        in_place += w->passages[k] == IN_PLACE;
+        tiled += w->passages[k] == TILED;
     }
 
+    w->grain = CACHE_LINE;
+    if (w->kernel && plan->rank == 1 && in_place == plan->count) {
+        w->task = walk_runs;
+    } else if (!w->kernel && w->passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype)) {
+        w->task = walk_copy;
+    } else {
+        /* Stretches that span rows hold whole ones, so that a repeated row repeats its tile. */
+        w->task = walk_stretches;
+        w->grain = spans_rows ? plan->shape[0] : CACHE_LINE;
+        int64_t room = ZT_TILE_BYTES / zt_itemsize(job->input_dtype);
+        w->tile_length = in_place == plan->count ? plan->size : room / w->grain * w->grain;
+    }
+    return tiled;
+}
+
+static void walk_blocks(void *context, int64_t begin, int64_t end) {
+    const zt_crossing *crossing = ((const crossed_walk *)context)->crossing;
+    walk w = *((const crossed_walk *)context)->whole;
+    zt_block block;
+    w.plan = &block.plan;
+    for (int64_t index = begin; index < end; index++) {
+        zt_open_block(crossing, index, &block);
+        choose_walk(&w);
+        w.task(&w, 0, block.plan.size);
+    }
+}
+
+zt_status zt_cpu_map(const zt_map_job *job) {
+    walk w = {.job = job, .plan = &job->plan};
+    w.kernel = job->op ? zt_find_kernel(job->op->id, job->precision, job->wrt) : NULL;
+    int tiled = choose_walk(&w);
     int64_t size = zt_itemsize(job->input_dtype);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;
-    if (w.kernel && plan->rank == 1 && in_place == plan->count)
-        return zt_parallel_for(plan->size, CACHE_LINE, cost, walk_runs, &w);
-    if (!w.kernel && w.passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype))
-        return zt_parallel_for(plan->size, CACHE_LINE, cost, walk_copy, &w);
-
-    /* Where stretches span rows they hold whole ones, so that a repeated row repeats its tile. */
-    int64_t grain = spans_rows ? plan->shape[0] : CACHE_LINE;
-    w.tile_length = in_place == plan->count ? plan->size : ZT_TILE_BYTES / size / grain * grain;
-    return zt_parallel_for(plan->size, grain, cost, walk_stretches, &w);
+    zt_crossing crossing;
+    if (tiled && zt_find_crossing(&job->plan, job->input_count, &crossing))
+        return zt_parallel_for(crossing.blocks, 1,
+                               cost * (double)job->plan.size / (double)crossing.blocks, walk_blocks,
+                               &(crossed_walk){&w, &crossing});
+    return zt_parallel_for(job->plan.size, w.grain, cost, w.task, &w);
 }

@@ -3,9 +3,10 @@
 
 #include <stddef.h>
 
-/* From this size up the C library maps fresh pages for every block, and faulting them in costs
- * more than a cheap kernel, so freed blocks are kept for reuse: at most four, and 1 GiB in all. */
-#define ZT_RECYCLED_BYTES ((size_t)32 << 20)
+/* The C library gives large blocks, and many smaller ones that are freed together, back to the
+ * system, and faulting them in again costs more than a cheap kernel. So from this size up freed
+ * blocks are kept for reuse: 128 MiB of those below 32 MiB, and 1 GiB of the others. */
+#define ZT_RECYCLED_BYTES ((size_t)16 << 10)
 
 /* Aligned to 64 bytes. NULL if there is no memory. */
 void *zt_allocate(size_t bytes);

@@ -23,11 +23,6 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_wide_stages)
 ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_native_stages)
 ZT_EACH_INTEGER(ZT_DECLARE_DTYPE, zt_integer_stages)
 
-ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_turning)
-
-static const zt_turning_type *const turnings[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
-    ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_turning)};
-
 static const zt_stage_table *const tables[2][ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     {ZT_EACH_INTEGER(ZT_DTYPE_ENTRIES, zt_integer_stages)
          ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_native_stages)},
@@ -72,20 +67,12 @@ static bool has_runs(const zt_plan *walk, const zt_plan *other, int array, zt_dt
 
 static void find_passages(zt_cut *cut, unsigned used) {
     zt_dtype dtype = cut->job->precision;
-    int64_t size = zt_itemsize(dtype);
-    cut->in_place = cut->turned = 0;
-    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++) {
-        if (!(used >> array & 1))
-            continue;
-        if (has_runs(cut->inner, cut->outer, array, dtype) &&
+    cut->in_place = 0;
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
+        if (used >> array & 1 && has_runs(cut->inner, cut->outer, array, dtype) &&
             (!cut->spans_loops || zt_is_run(cut->inner, array, dtype)))
             cut->in_place |= 1U << array;
-        else if (size >= 4 && !cut->spans_loops && cut->outer->shape[0] > 1 &&
-                 has_runs(cut->outer, cut->inner, array, dtype))
-            cut->turned |= 1U << array;
-    }
     cut->tiled = used & ~cut->in_place;
-    cut->turning = turnings[size == 4 ? ZT_FLOAT32 : ZT_FLOAT64][zt_isa_index()];
 }
 
 /* Spares small calls the division, and does not overflow on the longest broadcast array. */

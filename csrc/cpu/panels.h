@@ -24,10 +24,8 @@ typedef struct zt_cut {
     const zt_plan *inner, *outer;
     /* Whether lines run on past the end of the inner walk's first loop. */
     bool spans_loops;
-    /* As ZT_READS_*: the arrays that kernels get in place, those that go through tiles, and those
-     * among the latter whose runs cross the lines, so that `turning` can fill their tiles. */
-    unsigned in_place, tiled, turned;
-    const zt_turning_type *turning;
+    /* As ZT_READS_*: the arrays that kernels get in place, and those that go through tiles. */
+    unsigned in_place, tiled;
 
     /* No panel crosses a multiple of `run_rows`. */
     int64_t panel_rows, run_rows, panels_per_run, panels;

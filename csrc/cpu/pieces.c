@@ -25,12 +25,6 @@ typedef struct block {
     int64_t row_stride, first_row, rows, first_column, end_column;
 } block;
 
-ZT_INLINE void move_runs(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                         int64_t n, size_t size, size_t word) {
-    for (int64_t i = 0; i < n; i++, to += to_stride, from += from_stride)
-        move_bytes(to, from, size, word);
-}
-
 static void exchange(bool joins, char *whole, int64_t whole_stride, char *piece,
                      int64_t piece_stride, int64_t n, int64_t bytes) {
     BY_SIZE((size_t)bytes, move_runs, joins ? whole : piece, joins ? whole_stride : piece_stride,

@@ -36,14 +36,14 @@ typedef struct totals {
 typedef struct tiles {
     _Alignas(64) char bytes[ZT_ARRAY_PER_ROW][ZT_SHEET_BYTES];
     int64_t held[ZT_ARRAY_PER_ROW];
-    zt_plan line; /* the inner walk, moved to one line after another */
+    zt_plan part; /* the inner walk, moved to one part of a sheet after another */
 } tiles;
 
 static void start_tiles(const zt_cut *cut, tiles *t) {
     for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
         t->held[array] = -1;
     if (cut->tiled)
-        t->line = *cut->inner;
+        t->part = *cut->inner;
 }
 
 /* Sheets. `line` and `start` are a sheet's place in the outer walk and in the inner one. */
@@ -53,25 +53,32 @@ static char *address(const zt_cut *cut, int array, int64_t line, int64_t start) 
            zt_plan_offset(cut->inner, array, start);
 }
 
+/* How far a walk can go from `position`, up to `end`, before its first loop starts over. */
+static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) {
+    if (plan->rank == 1)
+        return end - position;
+    return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
+}
+
+/* Lines that lie within one loop move together, as far as they are evenly spaced. */
 static void move_tile(const zt_cut *cut, tiles *t, int array, const zt_sheet *sheet, int64_t line,
                       int64_t start, bool gathers) {
-    if (cut->turned >> array & 1) {
-        char *own = address(cut, array, line, start), *tile = t->bytes[array];
-        int64_t own_stride = cut->inner->arrays[array].strides[0], stride = sheet->strides[array];
-        if (gathers)
-            cut->turning->turn(sheet->length, sheet->count, own, own_stride, tile, stride);
-        else
-            cut->turning->turn(sheet->count, sheet->length, tile, stride, own, own_stride);
-        return;
-    }
-    for (int64_t k = 0; k < sheet->count; k++) {
+    zt_plan *part = &t->part;
+    for (int64_t k = 0, count = 1; k < sheet->count; k += count) {
+        int64_t first = cut->spans_loops ? start : 0;
+        part->arrays[array].data = address(cut, array, line + k, start - first);
+        if (!cut->spans_loops) {
+            count = rest_of_loop(cut->outer, line + k, line + sheet->count);
+            part->rank = 2;
+            part->shape[0] = sheet->length;
+            part->shape[1] = count;
+            part->arrays[array].strides[1] = cut->outer->arrays[array].strides[0];
+        }
         char *run = t->bytes[array] + k * sheet->strides[array];
-        t->line.arrays[array].data =
-            cut->outer->arrays[array].data + zt_plan_offset(cut->outer, array, line + k);
         if (gathers)
-            zt_gather(&t->line, array, start, sheet->length, run, cut->job->precision);
+            zt_gather(part, array, first, count * sheet->length, run, cut->job->precision);
         else
-            zt_scatter(&t->line, array, start, sheet->length, run, cut->job->precision);
+            zt_scatter(part, array, first, count * sheet->length, run, cut->job->precision);
     }
 }
 
@@ -104,13 +111,6 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
     }
 }
 
-/* How far a walk can go from `position`, up to `end`, before its first loop starts over. */
-static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) {
-    if (plan->rank == 1)
-        return end - position;
-    return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
-}
-
 /* Lines across are too many short streams for the processor to see coming. Along, it would leave
  * memory idle during the second stage, which has the most arithmetic and finds its rows cached. */
 static bool should_prefetch(const zt_cut *cut, int stage) {
@@ -140,8 +140,8 @@ static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t bl
         int64_t most = cut->tiled ? room / sheet.length : room;
         most -= cut->is_along ? 0 : most % ZT_BATCH;
         for (int64_t line = lines[0]; line < lines[1]; line += sheet.count) {
-            sheet.count = cut->in_place || cut->turned ? rest_of_loop(cut->outer, line, lines[1])
-                                                       : lines[1] - line;
+            sheet.count =
+                cut->in_place ? rest_of_loop(cut->outer, line, lines[1]) : lines[1] - line;
             sheet.count = ZT_MIN(sheet.count, most);
             sheet.row = (cut->is_along ? line : start) - p->first_row;
             sheet.position = cut->is_along ? start : line;

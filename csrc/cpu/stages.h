@@ -51,9 +51,3 @@ typedef struct zt_stage_kernels {
 typedef struct zt_stage_table {
     zt_stage_kernels of[ZT_STAGE_COUNT];
 } zt_stage_table;
-
-/* Transposes `count` lines of `length` elements of 4 or 8 bytes. Strides are from line to line. */
-typedef struct zt_turning_type {
-    void (*turn)(int64_t count, int64_t length, const char *in, int64_t in_stride, char *out,
-                 int64_t out_stride);
-} zt_turning_type;

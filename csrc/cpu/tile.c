@@ -4,9 +4,13 @@
 
 #include "core/compiler.h"
 #include "cpu/kernels.h"
+#include "cpu/rectangle.h"
 
-/* A row this long in bytes is worth a call of its own. */
-enum { LONG_ROW = 64 };
+ZT_DECLARE_ISAS(zt_rectangles)
+static const zt_rectangles_type *const rectangles[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_rectangles)};
+
+/* Inner loops with no more elements than this in all are too few for a rectangle of their own. */
+enum { SMALL_SLAB = 32 };
 
 static bool is_dense(const zt_plan *plan, const zt_plan_array *array) {
     int64_t stride = zt_itemsize(array->dtype);
@@ -29,63 +33,34 @@ bool zt_is_run(const zt_plan *plan, int array, zt_dtype dtype) {
     return zt_rows_are_runs(plan, array, dtype) && is_dense(plan, &plan->arrays[array]);
 }
 
-ZT_INLINE void move_row(char *dense, char *row, int64_t stride, int64_t n, int64_t size,
-                        bool gathers) {
-    char element[ZT_MAX_ITEMSIZE];
-    if (stride == size && n * size >= LONG_ROW) {
-        memmove(gathers ? dense : row, gathers ? row : dense, (size_t)(n * size));
-    } else if (stride == 0 && gathers) {
-        memcpy(element, row, (size_t)size);
-        for (int64_t i = 0; i < n; i++)
-            memcpy(dense + i * size, element, (size_t)size);
-    } else {
-        for (int64_t i = 0; i < n; i++, dense += size, row += stride) {
-            memcpy(element, gathers ? row : dense, (size_t)size);
-            memcpy(gathers ? dense : row, element, (size_t)size);
+/* Moves elements as they are, in as few rectangles as it can. A slab is what lies within `loop`,
+ * and as a rule one row. Each of its rows forms a rectangle with its likes in the later slabs. */
+static void move(const zt_plan *plan, int array, int64_t position, int64_t n, char *dense,
+                 bool gathers) {
+    const zt_plan_array *a = &plan->arrays[array];
+    const int64_t size = zt_itemsize(a->dtype), length = plan->shape[0];
+    __auto_type kernel = rectangles[zt_isa_index()]->move[__builtin_ctzll((uint64_t)size)];
+    for (int64_t count; n > 0; position += count, n -= count, dense += count * size) {
+        int64_t width = plan->rank > 1 ? ZT_MIN(n, length - position % length) : n;
+        int64_t slab = width, lines = 1, line_step = 0;
+        if (width == length && plan->rank > 1) {
+            int loop = 1;
+            for (; loop + 1 < plan->rank; slab *= plan->shape[loop++]) {
+                int64_t larger = slab * plan->shape[loop];
+                if (larger > ZT_MIN(n, SMALL_SLAB) || position % larger != 0)
+                    break;
+            }
+            lines = ZT_MIN(n / slab, plan->shape[loop] - position / slab % plan->shape[loop]);
+            line_step = a->strides[loop];
         }
-    }
-}
-
-ZT_INLINE void move_sized(const zt_plan *plan, const zt_plan_array *array, int64_t position,
-                          int64_t n, char *dense, int64_t size, bool gathers) {
-    int64_t index[ZT_MAX_RANK + 1], offset = 0;
-    const int64_t length = plan->shape[0], stride = array->strides[0];
-    int64_t column = plan->rank > 1 ? position % length : position;
-    int64_t rows = plan->rank > 1 ? position / length : 0;
-    for (int loop = 1; loop < plan->rank; rows /= plan->shape[loop++]) {
-        index[loop] = rows % plan->shape[loop];
-        offset += index[loop] * array->strides[loop];
-    }
-    for (;; column = 0) {
-        int64_t count = ZT_MIN(n, length - column);
-        move_row(dense, array->data + offset + column * stride, stride, count, size, gathers);
-        dense += count * size;
-        if ((n -= count) == 0)
-            return;
-        for (int loop = 1; loop < plan->rank; loop++) {
-            offset += array->strides[loop];
-            if (++index[loop] < plan->shape[loop])
-                break;
-            offset -= index[loop] * array->strides[loop];
-            index[loop] = 0;
+        for (int64_t row = 0; row < slab; row += width) {
+            char *first = a->data + zt_plan_offset(plan, array, position + row);
+            zt_lattice own = {first, a->strides[0], line_step};
+            zt_lattice run = {dense + row * size, size, slab * size};
+            kernel(lines, width, gathers ? run : own, gathers ? own : run);
         }
+        count = lines * slab;
     }
-}
-
-/* Moves elements as they are. Each size gets loops of its own. */
-ZT_INLINE void move(const zt_plan *plan, const zt_plan_array *array, int64_t position, int64_t n,
-                    char *dense, bool gathers) {
-    int64_t size = zt_itemsize(array->dtype);
-    if (size == 1)
-        move_sized(plan, array, position, n, dense, 1, gathers);
-    else if (size == 2)
-        move_sized(plan, array, position, n, dense, 2, gathers);
-    else if (size == 4)
-        move_sized(plan, array, position, n, dense, 4, gathers);
-    else if (size == 8)
-        move_sized(plan, array, position, n, dense, 8, gathers);
-    else
-        move_sized(plan, array, position, n, dense, 16, gathers);
 }
 
 static void swap_bytes(char *dense, int64_t n, zt_dtype dtype) {
@@ -117,11 +92,11 @@ static char *contiguous_stretch(const zt_plan *plan, int array, int64_t position
     return in_one_row ? a->data + zt_plan_offset(plan, array, position) : NULL;
 }
 
-static void gather_as_stored(const zt_plan *plan, const zt_plan_array *array, int64_t position,
-                             int64_t n, char *dense) {
+static void gather_as_stored(const zt_plan *plan, int array, int64_t position, int64_t n,
+                             char *dense) {
     move(plan, array, position, n, dense, true);
-    if (array->swapped)
-        swap_bytes(dense, n, array->dtype);
+    if (plan->arrays[array].swapped)
+        swap_bytes(dense, n, plan->arrays[array].dtype);
 }
 
 void zt_gather(const zt_plan *plan, int array, int64_t position, int64_t n, void *run,
@@ -131,13 +106,13 @@ void zt_gather(const zt_plan *plan, int array, int64_t position, int64_t n, void
     if (stretch) {
         convert(n, stretch, a->dtype, run, dtype);
     } else if (a->dtype == dtype) {
-        gather_as_stored(plan, a, position, n, run);
+        gather_as_stored(plan, array, position, n, run);
     } else {
         zt_tile staged;
         int64_t step = ZT_TILE_BYTES / zt_itemsize(a->dtype);
         for (int64_t done = 0; done < n; done += step) {
             int64_t count = ZT_MIN(step, n - done);
-            gather_as_stored(plan, a, position + done, count, staged.bytes);
+            gather_as_stored(plan, array, position + done, count, staged.bytes);
             convert(count, staged.bytes, a->dtype, (char *)run + done * zt_itemsize(dtype), dtype);
         }
     }
@@ -161,6 +136,6 @@ void zt_scatter(const zt_plan *plan, int array, int64_t position, int64_t n, con
             convert(count, source, dtype, staged.bytes, a->dtype);
         if (a->swapped)
             swap_bytes(staged.bytes, count, a->dtype);
-        move(plan, a, position + done, count, is_ready ? source : staged.bytes, false);
+        move(plan, array, position + done, count, is_ready ? source : staged.bytes, false);
     }
 }

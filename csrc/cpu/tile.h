@@ -22,3 +22,9 @@ bool zt_rows_are_runs(const zt_plan *plan, int array, zt_dtype dtype);
 
 /* Whether the whole array is one. */
 bool zt_is_run(const zt_plan *plan, int array, zt_dtype dtype);
+
+/* How many of a run's n elements to do first, so that the later vector stores stay within cache
+ * lines. None, if the run is too short to pay for a second call. */
+static inline int64_t zt_unaligned_head(const void *out, int64_t n, int64_t size) {
+    return n < 1024 ? 0 : (int64_t)(-(uintptr_t)out % 64) / size;
+}

@@ -6,6 +6,10 @@
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit platform");
 
+/* The bytes of a call's results from which changing NumPy's allocator takes too little to matter.
+ */
+enum { WORTH_RECYCLING = 256 << 10 };
+
 /* The layout is copied because Python code, on this thread or another, can reshape an array. */
 static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, zt_view *view) {
     int rank = PyArray_NDIM(array);
@@ -130,8 +134,9 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
         return NULL;
     size_t bytes = (size_t)zt_spec_bytes(spec);
     const npy_intp *order = rank > 1 && bytes > 0 ? strides : NULL;
+    call->result_bytes += bytes;
     PyObject *array =
-        bytes >= ZT_RECYCLED_BYTES
+        bytes >= ZT_RECYCLED_BYTES && call->result_bytes >= WORTH_RECYCLING
             ? py_new_recycled(descr, rank, shape, order)
             : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, order, NULL, 0, NULL);
     if (array)

@@ -56,6 +56,7 @@ struct py_call {
     int wrt;
 
     const char *label;
+    size_t result_bytes; /* of the new arrays so far */
     struct py_held *held;
     struct py_block *blocks;
     char *free, *free_end;
@@ -88,14 +89,16 @@ static inline bool py_ok(py_call *call, zt_status status) {
     return status == ZT_OK || py_raise(call, status);
 }
 
+enum { PY_WORTH_RELEASING = 16384 };
+
 /* py_ok, without the GIL if `work`, roughly in float32 additions, is worth giving it up. */
-#define PY_RUN(call, work, operation)                                        \
-    __extension__({                                                          \
-        PyThreadState *state_ = (work) > 16384 ? PyEval_SaveThread() : NULL; \
-        zt_status status_ = (operation);                                     \
-        if (state_)                                                          \
-            PyEval_RestoreThread(state_);                                    \
-        py_ok(call, status_);                                                \
+#define PY_RUN(call, work, operation)                                                     \
+    __extension__({                                                                       \
+        PyThreadState *state_ = (work) > PY_WORTH_RELEASING ? PyEval_SaveThread() : NULL; \
+        zt_status status_ = (operation);                                                  \
+        if (state_)                                                                       \
+            PyEval_RestoreThread(state_);                                                 \
+        py_ok(call, status_);                                                             \
     })
 
 /* arrays.c: arrays in and out */

@@ -21,6 +21,7 @@ void py_call_begin(py_call *call, const char *label) {
     call->function = NULL;
     call->dout = NULL;
     call->wrt = -1;
+    call->result_bytes = 0;
     call->held = NULL;
     call->blocks = NULL;
     call->free = call->first_block;

@@ -1,5 +1,5 @@
-/* Turns short rows to lie across the lanes, and back. It moves bits, so it serves integers too. */
-#include "cpu/stages.h"
+/* Transposes in squares of whole vectors. It moves bits, so it serves integers too. */
+#include "cpu/rectangle.h"
 #include "simd/rows.h"
 #include "simd/transpose.h"
 
