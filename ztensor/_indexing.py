@@ -77,6 +77,8 @@ def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
 
 
 def _broadcast_together(indices: list[Any]) -> list[Any]:
+    if all(isinstance(x, np.ndarray) and x.shape == indices[0].shape for x in indices):
+        return indices
     try:
         zeros = functools.reduce(zt.add, [zt.zeros_like(index, dtype=bool) for index in indices])
     except ValueError:
@@ -88,8 +90,7 @@ def _broadcast_together(indices: list[Any]) -> list[Any]:
 def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
     """Picks along several axes at once. The indices' common shape comes first in the result."""
     x = zt.moveaxis(x, axes, range(len(axes)))
-    if any(index.shape != indices[0].shape or None in index.shape for index in indices):
-        indices = _broadcast_together(indices)
+    indices = _broadcast_together(indices)
     offsets, size = [], 1
     for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
         # Taking from 0, size, 2 size ... checks the index and resolves negative entries.
