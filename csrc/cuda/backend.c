@@ -6,45 +6,23 @@
 #include "cuda/interface.h"
 #include "math/convert.h"
 
-static zt_backend backend = {
+static const zt_backend backend = {
     .allocate = zt_cuda_allocate,
     .release = zt_cuda_release,
     .map = zt_cuda_map,
     .range = zt_cuda_range,
-
-    /* Reductions */
     .reduce = zt_cuda_reduce,
-
-    /* Shapes and creation */
     .pieces = zt_cuda_pieces,
     .ramp = zt_cuda_ramp,
-
-    /* Indexing and segments */
     .take = zt_cuda_take,
     .segment = zt_cuda_segment,
     .nonzero = zt_cuda_nonzero,
-
-    /* Matrices */
     .matmul = zt_cuda_matmul,
     .matrix = zt_cuda_matrix,
     .longest_fused_side = ZT_CUDA_LONGEST_FUSED_SIDE,
 };
 
-static zt_status refuse(void) {
-    return ZT_FAIL(ZT_ERROR_DEVICE, "this op has no CUDA version; move its operands with .to()");
-}
-
-/* A back end is nothing but jobs. Those left out above are refused. */
-static void fill_gaps(void) {
-    zt_status (*jobs[sizeof backend / sizeof &refuse])(void);
-    memcpy((void *)jobs, &backend, sizeof jobs);
-    for (int i = 0; i < ZT_LENGTH(jobs); i++)
-        jobs[i] = jobs[i] ? jobs[i] : refuse;
-    memcpy(&backend, (void *)jobs, sizeof jobs);
-}
-
 static zt_status start(const zt_backend **started) {
-    fill_gaps();
     *started = &backend;
     return zt_cuda_start();
 }

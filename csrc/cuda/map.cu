@@ -25,37 +25,36 @@ static bool has_aligned_packets(const zt_plan &plan, const zt_plan_array &array,
     return array.strides[0] == size && steps % (uintptr_t)(width * size) == 0;
 }
 
-static bool fits_tiles(const map_kernel &kernel, const zt_plan &plan, zt_dtype floats) {
-    int64_t widest = ZT_MAX(zt_itemsize(kernel.input), zt_itemsize(kernel.output));
-    int64_t width = PACKET_BYTES / (floats == ZT_FLOAT32 ? widest : 2);
-    bool fits = kernel.slots > 0 && (plan.rank == 1 || plan.shape[0] % width == 0);
-    for (int k = 0; fits && k < plan.count; k++) {
-        const zt_plan_array &array = plan.arrays[k];
-        zt_dtype dtype = k == kernel.condition ? ZT_BOOL
-                         : k < kernel.inputs   ? kernel.input
-                                               : kernel.output;
-        fits = is_on_host(array) ||
-               (array.dtype == (dtype == ZT_FLOAT32 ? floats : dtype) &&
-                (array.strides[0] == 0 || has_aligned_packets(plan, array, width)));
-    }
-    return fits;
+static bool suits_tiles(const map_kernel &kernel, const map_array &array, int k, zt_dtype floats) {
+    bool is_input = k < kernel.inputs;
+    zt_dtype dtype = k == kernel.condition ? ZT_BOOL : is_input ? kernel.input : kernel.output;
+    return array.access == BY_VALUE || (array.dtype == (dtype == ZT_FLOAT32 ? floats : dtype) &&
+                                        (is_input || array.access == BY_PACKETS));
 }
 
 static zt_status launch_once(const map_kernel &kernel, const zt_plan &plan, const double *params) {
     map_arguments a = {};
     a.size = (uint32_t)plan.size;
     a.floats = stored_floats(kernel, plan);
-    a.tiles = fits_tiles(kernel, plan, a.floats) ? a.size / (kernel.slots * BLOCK) : 0;
+    a.loops = walk<ZT_MAX_ARRAYS>::over(plan);
     if (params)
         memcpy(a.params, params, sizeof a.params);
-    a.loops = walk<ZT_MAX_ARRAYS>::over(plan);
+
+    int64_t widest = ZT_MAX(zt_itemsize(kernel.input), zt_itemsize(kernel.output));
+    int64_t width = PACKET_BYTES / (a.floats == ZT_FLOAT32 ? widest : 2);
+    bool has_tiles = kernel.slots > 0 && (plan.rank == 1 || plan.shape[0] % width == 0);
     for (int k = 0; k < plan.count; k++) {
         const zt_plan_array &array = plan.arrays[k];
-        if (is_on_host(array))
+        map_access access = is_on_host(array)                         ? BY_VALUE
+                            : has_aligned_packets(plan, array, width) ? BY_PACKETS
+                                                                      : BY_ELEMENTS;
+        a.arrays[k] = {array.data, array.dtype, access, array.strides[0], {}};
+        if (access == BY_VALUE)
             zt_cuda_convert_scalar(a.arrays[k].value, kernel.input, array.data, array.dtype);
-        else
-            a.arrays[k] = {array.data, array.dtype, array.strides[0] != 0, {}};
+        has_tiles = has_tiles && suits_tiles(kernel, a.arrays[k], k, a.floats);
     }
+    a.tiles = has_tiles ? a.size / (kernel.slots * BLOCK) : 0;
+
     /* Light work on many elements is not worth a block for every BLOCK of them. */
     uint32_t rest = a.size - a.tiles * kernel.slots * BLOCK;
     uint32_t per_block = kernel.slots > 0 && rest >= 1 << 20 ? 8 * BLOCK : BLOCK;

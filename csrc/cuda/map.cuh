@@ -1,5 +1,6 @@
-/* The elementwise kernel. Its first blocks each take a tile of arrays that can move in packets of
- * 16 bytes. The others take what is left, or everything, by elements of any stride and dtype.
+/* The elementwise kernel. Its first blocks each take a tile, in which arrays move in packets of
+ * 16 bytes as far as their layout allows. The others take what is left, or everything if the dtypes
+ * or the outputs do not suit tiles, one element of any dtype at a time.
  *
  * It is made from a function F, which derives from `map_function` and has
  *
@@ -7,7 +8,7 @@
  */
 #pragma once
 
-#include "cuda/element.cuh"
+#include "cuda/packing.cuh"
 #include "cuda/walk.cuh"
 
 namespace zt {
@@ -31,10 +32,14 @@ struct map_function {
                                     (dtype_of<Output> == ZT_FLOAT32 || dtype_of<Output> == ZT_BOOL);
 };
 
+/* How a tile gets at an array. A scalar from the host is BY_VALUE outside the tiles too. */
+enum map_access { BY_PACKETS, BY_ELEMENTS, BY_VALUE };
+
 struct map_array {
-    char *data; /* null for a scalar from the host, which is in `value` */
+    char *data;
     zt_dtype dtype;
-    bool is_packed; /* in a tile; if not, a packet repeats one element */
+    map_access access;
+    int64_t stride; /* in the innermost loop */
     alignas(8) char value[ZT_MAX_ITEMSIZE];
 };
 
@@ -44,51 +49,6 @@ struct map_arguments {
     double params[ZT_MAX_PARAMS];
     map_array arrays[ZT_MAX_ARRAYS];
     walk<ZT_MAX_ARRAYS> loops;
-};
-
-/* How a tile's elements lie in memory: as they are, or with 16 bits for each float. */
-template <class T, bool narrow> struct storage {
-    using type = T;
-
-    template <int N> ZT_INLINE void unpack(const packet<T, N> &p, zt_dtype, T *x) {
-        ZT_UNROLL
-        for (int i = 0; i < N; i++)
-            x[i] = p.elements[i];
-    }
-
-    template <int N> ZT_INLINE void pack(const T *x, zt_dtype, packet<T, N> &p) {
-        ZT_UNROLL
-        for (int i = 0; i < N; i++)
-            p.elements[i] = x[i];
-    }
-};
-
-template <> struct storage<float, true> {
-    using type = uint16_t;
-
-    template <int N> ZT_INLINE void unpack(const packet<type, N> &p, zt_dtype dtype, float *x) {
-        if (dtype == ZT_FLOAT16) {
-            ZT_UNROLL
-            for (int i = 0; i < N; i++)
-                x[i] = float_of_half(p.elements[i]);
-        } else {
-            ZT_UNROLL
-            for (int i = 0; i < N; i++)
-                x[i] = float_of_bits((uint32_t)p.elements[i] << 16);
-        }
-    }
-
-    template <int N> ZT_INLINE void pack(const float *x, zt_dtype dtype, packet<type, N> &p) {
-        if (dtype == ZT_FLOAT16) {
-            ZT_UNROLL
-            for (int i = 0; i < N; i++)
-                p.elements[i] = half_of_float(x[i]);
-        } else {
-            ZT_UNROLL
-            for (int i = 0; i < N; i++)
-                p.elements[i] = bfloat_of_float(x[i]);
-        }
-    }
 };
 
 /* One thread's share of a tile. Adjacent threads have adjacent packets. */
@@ -104,9 +64,8 @@ template <class F> struct tile {
 
     template <bool narrow> __device__ __forceinline__ void load(const map_arguments &a) {
         constexpr int W = width<narrow>, PACKETS = F::slots / W;
-        using stored = typename storage<input, narrow>::type;
-        packet<stored, W> packets[F::inputs][PACKETS];
-        packet<boolean, W> truths[PACKETS];
+        sealed<stored_as<input, narrow>, W> packets[F::inputs][PACKETS];
+        sealed<boolean, W> truths[PACKETS];
         ZT_UNROLL
         for (int p = 0; p < PACKETS; p++)
             a.loops.locate(((blockIdx.x * PACKETS + p) * BLOCK + threadIdx.x) * W, offsets[p]);
@@ -114,47 +73,41 @@ template <class F> struct tile {
         /* Every load is under way before the first is waited for. */
         ZT_UNROLL
         for (int k = 0; k < F::inputs; k++) {
-            ZT_UNROLL
-            for (int p = 0; p < PACKETS; p++) {
-                const char *source = a.arrays[k].data + offsets[p][k];
-                if (a.arrays[k].is_packed && k == F::condition)
-                    truths[p] = *(const packet<boolean, W> *)source;
-                else if (a.arrays[k].is_packed)
-                    packets[k][p] = *(const packet<stored, W> *)source;
-            }
+            if (k == F::condition)
+                fetch(a.arrays[k], k, truths);
+            else
+                fetch(a.arrays[k], k, packets[k]);
         }
         ZT_UNROLL
         for (int k = 0; k < F::inputs; k++) {
+            if (a.arrays[k].access == BY_VALUE) {
+                ZT_UNROLL
+                for (input &x : in[k])
+                    x = *(const input *)a.arrays[k].value;
+                continue;
+            }
             ZT_UNROLL
             for (int p = 0; p < PACKETS; p++) {
-                input *x = &in[k][p * W];
-                if (!a.arrays[k].is_packed) {
-                    input repeated = load_one<narrow>(a, k, offsets[p][k]);
-                    ZT_UNROLL
-                    for (int i = 0; i < W; i++)
-                        x[i] = repeated;
-                } else if (k == F::condition) {
-                    ZT_UNROLL
-                    for (int i = 0; i < W; i++)
-                        x[i] = convert<input>(truths[p].elements[i]);
-                } else {
-                    storage<input, narrow>::unpack(packets[k][p], a.floats, x);
-                }
+                if (k == F::condition)
+                    unpack(truths[p], a.floats, &in[k][p * W]);
+                else
+                    unpack(packets[k][p], a.floats, &in[k][p * W]);
             }
         }
     }
 
-    template <bool narrow> ZT_INLINE input load_one(const map_arguments &a, int k, int64_t offset) {
-        const map_array &array = a.arrays[k];
-        if (!array.data)
-            return *(const input *)array.value;
-        if (k == F::condition)
-            return convert<input>(*(const boolean *)(array.data + offset));
-        using stored = typename storage<input, narrow>::type;
-        packet<stored, 1> one = {*(const stored *)(array.data + offset)};
-        input x;
-        storage<input, narrow>::unpack(one, a.floats, &x);
-        return x;
+    template <class T, int W, int PACKETS>
+    __device__ __forceinline__ void fetch(const map_array &array, int k,
+                                          sealed<T, W> (&packets)[PACKETS]) const {
+        if (array.access == BY_PACKETS) {
+            ZT_UNROLL
+            for (int p = 0; p < PACKETS; p++)
+                packets[p] = *(const sealed<T, W> *)(array.data + offsets[p][k]);
+        } else if (array.access == BY_ELEMENTS) {
+            ZT_UNROLL
+            for (int p = 0; p < PACKETS; p++)
+                packets[p].gather(array.data + offsets[p][k], array.stride);
+        }
     }
 
     __device__ __forceinline__ void compute(const double *params) {
@@ -174,13 +127,13 @@ template <class F> struct tile {
 
     template <bool narrow> __device__ __forceinline__ void store(const map_arguments &a) const {
         constexpr int W = width<narrow>;
-        using stored = packet<typename storage<output, narrow>::type, W>;
+        using stored = packet<stored_as<output, narrow>, W>;
         ZT_UNROLL
         for (int k = 0; k < F::outputs; k++) {
             ZT_UNROLL
             for (int p = 0; p < F::slots / W; p++) {
                 stored result;
-                storage<output, narrow>::pack(&out[k][p * W], a.floats, result);
+                pack(&out[k][p * W], a.floats, result);
                 *(stored *)(a.arrays[F::inputs + k].data + offsets[p][F::inputs + k]) = result;
             }
         }
@@ -207,8 +160,8 @@ template <class F> ZT_INLINE void map_elements(const map_arguments &a) {
         ZT_UNROLL
         for (int k = 0; k < F::inputs; k++) {
             const map_array &array = a.arrays[k];
-            in[k] = array.data ? load<input>(array.data + offsets[k], array.dtype)
-                               : *(const input *)array.value;
+            in[k] = array.access == BY_VALUE ? *(const input *)array.value
+                                             : load<input>(array.data + offsets[k], array.dtype);
         }
         F::apply(in, a.params, out);
         ZT_UNROLL
@@ -217,8 +170,9 @@ template <class F> ZT_INLINE void map_elements(const map_arguments &a) {
     }
 }
 
+/* Unless told that one resident block will do, ptxas spills registers to fit more. */
 template <class F>
-__global__ void __launch_bounds__(BLOCK) map(const __grid_constant__ map_arguments a) {
+__global__ void __launch_bounds__(BLOCK, 1) map(const __grid_constant__ map_arguments a) {
     if constexpr (F::slots > 0)
         if (blockIdx.x < a.tiles)
             return map_tile<F>(a);
