@@ -94,6 +94,7 @@ def test_nothing_crosses_unasked(cuda):
         lambda: zt.exp(t, out=x),
         lambda: zt.backward.exp(x, t),
         lambda: zt.stack([t, x]),
+        lambda: zt.max(t, empty=t[0]),
         lambda: zt.full(3, x, device="cuda"),
         lambda: zt.zeros(0, device="cuda") + np.zeros(0),
     ):
@@ -112,6 +113,9 @@ def test_numpy_scalars_and_lists_of_indices_are_on_no_device(cuda):
     assert_same(zt.take(t, [3, 0]).numpy(), x[[3, 0]])
     assert_same(t[[3, 0]].numpy(), x[[3, 0]])
     assert_same(t[t > 1].numpy(), x[x > 1])
+    assert zt.max(t[:0], empty=np.float32(7)).item() == 7
+    assert zt.segment_min(t[:0], [], 1, empty=np.int8(7)).item() == 7
+    assert zt.full_like(t, np.float32(7), device="cpu").numpy().tolist() == [7] * 4
 
 
 @pytest.mark.parametrize(
@@ -150,7 +154,7 @@ def test_gradients_return_to_their_operands_device(cuda):
     with zt.no_grad():
         w -= 0.5 * w.grad
     w.grad = [0, 1]
-    assert_same([w.numpy(), w.grad.numpy()], np.array([[2.5, 2.0], [0.0, 1.0]]))
+    assert_same([w.detach().numpy(), w.grad.numpy()], np.array([[2.5, 2.0], [0.0, 1.0]]))
     assert (w.device, w.grad.device) == ("cuda", "cuda")
 
     hessian = zt.hessian(lambda x: zt.sum(x.to("cuda") ** 3))(np.array([1.0, 2.0]))

@@ -8,7 +8,10 @@ enum { ZEROS, ONES, GIVEN };
 
 static bool read_value(py_call *call, zt_view *value) {
     *value = call->function->variant == ONES ? zt_one : zt_zero;
-    return call->function->variant != GIVEN || py_arg_array(call, 1, value);
+    if (call->function->variant != GIVEN)
+        return true;
+    /* A literal goes where the result does, which need not be where the model is. */
+    return (py_is_literal(call->args[1]) ? py_arg_on_host : py_arg_array)(call, 1, value);
 }
 
 /* Reads the keywords, which begin at `slot`, into `spec`, and makes that array. */

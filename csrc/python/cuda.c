@@ -80,6 +80,17 @@ PyObject *py_send_literal(py_call *call, zt_view *view) {
     return array;
 }
 
+bool py_arg_on_host(py_call *call, int slot, zt_view *view) {
+    const char *name = call->names[slot];
+    PyObject *object = call->args[slot];
+    if (py_is_device_array(object))
+        return py_fail(call, PyExc_ValueError,
+                       "%s is on cuda, but is read on the cpu; give its .item()", name);
+    if (py_is_literal(object) && !(object = py_hold(call, PyArray_FROM_O(object))))
+        return py_blame(call, name);
+    return py_read_array(call, name, object, view);
+}
+
 static PyObject *device_count(py_call *call, PyObject *unused) {
     const zt_cuda_interface *cuda = load(call);
     int count;

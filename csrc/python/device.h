@@ -53,6 +53,9 @@ static inline bool py_is_literal(PyObject *object) {
 /* Points the view of a literal at a copy on cuda, and returns that. */
 PyObject *py_send_literal(py_call *call, zt_view *view);
 
+/* As py_arg_array, for a parameter that the host reads wherever the op runs. */
+bool py_arg_on_host(py_call *call, int slot, zt_view *view);
+
 bool py_add_cuda(PyObject *module);
 
 /* dlpack.c */

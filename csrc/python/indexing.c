@@ -1,4 +1,5 @@
 /* The ops that go by indices or ids, and the one that finds them. */
+#include "python/device.h"
 #include "python/unary.h"
 
 enum { X, INDICES, AXIS, NUM_SEGMENTS = AXIS, EMPTY };
@@ -46,7 +47,7 @@ static PyObject *segment(py_call *call) {
     const zt_view *empty = op != ZT_SEGMENT_SUM && py_given(call, EMPTY) ? &value : NULL;
     if (!py_arg_array(call, X, &u.x) || !read_indices(call, &ids) ||
         !py_arg_integer(call, NUM_SEGMENTS, &segments) ||
-        (empty && !py_arg_array(call, EMPTY, &value)) ||
+        (empty && !py_arg_on_host(call, EMPTY, &value)) ||
         !py_ok(call, zt_segment_infer(op, &u.x, &ids, segments, &u.spec)))
         return NULL;
     return PY_RUN_UNARY(call, &u, false, zt_segment(op, &u.x, &ids, segments, empty, &u.out),

@@ -2,6 +2,7 @@
 #include "python/binding.h"
 
 #include "core/reduction.h"
+#include "python/device.h"
 #include "python/static.h"
 
 /* Every signature starts with these two. */
@@ -94,7 +95,7 @@ static bool read_arguments(py_call *call, arguments *a) {
            (!at.include_initial ||
             py_arg_flag(call, at.include_initial, &options->include_initial)) &&
            (!options->dtype || py_arg_dtype(call, at.dtype, &a->dtype)) &&
-           (!options->empty || py_arg_array(call, at.empty, &a->empty)) &&
+           (!options->empty || py_arg_on_host(call, at.empty, &a->empty)) &&
            (!has(call, correction) || py_arg_real(call, correction, &options->correction)) &&
            py_ok(call, zt_reduce_infer(a->reduction, &a->x, options, &a->result));
 }
