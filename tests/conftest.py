@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,6 @@ def isa(request):
 
 
 @pytest.fixture(scope="session")
-def on_device():
+def on_device(device):
     """zt.tensor, on the device under test."""
-    return ztensor.tensor
+    return functools.partial(ztensor.tensor, device=device)

@@ -48,9 +48,8 @@ def test_tensors_give_what_the_kernels_give(lib, on_device, spec):
     op, kernel = lookup(zt, spec.name), lookup_backward(lib, spec.name)
     for operands, parameters in spec.calls(Maker(np.dtype("float32"))):
         want = lookup(lib, spec.name)(*operands, **parameters)
-        moved, options = map_arrays(
-            on_device, (operands, {k: v for k, v in parameters.items() if np.ndim(v)})
-        )
+        arrays = {k: v for k, v in parameters.items() if isinstance(v, np.ndarray)}
+        moved, options = map_arrays(on_device, (operands, arrays))
         positions = [
             i
             for i, x in enumerate(operands)

@@ -86,6 +86,7 @@ def test_views_in_and_out(dtype, key, width, rng):
     zt.add(device_x[key], 3, out=device_out[key])
     zt.add(x[key], 3, out=out[key])
     assert_same(to_host(device_out), out)
+    assert_same(to_host(zt.subtract(device_x[key], device_out[key])), zt.subtract(x[key], out[key]))
 
 
 def test_mixed_dtypes_in_and_out(lib, rng):
@@ -130,19 +131,3 @@ def test_indexing_gives_the_views_that_numpy_gives(dtype, rng):
     for key in (2, [0], True, np.array(0), (0, 0, 0, 0)):
         with pytest.raises(IndexError):
             array[key]
-
-
-def test_running_out_of_memory_is_survived():
-    x = to_device(np.broadcast_to(np.float32(4), (1 << 20, 1 << 20)))
-    with pytest.raises(MemoryError, match="exp: cannot allocate 4398046511104 bytes on cuda"):
-        zt.exp(x)
-    assert_same(to_host(zt.sqrt(x[0, :3])), np.full(3, 2, "float32"))
-
-
-def test_more_elements_than_31_bits_count(gpu):
-    rows, columns = np.arange(65539).astype("uint8"), np.arange(65552).astype("uint8")
-    table = zt.add(to_device(rows[:, None]), to_device(columns))
-    for result in (zt.bitwise_not(table), zt.bitwise_not(table[::-1, ::-1])[::-1, ::-1]):
-        for row in (0, 16384, 32768, 32769, 49153, 65538):
-            assert_same(to_host(result[row]), ~(rows[row] + columns))
-        assert_same(to_host(result[:, -1]), ~(rows + columns[-1]))

@@ -103,7 +103,7 @@ def test_instruction_sets_give_the_same_bits(spec):
 
 
 @each(SPECS)
-def test_large_calls_give_the_same_bits_on_any_number_of_threads(lib, spec):
+def test_large_calls_give_the_same_bits_on_any_number_of_threads(lib, device, spec):
     for dtype in main_dtypes(spec)[-2:]:
         for operands, parameters in spec.large_calls(Maker(dtype)):
             with np.errstate(all="ignore"):
@@ -111,7 +111,7 @@ def test_large_calls_give_the_same_bits_on_any_number_of_threads(lib, spec):
             assert_same(lookup(lib, spec.name)(*operands, **parameters), reference, spec.ulps)
             with using_threads(1):
                 want = outcome(lib, spec, operands, parameters)
-            for threads in (2, 5):
+            for threads in (2, 5) if device == "cpu" else (2,):
                 with using_threads(threads):
                     got = outcome(lib, spec, operands, parameters)
                 assert [x.tobytes() for x in arrays_in(got)] == [

@@ -16,6 +16,9 @@
 constexpr unsigned MOST_THREADS = 1024;
 constexpr size_t MOST_SHARED_BYTES = 48 << 10, STACK_BYTES = 256 << 10;
 
+/* For tests to read. */
+__attribute__((visibility("default"))) int64_t emulated_launches;
+
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 __shared__ __align__(16) char zt_dynamic_shared[MOST_SHARED_BYTES];
 
@@ -212,6 +215,7 @@ cudaError_t emulator::launch(const cudaLaunchConfig_t &config, void (*code)(void
     if (!is_valid(config))
         return cudaErrorInvalidConfiguration;
     device_access access;
+    emulated_launches++;
     gridDim = config.gridDim;
     blockDim = config.blockDim;
     thread_count = blockDim.x * blockDim.y * blockDim.z;
