@@ -57,24 +57,35 @@ accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.exhaustive
 
-# CUDA. `build` includes it if nvcc is found; csrc/cuda/cuda.mk lists the settings.
+# CUDA takes minutes to compile, so only these targets do. csrc/cuda/cuda.mk lists the settings.
 
 .PHONY: build-cuda test-cuda test-cuda-emulated bench-cuda
 
-build-cuda: export ZTENSOR_CUDA = 1
-build-cuda: export NVCCFLAGS += -Xptxas -v
+export ZTENSOR_CUDA ?= 0
+
+# Without a toolkit on the PATH, NVIDIA's wheels provide one.
+TOOLKIT = $(VENV)/toolkit
+ifeq ($(shell command -v nvcc),)
+build-cuda: export PATH := $(abspath $(TOOLKIT))/nvidia/cu13/bin:$(PATH)
+build-cuda: $(TOOLKIT).installed
+endif
+
+$(TOOLKIT).installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --upgrade --target $(TOOLKIT) --group toolkit
+	touch $@
+
+build-cuda: export NVCCFLAGS += -Xptxas=--warn-on-spills
 build-cuda: build
+	ZTENSOR_CUDA=1 $(BIN)/python setup.py --quiet build_ext --inplace --build-temp build/lib
 
-test-cuda bench-cuda: export ZTENSOR_CUDA = 1
-
-test-cuda: build $(VENV)/test.installed
+test-cuda: build-cuda $(VENV)/test.installed
 	$(BIN)/pytest -q --device=cuda
 
 test-cuda-emulated: build $(VENV)/test.installed
 	$(MAKE) -s -C csrc -j$(JOBS) -f ../tests/emulator/emulator.mk PYTHON=$(abspath $(BIN))/python
-	$(BIN)/pytest -q --device=cuda --emulated
+	$(BIN)/pytest -q -n $(JOBS) --device=cuda --emulated
 
-bench-cuda: build
+bench-cuda: build-cuda $(VENV)/bench-cuda.installed
 	$(BIN)/python -m benchmarks.cuda $(ARGS)
 
 # Lint

@@ -22,8 +22,10 @@ TARGETS = $(foreach code,$(ARCHS:%=sm_%) $(PTX),-gencode=arch=$(PTX),code=$(code
 COMPILE ?= $(NVCC) -std=c++17 -O2 --fmad=false $(TARGETS) -Xfatbin=-compress-all \
 	-diag-suppress=177 -Xcompiler=-fPIC,-fvisibility=hidden $(NVCCFLAGS)
 # cuBLAS and cuSOLVER are opened at run time, and looked for in this toolkit too.
-LIBRARIES = $(dir $(realpath $(shell command -v $(NVCC))))../lib64
-LINK ?= $(NVCC) -shared $(TARGETS) -Xlinker=--exclude-libs=ALL,--strip-all,-rpath=$(LIBRARIES)
+TOOLKIT = $(dir $(realpath $(shell command -v $(NVCC))))..
+LIBRARIES = $(firstword $(wildcard $(TOOLKIT)/lib64) $(TOOLKIT)/lib)
+LINK ?= $(NVCC) -shared $(TARGETS) -L$(LIBRARIES) \
+	-Xlinker=--exclude-libs=ALL,--strip-all,-rpath=$(LIBRARIES)
 
 PYTHON_INCLUDE := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 C_FLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -Wextra \
