@@ -306,6 +306,10 @@ def test_refusals_name_the_op_and_the_argument(nothing_is_computed):
         zt.linalg.det(pd.DataFrame({"a": [1.0, 2.0], "b": pd.array([1, None])}))
     with pytest.raises(TypeError, match="sum: an item of x has masked"):
         zt.sum([[1.0, np.ma.masked]])
+    with pytest.raises(TypeError, match="a parameter has masked"):
+        zt.custom_vjp(lambda x, options: x, np.add)(
+            zt.tensor(X), options={"w": np.ma.masked_all(1)}
+        )
     with pytest.raises(TypeError, match="from_dlpack: x has masked"):
         zt.from_dlpack(np.ma.array(X, mask=MASK))
 

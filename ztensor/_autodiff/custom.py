@@ -29,7 +29,8 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     `backward(dout, *operands, **parameters)` is called as `zt.backward.<op>` would be, and returns
     a gradient for one operand or a tuple for several. A gradient that is still broadcast is summed
     to its operand's shape. Both functions get read-only arrays, so they may use any library; for
-    second derivatives `backward` gets Tensors, and must be differentiable.
+    second derivatives `backward` gets Tensors, and must be differentiable. Both are called on empty
+    arrays too.
 
     >>> import scipy.special as sp
     >>> i0 = zt.custom_vjp(sp.i0, lambda dout, x: dout * sp.i1(x))

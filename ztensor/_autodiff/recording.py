@@ -43,7 +43,7 @@ def frozen(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray) and not value.flags.writeable:
         return value
-    copy = np.array(value)
+    copy = np.array(as_ndarray(value, "ztensor", "a parameter"))
     copy.flags.writeable = False
     return copy
 

@@ -161,7 +161,14 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
-    """As `grad`, but gives `(value, gradient)`: what `scipy.optimize.minimize(jac=True)` takes."""
+    """As `grad`, but gives `(value, gradient)`: what `scipy.optimize.minimize(jac=True)` takes.
+
+    A loss that is a sum over no data gives 0 and zeros, so those of partitions can be added up.
+
+    >>> loss = zt.value_and_grad(lambda w, x: zt.sum(zt.square(w * x)))
+    >>> [tuple(map(float, loss(3.0, x))) for x in (np.ones(2), np.ones(0))]
+    [(18.0, 12.0), (0.0, 0.0)]
+    """
     return _transformed("value_and_grad", f, argnums, _value_and_gradient)
 
 
@@ -175,7 +182,13 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
 
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """The function that gives the second derivatives of `f`, of shape `x.shape + x.shape`."""
+    """The function that gives the second derivatives of `f`, of shape `x.shape + x.shape`.
+
+    They are zeros where `f` meets only empty arrays, and an empty `x` gives an empty result.
+
+    >>> zt.hessian(zt.prod)(np.array([2.0, 3.0])).tolist()
+    [[0.0, 1.0], [1.0, 0.0]]
+    """
     return _transformed(
         "hessian", _transformed("hessian", f, argnums, _Call.gradient), argnums, _jacobians
     )
@@ -185,7 +198,7 @@ def vjp(f: Function, *args: Any, argnums: Argnums | None = None) -> tuple[Any, F
     """`f(*args)`, and a function that takes a `dout` like that value to the arguments' gradients.
 
     They come as a tuple with one for each argument, unless `argnums` chooses as in `grad`. The
-    function may be called any number of times.
+    function may be called any number of times. If the value is empty, the gradients are zeros.
 
     >>> value, pull = zt.vjp(zt.multiply, 2.0, 5.0)
     >>> [float(gradient) for gradient in pull(1.0)]
