@@ -177,6 +177,11 @@ void py_heed_signals(void);
 
 /* foreign.c */
 
+/* The types of nearly all arguments, which need no closer look. */
+static inline bool py_is_ordinary(PyObject *object) {
+    return PyArray_CheckExact(object) || PyFloat_CheckExact(object) || PyLong_CheckExact(object);
+}
+
 /* Whether any of the objects, or anything in their lists, may be another library's array. */
 bool py_find_strangers(py_call *call, PyObject *const *objects, int count, bool *found);
 extern PyMethodDef py_foreign_methods[];

@@ -2,11 +2,11 @@
 #include "python/device.h"
 
 static bool is_familiar(PyObject *object) {
-    return PyArray_CheckExact(object) || PyFloat_CheckExact(object) || PyLong_Check(object) ||
-           object == Py_None || PyUnicode_Check(object) || PyType_Check(object) ||
-           PyRange_Check(object) || PySlice_Check(object) || object == Py_Ellipsis ||
-           py_is_device_array(object) || PyArray_DescrCheck(object) ||
-           PyArray_IsScalar(object, Generic) || PyObject_TypeCheck(object, &py_deferred_type);
+    return py_is_ordinary(object) || PyLong_Check(object) || object == Py_None ||
+           PyUnicode_Check(object) || PyType_Check(object) || PyRange_Check(object) ||
+           PySlice_Check(object) || object == Py_Ellipsis || py_is_device_array(object) ||
+           PyArray_DescrCheck(object) || PyArray_IsScalar(object, Generic) ||
+           PyObject_TypeCheck(object, &py_deferred_type);
 }
 
 typedef enum finding { NOTHING, STRANGER, TOO_DEEP } finding;
@@ -20,7 +20,10 @@ static finding search(PyObject *object, int depth) {
     finding found = NOTHING;
     Py_BEGIN_CRITICAL_SECTION(object);
     for (Py_ssize_t i = 0; found != TOO_DEEP && i < PySequence_Fast_GET_SIZE(object); i++) {
-        PyObject *item = Py_NewRef(PySequence_Fast_GET_ITEM(object, i));
+        PyObject *item = PySequence_Fast_GET_ITEM(object, i);
+        if (py_is_ordinary(item))
+            continue;
+        Py_INCREF(item);
         finding next = search(item, depth + 1);
         found = next == NOTHING ? found : next;
         Py_DECREF(item);

@@ -119,19 +119,27 @@ static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObjec
     return parameters ? py_hold(call, PyObject_VectorcallMethod(apply_name, args, 4, NULL)) : NULL;
 }
 
-static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
+/* Python's answer to a call that is not the binding's alone, or else NotImplemented. */
+static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
     PyObject *deferred = find_deferred(bound, op->count);
     if (deferred && !zt_is_rehearsing)
         return defer(op, call, deferred, bound);
     bool has_strangers;
     if (!py_find_strangers(call, bound, op->count, &has_strangers))
         return NULL;
-    if (has_strangers) {
-        PyObject *module = PyImport_ImportModule("ztensor._foreign.dispatch");
-        PyObject *result = module ? defer(op, call, module, bound) : NULL;
-        if (result != Py_NotImplemented)
-            return result;
-    }
+    if (!has_strangers)
+        return Py_NotImplemented;
+    PyObject *module = PyImport_ImportModule("ztensor._foreign.dispatch");
+    return module ? defer(op, call, module, bound) : NULL;
+}
+
+static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
+    bool is_ordinary = true;
+    for (int slot = 0; slot < op->count; slot++)
+        is_ordinary &= !bound[slot] || py_is_ordinary(bound[slot]);
+    PyObject *answer = is_ordinary ? Py_NotImplemented : hand_back(op, call, bound);
+    if (answer != Py_NotImplemented)
+        return answer;
     call->function = &op->function;
     call->args = bound + op->is_backward;
     call->names = op->names + op->is_backward;
