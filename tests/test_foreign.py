@@ -358,3 +358,17 @@ def test_a_library_that_allocates_the_result_as_polars_does(given, chosen):
     assert_close(zt.elu(Column(), alpha=2.0), np.ones(4, chosen))
     with pytest.raises(TypeError, match="isnan: the result is not"):
         zt.isnan(Column())
+
+
+def test_programs_read_as_other_calls_do(nothing_is_computed):
+    spec = zt.Spec((None,), "float64")
+    run = zt.program(zt.exp, spec)
+    assert_close(run(pd.Series(X)), zt.exp(X))
+    for x, cause in [(np.ma.array(X, mask=MASK), "has masked"), (da.from_array(X), "is a lazy")]:
+        with pytest.raises(TypeError, match=cause):
+            run(x)
+        with pytest.raises(TypeError, match=cause):
+            zt.program(lambda y, x=x: y * x, spec)
+        with pytest.raises(TypeError, match=cause):
+            zt.add(spec, x)
+    assert zt.add(spec, pd.Series(X)) == zt.Spec((4,), "float64")
