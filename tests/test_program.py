@@ -60,8 +60,8 @@ def test_every_op_and_its_gradient(spec, on_device):
         )
         spec_of = exact if spec.name in ("unstack", "squeeze") else vague
         program = zt.program(f, *map_arrays(spec_of, (operands, arrays)))
-        got = program(*map_arrays(on_device, (operands, arrays)))
-        assert_same(from_tensors(got), f(operands, arrays))
+        moved = map_arrays(on_device, (operands, arrays))
+        assert_same(from_tensors(program(*moved)), from_tensors(f(*moved)))
 
 
 def test_one_trace_serves_every_size(rng, on_device):
@@ -71,9 +71,8 @@ def test_one_trace_serves_every_size(rng, on_device):
     assert program.inputs == (WEIGHTS, ROWS)
     assert program.outputs == (zt.Spec((), "float64"), WEIGHTS)
     for rows in (0, 1, 2, 77, 3000):
-        x = rng.normal(size=(rows, 3))
-        got = program(*map_arrays(on_device, (weights, x)))
-        assert_same(from_tensors(got), from_tensors(zt.value_and_grad(loss)(weights, x)))
+        moved = map_arrays(on_device, (weights, rng.normal(size=(rows, 3))))
+        assert_same(from_tensors(program(*moved)), from_tensors(zt.value_and_grad(loss)(*moved)))
     assert calls == [1]
 
 
@@ -99,13 +98,14 @@ USES_OF_LENGTHS = {
 
 
 @pytest.mark.parametrize("name", USES_OF_LENGTHS)
-def test_unknown_lengths_can_be_computed_with(name, rng, on_device):
+def test_unknown_lengths_can_be_computed_with(name, rng, device, on_device):
     f = USES_OF_LENGTHS[name]
+    ulps = 0 if device == "cpu" else 4  # the reference is the CPU, which sums in another order
     for function in (f, zt.grad(lambda x: zt.sum(zt.sin(f(x))))):
         program = zt.program(function, zt.Spec((None, None), "float64"))
         for rows in (0, 1, 5):
             x = rng.normal(size=(rows, 3))
-            assert_same(program(on_device(x)).numpy(), function(zt.tensor(x)).numpy())
+            assert_same(program(on_device(x)).numpy(), function(zt.tensor(x)).numpy(), ulps)
 
 
 def test_a_traced_shape_compares_like_its_spec():
