@@ -6,12 +6,6 @@
 #include "core/dtype.h"
 #include "core/error.h"
 
-/* The data may be NULL, so that these also serve for shapes alone. */
-static zt_status check_viewed(const zt_view *x) {
-    ZT_TRY(zt_check_description("x", x));
-    return x->rank == 0 || x->strides ? ZT_OK : ZT_FAIL(ZT_ERROR_VALUE, "x's strides are NULL");
-}
-
 static zt_status resolve_set(zt_integers axes, int rank, zt_axis_set *set) {
     return zt_resolve_axes((zt_axes){axes.values, axes.count, false}, rank, set);
 }
@@ -35,7 +29,7 @@ static zt_view permuted(const zt_view *x, const int *order, zt_layout *layout) {
 }
 
 zt_status zt_permute_dims(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     int order[ZT_MAX_RANK];
     zt_axis_set all;
     for (int axis = 0; axis < x->rank; axis++)
@@ -51,7 +45,7 @@ zt_status zt_permute_dims(const zt_view *x, zt_integers axes, zt_layout *layout,
 
 zt_status zt_moveaxis(const zt_view *x, zt_integers source, zt_integers destination,
                       zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     int from[ZT_MAX_RANK], to[ZT_MAX_RANK], order[ZT_MAX_RANK];
     zt_axis_set moved, filled;
     ZT_TRY(resolve_list("source", source, x->rank, from, &moved));
@@ -71,7 +65,7 @@ zt_status zt_moveaxis(const zt_view *x, zt_integers source, zt_integers destinat
 }
 
 zt_status zt_expand_dims(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     ZT_TRY(zt_check_integers("axis", axes));
     ZT_TRY(zt_check_result_rank(x->rank + axes.count));
     int places[ZT_MAX_RANK];
@@ -82,7 +76,7 @@ zt_status zt_expand_dims(const zt_view *x, zt_integers axes, zt_layout *layout, 
 }
 
 zt_status zt_squeeze(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     zt_axis_set set;
     /* As in NumPy, a scalar has an axis to lose. */
     ZT_TRY(resolve_set(axes, ZT_MAX(x->rank, 1), &set));
@@ -103,7 +97,7 @@ zt_status zt_squeeze(const zt_view *x, zt_integers axes, zt_layout *layout, zt_v
 }
 
 zt_status zt_flip(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     zt_axis_set set;
     ZT_TRY(resolve_set(axes, x->rank, &set));
     bool has_data = x->data && zt_view_size(x) > 0;
@@ -118,7 +112,7 @@ zt_status zt_flip(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view
 }
 
 zt_status zt_broadcast_to(const zt_view *x, zt_integers shape, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     ZT_TRY(zt_check_integers("shape", shape));
     ZT_TRY(zt_check_shape("a result", shape.count, shape.values, x->dtype));
     ZT_TRY(zt_check_broadcasts_to("x", x, shape.count, shape.values));
@@ -132,7 +126,7 @@ static int64_t rest_of(int64_t side, uint64_t skipped) {
 }
 
 zt_status zt_diagonal(const zt_view *x, int64_t offset, zt_layout *layout, zt_view *view) {
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     if (x->rank < 2)
         return ZT_FAIL(ZT_ERROR_VALUE, "x has shape %s, but must be a matrix or a stack of them",
                        ZT_SHAPE_TEXT(x));
@@ -195,7 +189,7 @@ zt_status zt_reshape_infer(const zt_view *x, zt_integers shape, zt_spec *result)
 
 zt_status zt_reshape(const zt_view *x, zt_integers shape, zt_layout *layout, zt_view *view) {
     zt_spec result;
-    ZT_TRY(check_viewed(x));
+    ZT_TRY(zt_check_layout("x", x));
     ZT_TRY(zt_reshape_infer(x, shape, &result));
     if (!zt_restride(x, result.rank, result.shape, layout, view))
         return ZT_FAIL(ZT_ERROR_VALUE, "with its strides, x of shape %s needs a copy to become %s",

@@ -81,10 +81,32 @@ zt_status zt_check_description(const char *name, const zt_view *view) {
     return zt_check_shape(name, view->rank, view->shape, view->dtype);
 }
 
-zt_status zt_check_input(const char *name, const zt_view *view, zt_device device) {
+/* Whether 63 bits can count the bytes from the first element to the last. */
+static bool is_addressable(const zt_view *view) {
+    int64_t span = 0, reach;
+    for (int axis = 0; axis < view->rank; axis++) {
+        int64_t stride = view->strides[axis], steps = view->shape[axis] - 1;
+        if (__builtin_mul_overflow(stride, stride < 0 ? -steps : steps, &reach) ||
+            __builtin_add_overflow(span, reach, &span))
+            return zt_view_size(view) == 0;
+    }
+    return true;
+}
+
+zt_status zt_check_layout(const char *name, const zt_view *view) {
     ZT_TRY(zt_check_description(name, view));
-    if ((view->rank > 0 && !view->strides) || (!view->data && zt_view_size(view) > 0))
-        return ZT_FAIL(ZT_ERROR_VALUE, "the data or the strides of %s are NULL", name);
+    if (view->rank > 0 && !view->strides)
+        return ZT_FAIL(ZT_ERROR_VALUE, "the strides of %s are NULL", name);
+    if (!is_addressable(view))
+        return ZT_FAIL(ZT_ERROR_VALUE, "the strides of %s reach past the limit of 2^63 bytes",
+                       name);
+    return ZT_OK;
+}
+
+zt_status zt_check_input(const char *name, const zt_view *view, zt_device device) {
+    ZT_TRY(zt_check_layout(name, view));
+    if (!view->data && zt_view_size(view) > 0)
+        return ZT_FAIL(ZT_ERROR_VALUE, "the data of %s is NULL", name);
     if (view->device != device && !(view->flags & ZT_WEAK))
         return ZT_FAIL(ZT_ERROR_VALUE, "%s is on %s, but the op runs on %s; move one with .to()",
                        name, device_names[view->device], device_names[device]);

@@ -31,6 +31,9 @@ zt_view zt_dense_view_like(void *data, const zt_spec *spec, const zt_view *model
 /* Checks the dtype, device and shape, which is all that inference reads. */
 zt_status zt_check_description(const char *name, const zt_view *view);
 
+/* Checks the strides too. The data may be NULL. */
+zt_status zt_check_layout(const char *name, const zt_view *view);
+
 /* Checks a view that is to be read by an op on `device`. */
 zt_status zt_check_input(const char *name, const zt_view *view, zt_device device);
 
