@@ -49,7 +49,7 @@ def export(
     if copies:
         data = copy_of(data) if device == device_of(data) else move(data, to=device)
     _order_after_ours(stream, device)
-    return lend(data, max_version is not None and max_version[0] >= 1, copies)
+    return lend(data, tuple(max_version or ()) >= (1,), copies)
 
 
 def data_from(x: Any, device: str | None, copy: bool | None) -> Any:

@@ -49,7 +49,8 @@ static struct {
     share shares[ZT_MAX_THREADS];
 } pool;
 
-static _Thread_local bool is_worker;
+/* Set in workers. Not _Thread_local, whose first use aborts if glibc cannot allocate for it. */
+static pthread_key_t worker_mark;
 
 bool (*zt_interruption)(void);
 
@@ -69,7 +70,8 @@ static void relax(void) {
 
 bool zt_is_interrupted(void) {
     static _Thread_local int64_t next_asking;
-    if (is_worker)
+    zt_get_num_threads(); /* which sets the pool up */
+    if (pthread_getspecific(worker_mark))
         return pool.is_abandoned;
     if (!zt_interruption || now() < next_asking)
         return false;
@@ -114,7 +116,7 @@ static uint64_t await_job(uint32_t last_job, int64_t spin_until) {
 
 static void *serve(void *own_share) {
     int self = (int)((share *)own_share - pool.shares);
-    is_worker = true;
+    pthread_setspecific(worker_mark, own_share);
     for (uint32_t job = 0;;) {
         uint_fast64_t gate = await_job(job, self < pool.limit ? now() + SPIN_NANOSECONDS : 0);
         while (self < GATE_THREADS(gate)) {
@@ -155,6 +157,7 @@ static long usable_processors(void) {
 
 static void set_up(void) {
     reset();
+    pthread_key_create(&worker_mark, NULL);
     pthread_atfork(NULL, NULL, reset);
     long count = count_from_environment("ZTENSOR_NUM_THREADS");
     if (count < 1)

@@ -75,12 +75,15 @@ static bool is_deferred(PyObject *object) {
     return !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_deferred_type);
 }
 
-/* A new reference. Looks into lists and tuples, as deep as they can be an array. */
+/* A new reference. Looks into lists and tuples, as deep as they can be an array. Below that it
+ * ends the search with None, since a list that holds itself twice has 2^32 paths to that depth. */
 static PyObject *find_deferred_in(PyObject *object, int depth) {
     if (is_deferred(object))
         return Py_NewRef(object);
-    if (!(PyList_Check(object) || PyTuple_Check(object)) || depth == ZT_MAX_RANK)
+    if (!(PyList_Check(object) || PyTuple_Check(object)))
         return NULL;
+    if (depth == ZT_MAX_RANK)
+        return Py_NewRef(Py_None);
     PyObject *found = NULL;
     Py_BEGIN_CRITICAL_SECTION(object);
     for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(object); i++) {
@@ -122,8 +125,9 @@ static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObjec
 /* Python's answer to a call that is not the binding's alone, or else NotImplemented. */
 static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
     PyObject *deferred = find_deferred(bound, op->count);
-    if (deferred && !zt_is_rehearsing)
+    if (deferred && deferred != Py_None && !zt_is_rehearsing)
         return defer(op, call, deferred, bound);
+    Py_XDECREF(deferred);
     bool has_strangers;
     if (!py_find_strangers(call, bound, op->count, &has_strangers))
         return NULL;

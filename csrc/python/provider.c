@@ -59,6 +59,9 @@ static zt_status status_of_exception(void) {
         PyErr_Clear();
         return ZT_ERROR_MATRIX;
     }
+    /* NumPy's iterator sets no exception when it cannot allocate, and CPython then sets this. */
+    if (PyErr_ExceptionMatches(PyExc_SystemError))
+        PyErr_NoMemory();
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);

@@ -24,8 +24,9 @@ class _Call:
 
     def __init__(self, name: str, f: Function, args: Any, kwargs: Any, argnums: Argnums) -> None:
         self.name = name
-        is_single = np.ndim(argnums) == 0
-        positions = [self._position(k, len(args)) for k in np.atleast_1d(argnums).tolist()]
+        numbers = np.asarray(argnums)
+        is_single = numbers.ndim == 0
+        positions = [self._position(k, len(args)) for k in numbers.ravel().tolist()]
         if len(set(positions)) < len(positions):
             raise ValueError(f"{name}: argnums = {argnums} names an argument twice")
         self.gives_tensors = any(isinstance(x, Tensor) for x in trees.leaves_of([args, kwargs]))
