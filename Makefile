@@ -5,7 +5,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: build demo test test-c test-neon lint format lib bench accuracy stubs clean
+.PHONY: build demo test test-c test-huge lint format lib bench accuracy stubs clean
 .PHONY: test-install test-notebook notebook
 .PRECIOUS: $(VENV)/%.installed
 
@@ -21,23 +21,18 @@ test: build $(VENV)/test.installed test-c
 lib:
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lib
 
-C_TEST = -std=c11 -Wall -Wextra -Werror -Icsrc/include -pthread
+# $(call c_program,directory,name,compiler,objects): builds tests/c/name.c on that directory's library.
+c_program = $3 -std=c11 -Wall -Wextra -Werror -Icsrc/include -Icsrc -pthread tests/c/$2.c \
+	build/$1/libztensor.a $4 -lm -o build/$1/$2
+C_TESTS = $(basename $(notdir $(wildcard tests/c/test_*.c)))
 
 test-c: lib
-	$(CC) $(C_TEST) tests/c/test_api.c build/lib/libztensor.a -lm -o build/test_api
-	build/test_api
+	for test in $(C_TESTS); do $(call c_program,lib,$$test,$(CC)) && build/lib/$$test || exit; done
 
-# From x86-64, with Debian's gcc-aarch64-linux-gnu and qemu-user: the C tests, and the same bits.
-ARM = aarch64-linux-gnu
+test-huge: build $(VENV)/test.installed
+	$(BIN)/pytest -q -m huge tests/test_huge.py
 
-test-neon: lib
-	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/neon CC=$(ARM)-gcc AR=$(ARM)-ar
-	$(ARM)-gcc $(C_TEST) -static tests/c/test_api.c build/neon/libztensor.a -lm -o build/neon/test_api
-	qemu-aarch64 build/neon/test_api
-	$(ARM)-gcc $(C_TEST) -Icsrc -static tests/c/fingerprint.c build/neon/libztensor.a -lm -o build/neon/fingerprint
-	$(CC) $(C_TEST) -Icsrc tests/c/fingerprint.c build/lib/libztensor.a -lm -o build/fingerprint
-	build/fingerprint > build/fingerprint.txt
-	qemu-aarch64 build/neon/fingerprint | diff build/fingerprint.txt -
+include tests/builds.mk
 
 # It compiles twice, so put ccache on the PATH. ARGS=--python=python3.13 is for the git install.
 test-install: $(VENV)/dist.installed
@@ -91,8 +86,9 @@ bench-cuda: build-cuda $(VENV)/bench-cuda.installed
 # Lint
 
 C_SOURCES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-PYTHON_FLAGS = $(shell $(BIN)/python -c 'import numpy, sysconfig; \
-	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
+PRINT_INCLUDES = import numpy, sysconfig; \
+	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())
+PYTHON_FLAGS = $(shell $(BIN)/python -c '$(PRINT_INCLUDES)')
 
 lint: build $(VENV)/lint.installed
 	$(BIN)/ruff check

@@ -119,9 +119,29 @@ def _autodiff():
     yield job(zt.value_and_grad(_loss), x)
     yield job(zt.grad(_loss), np.ones((2, 3000)))
     yield job(zt.hessian(lambda x: zt.sum(x * x)), np.ones(1))
-    yield job(zt.grad(_loss), x[0])
+    yield job(zt.grad(lambda x, y: zt.exp(x) + y), x, np.ones(7))
     yield job(_accumulated, x, 1)
     yield job(_accumulated, x, 2)
+
+
+def _fused(x, y):
+    return zt.grad(lambda x: zt.sum(zt.silu(x * y + 1)))(x)
+
+
+def _programs():
+    spec, x = zt.Spec((None, 3), "float32"), np.ones((5000, 3), "float32")
+    program = zt.program(_fused, spec, spec)
+    yield job(program, x, x)
+    yield job(program, x[:2], x[:3])
+    yield job(lambda: zt.program(lambda x: x * x + 1, spec)(x))
+    yield job(lambda: np.array(zt.stack([spec, spec], axis=1).shape[1:]))
+
+
+def _other_libraries():
+    masked = np.ma.array([1.0, 2.0], mask=[True, False])
+    yield job(zt.leaky_relu, masked, 0.5)
+    yield job(zt.cumulative_sum, masked)
+    yield job(zt.exp, memoryview(np.ones(2)))
 
 
 def _dlpack():
@@ -129,11 +149,16 @@ def _dlpack():
     yield job(lambda x: [zt.tensor(x).__dlpack__(), x][1], np.ones(3))
 
 
-# Each makes a fresh iterator of jobs.
-JOBS = {spec.name: functools.partial(_jobs_of_op, spec) for spec in SPECS} | {
-    "conversions": _conversions,
-    "recycled": _recycled,
-    "large matrices": _large_matrices,
+# Each makes a fresh iterator of jobs. These run Python code of ours,
+PYTHON_JOBS = {
     "autodiff": _autodiff,
+    "programs": _programs,
+    "other libraries": _other_libraries,
     "dlpack": _dlpack,
 }
+# and the rest do not.
+JOBS = (
+    {spec.name: functools.partial(_jobs_of_op, spec) for spec in SPECS}
+    | {"conversions": _conversions, "recycled": _recycled, "large matrices": _large_matrices}
+    | PYTHON_JOBS
+)

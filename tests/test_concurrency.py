@@ -173,6 +173,9 @@ LONG_CALLS = {
     "special": lambda: zt.gammaincc(repeated(1e4, 2**29), 1e4 + 1),
     "high order": lambda: zt.polygamma(endless(), 1000, out=endless()),
     "gradient": lambda: zt.backward.lgamma(1.0, endless(), out=endless()),
+    "program": lambda: zt.program(lambda x: zt.polygamma(x, 1000) > 0, zt.Spec([None], "f8"))(
+        repeated(1.5, 2**30)
+    ),
     "one row": lambda: zt.sum(repeated(1.0, 2**50)),
     "the longest row": lambda: zt.max(repeated(np.int8(1), 2**63 - 1)),
     "rows": lambda: zt.logsumexp(repeated(1.0, 100, 2**40), axis=1),

@@ -1,27 +1,9 @@
 /* A C program's view of the library: the public header and libztensor.a, with no Python. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ztensor.h"
-
-static int failures;
-
-static void check(bool holds, const char *text, int line) {
-    if (!holds) {
-        fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, zt_last_error());
-        failures++;
-    }
-}
-#define CHECK(condition) check(condition, #condition, __LINE__)
-
-/* Dense float64 views that last to the end of the enclosing block. */
-#define VECTOR(data, n) ((zt_view){data, ZT_FLOAT64, 1, (int64_t[]){n}, (int64_t[]){8}, 0, ZT_CPU})
-#define MATRIX(data, rows, columns)                                                               \
-    ((zt_view){data, ZT_FLOAT64, 2, (int64_t[]){rows, columns}, (int64_t[]){8 * (columns), 8}, 0, \
-               ZT_CPU})
-#define INTEGER(value) ((zt_view){&(int64_t){value}, ZT_INT64, 0, NULL, NULL, ZT_WEAK, ZT_CPU})
+#include "check.h"
 
 static void infer_allocate_apply(void) {
     const zt_op *op = zt_op_find("ldexp");
@@ -131,6 +113,5 @@ int main(void) {
     powers_of_a_cyclic_shift();
     threads_and_the_c_library_agree();
     refusals_give_a_reason_and_write_nothing();
-    printf("C API on %s: %d failures\n", zt_isa(), failures);
-    return failures > 0;
+    return report("C API");
 }

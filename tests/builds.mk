@@ -1,0 +1,73 @@
+# The tests on other builds: sanitized, for Arm, and for a Python without the GIL. All need Linux.
+
+.PHONY: test-asan test-tsan test-neon test-free-threaded
+
+# $(call library,directory,settings). Where the settings leave instruction sets out of ISAS, the
+# linker takes their kernels from the ordinary library, which spares most of the compiling.
+library = $(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/$1 $2
+ORDINARY = build/lib/libztensor.a
+# Quick to compile. At this level GCC cannot see that the kernels' unrolled loops fill their arrays.
+QUICK = -Og -Wno-maybe-uninitialized
+
+# $(call package,directory,python,settings,link flags): a copy of ztensor with its own extension.
+define package
+	$(call library,$1,$3 module PYTHON_FLAGS="$$($2 -c '$(PRINT_INCLUDES)')")
+	rm -rf build/$1/ztensor && cp -R ztensor build/$1 && rm -f build/$1/ztensor/*.so
+	$(CC) -shared -pthread $4 $(patsubst csrc/%.c,build/$1/%.o,$(wildcard csrc/python/*.c)) \
+		build/$1/libztensor.a $(ORDINARY) -lm -o build/$1/ztensor/_ztensor.so
+endef
+pytest_on = -m pytest -q -o pythonpath='build/$1 tests docs/examples'
+
+# AddressSanitizer and UBSan. The kernels have one source, so by default one set of them is checked.
+
+ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+ASAN_ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
+ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
+ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma \
+	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile,\
+	tests/test_$(name).py) -k 'not 200_000 and not large_calls and not run_out'
+
+test-asan: export ZTENSOR_ISA = $(ASAN_ISA)
+test-asan: lib $(VENV)/build.installed $(VENV)/test.installed
+	$(call package,asan,$(BIN)/python,$(ASAN_SETTINGS),$(ASAN))
+	for test in $(C_TESTS); do \
+		$(call c_program,asan,$$test,$(CC) $(ASAN),$(ORDINARY)) && build/asan/$$test || exit; done
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+	PYTHONMALLOC=malloc $(BIN)/python $(call pytest_on,asan) --capture=sys $(ASAN_TESTS)
+
+# ThreadSanitizer, on the pool and the drivers. It needs addresses that are not too random.
+
+TSAN = -g1 -fsanitize=thread
+
+test-tsan: lib
+	$(call library,tsan,ISAS= CFLAGS='$(QUICK) $(TSAN)')
+	$(call c_program,tsan,test_threads,$(CC) $(TSAN),$(ORDINARY))
+	setarch -R build/tsan/test_threads
+
+# From x86-64, with Debian's gcc-aarch64-linux-gnu and qemu-user: the C tests, and the same bits.
+
+ARM = aarch64-linux-gnu
+NEON_CFLAGS ?= $(QUICK)
+
+test-neon: lib
+	$(call library,neon,CC=$(ARM)-gcc AR=$(ARM)-ar CFLAGS='$(NEON_CFLAGS)')
+	for test in $(C_TESTS); do \
+		$(call c_program,neon,$$test,$(ARM)-gcc -static) && qemu-aarch64 build/neon/$$test || exit; done
+	$(call c_program,neon,fingerprint,$(ARM)-gcc -static)
+	$(call c_program,lib,fingerprint,$(CC))
+	build/lib/fingerprint > build/lib/fingerprint.txt
+	qemu-aarch64 build/neon/fingerprint | diff build/lib/fingerprint.txt -
+
+# The tests with threads, on a free-threaded CPython.
+
+FREE_PYTHON ?= python3.14t
+FREE = build/free-threaded/venv/bin/python
+
+$(FREE):
+	$(FREE_PYTHON) -m venv build/free-threaded/venv
+	$@ -m pip install --quiet numpy pytest hypothesis scipy mpmath ml_dtypes
+
+test-free-threaded: lib $(FREE)
+	$(call package,free-threaded,$(FREE),ISAS= CFLAGS=-O1)
+	$(FREE) $(call pytest_on,free-threaded) tests/test_concurrency.py tests/test_autodiff.py
