@@ -30,11 +30,12 @@ assert zt.exp(np.ma.array([0.0, 1.0], mask=[False, True])).tolist() == [1.0, Non
 print(f"ztensor {zt.__version__} runs on Python {sys.version.split()[0]}, NumPy {np.__version__}")
 """
 
+# CPU time, which is the same on an idle machine and still means something on a busy one.
 IMPORT = """
 import time, numpy
-start = time.perf_counter()
+start = time.thread_time()
 import ztensor
-print(1000 * (time.perf_counter() - start))
+print(1000 * (time.thread_time() - start))
 """
 
 
@@ -55,7 +56,10 @@ def report_import_time(python, folder):
     times = [
         float(run(python, "-c", IMPORT, cwd=folder, stdout=subprocess.PIPE)) for _ in range(15)
     ]
-    print(f"import ztensor adds {min(times):.1f} ms to NumPy's (best of {len(times)})", flush=True)
+    print(
+        f"import ztensor adds {min(times):.1f} ms of CPU time to NumPy's (best of {len(times)})",
+        flush=True,
+    )
 
 
 def install_and_run(base_python, folder, example, ztensor, *pins):
