@@ -1,9 +1,8 @@
 """How each op is differentiated: by its gradient kernel, and each kernel by second_order."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _devices, _indexing, _ztensor
 from . import trees
@@ -44,8 +43,7 @@ _IGNORES: dict[str, Callable[[int, Sequence[int]], bool]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     # None if the result does not vary with the operands' values.
     vjp: Vjp | None
     # Whether the gradients in `wanted` need no more of operand i than its shape and dtype.

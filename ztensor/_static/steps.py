@@ -1,8 +1,7 @@
 """A traced function as data: steps that read and write slots, and the loop that runs them."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -42,8 +41,7 @@ def slots_in(tree: Any) -> tuple[Slot, ...]:
     return tuple(found)
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Link:
+class Link(NamedTuple):
     """A step as one elementwise pass, in the terms of the extension's `run_chain`."""
 
     regular: object
@@ -129,12 +127,12 @@ class Routine:
                 del values[slot]
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
 class Recording:
     """All that is known of a traced function."""
 
-    inputs: tuple[Slot, ...]
-    constants: Values
-    steps: list[Step]
-    # What the function returned, with slots in place of its arrays and numbers.
-    result: Any
+    def __init__(
+        self, inputs: tuple[Slot, ...], constants: Values, steps: list[Step], result: Any
+    ) -> None:
+        self.inputs, self.constants, self.steps = inputs, constants, steps
+        # What the function returned, with slots in place of its arrays and numbers.
+        self.result = result
