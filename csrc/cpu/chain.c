@@ -16,6 +16,10 @@
 enum {
     CACHE_LINE = 64,
     ARENA_BYTES = 16 * ZT_TILE_BYTES,
+    /* Memory is busy only in the first and last moves, so a short turn keeps the prefetchers going.
+     * Costly kernels would rather have long runs, to sort by regime. */
+    SHORT_TILE_BYTES = 1536,
+    COSTLY = 100,
     LONGEST_PERIOD = 16,
     /* A move for each input, then the kernel, a cast and a scatter. */
     MOVES_PER_LINK = ZT_MAX_INPUTS + 3,
@@ -27,6 +31,7 @@ typedef struct run {
     const zt_view *value; /* what it holds; NULL before a kernel's output has been rounded */
     zt_dtype dtype;
     char *data; /* where the array starts, or NULL for a tile */
+    int64_t itemsize;
     int tile, last_move;
     struct run *original; /* of a copy, which needs no place of its own */
 } run;
@@ -59,7 +64,7 @@ typedef struct script {
 /* Translation */
 
 static run *add_run(script *s, const zt_view *value, zt_dtype dtype, char *data) {
-    s->runs[s->run_count] = (run){value, dtype, data, -1, -1, NULL};
+    s->runs[s->run_count] = (run){value, dtype, data, zt_itemsize(dtype), -1, -1, NULL};
     return &s->runs[s->run_count++];
 }
 
@@ -182,8 +187,9 @@ static void assign_tiles(script *s) {
     }
     int64_t widest = 1;
     for (int i = 0; i < s->run_count; i++)
-        widest = ZT_MAX(widest, zt_itemsize(s->runs[i].dtype));
-    s->tile_bytes = ZT_MIN(ARENA_BYTES / ZT_MAX(tiles, 1) / CACHE_LINE * CACHE_LINE, ZT_TILE_BYTES);
+        widest = ZT_MAX(widest, s->runs[i].itemsize);
+    s->tile_bytes = ZT_MIN(ARENA_BYTES / ZT_MAX(tiles, 1) / CACHE_LINE * CACHE_LINE,
+                           s->cost < COSTLY ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
     /* Whole periods and, if there is room, whole vectors. */
     int64_t room = s->tile_bytes / widest, unit = s->period * CACHE_LINE / widest;
     s->tile_length = room - room % (unit <= room ? unit : s->period);
@@ -195,8 +201,7 @@ static void play(const script *s, const move *m, char *arena, int64_t position, 
     void *runs[ZT_MAX_ARRAYS] = {NULL};
     for (int k = 0; k < m->count; k++) {
         const run *r = m->runs[k];
-        runs[k] =
-            r->data ? r->data + position * zt_itemsize(r->dtype) : arena + r->tile * s->tile_bytes;
+        runs[k] = r->data ? r->data + position * r->itemsize : arena + r->tile * s->tile_bytes;
     }
     if (m->action == KERNEL)
         m->kernel(n, runs, m->params);
