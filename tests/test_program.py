@@ -6,6 +6,7 @@ import math
 import pickle
 import textwrap
 
+import mixture_of_experts
 import numpy as np
 import pytest
 from scipy import special
@@ -15,6 +16,7 @@ from specs import SPECS
 from specs.base import Maker
 from support import LAYOUTS, arrays_in, assert_same, lookup, lookup_backward, map_arrays
 from tracing import assert_like_eager, exact, vague
+from ztensor._autodiff import trees
 
 ROWS = zt.Spec((None, 3), "float64")
 WEIGHTS = {"w": zt.Spec((3, 2), "float64"), "b": [zt.Spec((2,), "float64"), None]}
@@ -131,6 +133,42 @@ def test_higher_derivatives(rng):
         assert_same(program(w, x), zt.hessian(f)(w, x), ulps=4)
 
 
+@pytest.mark.parametrize("spec", [s for s in SPECS if lookup_backward(zt, s.name)], ids=str)
+def test_second_derivatives_of_every_op(spec):
+    def slope(operands):
+        def total(operands):
+            parts = lookup(zt, spec.name)(*operands, **parameters)
+            return sum(
+                zt.sum(y * y) for y in (parts if isinstance(parts, list | tuple) else [parts])
+            )
+
+        return sum(zt.sum(zt.sin(dx)) for dx in trees.leaves_of(zt.grad(total)(operands)))
+
+    needs_lengths = spec.name in ("unstack", "squeeze", "prod", "linalg.det")
+    for operands, parameters in list(spec.calls(Maker(np.dtype("float64"))))[3::5]:  # noqa: B007
+        if all(getattr(x, "dtype", None) == "float64" for x in trees.leaves_of(operands)):
+            program = zt.program(
+                zt.grad(slope), map_arrays(exact if needs_lengths else vague, operands)
+            )
+            assert_same(program(operands), zt.grad(slope)(operands), ulps=2)
+
+
+def test_experts_whose_loads_depend_on_the_data(rng):
+    def loss(weights, tokens):
+        gates, total = zt.softmax(tokens @ weights["router"]), 0.0
+        for expert, (up, down) in enumerate(zip(weights["up"], weights["down"], strict=True)):
+            mine = np.argmax(gates, axis=1) == expert
+            total += np.sum(gates[mine, expert, None] * (zt.gelu(tokens[mine] @ up) @ down) ** 2)
+        return total
+
+    weights, step = mixture_of_experts.initialise(rng), zt.value_and_grad(loss)
+    tokens = zt.Spec((None, mixture_of_experts.WIDTH), "float64")
+    program = zt.program(step, map_arrays(exact, weights), tokens)
+    for count in (0, 2, 900):
+        x = rng.normal(size=(count, mixture_of_experts.WIDTH))
+        assert_same(from_tensors(program(weights, x)), from_tensors(step(weights, zt.tensor(x))))
+
+
 def test_a_custom_gradient_is_traced(rng):
     clipped = zt.custom_vjp(lambda x: x * 2, lambda dout, x: zt.clip(dout, -1, 1))
     assert_like_eager(zt.grad(lambda x: zt.sum(clipped(x) ** 2)), rng.normal(size=(4, 2)))
@@ -170,6 +208,11 @@ def test_no_dtype_depends_on_the_data():
         (lambda x: TABLE[zt.argmax(x, 1)], "zt.take"),
         (lambda x: special.i0(x), "i0, which is not among"),
         (lambda x: zt.exp(x, out=x), "out="),
+        (lambda x: np.argsort(x), "argsort"),
+        (lambda x: {x}, "must return arrays.*not set"),
+        (zt.grad(lambda x: x.sum() / len(x)), r"x\.shape\[0\]"),
+        (zt.grad(lambda x: x.sum() if x[0, 0] > 0 else 0.0), "control flow"),
+        (zt.grad(lambda x: np.sort(x).sum()), "needs the data"),
         (lambda x: x + ROWS, "make it an argument"),
         (lambda x: ROWS + x, "cannot be combined"),
         (lambda x: zt.zeros(x.sum()), "shape must be made of integers"),
@@ -222,8 +265,11 @@ def test_wrong_calls():
         zt.program(ROWS)
     with pytest.raises(TypeError, match="a Program has no gradient"):
         zt.grad(lambda x: program(x, x).sum())(np.ones((1, 3)))
-    with pytest.raises(ValueError, match="argument x cannot be read as uint8"):
-        zt.program(zt.square, zt.Spec((), "uint8"))(256)
+    for too_large in ([1, 256], [np.int64(-1)]):
+        with pytest.raises(ValueError, match="argument x cannot be read as uint8"):
+            zt.program(zt.square, zt.Spec((None,), "uint8"))(too_large)
+    with pytest.raises(TypeError, match="argument y has masked elements"):
+        program(np.ones((1, 3)), np.ma.masked_equal([[0.0, 1, 2]], 0))
 
 
 def test_arguments_as_users_have_them(rng):

@@ -182,6 +182,9 @@ class Tensor(ArrayLike, Tracked):
     def __contains__(self, value: Any) -> bool:
         return bool(zt.any(self == value))
 
+    def __len__(self) -> int:
+        return len(self._data) if isinstance(self._data, Blank) else super().__len__()
+
     def __bool__(self) -> bool:
         return bool(self.detach().numpy())
 

@@ -61,7 +61,10 @@ def _from_literal(name: str, spec: Spec, x: Any) -> Any:
         natural = as_ndarray(x, "program", f"argument {name}")
         fits = natural.size == 0 or _KINDS.get(natural.dtype.kind, 4) <= _KINDS[spec.dtype.kind]
         with np.errstate(over="ignore"):
-            return np.asarray(x, spec.dtype) if fits else natural
+            converted = natural.astype(spec.dtype) if fits else natural
+        if converted.dtype.kind in "iu" and np.any(converted != natural):
+            raise OverflowError("an integer is out of its range")
+        return converted
     except (ValueError, OverflowError) as error:
         raise ValueError(f"argument {name} cannot be read as {spec.dtype}: {error}") from None
 

@@ -23,14 +23,19 @@ _ARRAYS = Blank | np.ndarray | np.generic | DeviceArray
 
 
 def _record(f: Callable[..., Any], specs: tuple[Any, ...]) -> Recording:
-    def output(y: Any) -> Any:
+    def output(y: Any) -> Slot:
         if is_tracked(y):
             raise TypeError(
                 "program: f uses a tracked Tensor that is not among its arguments, and would lose "
                 "its gradient and its updates; make it an argument, or call .detach()"
             )
         y = data_of(y)
-        return tape.slot_of(y) if isinstance(y, _ARRAYS) or type(y) in NUMBERS else y
+        if not (isinstance(y, _ARRAYS) or type(y) in NUMBERS):
+            raise TypeError(
+                "program: f must return arrays and numbers, or lists, tuples and dicts of them, "
+                f"not {type(y).__name__}"
+            )
+        return tape.slot_of(y)
 
     inputs = replaced(Spec, lambda spec: Slot(spec.shape, spec.dtype), specs)
     with Tape(is_kept=True) as tape:
@@ -186,8 +191,8 @@ def program(f: Callable[..., Any], /, *specs: Any) -> Program:
 
     What `f` would refuse for every array that matches is refused here. The Program takes any length
     where a Spec has None, 0 included, and gives the same bits as `f`. On the CPU it runs chains of
-    elementwise ops and gradient kernels together, without storing what lies between them. Arrays
-    that `f` uses besides its arguments are copied as they are now.
+    elementwise ops and gradient kernels together, without storing what lies between them. Writable
+    arrays that `f` uses besides its arguments are copied as they are now.
 
     >>> p = zt.program(lambda x: zt.sum(zt.relu(2 * x + 1), 0), zt.Spec((None, 2), "float64"))
     >>> p(np.ones((3, 2))), p(np.ones((0, 2)))

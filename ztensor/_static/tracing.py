@@ -128,10 +128,6 @@ class Number(Traced):
         return f"<unknown {type(sample_of(self._slot)).__name__}>"
 
 
-def _is_same(a: Any, b: Any) -> bool:
-    return bool(a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes())
-
-
 class Tape:
     """The steps of one trace. With `is_kept` it copies its constants, since they will be needed."""
 
@@ -139,7 +135,7 @@ class Tape:
         self.steps: list[Step] = []
         self.constants: Values = {}
         self._is_kept, self._is_open = is_kept, True
-        self._copies: dict[int, Slot] = {}
+        self._copies: dict[tuple[Any, ...], Slot] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -159,9 +155,11 @@ class Tape:
         if not (self._is_kept and isinstance(value, np.ndarray | DeviceArray)):
             return self._constant(value)
         # An array that is used again is copied again only if it has changed meanwhile.
-        array, slot = move(value, to="cpu"), self._copies.get(id(value))
-        if slot is None or not _is_same(self.constants[slot], array):
-            slot = self._copies[id(value)] = self._constant(frozen(array))
+        array = move(value, to="cpu")
+        place = (array.ctypes.data, array.shape, array.strides, array.dtype)
+        slot = self._copies.get(place)
+        if slot is None or self.constants[slot].tobytes() != array.tobytes():
+            slot = self._copies[place] = self._constant(frozen(array))
         return slot
 
     def _constant(self, value: Any) -> Slot:
