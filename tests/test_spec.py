@@ -150,7 +150,7 @@ def test_unknown_is_any_length(got, shape):
         (lambda: zt.exp(f32(2), out=np.ones(2)), TypeError, "out="),
         (lambda: zt.exp(np.ones(2), out=f32(2)), TypeError, "out="),
         (lambda: np.asarray(f32(2)), TypeError, "needs data"),
-        (lambda: np.sort(f32(2)), TypeError, "numpy.sort"),
+        (lambda: np.sort(f32(2)), TypeError, "sort.* needs data, and a Spec has none"),
         (lambda: bool(f32(1) > 0), TypeError, "needs data"),
         (lambda: len(f32(None)), TypeError, "unknown length"),
         (lambda: f32(-1), ValueError, "an unknown one is None"),

@@ -94,6 +94,8 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
         return ZT_OK;
     if (job.inner == 0)
         return zt_copy(&zt_zero, out);
+    const zt_backend *backend;
+    ZT_TRY(zt_backend_of(out->device, &backend));
 
     /* A batch that shares its right factor is one tall matrix. */
     if (length_of(b, 0, batch_rank(arrays[1])) == 1)
@@ -118,8 +120,6 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
     }
     zt_plan_loops(&job.batch, batches[2].rank, out->shape,
                   (const zt_view *[]){&batches[0], &batches[1], &batches[2]}, 3);
-    const zt_backend *backend;
-    ZT_TRY(zt_backend_of(out->device, &backend));
     ZT_TRY(backend->matmul(&job));
     return zt_commit_output(&result, out);
 }

@@ -17,6 +17,8 @@ typedef struct task {
 } task;
 
 static zt_status launch(const task *t, zt_device device) {
+    const zt_backend *backend;
+    ZT_TRY(zt_backend_of(device, &backend));
     static const zt_view absent = {.dtype = ZT_BOOL};
     const zt_view *x = t->arrays[ZT_ARRAY_X], *views[ZT_MAX_ARRAYS];
     for (int k = 0; k < ZT_REDUCE_ARRAYS; k++)
@@ -46,8 +48,6 @@ static zt_status launch(const task *t, zt_device device) {
     job.precision = t->precision;
     job.divisor = t->divisor;
 
-    const zt_backend *backend;
-    ZT_TRY(zt_backend_of(device, &backend));
     return backend->reduce(&job);
 }
 

@@ -1,5 +1,6 @@
 /* A rehearsal is a call without data: the op checks its arguments as always, and stops where it
- * would first need a device. Only in a rehearsal may a length be ZT_UNKNOWN. */
+ * would first need a device. Only in a rehearsal may a length be ZT_UNKNOWN, so an op asks for its
+ * back end before it plans its loops. */
 #pragma once
 
 #include "ztensor.h"

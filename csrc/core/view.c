@@ -147,7 +147,7 @@ zt_extent zt_extent_of(const zt_view *view) {
     uintptr_t start = (uintptr_t)view->data;
     zt_extent extent = {start, start + (uintptr_t)zt_itemsize(view->dtype)};
     for (int axis = 0; axis < view->rank; axis++) {
-        if (view->shape[axis] == 0)
+        if (view->shape[axis] <= 0)
             return (zt_extent){UINTPTR_MAX, 0};
         uintptr_t reach = (uintptr_t)view->strides[axis] * (uintptr_t)(view->shape[axis] - 1);
         *(view->strides[axis] < 0 ? &extent.low : &extent.high) += reach;

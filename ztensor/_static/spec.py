@@ -80,7 +80,7 @@ class Spec(Blank):
         return Spec, (self.shape, self.dtype)
 
     def _refuse(self, action: str, advice: str = "") -> NoReturn:
-        raise TypeError(f"{action} needs data, and {self!r} has none")
+        raise TypeError(f"{action} needs data, and a Spec has none")
 
     def _answer(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
         return self if op is stand_in else describe(op, *operands, **parameters)

@@ -69,6 +69,8 @@ class Traced(Blank):
         return self._tape.call(op, operands, parameters)
 
     def _refuse(self, action: str, advice: str = "") -> NoReturn:
+        if not self._tape.is_kept:
+            raise TypeError(f"{action} needs data, and a Spec has none")
         raise TypeError(
             f"{action} needs the data behind {self!r}, but zt.program runs a function once, "
             f"without data, for all later calls{advice and '; '}{advice}"
@@ -134,7 +136,7 @@ class Tape:
     def __init__(self, is_kept: bool) -> None:
         self.steps: list[Step] = []
         self.constants: Values = {}
-        self._is_kept, self._is_open = is_kept, True
+        self.is_kept, self._is_open = is_kept, True
         self._copies: dict[tuple[Any, ...], Slot] = {}
 
     def __enter__(self) -> Self:
@@ -152,7 +154,7 @@ class Tape:
                 f"{value!r} is not from the function that is being traced; make it an argument, "
                 "and keep no traced value beyond the trace"
             )
-        if not (self._is_kept and isinstance(value, np.ndarray | DeviceArray)):
+        if not (self.is_kept and isinstance(value, np.ndarray | DeviceArray)):
             return self._constant(value)
         # An array that is used again is copied again only if it has changed meanwhile.
         array = move(value, to="cpu")
