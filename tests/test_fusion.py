@@ -129,14 +129,28 @@ def peak_in_arrays(program, *args):
         (lambda x, y: (zt.cumulative_sum(x), x[:1])[1], 0),
         (lambda x, y: sum(zt.sum(zt.exp(x * k) - y) for k in range(20)), 1),
         (lambda x, y: zt.cumulative_sum(zt.roll(zt.softmax(zt.roll(x, 1)), 1)), 2),
+        (lambda x, y: sum(zt.roll(x, k) for k in range(50)), 6),
         (zt.grad(lambda x, y: zt.sum(eight_ops(x, y))), 1),
         (zt.value_and_grad(lambda x, y: zt.sum(eight_ops(x, y))), 1),
+        (lambda x, y: zt.grad(lambda w: zt.sum(zt.tanh(w * x + y) ** 2))(y[0]), 1),
+        (lambda x, y: zt.grad(lambda w: zt.sum(zt.tanh(w[0] * x + w[1]) * y))(y[:2]), 2),
+        (lambda x, y: zt.grad(lambda w: zt.sum(zt.exp(sum(w, x))))([y[k] for k in range(30)]), 7),
         (zt.value_and_grad(lambda x, y: zt.mean(eight_ops(x, y)), (0, 1)), 3),
     ],
 )
 def test_peak_memory(f, most, rng):
     x, y = rng.normal(size=(2, 200_000))
     assert most <= peak_in_arrays(assert_like_eager(f, x, y), x, y) < most + 0.1
+
+
+def test_a_deep_gradient_stores_a_fraction_of_its_layers(rng):
+    def deep(x, w):
+        for _ in range(100):
+            x = zt.tanh(w * x + 0.5) - x
+        return zt.sum(x)
+
+    x, w = rng.random((2, 20_000))
+    assert peak_in_arrays(assert_like_eager(zt.value_and_grad(deep, 1), x, w), x, w) < 50
 
 
 def test_a_costly_value_is_not_computed_twice(rng):

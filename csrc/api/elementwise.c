@@ -306,8 +306,7 @@ bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *opera
                       const double *params, int wrt, zt_pass *pass) {
     map_call call;
     if (check_call(&call, op, dout, operands, params) != ZT_OK || converts_condition(&call) ||
-        is_integer_power(&call) || compares_across_signs(&call, operands) ||
-        (dout && is_stretched(&operands[wrt], &call.result)))
+        is_integer_power(&call) || compares_across_signs(&call, operands))
         return false;
     const zt_map_job *job = &call.job;
     *pass = (zt_pass){op,
@@ -320,6 +319,11 @@ bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *opera
     memcpy(pass->params, job->params, sizeof pass->params);
     if (dout)
         call.inputs[0] = *dout;
+    if (dout && is_stretched(&operands[wrt], &call.result)) {
+        pass->is_summed = true;
+        pass->sum_dtype = pass->result_dtype;
+        pass->result_dtype = job->output_dtype;
+    }
     for (int k = 0; k < job->input_count; k++) {
         const zt_view *input = &call.inputs[k];
         pass->inputs[k].is_weak = input->flags & ZT_WEAK;

@@ -15,6 +15,9 @@ typedef struct zt_pass {
     int input_count;
     double params[ZT_MAX_PARAMS];
     zt_dtype result_dtype;
+    /* The gradient of a broadcast operand is the sum of the pass's result, in `sum_dtype`. */
+    bool is_summed;
+    zt_dtype sum_dtype;
     struct {
         bool is_weak;
         zt_dtype dtype;

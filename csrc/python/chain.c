@@ -10,6 +10,7 @@ typedef struct chain {
     zt_view *arrays;
     zt_link *links;
     Py_ssize_t array_count, count;
+    bool is_kept[ZT_MAX_LINKS];
     zt_spec spec; /* with the dtype of the link that is being read */
     int64_t size;
     bool gives_up; /* and leaves the call, with its error if it has one, to the ops */
@@ -57,7 +58,8 @@ static bool read_link(py_call *call, chain *c, PyObject *item, zt_link *link) {
 /* The autodiff spares memory for large arrays alone, and a chain must do as it does. */
 static bool settle_pass(py_call *call, const chain *c, PyObject *item, zt_link *link) {
     PyObject *capsule = PyTuple_GET_ITEM(item, PASS_IF_LARGE);
-    if (c->size < PY_WORTH_A_STAND_IN || capsule == PyTuple_GET_ITEM(item, PASS))
+    if (c->size < PY_WORTH_A_STAND_IN || link->pass->is_summed ||
+        capsule == PyTuple_GET_ITEM(item, PASS))
         return true;
     const zt_pass *pass =
         capsule == Py_None ? NULL : PyCapsule_GetPointer(capsule, PY_PASS_CAPSULE);
@@ -67,7 +69,12 @@ static bool settle_pass(py_call *call, const chain *c, PyObject *item, zt_link *
     return true;
 }
 
-/* Whether the result has the chain's shape, which the first link sets, with nothing to sum. */
+/* The operand whose gradient the link gives, or whose shape it spreads a value over. */
+static const zt_view *operand_of(const zt_link *link) {
+    return link->inputs[1 + __builtin_ctz(link->pass->wrt)];
+}
+
+/* Whether the pass has the chain's shape, which the first link sets, and a sum only as foreseen. */
 static bool fits(chain *c, const zt_link *link) {
     unsigned wrt = link->pass->wrt;
     zt_spec own;
@@ -86,7 +93,7 @@ static bool fits(chain *c, const zt_link *link) {
     zt_view result = {.rank = own.rank, .shape = own.shape};
     return zt_has_shape(&result, c->spec.rank, c->spec.shape) &&
            (!wrt || (zt_broadcasts_to(link->inputs[0], own.rank, own.shape) &&
-                     zt_has_shape(link->inputs[1 + __builtin_ctz(wrt)], own.rank, own.shape)));
+                     zt_has_shape(operand_of(link), own.rank, own.shape) != link->pass->is_summed));
 }
 
 /* The result gets the axis order that the eager call's would have, on which a later sum's last bits
@@ -102,13 +109,33 @@ static PyObject *lay_out(py_call *call, chain *c, zt_link *link, bool is_kept) {
     zt_view models[ZT_MAX_INPUTS];
     int count = wrt ? 1 : link->pass->input_count;
     for (int k = 0; k < count; k++)
-        models[k] = *link->inputs[wrt ? 1 + __builtin_ctz(wrt) : k];
+        models[k] = wrt && !link->pass->is_summed ? *operand_of(link) : *link->inputs[k];
     if (is_kept)
         return py_new_array(call, &c->spec, models, count, &link->result);
     int64_t *strides = py_reserve(call, (size_t)c->spec.rank, sizeof *strides);
     if (strides)
         link->result = zt_dense_view_like(NULL, &c->spec, models, count, strides);
     return strides ? Py_None : NULL;
+}
+
+/* Puts in place of each result that is the terms of a gradient their sum. */
+static bool add_up(py_call *call, const chain *c, PyObject *results) {
+    Py_ssize_t place = 0;
+    for (const zt_link *link = c->links; link < c->links + c->count; link++) {
+        if (!c->is_kept[link - c->links])
+            continue;
+        if (link->pass && link->pass->is_summed) {
+            zt_view out;
+            zt_spec spec = zt_spec_of(operand_of(link));
+            spec.dtype = link->pass->sum_dtype;
+            PyObject *sum = py_new_array(call, &spec, operand_of(link), 1, &out);
+            if (!sum || !PY_RUN(call, c->size, zt_sum_to(&link->result, &out)) ||
+                PyList_SetItem(results, place, Py_NewRef(sum)) < 0)
+                return false;
+        }
+        place++;
+    }
+    return true;
 }
 
 static PyObject *run_chain(py_call *call, PyObject *args) {
@@ -137,16 +164,16 @@ static PyObject *run_chain(py_call *call, PyObject *args) {
             return NULL;
         if (c.gives_up || !fits(&c, link))
             return Py_None;
-        PyObject *result = settle_pass(call, &c, item, link)
-                               ? lay_out(call, &c, link, PyTuple_GET_ITEM(item, IS_KEPT) == Py_True)
-                               : NULL;
+        c.is_kept[i] = PyTuple_GET_ITEM(item, IS_KEPT) == Py_True;
+        PyObject *result =
+            settle_pass(call, &c, item, link) ? lay_out(call, &c, link, c.is_kept[i]) : NULL;
         if (!result || (result != Py_None && PyList_Append(results, result) < 0))
             return NULL;
         cost += link->pass && link->pass->op ? link->pass->op->cost : 1;
     }
     if (c.size > 0 && !PY_RUN(call, (double)c.size * cost, zt_cpu_chain(c.links, (int)c.count)))
         return NULL;
-    return py_with_scalars(call, results);
+    return add_up(call, &c, results) ? py_with_scalars(call, results) : NULL;
 }
 PY_METHOD(run_chain, "program")
 

@@ -1,5 +1,6 @@
 """What a call on slots gives. For an op, its own binding answers, in a rehearsal without data."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -124,8 +125,13 @@ def infer(op: Any, operands: Any, parameters: dict[str, Any]) -> tuple[Any, Pass
     return result, passes if is_one_pass else None
 
 
+def _broadcast(x: Slot, y: Slot) -> Any:
+    return rehearse(zt.logical_or, (x, y), {}, Slot)[0]
+
+
 def link_of(op: Any, operands: Any, parameters: dict[str, Any], passes: Passes) -> Link:
     """The pass of an op like `zeros_like` spreads a value, which is not an operand, over x."""
     fills = op in (zt.zeros_like, zt.ones_like, zt.full_like)
     inputs = (parameters.get("fill_value"), *operands) if fills else operands
-    return Link(passes[0], passes[1], inputs, passes[2])
+    shape = functools.reduce(_broadcast, [Slot(x.shape, np.dtype(bool)) for x in operands]).shape
+    return Link(passes[0], passes[1], inputs, shape, passes[2])

@@ -36,9 +36,10 @@ def replaced(kind: Any, function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def slots_in(tree: Any) -> tuple[Slot, ...]:
-    found: list[Slot] = []
-    replaced(Slot, found.append, tree)
-    return tuple(found)
+    leaves = (
+        (x.start, x.stop, x.step) if isinstance(x, slice) else (x,) for x in trees.leaves_of(tree)
+    )
+    return tuple(part for parts in leaves for part in parts if isinstance(part, Slot))
 
 
 class Link(NamedTuple):
@@ -47,6 +48,8 @@ class Link(NamedTuple):
     regular: object
     if_large: object
     inputs: tuple[Slot | None, ...]
+    # That of the pass. The gradient of a broadcast operand is smaller, and is summed after it.
+    shape: tuple[int | None, ...]
     # The time of an element, with a float32 addition as 1.
     cost: int
 
