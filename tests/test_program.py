@@ -15,7 +15,7 @@ import ztensor as zt
 from specs import SPECS
 from specs.base import Maker
 from support import LAYOUTS, arrays_in, assert_same, lookup, lookup_backward, map_arrays
-from tracing import assert_like_eager, exact, vague
+from tracing import assert_describes, assert_like_eager, exact, vague
 from ztensor._autodiff import trees
 
 ROWS = zt.Spec((None, 3), "float64")
@@ -107,7 +107,9 @@ def test_unknown_lengths_can_be_computed_with(name, rng, device, on_device):
         program = zt.program(function, zt.Spec((None, None), "float64"))
         for rows in (0, 1, 5):
             x = rng.normal(size=(rows, 3))
-            assert_same(program(on_device(x)).numpy(), function(zt.tensor(x)).numpy(), ulps)
+            want = function(zt.tensor(x)).numpy()
+            assert_same(program(on_device(x)).numpy(), want, ulps)
+            assert_describes(program.outputs, want)
 
 
 def test_a_traced_shape_compares_like_its_spec():
@@ -203,6 +205,7 @@ def test_no_dtype_depends_on_the_data():
         (lambda x: list(x), r"unknown length.*x\.shape\[0\]"),
         (lambda x: x / len(x), r"x\.shape\[0\]"),
         (lambda x: range(x.shape[0]), "zt.arange"),
+        (lambda x: np.zeros(x.shape), "zt.zeros"),
         (lambda x: math.exp(x[0, 0]), "not math's"),
         (lambda x: x.sum().item(), r"\.item\(\)"),
         (lambda x: TABLE[zt.argmax(x, 1)], "zt.take"),

@@ -34,7 +34,7 @@ class Blank(ArrayLike):
         self._refuse("Python's control flow (if, while, and, or, min, max)", "choose with zt.where")
 
     def __index__(self) -> NoReturn:
-        self._refuse("use as a Python integer", "use zt.arange for range, and zt.take to index")
+        self._refuse("use as a Python integer", "zt.zeros, zt.arange and zt.take accept it")
 
     def __int__(self) -> NoReturn:
         self._refuse("int()", "use zt.astype")

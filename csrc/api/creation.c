@@ -62,7 +62,8 @@ zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_vi
     *result = (zt_spec){.dtype = ZT_INT64, .rank = 1, .shape = {ZT_UNKNOWN}};
     for (const zt_view **part = (const zt_view *[]){start, stop, step, NULL}; *part; part++)
         result->dtype = zt_promote(result->dtype, (*part)->dtype);
-    /* A rehearsal stops here, with the length unknown. */
+    if (zt_is_rehearsing)
+        return ZT_OK;
     number first, end, stride;
     ZT_TRY(read_number("start", start, &first));
     ZT_TRY(read_number("stop", stop, &end));

@@ -40,6 +40,8 @@ def sample_of(slot: Slot) -> Any:
 
 
 def _sample_parameter(op: Any, name: str, value: Any) -> Any:
+    if name == "device" and value == "cuda":  # a Spec is on none
+        return None
     if not slots_in(value) or name == "indices" or name in _SCALARS:
         return value
     if takes_array(op, name):

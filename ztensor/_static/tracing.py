@@ -190,9 +190,7 @@ class Tape:
 
         operands = _clean_operands(op, operands)
         parameters = {
-            name: _clean_parameter(op, operands, name, value)
-            for name, value in parameters.items()
-            if name != "device"
+            name: _clean_parameter(op, operands, name, value) for name, value in parameters.items()
         }
         step = self._step(op, operands, parameters)
         if isinstance(step.result, tuple) and op.__module__ == "ztensor.backward":
@@ -217,6 +215,7 @@ class Tape:
             if takes_array(op, name)
             else replaced(Blank, self.slot_of, frozen(value))
             for name, value in parameters.items()
+            if name != "device"
         }
         link = passes and link_of(op, slots, parameters, passes)
         return Step(op, slots, parameters, result, link)
