@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import ztensor
+from isolated import capped_process, watched_process
 from on_device import OnDevice
 from support import ISAS, using_isa
 
@@ -83,3 +84,15 @@ def isa(request):
 def on_device(device):
     """zt.tensor, on the device under test."""
     return functools.partial(ztensor.tensor, device=device)
+
+
+@pytest.fixture(scope="module")
+def capped():
+    with capped_process() as run:
+        yield run
+
+
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    with watched_process(tmp_path_factory.mktemp("allocator")) as run:
+        yield run

@@ -6,9 +6,12 @@ import ctypes
 import faulthandler
 import gc
 import multiprocessing
+import platform
 import resource
 import signal
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -55,11 +58,15 @@ def _cap():
 
 def capped_process():
     """It has 512 MiB to spend."""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux's cap on the address space")
     return separate_process(_cap, OPENBLAS_NUM_THREADS="1", ZTENSOR_NUM_THREADS="2")
 
 
 def watched_process(folder):
     """Every allocation in it, Python's too, goes through tests/c/allocator.c."""
+    if platform.libc_ver()[0] != "glibc" or sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("needs a Python that can allocate with glibc's malloc")
     source, library = Path(__file__).parent / "c" / "allocator.c", folder / "allocator.so"
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
     return separate_process(

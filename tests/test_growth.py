@@ -1,16 +1,12 @@
 """Memory at ten times the size, where quadratic time would also outlast the process."""
 
-import platform
-
 import numpy as np
 import pytest
 
 import ztensor as zt
-from isolated import counter, give_back_recycled_memory, watched_process
+from isolated import counter, give_back_recycled_memory
 from jobs import job
 from support import arrays_in
-
-pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="wraps glibc's malloc")
 
 
 def ones(*shape, dtype="float32"):
@@ -73,12 +69,6 @@ def peak_bytes_beside_the_result(name, n):
     result = call.function(*call.operands, **call.parameters)
     kept = 0 if "out" in call.parameters else sum(x.nbytes for x in arrays_in(result))
     return counter("peak_bytes").value - before - kept
-
-
-@pytest.fixture(scope="module")
-def watched(tmp_path_factory):
-    with watched_process(tmp_path_factory.mktemp("allocator")) as run:
-        yield run
 
 
 @pytest.mark.parametrize("name", STREAMING | LINEAR)

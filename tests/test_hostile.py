@@ -9,7 +9,6 @@ import inspect
 import io
 import itertools
 import math
-import sys
 import traceback
 import warnings
 
@@ -20,13 +19,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import ztensor as zt
-from isolated import capped_process
 from jobs import both_ways, job
 from specs import SPECS
 from specs.base import Maker
 from support import BFLOAT16, LAYOUTS, arrays_in, using_threads
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
 
 # RuntimeError is the answer to device="cuda".
 REFUSALS = (
@@ -246,12 +242,6 @@ def outcomes_of_mixtures():
 def quietly(function):
     with contextlib.redirect_stdout(io.StringIO()):
         return function(), FAULTS
-
-
-@pytest.fixture(scope="module")
-def capped():
-    with capped_process() as run:
-        yield run
 
 
 @pytest.mark.parametrize("attempts", [outcomes_of_each_oddity, outcomes_of_mixtures])

@@ -2,26 +2,17 @@
 
 import gc
 import itertools
-import platform
 import sys
 
 import numpy as np
 import pytest
 
 import ztensor as zt
-from isolated import counter, give_back_recycled_memory, watched_process
+from isolated import counter, give_back_recycled_memory
 from jobs import JOBS, PYTHON_JOBS, Job, as_bytes
 from support import COMPLEX, REALS, arrays_in
 
-pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="wraps glibc's malloc")
-
 ROUNDS = 8
-
-
-@pytest.fixture(scope="module")
-def watched(tmp_path_factory):
-    with watched_process(tmp_path_factory.mktemp("allocator")) as run:
-        yield run
 
 
 def holdings(objects):

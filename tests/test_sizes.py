@@ -1,27 +1,17 @@
 """Enormous empties, sizes that overflow, and the limits, under a cap on memory and on time."""
 
 import itertools
-import sys
 
 import numpy as np
 import pytest
 
 import ztensor as zt
-from isolated import capped_process
 from jobs import Job
 from specs import SPECS
 from specs.base import Maker
 from support import FLOATS, arrays_in, lookup, lookup_backward, map_arrays
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-
 HUGE = 2**40
-
-
-@pytest.fixture(scope="module")
-def capped():
-    with capped_process() as run:
-        yield run
 
 
 def repeated(*shape, value=1.0):
