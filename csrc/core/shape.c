@@ -36,7 +36,8 @@ static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype) {
     return NULL;
 }
 
-zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
+__attribute__((cold, noinline)) static zt_status
+examine_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
     if (rank < 0 || rank > ZT_MAX_RANK)
         return ZT_FAIL(ZT_ERROR_VALUE, "%s has rank %d, and the limit is %d", name, rank,
                        ZT_MAX_RANK);
@@ -46,6 +47,16 @@ zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dt
     char text[ZT_SHAPE_TEXT_SIZE];
     return ZT_FAIL(ZT_ERROR_VALUE, "%s of shape %s %s", name, zt_format_shape(text, rank, shape),
                    fault);
+}
+
+/* Every call comes here several times, so a plain shape is spared the thread-local variable. */
+zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
+    int64_t bytes = zt_itemsize(dtype);
+    bool is_plain = rank >= 0 && rank <= ZT_MAX_RANK;
+    for (int axis = 0; is_plain && axis < rank; axis++)
+        is_plain = shape[axis] == 0 ||
+                   (shape[axis] > 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes));
+    return is_plain ? ZT_OK : examine_shape(name, rank, shape, dtype);
 }
 
 zt_status zt_check_result_rank(int rank) {
