@@ -12,7 +12,7 @@ import numpy as np
 from .worker import Session, Worker
 from .workloads import megabytes
 
-SIZE, ROUNDS, BATCHES, WIDTH, HIDDEN = 10_000_000, 7, 100, 32, 64
+SIZE, ROUNDS, BATCHES, WIDTH, HIDDEN = 10_000_000, 15, 100, 32, 64
 # Each way of running, and the library whose process it runs in.
 WAYS = {"program": "ztensor", "eager": "ztensor", "jax": "jax", "numexpr": "numpy"}
 # The numbers have names because numexpr would compute float32 in float64 beside a literal.
