@@ -113,6 +113,7 @@ def test_numpy_scalars_and_lists_of_indices_are_on_no_device(cuda):
     assert_same(zt.take(t, [3, 0]).numpy(), x[[3, 0]])
     assert_same(t[[3, 0]].numpy(), x[[3, 0]])
     assert_same(t[t > 1].numpy(), x[x > 1])
+    assert_same(zt.stack([np.float32(7), t[1]]).numpy(), np.float32([7, 1]))
     assert zt.max(t[:0], empty=np.float32(7)).item() == 7
     assert zt.segment_min(t[:0], [], 1, empty=np.int8(7)).item() == 7
     assert zt.full_like(t, np.float32(7), device="cpu").numpy().tolist() == [7] * 4

@@ -1,8 +1,20 @@
 /* The ops that take or give a list of arrays. */
-#include "python/binding.h"
+#include "python/device.h"
 
 enum { OPERAND, AXIS, NUM };
 enum { STACK, CONCAT };
+
+/* Literals join the other pieces on cuda, if any is there. */
+static bool send_literals(py_call *call, PyObject *items, zt_view *views, int64_t count) {
+    bool is_on_cuda = false;
+    for (int64_t i = 0; i < count; i++)
+        is_on_cuda |= views[i].device == ZT_CUDA;
+    for (int64_t i = 0; is_on_cuda && i < count; i++)
+        if (views[i].device == ZT_CPU && py_is_literal(PyTuple_GET_ITEM(items, i)) &&
+            !py_send_literal(call, &views[i]))
+            return false;
+    return true;
+}
 
 /* With `takes_none`, None stands for zeros. */
 static zt_view *read_arrays(py_call *call, const char *name, PyObject *object, bool takes_none,
@@ -26,7 +38,7 @@ static zt_view *read_arrays(py_call *call, const char *name, PyObject *object, b
                                 &views[i]))
             return NULL;
     }
-    return views;
+    return views && send_literals(call, items, views, *count) ? views : NULL;
 }
 
 typedef struct unstacking {
