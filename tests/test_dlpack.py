@@ -143,11 +143,16 @@ def test_memory_is_not_given_back_while_we_read_it(torch):
         assert np.all(y.numpy() == 2)
 
 
+ADDRESS_IN = {"cupy": lambda x: x.data.ptr, "jax.numpy": lambda x: x.unsafe_buffer_pointer()}
+
+
 @pytest.mark.filterwarnings("default")
-@pytest.mark.parametrize("name", ["cupy", "jax.numpy"])
-def test_cupy_and_jax_both_ways(gpu, name, monkeypatch):
+@pytest.mark.parametrize("name", ADDRESS_IN)
+def test_cupy_and_jax_share_memory_both_ways(gpu, name, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    xp = pytest.importorskip(name)
-    t = zt.from_dlpack(xp.asarray(np.arange(6, dtype="float32").reshape(2, 3)))
+    xp, address = pytest.importorskip(name), ADDRESS_IN[name]
+    x = xp.asarray(np.arange(6, dtype="float32").reshape(2, 3))
+    t = zt.from_dlpack(x)
     assert t.device == "cuda"
+    assert address(xp.from_dlpack(t)) == address(x)
     assert xp.from_dlpack(t * t).tolist() == [[0, 1, 4], [9, 16, 25]]
