@@ -85,7 +85,7 @@ zt_status zt_check_description(const char *name, const zt_view *view) {
 static bool is_addressable(const zt_view *view) {
     int64_t span = 0, reach;
     for (int axis = 0; axis < view->rank; axis++) {
-        int64_t stride = view->strides[axis], steps = view->shape[axis] - 1;
+        int64_t stride = view->strides[axis], steps = zt_size(1, &view->shape[axis]) - 1;
         if (__builtin_mul_overflow(stride, stride < 0 ? -steps : steps, &reach) ||
             __builtin_add_overflow(span, reach, &span))
             return zt_view_size(view) == 0;
