@@ -24,7 +24,8 @@ ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=al
 ASAN_ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
 ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma \
-	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile,\
+	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile \
+	layouts spec fusion,\
 	tests/test_$(name).py) -k 'not 200_000 and not large_calls and not run_out'
 
 test-asan: export ZTENSOR_ISA = $(ASAN_ISA)

@@ -295,7 +295,7 @@ def test_nothing_lazy_is_computed(read, kind, nothing_is_computed):
 def test_the_rest_is_read_as_plain_arrays(name, kind):
     got, want = READERS[name](WRAPS[kind](X)), READERS[name](X)
     assert type(got) is type(want)
-    assert type(getattr(got, "_data", None)) is type(getattr(want, "_data", None))
+    assert type(getattr(got, "_payload", None)) is type(getattr(want, "_payload", None))
     assert repr(got) == repr(want)
 
 
@@ -331,7 +331,10 @@ def test_gradients_flow_past_a_series():
     assert zt.grad(loss)(1.0) == -2 * X @ X
 
 
-@pytest.mark.parametrize("function", [np.ma.array(X, mask=MASK).__mul__, np.ma.log, np.ma.sum])
+@pytest.mark.parametrize(
+    "function",
+    [np.ma.array(X, mask=MASK).__mul__, np.ma.log, np.ma.sum, np.ma.getdata, np.ma.median],
+)
 def test_np_ma_does_not_drop_a_gradient(function):
     with pytest.raises(TypeError, match="would lose the gradient"):
         function(zt.tensor(X, requires_grad=True))

@@ -12,7 +12,7 @@ Device = Literal["cpu", "cuda"]
 
 def device_of(x: Any) -> Device:
     """Where a Tensor, or what it holds, is."""
-    return "cuda" if type(getattr(x, "_data", x)) is DeviceArray else "cpu"
+    return "cuda" if type(getattr(x, "_payload", x)) is DeviceArray else "cpu"
 
 
 def move(x: Any, /, *, to: str) -> Any:

@@ -35,7 +35,7 @@ def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
             return result
         if result.shape != self.shape:
             raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
-        self._data = zt.astype(result._data, self.dtype, copy=False)
+        self._payload = zt.astype(result._payload, self.dtype, copy=False)
         return self
 
     return update
@@ -57,12 +57,12 @@ class Tensor(ArrayLike, Tracked):
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return self._data.shape  # type: ignore[no-any-return]
+        return self._payload.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of the elements."""
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self._payload.dtype  # type: ignore[no-any-return]
 
     @property
     def device(self) -> Device:
@@ -91,12 +91,12 @@ class Tensor(ArrayLike, Tracked):
     def grad(self) -> "Tensor":
         """The sum of the gradients that `backward` has brought here. Assign None to zero it."""
         gradient = self._leaf().grad
-        return wrap(zt.zeros_like(self._data) if gradient is None else gradient)
+        return wrap(zt.zeros_like(self._payload) if gradient is None else gradient)
 
     @grad.setter
     def grad(self, value: Any) -> None:
         if value is not None:
-            value = tensor(value, self.dtype, device=self.device)._data
+            value = tensor(value, self.dtype, device=self.device)._payload
             if value.shape != self.shape:
                 raise ValueError(f".grad must have shape {self.shape}, not {value.shape}")
         self._leaf().grad = value
@@ -113,7 +113,7 @@ class Tensor(ArrayLike, Tracked):
 
     def detach(self) -> "Tensor":
         """The same values, untracked."""
-        return wrap(self._data)
+        return wrap(self._payload)
 
     def _refuse_if_tracked(self, action: str, advice: str = "") -> None:
         if self.requires_grad:
@@ -122,16 +122,10 @@ class Tensor(ArrayLike, Tracked):
                 "call .detach() first if that is meant"
             )
 
-    @property
-    def _mask(self) -> np.bool:
-        """np.ma takes the `_data` of any object without asking, but it always reads this too."""
-        self._refuse_if_tracked("a masked array's operation", "use .filled(value), or ")
-        return np.False_
-
     def numpy(self) -> NDArray[Any]:
         """The values as a read-only array: without a copy on the CPU, and as one from a GPU."""
         self._refuse_if_tracked(".numpy()")
-        return np.broadcast_to(move(self._data, to="cpu"), self.shape)
+        return np.broadcast_to(move(self._payload, to="cpu"), self.shape)
 
     def item(self) -> Any:
         """The one element as a Python number, which carries no gradient."""
@@ -164,7 +158,7 @@ class Tensor(ArrayLike, Tracked):
         copy: bool | None = None,
     ) -> Any:
         self._refuse_if_tracked("DLPack")
-        return _dlpack.export(self._data, stream, max_version, dl_device, copy)
+        return _dlpack.export(self._payload, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _dlpack.DEVICES[self.device]
@@ -183,7 +177,7 @@ class Tensor(ArrayLike, Tracked):
         return bool(zt.any(self == value))
 
     def __len__(self) -> int:
-        return len(self._data) if isinstance(self._data, Blank) else super().__len__()
+        return len(self._payload) if isinstance(self._payload, Blank) else super().__len__()
 
     def __bool__(self) -> bool:
         return bool(self.detach().numpy())
@@ -206,8 +200,8 @@ class Tensor(ArrayLike, Tracked):
         return format(self.item(), specification) if specification else repr(self)
 
     def __repr__(self) -> str:
-        if isinstance(self._data, Blank):
-            return f"Tensor({self._data!r})"
+        if isinstance(self._payload, Blank):
+            return f"Tensor({self._payload!r})"
         values = np.array2string(self.detach().numpy(), separator=", ", prefix="Tensor(")
         shape = f", shape={self.shape}" if self.size == 0 else ""
         tracked = ", requires_grad=True" if self.requires_grad else ""
@@ -232,7 +226,7 @@ class Tensor(ArrayLike, Tracked):
 def wrap(data: Any, node: Node | None = None) -> Tensor:
     """A Tensor around data that nobody will write to."""
     result = Tensor.__new__(Tensor)
-    result._data = data
+    result._payload = data
     result._node = node
     return result
 
@@ -260,7 +254,7 @@ def tensor(
         dtype = zt.zeros((), dtype=dtype).dtype
     if isinstance(data, Tensor):
         data._refuse_if_tracked("zt.tensor")
-        data = data._data
+        data = data._payload
     elif isinstance(data, np.ndarray):
         data = as_ndarray(data, "tensor", "data")
     else:

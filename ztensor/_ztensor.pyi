@@ -37,7 +37,7 @@ class Node:
 
 @disjoint_base
 class Tracked(Deferred):
-    _data: Any
+    _payload: Any
     _node: Node | None
 
 def record(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], rule: Any, /) -> Any: ...

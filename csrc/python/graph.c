@@ -158,7 +158,7 @@ PyTypeObject py_tracked_type = {
     .tp_traverse = tracked_traverse,
     .tp_dealloc = tracked_dealloc,
     .tp_methods = py_tracked_methods,
-    .tp_members = (PyMemberDef[]){{"_data", T_OBJECT_EX, offsetof(py_tracked, data)},
+    .tp_members = (PyMemberDef[]){{"_payload", T_OBJECT_EX, offsetof(py_tracked, data)},
                                   {"_node", T_OBJECT, offsetof(py_tracked, node)},
                                   {NULL}},
 };

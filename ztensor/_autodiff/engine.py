@@ -12,7 +12,7 @@ from .graph import FOREVER, tracking
 
 
 def data_of(value: Any) -> Any:
-    return value._data if type(value) is Tensor else value
+    return value._payload if type(value) is Tensor else value
 
 
 def as_tensor(value: Any) -> Tensor:
@@ -70,7 +70,7 @@ def pull_back(
 def seed_for(output: Tensor, dout: Any) -> Any:
     """`dout` in the shape and dtype of the output, in memory of its own."""
     try:
-        return backward.astype(dout, output._data, output.dtype)
+        return backward.astype(dout, output._payload, output.dtype)
     except (TypeError, ValueError) as error:
         raise type(error)(str(error).replace("backward.astype", "backward", 1)) from None
 

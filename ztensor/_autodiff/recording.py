@@ -35,7 +35,7 @@ _IMMUTABLE = (np.generic, type, Deferred, DeviceArray)
 def frozen(value: Any) -> Any:
     """`value` as the caller cannot change it afterwards."""
     if isinstance(value, Tensor):
-        return value._data
+        return value._payload
     if isinstance(value, list | tuple | dict):
         return trees.map_leaves(frozen, value)
     is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
@@ -142,7 +142,7 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
         return tuple(op(*operands, **parameters | {"wrt": i}) for i in range(len(operands) - 1))
 
     result = record(op, tuple(operands), parameters, rule)
-    value, node = result._data, result._node
+    value, node = result._payload, result._node
     if isinstance(value, list | tuple | dict) and node is not None:
         return _wrap_each(value, node)
     if node is not None and value is not None and is_floating(value.dtype):

@@ -40,7 +40,7 @@ class Trace:
         outer = x._node if x.requires_grad and is_tracking() else None
         leaf = Node(outer.scope, _identity, outer) if outer else Node(self._scope)
         self._leaves.append(leaf)
-        return wrap(x._data, leaf)
+        return wrap(x._payload, leaf)
 
     def pull(self, douts: Any, releases: bool) -> list[Any]:
         """The gradient of each tracked Tensor in turn, or None where the value does not depend on

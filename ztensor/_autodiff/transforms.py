@@ -84,7 +84,9 @@ class _Call:
 
     def pull(self, douts: Any, releases: bool) -> list[Any]:
         pairs = zip(trees.leaves_of(self.inputs), self.trace.pull(douts, releases), strict=True)
-        return [zt.zeros_like(x._data) if gradient is None else gradient for x, gradient in pairs]
+        return [
+            zt.zeros_like(x._payload) if gradient is None else gradient for x, gradient in pairs
+        ]
 
     def gradient(self) -> Any:
         value = self.trace.value
@@ -103,7 +105,7 @@ class _Call:
     def jacobian_of(self, position: int) -> Any:
         """One backward pass for each element of this output."""
         y, douts = self.outputs[position], [None] * len(self.outputs)
-        ones = zt.ones_like(y._data, dtype="int64", shape=y.size)
+        ones = zt.ones_like(y._payload, dtype="int64", shape=y.size)
         ranks = zt.reshape(zt.cumulative_sum(ones), y.shape)
         rows = []
         for rank in range(1, y.size + 1):
@@ -114,7 +116,9 @@ class _Call:
             shape = (*y.shape, *x.shape)
             column = [row[k] for row in rows]
             blocks.append(
-                zt.reshape(zt.stack(column), shape) if rows else zt.zeros_like(x._data, shape=shape)
+                zt.reshape(zt.stack(column), shape)
+                if rows
+                else zt.zeros_like(x._payload, shape=shape)
             )
         return trees.with_leaves(self.inputs, self.export(blocks))
 

@@ -76,7 +76,7 @@ def _data_in(name: str, spec: Spec, x: Any) -> Any:
                 f"argument {name} is a tracked Tensor, and a Program has no gradient; trace "
                 "zt.value_and_grad(f) instead, or call .detach() if no gradient is meant"
             )
-        return x._data
+        return x._payload
     if isinstance(x, Number):
         return x.astype(spec.dtype) if _KINDS[x.dtype.kind] <= _KINDS[spec.dtype.kind] else x
     if is_literal(x):
