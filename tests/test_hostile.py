@@ -9,6 +9,7 @@ import inspect
 import io
 import itertools
 import math
+import signal
 import traceback
 import warnings
 
@@ -167,11 +168,15 @@ class Target:
                 kwargs[name] = value
             elif parameter.kind != parameter.VAR_KEYWORD:
                 args.append(value)
+        # A valid call may be long too, such as the gradient of a tiling by 2^40.
+        signal.setitimer(signal.ITIMER_VIRTUAL, 1)
         try:
             with using_threads(2):
                 result = self.function(*args, **kwargs)
             if isinstance(result, zt.Tensor) and result.requires_grad and result.size < 10**6:
                 result.backward(1.0)
+        except KeyboardInterrupt:
+            return "interrupted"
         except REFUSALS:
             return "refused"
         except Exception as error:
@@ -180,6 +185,8 @@ class Target:
                 (place.filename, place.lineno),
                 f"{self.function.__name__} with {changes!r:.200}: {error!r:.200}",
             )
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         return "answered"
 
 
@@ -190,6 +197,7 @@ def distance_from_four_elements(call):
 @functools.cache
 def targets():
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     jobs = list(other_calls())
     for spec in SPECS:
         calls = spec.calls(Maker(np.dtype(float) if float in spec.dtypes else spec.dtypes[-1]))
@@ -249,6 +257,7 @@ def test_every_public_function_answers_or_refuses(capped, attempts):
     outcomes, faults = capped(quietly, attempts)
     assert not faults, "\n".join(map(str, faults.items()))
     assert min(outcomes["answered"], outcomes["refused"]) > 5000
+    assert outcomes["interrupted"] < 30
 
 
 def exp_of_a_list_that_holds_itself_twice():
