@@ -22,13 +22,13 @@ ZT_INLINE vreal silu_value(vreal x) {
     return logistic_times(pair_of(logistic_hold(x)), x);
 }
 
-/* Within 3.5 ULP of its larger term. */
+/* Within 4.8 ULP of its larger term. */
 ZT_INLINE vreal silu_grad(vreal dout, vreal x) {
     x = logistic_hold(x);
     return gate_grad(dout, pair_of(x), x);
 }
 
-/* log(1 + e^-|x|): what softplus adds to relu. Within 1.8 ULP. */
+/* log(1 + e^-|x|): what softplus adds to relu. Within 1.9 ULP. */
 ZT_INLINE vreal softplus_excess(vreal x) {
     vreal left = leftward(x);
     return with_tail(log1p_unit(exp_join(exp_split(left))), pair_of(left), K(1), K(1));
@@ -77,7 +77,7 @@ ZT_INLINE vreal mish_value(vreal x) {
     return with_tail(x * (h / (1 + h)), pair_of(x), x, K(1));
 }
 
-/* (n (n + 2) + 4 x e (e + 1)) / (n + 2)^2, with n = 2h. Within 4 ULP of its larger term. */
+/* (n (n + 2) + 4 x e (e + 1)) / (n + 2)^2, with n = 2h. Within 6.6 ULP of its larger term. */
 ZT_INLINE vreal mish_grad(vreal dout, vreal x) {
     vreal held = v_min(K(MISH_END), x);
     vreal e = exp_join(exp_split(held)), n = v_fma(e, e, e + e);
@@ -173,7 +173,7 @@ ZT_INLINE vreal exact_gelu(vreal x) {
     return v_max(K(-0.0), x) - v_scale(exp_mantissa_times(e, size) / normal_hazard(size), e.k);
 }
 
-/* Phi(x) + x phi(x) at -|x|, and 1 minus that on the right. Within 3.1 ULP of its larger term.
+/* Phi(x) + x phi(x) at -|x|, and 1 minus that on the right. Within 3.6 ULP of its larger term.
  * Where it is `far`, 2^k may not be a normal number. */
 ZT_INLINE vreal exact_gelu_grad(vreal dout, vreal x) {
     vreal size = v_min(K(GAUSSIAN_END), v_abs(x));
