@@ -9,7 +9,7 @@ enum {
     /* A tile holds enough rows shorter than this to be transposed as it is. */
     SHORTEST_ROW = 32,
     FEWEST_ROWS = 8,
-    BLOCK_ROWS = 32,
+    BLOCK_ROWS = 16,
 };
 
 static bool is_dense_along(const zt_plan_array *array, int loop) {

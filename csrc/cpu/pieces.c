@@ -128,10 +128,11 @@ zt_status zt_cpu_pieces(const zt_pieces_job *job) {
     bool is_narrow = job->rows > 1 && job->columns * size / job->count < NARROW_BYTES;
     int64_t elements = (is_narrow ? NARROW_BLOCK_BYTES : WIDE_BLOCK_BYTES) / size;
     blocking grid = {.job = job};
-    /* Where there are rows enough, the pieces too get long runs. */
-    int64_t widest = is_narrow ? NARROW_BYTES / size
-                               : ZT_MAX(elements / ZT_MIN(job->rows, WIDE_BLOCK_ROWS),
-                                        ZT_MIN(elements, job->columns / job->count));
+    /* What is read gets the long runs: the whole in a split, and each piece in a join. */
+    int64_t rows = job->joins ? ZT_MIN(job->rows, WIDE_BLOCK_ROWS) : 1;
+    int64_t widest = is_narrow
+                         ? NARROW_BYTES / size
+                         : ZT_MAX(elements / rows, ZT_MIN(elements, job->columns / job->count));
     grid.columns = ZT_MIN(job->columns, widest);
     grid.is_buffered =
         job->joins && is_narrow && job->row_stride % CROWDING_STRIDE == 0 && covers_whole(job);

@@ -245,9 +245,9 @@ zt_status zt_parallel_for(int64_t count, int64_t grain, double cost, zt_task *ta
     double total_work = (double)count * cost;
     bool is_long = total_work >= ZT_LONG_WORK;
     int threads = 1;
-    if (total_work >= 2 * WORK_PER_THREAD) {
+    if (total_work >= WORK_PER_THREAD) {
         int64_t useful = ZT_MIN(ZT_CEIL_DIV(count, grain), zt_get_num_threads());
-        threads = (int)ZT_MIN((double)useful, total_work / WORK_PER_THREAD);
+        threads = (int)ZT_MIN((double)useful, 1 + total_work / WORK_PER_THREAD);
     }
     if (threads < 2 || atomic_exchange(&pool.taken, true)) {
         if (is_long)

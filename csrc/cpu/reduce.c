@@ -16,6 +16,8 @@ enum {
     PANELS_PER_THREAD = 8,
     /* An array no larger than this may well be in the L2 cache. */
     CACHED_BYTES = 1 << 20,
+    /* And one larger than this is not in any cache. */
+    UNCACHED_BYTES = 24 << 20,
     /* This many make a long job even as bytes, which cost a quarter each. */
     MANY_ELEMENTS = 8 * ZT_LONG_WORK,
     BLOCKS_BETWEEN_INTERRUPTIONS = 64,
@@ -112,12 +114,14 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
 }
 
 /* Lines across are too many short streams for the processor to see coming. Along, it would leave
- * memory idle during the second stage, which has the most arithmetic and finds its rows cached. */
+ * memory idle during the second stage, which has the most arithmetic and finds its rows cached, and
+ * one stream alone does not keep main memory busy. */
 static bool should_prefetch(const zt_cut *cut, int stage) {
     const zt_reduce_job *job = cut->job;
-    int64_t cached = CACHED_BYTES / zt_itemsize(job->precision);
-    return job->kept.size * job->reduced.size > cached && !cut->tiled &&
-           (!cut->is_along || (stage == 1 && cut->blocks == 1));
+    int64_t elements = job->kept.size * job->reduced.size, size = zt_itemsize(job->precision);
+    bool has_turn = cut->stage_count > 1 ? stage == 1 : elements > UNCACHED_BYTES / size;
+    return elements > CACHED_BYTES / size && !cut->tiled &&
+           (!cut->is_along || (has_turn && cut->blocks == 1));
 }
 
 /* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
