@@ -20,10 +20,11 @@
 #endif
 
 #define ZT_EACH_FLOAT(X, name) X(name, FLOAT32) X(name, FLOAT64)
-#define ZT_EACH_INTEGER(X, name)                                                                \
-    X(name, BOOL)                                                                               \
-    X(name, UINT8) X(name, UINT16) X(name, UINT32) X(name, UINT64) X(name, INT8) X(name, INT16) \
-        X(name, INT32) X(name, INT64)
+/* clang-format off */
+#define ZT_EACH_INTEGER(X, name)                                                 \
+    X(name, BOOL) X(name, UINT8) X(name, UINT16) X(name, UINT32) X(name, UINT64) \
+    X(name, INT8) X(name, INT16) X(name, INT32) X(name, INT64)
+/* clang-format on */
 
 #define ZT_JOIN(a, b) ZT_JOIN_EXPANDED(a, b)
 #define ZT_JOIN_EXPANDED(a, b) a##_##b

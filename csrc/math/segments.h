@@ -60,9 +60,9 @@ ZT_INLINE void tally_store(void *out, tally t, int64_t size, zt_segment_op op, z
 }
 
 /* The ops and dtypes of jobs. */
-#define ZT_EACH_TALLY(X)                                                                           \
-    X(SUM, INT64)                                                                                  \
-    X(SUM, FLOAT32)                                                                                \
-    X(SUM, FLOAT64)                                                                                \
-    X(MEAN, FLOAT32) X(MEAN, FLOAT64) X(MAX, INT64) X(MAX, UINT64) X(MAX, FLOAT32) X(MAX, FLOAT64) \
-        X(MIN, INT64) X(MIN, UINT64) X(MIN, FLOAT32) X(MIN, FLOAT64)
+/* clang-format off */
+#define ZT_EACH_TALLY(X)                                                            \
+    X(SUM, INT64) X(SUM, FLOAT32) X(SUM, FLOAT64) X(MEAN, FLOAT32) X(MEAN, FLOAT64) \
+    X(MAX, INT64) X(MAX, UINT64) X(MAX, FLOAT32) X(MAX, FLOAT64)                    \
+    X(MIN, INT64) X(MIN, UINT64) X(MIN, FLOAT32) X(MIN, FLOAT64)
+/* clang-format on */

@@ -2,14 +2,15 @@
 #include "cpu/kernels.h"
 #include "math/convert.h"
 
-#define EACH_SOURCE(X)                                                                    \
-    X(BOOL, 1)                                                                            \
-    X(UINT8, 1) X(UINT16, 2) X(UINT32, 4) X(UINT64, 8) X(INT8, 1) X(INT16, 2) X(INT32, 4) \
-        X(INT64, 8) X(FLOAT16, 2) X(BFLOAT16, 2) X(FLOAT32, 4) X(FLOAT64, 8)
-#define EACH_TARGET(X, from)                                                     \
-    ZT_EACH_INTEGER(X, from)                                                     \
-    X(from, FLOAT16) X(from, BFLOAT16) ZT_EACH_FLOAT(X, from) X(from, COMPLEX64) \
-        X(from, COMPLEX128)
+/* clang-format off */
+#define EACH_SOURCE(X)                                            \
+    X(BOOL, 1) X(UINT8, 1) X(UINT16, 2) X(UINT32, 4) X(UINT64, 8) \
+    X(INT8, 1) X(INT16, 2) X(INT32, 4) X(INT64, 8)                \
+    X(FLOAT16, 2) X(BFLOAT16, 2) X(FLOAT32, 4) X(FLOAT64, 8)
+#define EACH_TARGET(X, from)                                    \
+    ZT_EACH_INTEGER(X, from) X(from, FLOAT16) X(from, BFLOAT16) \
+    ZT_EACH_FLOAT(X, from) X(from, COMPLEX64) X(from, COMPLEX128)
+/* clang-format on */
 
 #define SIZE(dtype, size) SIZE_##dtype = (size),
 enum { EACH_SOURCE(SIZE) SIZE_COMPLEX64 = 8, SIZE_COMPLEX128 = 16 };

@@ -25,7 +25,8 @@ ZT_INLINE zt_lattice stepping(zt_lattice a, int64_t step) {
 
 ZT_INLINE void move_line(int64_t n, char *restrict to, int64_t to_step, const char *restrict from,
                          int64_t from_step, int64_t size) {
-    _Pragma("GCC unroll 4") for (int64_t i = 0; i < n; i++)
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < n; i++)
         memcpy(to + i * to_step, from + i * from_step, (size_t)size);
 }
 
@@ -116,7 +117,7 @@ ZT_INLINE void move(int64_t lines, int64_t length, zt_lattice to, zt_lattice fro
 MOVE(1)
 MOVE(2)
 MOVE(4)
-MOVE(8) MOVE(16)
+MOVE(8)
+MOVE(16)
 
-    const zt_rectangles_type
-    ZT_EXPORTED(zt_rectangles) = {{move_1, move_2, move_4, move_8, move_16}};
+const zt_rectangles_type ZT_EXPORTED(zt_rectangles) = {{move_1, move_2, move_4, move_8, move_16}};

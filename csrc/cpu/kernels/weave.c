@@ -87,12 +87,13 @@ ZT_INLINE void weave_packed(int64_t n, char *restrict rows, char *const *strands
                                            char *const *strands) {                    \
         weave_packed(n, rows, strands, count, 1 << (log), joins);                     \
     }
-#define KERNELS(joins, log)                                                \
-    PACKED(joins, log, 2)                                                  \
-    PACKED(joins, log, 3)                                                  \
-    PACKED(joins, log, 4) static void spaced_##joins##log(                 \
-        int64_t n, char *rows, int64_t row_stride, char *const *strands) { \
-        weave_spaced(n, rows, row_stride, strands, 1 << (log), joins);     \
+#define KERNELS(joins, log)                                                    \
+    PACKED(joins, log, 2)                                                      \
+    PACKED(joins, log, 3)                                                      \
+    PACKED(joins, log, 4)                                                      \
+    static void spaced_##joins##log(int64_t n, char *rows, int64_t row_stride, \
+                                    char *const *strands) {                    \
+        weave_spaced(n, rows, row_stride, strands, 1 << (log), joins);         \
     }
 EACH_KIND(KERNELS)
 
