@@ -1,5 +1,7 @@
 """Leaks, and allocations that fail."""
 
+import contextvars
+import functools
 import gc
 import itertools
 import sys
@@ -67,9 +69,11 @@ def outcomes_as_allocations_fail(job):
     for nth in itertools.count(1):
         give_back_recycled_memory()
         countdown.value = nth
+        # CPython leaks if it cannot set a context variable whose hash collides with another's.
+        run_alone = functools.partial(contextvars.Context().run, job.run)
         try:
             is_armed.value = 1
-            outcome = job.run()
+            outcome = run_alone()
         except Exception as error:
             is_armed.value = 0
             outcome = MemoryError if isinstance(error, MemoryError) else type(error)

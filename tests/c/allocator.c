@@ -19,21 +19,24 @@ atomic_long live_blocks, live_bytes, peak_bytes;
 /* While `is_armed`, the request that brings `countdown` to 0 is refused. */
 atomic_long is_armed, countdown, spares_python;
 
-/* Whether the request comes from the extension, through CPython or NumPy, and not from bytecode. */
-static bool is_from_extension(void) {
+/* OpenBLAS's kernels do not check what malloc returns. With `spares_python`, a request must come
+ * from the extension, through CPython or NumPy, and not from bytecode. */
+static bool is_spared(void) {
     void *frames[32];
     Dl_info place;
     for (int i = 0, count = backtrace(frames, 32); i < count && dladdr(frames[i], &place); i++) {
-        if (strstr(place.dli_fname, "/_ztensor."))
+        if (strstr(place.dli_fname, "openblas"))
             return true;
-        if (place.dli_sname && strcmp(place.dli_sname, "_PyEval_EvalFrameDefault") == 0)
+        if (strstr(place.dli_fname, "/_ztensor."))
             return false;
+        if (place.dli_sname && strcmp(place.dli_sname, "_PyEval_EvalFrameDefault") == 0)
+            break;
     }
-    return false;
+    return spares_python;
 }
 
 static bool refuses(void) {
-    if (!is_armed || --countdown != 0 || (spares_python && !is_from_extension()))
+    if (!is_armed || --countdown != 0 || is_spared())
         return false;
     errno = ENOMEM;
     return true;
