@@ -57,6 +57,7 @@ static block *take(shelf *s, block *b) {
 /* Frees the oldest blocks until no more than `bytes` are left, or no more than `count` blocks. */
 static void trim(shelf *s, size_t bytes, size_t count) {
     while (s->bytes > bytes && s->count > count)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_LAST change. */
         free(take(s, TAILQ_LAST(&s->blocks, block_list)));
 }
 

@@ -145,8 +145,9 @@ ZT_INLINE void deal_along(stage s, stage_step *step, const vrow *row, const zt_s
         for (int64_t k = 0; sheet->prefetches && k < round; k += LINE_ELEMENTS)
             prefetch(s, sheet, line + sheet->count, i + k);
         for (int64_t v = 0; v < DEALT_VECTORS; v++) {
-            vreal position = K(sheet->position + i + v * LANES) + v_lane_numbers();
-            batch b = {line, i + v * LANES, 0, DEALT_LANES, ZT_BATCH, LANES, position};
+            int64_t offset = i + v * LANES;
+            vreal position = K(sheet->position + offset) + v_lane_numbers();
+            batch b = {line, offset, 0, DEALT_LANES, ZT_BATCH, LANES, position};
             take(s, step, row, sheet, b, totals[v]);
         }
     }
