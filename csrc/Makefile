@@ -13,8 +13,8 @@ ISAS = scalar $(ISAS_$(MACHINE))
 ISAS_x86_64 = avx2 avx512
 ISAS_aarch64 = neon
 ISAS_arm64 = neon
-FLAGS_avx2 = -mavx2 -mfma
-FLAGS_avx512 = -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma
+FLAGS_avx2 = -mavx2 -mfma -mf16c
+FLAGS_avx512 = -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c
 
 FLOATS = FLOAT32 FLOAT64
 INTEGERS = BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64
