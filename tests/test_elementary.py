@@ -253,3 +253,24 @@ def test_hypot_at_the_edges(lib, dtype):
         (inf, nan, nan, nan),
     ]
     assert_gradients(lib.backward.hypot, dtype, rows)
+
+
+def near_midpoints(rng):
+    """Doubles whose roots are within 2^-40 ULP of a tie: m^2 - k over 2^54, for an odd 54-bit m."""
+    for k in 8 * rng.integers(-500, 500, 300) + 1:
+        m = 1
+        for bit in range(3, 54):  # Hensel's lifting of m^2 = k
+            m += (m * m - int(k)) >> bit & 1 and 1 << (bit - 1)
+        for root in (2**53 + m, 2**54 - m):
+            if float(square := (root * root - int(k)) >> 54) == square:
+                yield float(square)
+
+
+def test_sqrt_is_correctly_rounded(lib, rng):
+    hard = np.outer(4.0 ** np.array([-530, -500, -470, -26, 0, 480]), list(near_midpoints(rng)))
+    anything = rng.integers(0, 2**64, 100_000, "uint64").view("float64")
+    # Beside ones, so that no lane's doubt can settle another's.
+    x = np.ones((hard.size + anything.size + len(POINTS), 8))
+    x[:, 3] = [*hard.ravel(), *anything, *POINTS]
+    with np.errstate(invalid="ignore"):
+        assert_same(lib.sqrt(x), np.sqrt(x))

@@ -6,16 +6,16 @@
 #include "math/quotient.h"
 
 ZT_INLINE vreal sqrt_value(vreal x) {
-    return v_sqrt(x);
+    return v_bulk_sqrt(x);
 }
 
 ZT_INLINE vreal sqrt_grad(vreal dout, vreal x) {
-    return dout / (2 * v_abs(v_sqrt(x)));
+    return dout / (2 * v_abs(v_bulk_sqrt(x)));
 }
 
 /* Within 1.5 ULP. */
 ZT_INLINE vreal rsqrt_value(vreal x) {
-    return 1 / v_sqrt(x);
+    return 1 / v_bulk_sqrt(x);
 }
 
 ZT_INLINE vreal rsqrt_grad(vreal dout, vreal x) {

@@ -75,3 +75,25 @@ ZT_INLINE vreal v_exponent(vreal x) {
 ZT_INLINE vreal v_mantissa(vreal x) {
     return X86(getmant)(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_src);
 }
+
+#if REAL_BITS == 64
+/* Newton's method from a 14-bit estimate. Its last step is good to 26 bits, so it is taken a little
+ * too long and a little too short: if both round alike, so does the root. Otherwise, which for
+ * random x is once in a million, and where the residual could underflow, the divider decides. */
+#define v_bulk_sqrt v_newton_sqrt
+ZT_INLINE vreal v_newton_sqrt(vreal x) {
+    enum { ZEROS_AND_INFINITY = 0x0e };
+    vmask is_own_root = _mm512_fpclass_pd_mask(x, ZEROS_AND_INFINITY);
+    vreal inverse = _mm512_maskz_rsqrt14_pd(v_not(is_own_root), x);
+    vreal root = x * inverse, slope = inverse * K(0.5), error = v_fma(-root, slope, K(0.5));
+    root = v_fma(root, error, root);
+    slope = v_fma(slope, error, slope);
+    root = v_fma(v_fma(-root, root, x), slope, root);
+    vreal residual = v_fma(-root, root, x);
+    vreal long_step = v_fma(residual, slope * K(1 + 0x1p-20), root);
+    vreal short_step = v_fma(residual, slope * K(1 - 0x1p-20), root);
+    if (ZT_UNLIKELY(X86_COMPARE(long_step, short_step, _CMP_NEQ_OQ) | v_lt(K(0x1p450), inverse)))
+        return v_sqrt(x);
+    return v_select(is_own_root, x, long_step);
+}
+#endif

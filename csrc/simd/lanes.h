@@ -78,6 +78,11 @@ typedef uint32_t real_bits;
 #include "simd/scalar.h"
 #endif
 
+/* v_sqrt's bits, for kernels that would wait for the divider and leave the multipliers idle. */
+#ifndef v_bulk_sqrt
+#define v_bulk_sqrt v_sqrt
+#endif
+
 ZT_INLINE vmask v_gt(vreal a, vreal b) {
     return v_lt(b, a);
 }
