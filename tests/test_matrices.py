@@ -19,8 +19,8 @@ from support import FLOATS, LAYOUTS, REALS, assert_same, lookup, lookup_backward
 FLOAT32, FLOAT64 = FLOATS[2:]
 REFERENCES = {spec.name: spec.reference for spec in SPECS}
 FACTORISATIONS = ["linalg.inv", "linalg.det", "linalg.slogdet", "linalg.cholesky"]
-# Past the side at which the CPU hands over to LAPACK.
-LARGE = 130
+# Past the side at which the CPU hands over to LAPACK, and one whose products go to the BLAS.
+LARGE = 120
 
 dtypes = st.sampled_from([dtype for dtype in REALS if dtype.name != "bfloat16"])
 layouts = st.sampled_from([np.asarray, *LAYOUTS.values()])
@@ -152,6 +152,17 @@ def test_large_products_and_solutions(lib):
     assert_same(
         lib.backward.det(1, a), np.linalg.det(a)[..., None, None] * np.linalg.inv(a).mT, 256
     )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "shape", [(127, 130, 128), (128, 129, 131), (141, 320, 185), (321, 70, 130)]
+)
+def test_products_on_either_side_of_the_handover(lib, isa, dtype, shape):
+    rows, inner, columns = shape
+    a, b = (whole_numbers(np.dtype(dtype), sides) for sides in [(rows, inner), (inner, columns)])
+    for lay_out in (np.asarray, np.asfortranarray):
+        assert_same(lib.matmul(lay_out(a), lay_out(b)), a @ b)
 
 
 def test_no_warning_or_error_state_of_numpy_escapes(lib):

@@ -18,9 +18,10 @@ static const zt_tiny_matmul_type *const tiny_kernels[ZT_FLOAT64 + 1][ZT_ISA_COUN
 
 zt_provider *zt_matrix_provider;
 
-/* The provider takes products of this many multiply-adds, unless their sums are short. */
+/* The provider takes products of this many multiply-adds, unless their sums are short, or they fill
+ * the vector kernels' tiles and stay in the L2 cache: a BLAS's packing does not pay there. */
 #define LEAST_PROVIDED_WORK 500e3
-enum { LONGEST_SHORT_SUM = 32 };
+enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = 2 * ZT_MATMUL_BLOCK, LONGEST_CACHED_SIDE = 320 };
 
 /* It cannot be interrupted, so it gets a batch in portions of about this many. */
 #define PORTION_OF_WORK 1e9
@@ -28,6 +29,13 @@ enum { LONGEST_SHORT_SUM = 32 };
 /* The multiply-adds that a kernel could have done in the time: a thin product wastes its tiles. */
 static double work_of(int64_t rows, int64_t inner, int64_t columns) {
     return (double)ZT_MAX(rows, 16) * (double)inner * (double)ZT_MAX(columns, 32);
+}
+
+static bool suits_provider(const zt_matmul_job *job, double work) {
+    bool suits_kernel = zt_isa_index() > 0 && ZT_MIN(job->rows, job->columns) >= LEAST_FULL_SIDE &&
+                        ZT_MAX(ZT_MAX(job->rows, job->columns), job->inner) <= LONGEST_CACHED_SIDE;
+    return zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
+           work >= LEAST_PROVIDED_WORK && !suits_kernel;
 }
 
 static int64_t rows_of(const zt_matmul_job *job, int array) {
@@ -118,8 +126,7 @@ zt_status zt_cpu_matmul(const zt_matmul_job *job) {
                                (void *)job);
     }
     double work = work_of(job->rows, job->inner, job->columns);
-    if (zt_matrix_provider && zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
-        work >= LEAST_PROVIDED_WORK)
+    if (zt_matrix_provider && suits_provider(job, work))
         return provide(job, work);
     int64_t blocks = blocks_in(job->rows) * blocks_in(job->columns);
     double cost = work / (double)blocks * (double)zt_itemsize(job->dtype) / 16 + 200;

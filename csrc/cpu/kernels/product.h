@@ -6,12 +6,13 @@
 
 /* A tile's sums, a row of b and an entry of a must fit the registers, of which AVX2 has 16. */
 #ifdef ZT_ISA_avx2
-enum { TILE_VECTORS = 3 };
+enum { TILE_VECTORS = 3, TILE_SUMS = 12 };
 #else
-enum { TILE_VECTORS = 4 };
+enum { TILE_VECTORS = 4, TILE_SUMS = 24 };
 #endif
 
-/* Panels of half that width take tall tiles, to have enough sums for hiding the latency. */
+/* Tiles are as tall as the registers allow, which hides latency and spares loads. What those leave
+ * over goes in tiles of TILE_ROWS. */
 enum { TILE_ROWS = 4, TALL_TILE_ROWS = 8 };
 
 /* c = a b, or with `adds` c + a b. The rows of b and c are `pitch` vectors each. */
@@ -55,9 +56,9 @@ ZT_INLINE void multiply_tile(product_terms p, int64_t row, int height, int64_t v
 /* The short loops over the remainders unroll, so that every tile has a constant size. */
 ZT_INLINE void multiply_panel(product_terms p, int64_t vector, int width) {
     int64_t row = 0;
-    for (; !p.across && 2 * width <= TILE_VECTORS && row + TALL_TILE_ROWS <= p.rows;
-         row += TALL_TILE_ROWS)
-        multiply_tile(p, row, TALL_TILE_ROWS, vector, width);
+    const int tall = ZT_MIN(TILE_SUMS / width, TALL_TILE_ROWS);
+    for (; !p.across && tall > TILE_ROWS && row + tall <= p.rows; row += tall)
+        multiply_tile(p, row, tall, vector, width);
     for (; row + TILE_ROWS <= p.rows; row += TILE_ROWS)
         multiply_tile(p, row, TILE_ROWS, vector, width);
     ZT_UNROLL

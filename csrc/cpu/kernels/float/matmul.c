@@ -3,7 +3,7 @@
 #include "cpu/kernels/product.h"
 #include "cpu/matrix.h"
 
-enum { PANEL_COLUMNS = TILE_VECTORS * LANES, SLAB_ROWS = 64 };
+enum { PANEL_COLUMNS = TILE_VECTORS * LANES, SLAB_ROWS = 128 };
 
 /* b is packed a slab at a time, and a is read in place. */
 static void multiply_block(const zt_matmul_job *job, const void *a, const void *b, void *out,
