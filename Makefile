@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
+IN_PARALLEL = -n $(JOBS) --maxprocesses 4
 
 .PHONY: build demo test test-c test-huge lint format lib bench accuracy stubs clean
 .PHONY: test-install test-notebook notebook
@@ -16,7 +17,7 @@ demo: build $(VENV)/test.installed
 	$(BIN)/python docs/examples/demo.py
 
 test: build $(VENV)/test.installed test-c
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(IN_PARALLEL)
 
 lib:
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lib
@@ -78,7 +79,7 @@ test-cuda: build-cuda $(VENV)/test.installed
 
 test-cuda-emulated: build $(VENV)/test.installed
 	$(MAKE) -s -C csrc -j$(JOBS) -f ../tests/emulator/emulator.mk PYTHON=$(abspath $(BIN))/python
-	$(BIN)/pytest -q -n $(JOBS) --device=cuda --emulated
+	$(BIN)/pytest -q $(IN_PARALLEL) --device=cuda --emulated
 
 bench-cuda: build-cuda $(VENV)/bench-cuda.installed
 	$(BIN)/python -m benchmarks.cuda $(ARGS)

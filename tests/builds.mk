@@ -35,7 +35,8 @@ test-asan: lib $(VENV)/build.installed $(VENV)/test.installed
 		$(call c_program,asan,$$test,$(CC) $(ASAN),$(ORDINARY)) && build/asan/$$test || exit; done
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
-	PYTHONMALLOC=malloc $(BIN)/python $(call pytest_on,asan) --capture=sys $(ASAN_TESTS)
+	PYTHONMALLOC=malloc $(BIN)/python $(call pytest_on,asan) $(IN_PARALLEL) --capture=sys \
+		$(ASAN_TESTS)
 
 # ThreadSanitizer, on the pool and the drivers. It needs addresses that are not too random.
 
