@@ -89,16 +89,20 @@ def _broadcast_together(indices: list[Any]) -> list[Any]:
 
 def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
     """Picks along several axes at once. The indices' common shape comes first in the result."""
-    x = zt.moveaxis(x, axes, range(len(axes)))
+    if axes[-1] >= len(axes):
+        x = zt.moveaxis(x, axes, range(len(axes)))
     indices = _broadcast_together(indices)
-    offsets, size = [], 1
+    data = getattr(x, "_payload", x)  # nothing about the offsets needs recording
+    flat, size = None, 1
     for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
         # Taking from 0, size, 2 size ... checks the index and resolves negative entries.
-        steps = zt.full_like(x, size, dtype="int64", shape=length)
+        steps = zt.full_like(data, size, dtype="int64", shape=length)
         steps = zt.cumulative_sum(steps, include_initial=True)
-        offsets.append(zt.take(view(steps, key=(slice(-1),)), index))
+        offsets = zt.take(view(steps, key=(slice(-1),)), index)
+        flat = offsets if flat is None else zt.add(flat, offsets)
         size *= length
-    flat = functools.reduce(zt.add, offsets)
+    if isinstance(flat, np.ndarray):
+        flat.flags.writeable = False  # so that it is saved without a copy
     return zt.take(zt.reshape(x, (size, *x.shape[len(axes) :])), flat, axis=0)
 
 

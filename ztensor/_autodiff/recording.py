@@ -34,6 +34,8 @@ _IMMUTABLE = (np.generic, type, Deferred, DeviceArray)
 
 def frozen(value: Any) -> Any:
     """`value` as the caller cannot change it afterwards."""
+    if isinstance(value, int):
+        return value
     if isinstance(value, Tensor):
         return value._payload
     if isinstance(value, list | tuple | dict):
