@@ -4,6 +4,8 @@
 #include "cpu/kernels.h"
 #include "simd/lanes.h"
 
+enum { PREFETCHED_BYTES = 2048 };
+
 /* The work on one vector of each input. */
 typedef void real_step(const vreal *in, const double *params, vreal *out);
 typedef vmask test_step(const vreal *in, const double *params);
@@ -29,9 +31,17 @@ ZT_INLINE void load_inputs(const run *r, int64_t i, vreal *in) {
         in[k] = v_load(r->arrays[k] + i, r->length - i);
 }
 
+/* A long step fills the processor's window before it reaches the next loads, so that memory would
+ * idle during the arithmetic. The address may lie past the end of an array. */
+ZT_INLINE void prefetch_arrays(const run *r, int64_t i) {
+    for (int k = 0; LANES > 1 && k < r->inputs + r->outputs; k++)
+        __builtin_prefetch((const char *)((uintptr_t)(r->arrays[k] + i) + PREFETCHED_BYTES));
+}
+
 ZT_INLINE void map_reals(run r, real_step *step) {
     for (int64_t i = 0; i < r.length; i += LANES) {
         vreal in[ZT_MAX_ARRAYS], out[ZT_MAX_ARRAYS];
+        prefetch_arrays(&r, i);
         load_inputs(&r, i, in);
         step(in, r.params, out);
         for (int k = 0; k < r.outputs; k++)
