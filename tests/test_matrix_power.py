@@ -15,8 +15,9 @@ from support import FLOATS, INTEGERS, LAYOUTS, assert_same
 FLOAT32, FLOAT64 = FLOATS[2:]
 FIBONACCI = np.array([[1, 1], [1, 0]])
 SHEAR = np.array([[1.0, 1.0], [0.0, 1.0]])
-# Past the side up to which the CPU fuses a whole power.
-LARGE = 130
+# Past the side up to which the CPU fuses a whole power. The first one's products go to the BLAS,
+# and the second one's to the own kernels.
+PROVIDED, LARGE = 120, 130
 
 batches = array_shapes(min_dims=0, max_dims=2, min_side=0, max_side=5)
 
@@ -120,9 +121,10 @@ def test_a_matrix_gives_the_same_bits_alone_and_in_a_batch(isa, dtype, side):
 @pytest.mark.parametrize(
     "n", [0, 1, 2, 7, 12, -1, -2, -5, np.array([3, -2]), np.array([[0], [4]])], ids=str
 )
-def test_large_matrices(lib, n):
+@pytest.mark.parametrize("side", [PROVIDED, LARGE])
+def test_large_matrices(lib, n, side):
     make = Maker(FLOAT64)
-    x = regular(make, (2, LARGE, LARGE))
+    x = regular(make, (2, side, side))
     want = matrix_power(x, n)
     assert_same(lib.matrix_power(x, n), want, 64)
     dout = make(want.shape)
