@@ -10,9 +10,14 @@ from ._ztensor import Deferred, DeviceArray, download, upload
 Device = Literal["cpu", "cuda"]
 
 
+def payload_of(x: Any) -> Any:
+    """What a Tensor holds, or else `x` itself, for the modules that Tensor is built on."""
+    return getattr(x, "_payload", x)
+
+
 def device_of(x: Any) -> Device:
     """Where a Tensor, or what it holds, is."""
-    return "cuda" if type(getattr(x, "_payload", x)) is DeviceArray else "cpu"
+    return "cuda" if type(payload_of(x)) is DeviceArray else "cpu"
 
 
 def move(x: Any, /, *, to: str) -> Any:

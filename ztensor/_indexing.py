@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _ops as zt
-from ._devices import device_of, move
+from ._devices import device_of, move, payload_of
 from ._foreign.reading import as_ndarray
 from ._ztensor import Deferred, Tracked
 
@@ -92,7 +92,7 @@ def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
     if axes[-1] >= len(axes):
         x = zt.moveaxis(x, axes, range(len(axes)))
     indices = _broadcast_together(indices)
-    data = getattr(x, "_payload", x)  # nothing about the offsets needs recording
+    data = payload_of(x)  # nothing about the offsets needs recording
     flat, size = None, 1
     for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
         # Taking from 0, size, 2 size ... checks the index and resolves negative entries.

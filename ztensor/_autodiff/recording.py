@@ -27,21 +27,22 @@ from .engine import data_of, is_tracked
 from .frugal import stand_in
 from .rules import RULES, Rule
 
-# What NumPy reads as an array although it does not say that it is one, and the reverse.
+# What NumPy reads as an array although it does not say that it is one.
 _BUFFERS = (MutableSequence, memoryview, ctypes.Array)
-_IMMUTABLE = (np.generic, type, Deferred, DeviceArray)
+# What needs no copy, whether or not it looks like an array.
+_IMMUTABLE = (int, np.generic, type, Deferred, DeviceArray)
 
 
 def frozen(value: Any) -> Any:
     """`value` as the caller cannot change it afterwards."""
-    if isinstance(value, int):
-        return value
     if isinstance(value, Tensor):
         return value._payload
+    if isinstance(value, _IMMUTABLE):
+        return value
     if isinstance(value, list | tuple | dict):
         return trees.map_leaves(frozen, value)
     is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
-    if not (is_array or isinstance(value, _BUFFERS)) or isinstance(value, _IMMUTABLE):
+    if not (is_array or isinstance(value, _BUFFERS)):
         return value
     if isinstance(value, np.ndarray) and not value.flags.writeable:
         return value
