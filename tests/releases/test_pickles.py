@@ -1,0 +1,48 @@
+"""What a release pickled still loads, gives what it gave then, and can be pickled again."""
+
+import base64
+import builtins
+import gzip
+import json
+import operator
+import pickle
+
+import pytest
+
+import ztensor as zt
+
+from . import RELEASES
+from .values import decode, differences, encode
+
+
+def records_of(release):
+    with gzip.open(release / "pickles.jsonl.gz", "rt") as lines:
+        return [
+            pytest.param(record, id=f"{release.name}-{record['name']}")
+            for record in map(json.loads, lines)
+        ]
+
+
+def check(item, record):
+    if "is" in record:
+        assert item is operator.attrgetter(record["is"])(zt)
+    if "value" in record:
+        assert list(differences(encode(item), record["value"])) == []
+    for call in record["calls"]:
+        args, kwargs = decode(call["args"]), decode(call["kwargs"])
+        if "raises" in call:
+            with pytest.raises(getattr(builtins, call["raises"])):
+                item(*args, **kwargs)
+        else:
+            result = encode(item(*args, **kwargs))
+            assert list(differences(result, call["result"], record["rtol"])) == []
+
+
+@pytest.mark.parametrize("record", [record for path in RELEASES for record in records_of(path)])
+def test_a_released_pickle(record):
+    assert record["pickles"]
+    assert record["calls"] or "is" in record or "value" in record
+    for text in record["pickles"].values():
+        item = pickle.loads(base64.b64decode(text))
+        check(item, record)
+        check(pickle.loads(pickle.dumps(item)), record)
