@@ -27,7 +27,7 @@ def small_ops(name: str, library: Any) -> Problem:
 
 
 def censored_gamma(name: str, library: Any) -> Problem:
-    """docs/examples/censored_gamma.py, less the survivor whose log Q the peers cannot compute."""
+    """docs/examples/censored_gamma.py."""
     import censored_gamma as example
 
     exp, log, lgamma, log_q = (
@@ -42,8 +42,7 @@ def censored_gamma(name: str, library: Any) -> Problem:
             (theta**2).sum() / 2 - failures.sum() - log_q(shape, rates[survivors] * survived).sum()
         )
 
-    data = example.simulate(ROWS)
-    arrays = [np.full(5, 0.3), *data[:2], data.survival_times[:-1], data.survival_groups[:-1]]
+    arrays = [np.full(5, 0.3), *example.simulate(ROWS)]
     if name == "ztensor":
         return lambda theta, *columns: example.loss(theta, example.Data(*columns)), arrays
     return loss, arrays

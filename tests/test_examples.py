@@ -35,8 +35,34 @@ def censored_gamma_loss(theta, data):
     )
 
 
-def test_censored_gamma():
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_censored_gamma_recovers_what_its_data_were_drawn_from(rows):
+    theta, errors = censored_gamma.fit(censored_gamma.simulate(rows))
+    truth = np.log([censored_gamma.SHAPE, *censored_gamma.RATES])
+    assert (abs(theta - truth) < 3 * errors).all()
+    assert (np.delete(errors, 1 + censored_gamma.EMPTY_GROUP) < 3 / np.sqrt(rows)).all()
+
+
+def test_the_readme_example_recovers_what_its_data_were_drawn_from(capsys):
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], names)
+    theta, errors = names["theta"], names["errors"]
+    drawn = [0, 1, 3]
+    assert (abs(theta[drawn] - np.log([2.5, 1, 3])) < 3 * errors[drawn]).all()
+    assert (errors[drawn] < 0.02).all()
+    assert (theta[2], errors[2]) == (0, 1)
+    tail = mp.gammainc(np.exp(theta[0]), np.exp(theta[1]) * 900, regularized=True)
+    assert float(tail) == 0
+    printed = float(capsys.readouterr().out.split()[-1])
+    assert printed == pytest.approx(float(mp.log(tail)), rel=1e-13)
+
+
+def test_censored_gamma_with_a_far_survivor_among_the_data():
     data = censored_gamma.simulate(rows=20_000)
+    data = data._replace(
+        survival_times=np.append(data.survival_times, censored_gamma.FAR_SURVIVAL_TIME),
+        survival_groups=np.append(data.survival_groups, 0),
+    )
     theta, errors = censored_gamma.fit(data)
     assert special.gammaincc(np.exp(theta[0]), np.exp(theta[1]) * data.survival_times[-1]) == 0
 
@@ -102,7 +128,13 @@ def test_mixture_of_experts(rng):
 def test_the_demo_runs(capsys):
     with np.printoptions():
         runpy.run_path(str(ROOT / "docs/examples/demo.py"), run_name="__main__")
-    assert "-790.25589086563" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "-790.25589086563" in printed
+    ops = "ldexp pow matrix_power unstack gammaincc polygamma bitwise_not silu"
+    for op in ops.split():
+        assert re.findall(rf"^{op} +shape \((\d+),", printed, re.MULTILINE) == ["1000", "0"]
+    assert re.search(r"^shape +2\.50 +2\.[45]", printed, re.MULTILINE)
+    assert re.search(r"Q = 0\.0, log Q = -\d{3}\.", printed)
 
 
 def run_doctest(text, name):

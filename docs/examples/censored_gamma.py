@@ -1,8 +1,8 @@
 """Fits gamma lifetimes to right-censored data by group, with standard errors.
 
 A part that was still working when observation ended contributes log Q(shape, rate * time). One
-group has no parts at all, and one part has outlived its peers so far that Q itself is below the
-smallest float64. Neither needs a line of its own.
+group has no parts at all, which needs no line of its own. The fitted model then scores a survivor
+that was not among the data, and is so old that Q itself is below the smallest float64.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +14,8 @@ import ztensor as zt
 
 SHAPE, RATES = 2.5, np.array([1.0, 0.5, 1.0, 2.0])
 EMPTY_GROUP = 2
+# No part of group 0 would last this long, so among the data it would drag the estimates down.
+FAR_SURVIVAL_TIME = 900.0
 
 
 class Data(NamedTuple):
@@ -28,8 +30,7 @@ def simulate(rows: int = 30_000) -> Data:
     groups = rng.choice(np.delete(np.arange(len(RATES)), EMPTY_GROUP), rows)
     lifetimes, ends = rng.gamma(SHAPE, 1 / RATES[groups]), rng.uniform(1, 8, rows)
     failed = lifetimes < ends
-    survivors, survivor_groups = np.append(ends[~failed], 900.0), np.append(groups[~failed], 0)
-    return Data(lifetimes[failed], groups[failed], survivors, survivor_groups)
+    return Data(lifetimes[failed], groups[failed], ends[~failed], groups[~failed])
 
 
 def log_likelihood(theta: Any, data: Data) -> Any:
@@ -61,11 +62,11 @@ def main() -> None:
     print(f"{'':32}{'drawn':>6}{'fitted':>9}  standard error of the log")
     for label, truth, estimate, error in zip(labels, [SHAPE, *RATES], theta, errors, strict=True):
         print(f"{label:32}{truth:6.2f}{np.exp(estimate):9.3f}  {error:.4f}")
-    tail = np.exp(theta[0]), np.exp(theta[1]) * data.survival_times.max()
+    tail = np.exp(theta[0]), np.exp(theta[1]) * FAR_SURVIVAL_TIME
     print(
-        f"The oldest survivor has Q = {zt.gammaincc(*tail)}, log Q = {zt.log_gammaincc(*tail):.2f}."
+        f"Under this fit, a part of group 0 that still works at time {FAR_SURVIVAL_TIME:g} has "
+        f"Q = {zt.gammaincc(*tail)}, log Q = {zt.log_gammaincc(*tail):.2f}."
     )
-    print("That one part is what pulls the fit below the values that the others were drawn from.")
 
 
 if __name__ == "__main__":
