@@ -55,6 +55,30 @@ def test_negative_strides_are_copied_unless_that_is_forbidden():
     assert np.from_dlpack(t, copy=False).strides == (-8,)
 
 
+def test_a_legacy_consumer_gets_dense_memory(device):
+    """JAX is one, and takes no other."""
+    t = zt.tensor(np.arange(12.0).reshape(3, 4), device=device)
+    for view in (t[:, ::2], t.T, zt.broadcast_to(t[0], (2, 4))):
+        taken = zt.from_dlpack(Legacy(view))
+        assert_same(taken.numpy(), view.numpy())
+        assert device == "cuda" or taken.numpy().flags.forc
+
+
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_the_producer_is_told_of_copy_and_device(copy):
+    class Producer(Legacy):
+        def __dlpack__(self, **options):
+            seen.update(options)
+            return self.x.__dlpack__(**options)
+
+    seen, x = {}, np.arange(3.0)
+    t = zt.from_dlpack(Producer(x), device="cpu", copy=copy)
+    assert (seen["copy"], seen["dl_device"]) == (copy, (1, 0))
+    assert np.shares_memory(t.numpy(), x) != bool(copy)
+    assert not np.shares_memory(zt.from_dlpack(Legacy(x), copy=True).numpy(), x)
+    assert np.shares_memory(zt.from_dlpack(zt.from_dlpack(x)[::-1], copy=False).numpy(), x)
+
+
 def test_memory_lives_as_long_as_its_last_user():
     x = np.arange(3.0)
     owner = weakref.ref(x)
@@ -68,8 +92,9 @@ def test_memory_lives_as_long_as_its_last_user():
 
 def test_refusals(device):
     t = zt.tensor([1.0], device=device)
-    with pytest.raises(TypeError, match="list has none"):
-        zt.from_dlpack([1.0])
+    for error in (TypeError, AttributeError):
+        with pytest.raises(error, match="list has none"):
+            zt.from_dlpack([1.0])
     with pytest.raises(BufferError, match=r"device \(4, 0\)"):
         t.__dlpack__(dl_device=(4, 0))
     with pytest.raises(ValueError, match="stream must be"):

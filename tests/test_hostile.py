@@ -126,6 +126,10 @@ def applied(transform):
     return lambda f, x, argnums=0: transform(f, argnums)(x)
 
 
+def is_our_method(member):
+    return inspect.isfunction(member) or isinstance(member, type(zt.Tensor.__add__))
+
+
 def other_calls():
     x = np.ones((2, 2))
     for transform in (zt.grad, zt.value_and_grad, zt.jacobian, zt.hessian):
@@ -140,7 +144,7 @@ def other_calls():
     yield job(lambda f, spec, x: zt.program(f, spec)(x), zt.exp, zt.Spec((None, 2), "float64"), x)
     yield job(lambda y: zt.program(lambda x: zt.exp(x * y), zt.Spec((None, 2), "float64"))(x), x)
     yield job(zt.Spec, (None, 2), "float64")
-    for name, _ in inspect.getmembers(zt.Tensor, inspect.isfunction):
+    for name, _ in inspect.getmembers(zt.Tensor, is_our_method):
         is_public = name.endswith("__") or not name.startswith("_")
         if is_public and name not in ("__array_function__", "__array_ufunc__"):
             yield job(getattr(zt.tensor(x), name))
@@ -148,7 +152,8 @@ def other_calls():
 
 def public_functions():
     for module in (zt, zt.backward, zt.linalg):
-        yield from filter(callable, (getattr(module, name) for name in module.__all__))
+        items = (getattr(module, name) for name in module.__all__)
+        yield from (item for item in items if callable(item) and item is not zt.GradientWarning)
 
 
 class Target:

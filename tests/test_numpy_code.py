@@ -169,3 +169,36 @@ def test_lists_index_and_floats_do_not():
     for key in (1.0, [0.5], "a", 3, [3]):
         with pytest.raises(IndexError):
             t[key]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "unit"),
+    [("f2", 100), ("f2", 2**-20), ("f4", 1e30), ("f4", 1e-30), ("f8", 1e300), ("f8", 2**-1070)],
+)
+def test_a_norm_whose_squares_are_out_of_range(dtype, unit):
+    x = (np.array([[3, 4], [0, 0], [-4, 3]]) * unit).astype(dtype)
+    value, pull = zt.vjp(lambda x: np.linalg.norm(x, axis=1), x)
+    assert_close(value, (np.array([5, 0, 5]) * unit).astype(dtype), rtol=2 * np.finfo(dtype).eps)
+    slopes = np.array([[0.6, 0.8], [0, 0], [-0.8, 0.6]], dtype)
+    assert_close(pull(100.0), (100 * slopes,), rtol=2 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("expression", "x", "want"),
+    [
+        ("np.average(t, weights=np.float16([4e4, 4e4]))", np.array([1.0, 3]), np.float64(2)),
+        ("np.average(t, weights=t)", np.float16([300, 300]), np.float16(300)),
+        ("np.average(t, weights=[1e308] * 4)", np.full(4, 1.5e308), np.float64(1.5e308)),
+        ("np.average(t, weights=t)", np.full(2, 1e-200), np.float64(1e-200)),
+        ("np.average(t, weights=[2**62] * 4)", np.arange(4), np.float64(1.5)),
+        ("np.average(t, weights=[0, 1])", np.array([1e300, 1e-300]), np.float64(1e-300)),
+        ("np.vecdot(t, t * np.float16([1, -1]))", np.float16([300, 300]), np.float16(0)),
+        ("np.linalg.norm(t)", np.array([np.inf, 1]), np.float64(np.inf)),
+        ("np.linalg.norm(t)", np.zeros(0, "f4"), np.float32(0)),
+        ("special.pdtr(t, 100.0)", np.int8(127), special.pdtr(127, 100.0)),
+        ("special.ndtr(t)", np.float32(-12.3), np.float32(special.ndtr(float(np.float32(-12.3))))),
+        ("np.rad2deg(t)", np.float16(3), np.float16(np.rad2deg(3))),
+    ],
+)
+def test_no_intermediate_leaves_the_range_or_the_precision(expression, x, want):
+    assert_close(evaluate(expression, zt.tensor(x)), want, rtol=1e-14)

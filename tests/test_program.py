@@ -363,3 +363,30 @@ def test_the_listing():
                 %6 = divide(%5, %2)         # (None, 2) float64
                 %7 = relu(%6)               # (None, 2) float64
             return {'y': %7, 'z': [%3, %4]}""")
+
+
+FIXED = zt.custom_vjp(lambda x: x * 2, lambda dout, x: dout[:1])
+
+
+@pytest.mark.parametrize(
+    ("f", "error"),
+    [
+        (lambda x, y: x[y > 0], IndexError),
+        (lambda x, y: x[None][:, y > 0], IndexError),
+        (lambda x, y: x[np.array([True])], IndexError),
+        (lambda x, y: np.average(x, weights=y), ValueError),
+        (lambda x, y: np.average(x[None], 1, y), ValueError),
+        (lambda x, y: np.vecdot(x, y), ValueError),
+        (lambda x, y: np.vecdot(x, np.ones(1)), ValueError),
+        (zt.grad(lambda x, y: x[y > 0].sum()), IndexError),
+        (zt.grad(lambda x, y: FIXED(x).sum()), ValueError),
+    ],
+)
+def test_a_check_of_unknown_lengths_is_made_in_the_call(f, error, on_device):
+    vector = zt.Spec((None,), "float64")
+    program = zt.program(f, vector, vector)
+    one, three = on_device(np.ones(1)), on_device(np.ones(3))
+    assert_same(program(one, one).numpy(), zt.tensor(f(zt.tensor([1.0]), zt.tensor([1.0]))).numpy())
+    for run in (f, program, pickle.loads(pickle.dumps(program))):
+        with pytest.raises(error, match=r"\(3,\)"):
+            run(three, one)

@@ -47,3 +47,21 @@ def assert_like_eager(f, *args, spec_of=vague):
 
 def chains_in(program):
     return str(program).count("fused")
+
+
+def eagerly(f):
+    return f
+
+
+def as_program(f, spec_of=vague):
+    """f by way of a Program, which is traced anew for each call."""
+
+    def call(*args):
+        args = [np.asarray(x) if isinstance(x, float) else x for x in args]
+        return zt.program(f, *map_arrays(spec_of, args))(*args)
+
+    return call
+
+
+def as_exact_program(f):
+    return as_program(f, exact)

@@ -23,6 +23,7 @@ from ._autodiff.custom import custom_vjp
 from ._autodiff.graph import no_grad
 from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp
 from ._config import show_config
+from ._diagnostics import GradientWarning
 from ._ops import *  # noqa: F403
 from ._static.program import Program, program
 from ._static.spec import Spec
@@ -34,6 +35,7 @@ with _suppress(ImportError):  # threadpoolctl is optional
 
 __version__: str = _ztensor.version
 __all__ = [
+    "GradientWarning",
     "Program",
     "Spec",
     "Tensor",
@@ -56,3 +58,18 @@ __all__ = [
     "vjp",
 ]
 __all__ += _ops.__all__
+
+# Pickles name these by their module, and must name no private one.
+for _function in (
+    custom_vjp,
+    from_dlpack,
+    grad,
+    hessian,
+    jacobian,
+    no_grad,
+    program,
+    tensor,
+    value_and_grad,
+    vjp,
+):
+    _function.__module__ = __name__

@@ -1,24 +1,44 @@
 """NumPy's operators and methods, for classes whose instances the ops accept."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from . import _indexing, _numpy_functions
+from . import _aliasing, _indexing, _numpy_functions, _ztensor
 from . import _ops as zt
+from ._foreign import labels
+from ._foreign.reading import is_unreadable, wants_the_call
 from ._ztensor import Deferred
 
 Operator = Callable[[Any, Any], Any]
 
 
-def _operator(op: Callable[..., Any]) -> Operator:
-    return lambda self, other: self._apply(op, (self, other), {})
+_ORDINARY = frozenset([float, int, np.ndarray, np.float64])
+
+
+def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
+    def general(self: Any, other: Any) -> Any:
+        if op is zt.multiply and isinstance(other, np.matrix) and self.ndim:
+            raise TypeError(
+                f"`*` of an np.matrix and a {type(self).__name__} could mean either product; write "
+                "`@` or np.multiply, after converting the matrix with np.asarray"
+            )
+        if wants_the_call(other):
+            return NotImplemented
+        return self._apply(op, (other, self) if is_reflected else (self, other), {})
+
+    return _ztensor.Operator(op, is_reflected, general)
 
 
 def _reflected(op: Callable[..., Any]) -> Operator:
-    return lambda self, other: self._apply(op, (other, self), {})
+    return _operator(op, is_reflected=True)
+
+
+def _in_place(operate: Operator) -> Operator:
+    return lambda self, other: self._update(operate, other)
 
 
 def _equality(op: Callable[..., Any]) -> Operator:
@@ -35,6 +55,17 @@ def _method(op: Any) -> Callable[..., Any]:
 
     home = "zt" if op.__module__ == "ztensor" else "np"
     method.__name__, method.__doc__ = op.__name__, f"`{home}.{op.__name__}`, as a method."
+    return method
+
+
+def _method_with_ddof(op: Any) -> Callable[..., Any]:
+    plain = _method(op)
+
+    @functools.wraps(plain)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        labels.check_correction(self, op.__name__, kwargs)
+        return plain(self, *args, **kwargs)
+
     return method
 
 
@@ -88,9 +119,21 @@ class ArrayLike(Deferred):
         """The elements as a vector, in C order."""
         return zt.reshape(self, -1)
 
+    def flatten(self) -> Any:
+        """A copy of the elements as a vector, in C order."""
+        return zt.reshape(self, -1, copy=True)
+
     def copy(self) -> Self:
-        """The same object, since nothing can write into it."""
-        return self
+        """A copy, which later updates of this array leave as it is."""
+        copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
+        return copy  # type: ignore[no-any-return]
+
+    def _update(self, operator: Operator, other: Any) -> Any:
+        """`y += x` is `y = y + x`."""
+        result = operator(self, other)
+        if result is not NotImplemented:
+            _aliasing.note_update(self)
+        return result
 
     def __len__(self) -> int:
         if not self.shape:
@@ -98,7 +141,7 @@ class ArrayLike(Deferred):
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(list(zt.unstack(self, num=len(self))))
+        return iter(_indexing.unstack_as_views(self, num=len(self)))
 
     def __getitem__(self, key: Any) -> Any:
         return _indexing.index(self, key)
@@ -110,9 +153,14 @@ class ArrayLike(Deferred):
         )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        for x in (*args, *kwargs.get("out", ())) if kwargs else args:
+            if x is not self and type(x) not in _ORDINARY and wants_the_call(x):
+                return NotImplemented
         return _numpy_functions.call_ufunc(self, ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if any(map(is_unreadable, types)):
+            return NotImplemented
         return _numpy_functions.call_function(self, function, args, kwargs)
 
     def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -132,6 +180,12 @@ class ArrayLike(Deferred):
     __xor__, __rxor__ = _operator(zt.bitwise_xor), _reflected(zt.bitwise_xor)
     __lshift__, __rlshift__ = _operator(zt.bitwise_left_shift), _reflected(zt.bitwise_left_shift)
     __rshift__, __rrshift__ = _operator(zt.bitwise_right_shift), _reflected(zt.bitwise_right_shift)
+    __iadd__, __isub__, __imul__, __ipow__ = map(_in_place, (__add__, __sub__, __mul__, __pow__))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (__truediv__, __floordiv__, __mod__))
+    __imatmul__, __iand__, __ior__, __ixor__ = map(
+        _in_place, (__matmul__, __and__, __or__, __xor__)
+    )
+    __ilshift__, __irshift__ = map(_in_place, (__lshift__, __rshift__))
     __lt__, __le__ = _operator(zt.less), _operator(zt.less_equal)
     __gt__, __ge__ = _operator(zt.greater), _operator(zt.greater_equal)
     __eq__, __ne__ = _equality(zt.equal), _equality(zt.not_equal)
@@ -141,9 +195,9 @@ class ArrayLike(Deferred):
     def __pos__(self) -> Self:
         return self.copy()
 
-    flatten = ravel
     astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
-    sum, prod, mean, var, std = map(_method, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
+    sum, prod, mean = map(_method, (zt.sum, zt.prod, zt.mean))
+    var, std = map(_method_with_ddof, (zt.var, zt.std))
     max, min, argmax, argmin = map(_method, (zt.max, zt.min, zt.argmax, zt.argmin))
     any, all, round, nonzero = map(_method, (zt.any, zt.all, zt.round, zt.nonzero))
     cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))

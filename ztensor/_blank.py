@@ -12,6 +12,11 @@ from ._ztensor import Deferred
 class Blank(ArrayLike):
     __slots__ = ()
 
+    @property
+    def _will_run(self) -> bool:
+        """Whether its ops are being kept, to run on data later."""
+        return False
+
     def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
         # A Tensor goes first, so that it is tracked, and then calls the op again on what it holds.
         for leaf in trees.leaves_of([operands, parameters]):
@@ -43,10 +48,7 @@ class Blank(ArrayLike):
         self._refuse("float()", "use ztensor's or NumPy's functions, not math's")
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        self._refuse(
-            "conversion to an ndarray",
-            "use zt.stack in place of np.array, and zt.take to index an ndarray",
-        )
+        self._refuse("conversion to an ndarray", "use zt.stack in place of np.array")
 
     def item(self) -> NoReturn:
         """A TypeError, since there is no value to give."""

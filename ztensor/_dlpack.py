@@ -21,6 +21,16 @@ def _can_be_lent(data: Any) -> bool:
     return is_aligned and steps_by_elements and data.dtype.isnative
 
 
+def _is_dense(data: Any) -> bool:
+    """In some order of its axes."""
+    expected = data.dtype.itemsize
+    for stride, length in sorted(zip(data.strides, data.shape, strict=True)):
+        if length > 1 and stride != expected:
+            return False
+        expected *= length
+    return True
+
+
 def _order_after_ours(stream: int | None, device: str) -> None:
     if device == "cpu" and stream not in (None, NO_STREAM):
         raise ValueError(f"__dlpack__: stream must be None on the cpu, not {stream!r}")
@@ -44,25 +54,37 @@ def export(
     must_copy = device != device_of(data) or not _can_be_lent(data)
     if must_copy and copy is False:
         raise BufferError("__dlpack__: the device or the layout needs a copy, and copy is False")
-    # DLPack allows negative strides, but PyTorch and JAX do not.
-    copies = must_copy or copy or (copy is None and min(data.strides, default=0) < 0)
+    # DLPack allows any strides. PyTorch takes no negative ones, and JAX, which asks for a legacy
+    # capsule, only dense ones.
+    is_versioned = tuple(max_version or ()) >= (1,)
+    is_taken = min(data.strides, default=0) >= 0 and (is_versioned or _is_dense(data))
+    copies = must_copy or copy or (copy is None and not is_taken)
     if copies:
         data = copy_of(data) if device == device_of(data) else move(data, to=device)
     _order_after_ours(stream, device)
-    return lend(data, tuple(max_version or ()) >= (1,), copies)
+    return lend(data, is_versioned, copies)
+
+
+class NotAnArrayError(TypeError, AttributeError):
+    """The array API standard asks for an AttributeError."""
 
 
 def data_from(x: Any, device: str | None, copy: bool | None) -> Any:
-    if not hasattr(x, "__dlpack__"):
-        raise TypeError(f"from_dlpack: x must have __dlpack__, and {type(x).__name__} has none")
+    if not (hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__")):
+        raise NotAnArrayError(
+            f"from_dlpack: x must have __dlpack__ and __dlpack_device__, and "
+            f"{type(x).__name__} has none"
+        )
     check_readable(x, "from_dlpack", "x")
-    options = {"stream": LEGACY_STREAM} if x.__dlpack_device__()[0] in CUDA_TYPES else {}
+    is_on_cuda = x.__dlpack_device__()[0] in CUDA_TYPES
+    own_stream = {"stream": LEGACY_STREAM} if is_on_cuda else {}
+    # Every producer can deliver to the CPU. One without CUDA cannot deliver there, so we upload.
+    options = {"dl_device": DEVICES["cpu"]} if device == "cpu" else own_stream
     try:
-        capsule = x.__dlpack__(**options, max_version=(1, 0))
+        data = borrow(x.__dlpack__(**options, max_version=(1, 0), copy=copy))
     except TypeError:  # which is how the protocol tells a producer from before version 1
-        capsule = x.__dlpack__(**options)
-    shared = borrow(capsule)
-    data = shared if device is None else move(shared, to=device)
-    if data is not shared and copy is False:
-        raise BufferError(f"from_dlpack: x is on {device_of(shared)}, and copy is False")
-    return copy_of(data) if copy and data is shared else data
+        data = borrow(x.__dlpack__(**own_stream))
+        data = copy_of(data) if copy else data
+    if device not in (None, device_of(data)) and copy is False:
+        raise BufferError(f"from_dlpack: x is on {device_of(data)}, and copy is False")
+    return data if device is None else move(data, to=device)

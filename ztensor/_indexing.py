@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from . import _aliasing
 from . import _ops as zt
 from ._devices import device_of, move, payload_of
+from ._foreign import labels
 from ._foreign.reading import as_ndarray
+from ._lengths import require_shape
 from ._ztensor import Deferred, Tracked
 
 
@@ -25,6 +28,15 @@ def embed(dout: Any, x: Any, /, *, key: tuple[Any, ...], wrt: int = 0) -> Any:
     gradient = zt.zeros_like(x)
     zt.add(dout, False, out=gradient[key if ... in key else (*key, ...)])
     return gradient
+
+
+def unstack_as_views(x: Any, /, axis: int = 0, num: int | None = None) -> list[Any]:
+    """The pieces are copies, but an update of one is reported as that of NumPy's view would be."""
+    pieces: list[Any] = zt.unstack(x, axis, num)
+    before = (slice(None),) * (axis % x.ndim)
+    for i, piece in enumerate(pieces if x.ndim > 1 and hasattr(x, "_base") else ()):
+        _aliasing.link(piece, (x, view, {"key": (*before, i)}))
+    return pieces
 
 
 def _is_basic(item: Any) -> bool:
@@ -50,6 +62,8 @@ def _normalized(item: Any, x: Any) -> Any:
         return item
     if isinstance(item, list | tuple) and any(isinstance(part, Deferred) for part in item):
         item = zt.stack(item)
+    if getattr(getattr(item, "dtype", None), "kind", "") == "b":
+        labels.combined("indexing", (x, item))  # pandas aligns a mask
     array: Any = item if isinstance(item, Deferred) else as_ndarray(item, "indexing", "the index")
     is_literal = isinstance(item, list | tuple | range | int | np.generic)
     if is_literal and array.size == 0:
@@ -69,10 +83,9 @@ def _axes_used(item: Any) -> int:
 
 
 def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
-    if any(
-        None not in pair and pair[0] != pair[1] for pair in zip(mask.shape, lengths, strict=True)
-    ):
-        raise IndexError(f"a mask of shape {mask.shape} cannot index axes of lengths {lengths}")
+    # As in NumPy, a mask's axis of length 0 fits any.
+    message = "a mask of shape {} cannot index axes of lengths {}"
+    require_shape(mask.shape, lengths, IndexError, message, also=0)
     return zt.nonzero(mask if mask.ndim else zt.reshape(mask, 1))
 
 

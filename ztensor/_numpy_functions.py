@@ -16,36 +16,60 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from . import _ops as zt
 from . import linalg
+from ._devices import payload_of
+from ._indexing import unstack_as_views
+from ._lengths import require_shape
 
 Function = Callable[..., Any]
 
 
-def _differ(lengths: Any, others: Any) -> bool:
-    """Whether two shapes are known to be unequal. A traced length may be None."""
-    pairs = zip(lengths, others, strict=False)
-    return len(lengths) != len(others) or any(
-        None not in pair and pair[0] != pair[1] for pair in pairs
-    )
+def _float64(x: Any) -> Any:
+    """There integers cannot wrap, nor the products of narrower floats leave the range."""
+    return x if getattr(x, "dtype", None) == "float64" else zt.astype(x, "float64")
 
 
-def _floating(x: Any) -> Any:
-    """NumPy's statistics turn integers into float64 before they can wrap."""
-    return zt.astype(x, "float64") if x.dtype.kind in "biu" else x
+def _floating_dtype(*operands: Any) -> Any:
+    """That of an op on these which makes float64 of integers."""
+    if len(operands) == 1 and operands[0].dtype.kind == "f":
+        return operands[0].dtype.newbyteorder("=")
+    samples: list[Any] = [
+        x if isinstance(x, int | float) else np.zeros((), _as_array(x).dtype) for x in operands
+    ]
+    return functools.reduce(zt.copysign, samples, samples[0]).dtype
 
 
-def _real(x: Any) -> Any:
-    return NotImplemented if x.dtype.kind == "c" else x.copy()
+def _as_array(x: Any) -> Any:
+    return x if hasattr(x, "_apply") else zt.reshape(x, np.shape(x))
+
+
+def _rounded(x: Any, dtype: Any) -> Any:
+    return x if x.dtype == dtype else zt.astype(x, dtype)
+
+
+def _in_float64(formula: Function) -> Function:
+    """A formula of several steps, with only its result rounded to the operands' dtype."""
+    return lambda *xs: _rounded(formula(*map(_float64, xs)), _floating_dtype(*xs))
+
+
+def _exponent_of(size: Any) -> Any:
+    """A power of two near a constant, or 0 if that is not positive and finite."""
+    exponent = zt.ceil(zt.log2(size))
+    return zt.where(zt.isfinite(exponent), exponent, 0)
 
 
 def _vecdot(x: Any, y: Any) -> Any:
-    if not np.ndim(x) or _differ(np.shape(x)[-1:], np.shape(y)[-1:]):
+    if not (np.ndim(x) and np.ndim(y)):
         raise ValueError(f"vecdot: shapes {np.shape(x)} and {np.shape(y)} must end in one length")
+    message = "vecdot: the last axes, {} and {}, must have one length"
+    require_shape(np.shape(x)[-1:], np.shape(y)[-1:], ValueError, message)
     products = zt.multiply(x, y)
+    if products.dtype.kind in "fV" and products.dtype.itemsize < 4:
+        return zt.astype(_vecdot(zt.astype(x, "float32"), y), products.dtype)
     return zt.sum(products, -1, dtype=products.dtype)
 
 
 def _poisson_tail(tail: Function) -> Function:
-    return lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m)
+    return _in_float64(lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m))
 
 
 # Ufuncs by name. Those of NumPy and scipy.special that share an op's name need no entry.
@@ -55,15 +79,13 @@ _UFUNCS: dict[str, Function] = {
     "absolute": zt.abs,
     "fabs": lambda x: zt.copysign(x, 1),
     "positive": lambda x: x.copy(),
-    "conjugate": _real,
+    "conjugate": lambda x: NotImplemented if x.dtype.kind == "c" else x.copy(),
     "power": zt.pow,
     "float_power": lambda x, y: zt.pow(zt.astype(x, "float64"), y),
     "exp2": lambda x: zt.ldexp(1, x) if x.dtype.kind != "f" else zt.ldexp(zt.ones_like(x), x),
     "rint": zt.round,
-    "deg2rad": lambda x: x * (math.pi / 180),
-    "rad2deg": lambda x: x * (180 / math.pi),
-    "radians": lambda x: x * (math.pi / 180),
-    "degrees": lambda x: x * (180 / math.pi),
+    **dict.fromkeys(["deg2rad", "radians"], _in_float64(lambda x: x * (math.pi / 180))),
+    **dict.fromkeys(["rad2deg", "degrees"], _in_float64(lambda x: x * (180 / math.pi))),
     "invert": zt.bitwise_not,
     "left_shift": zt.bitwise_left_shift,
     "right_shift": zt.bitwise_right_shift,
@@ -71,9 +93,9 @@ _UFUNCS: dict[str, Function] = {
     "psi": zt.digamma,
     "expit": zt.sigmoid,
     "log_expit": zt.log_sigmoid,
-    "ndtr": lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2,
-    "chdtr": lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2)),
-    "chdtrc": lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2)),
+    "ndtr": _in_float64(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
+    "chdtr": _in_float64(lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2))),
+    "chdtrc": _in_float64(lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2))),
     "pdtr": _poisson_tail(zt.gammaincc),
     "pdtrc": _poisson_tail(zt.gammainc),
 }
@@ -89,6 +111,7 @@ _REDUCTIONS: dict[Any, Function] = {
 }
 
 
+@functools.lru_cache(256)
 def _op_for_ufunc(ufunc: np.ufunc, method: str) -> Function | None:
     name = ufunc.__name__
     # A name says what a ufunc computes only if it is NumPy's or SciPy's.
@@ -107,7 +130,14 @@ def _op_for_ufunc(ufunc: np.ufunc, method: str) -> Function | None:
 
 
 def call_ufunc(receiver: Any, ufunc: np.ufunc, method: str, args: Any, kwargs: Any) -> Any:
+    if method == "at" and hasattr(args[0], "_apply"):  # NumPy would write even if it is read-only
+        raise TypeError(
+            f"{ufunc.__name__}.at would write into a {type(args[0]).__name__}; build a new one "
+            "with zt.segment_sum or zt.where"
+        )
     op = _op_for_ufunc(ufunc, method)
+    if op is not None and not kwargs and (result := op(*args)) is not NotImplemented:
+        return result
     kwargs = {name: value for name, value in kwargs.items() if value is not None or name == "axis"}
     allowed = set() if method == "__call__" else {"axis", "keepdims", "dtype"}
     unknown = kwargs.keys() - allowed
@@ -187,24 +217,44 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     is_euclidean = (ord, rank) in [(None, 1), (None, 2), (2, 1), ("fro", 2)]
     if not is_euclidean and (ord is not None or axis is not None):
         return NotImplemented
-    squares = zt.sum(zt.square(_floating(x)), axis, keepdims=keepdims)
-    return zt.where(squares == 0, 0, zt.sqrt(squares))  # the kink's gradient is 0, as hypot's is
+    wide = _float64(x)
+    if isinstance(payload_of(x), np.ndarray):
+        squares = zt.sum(zt.square(wide), axis, keepdims=keepdims)
+        if zt.all(zt.equal(data := payload_of(squares), zt.clip(data, 1e-270, 1e300))):
+            return _rounded(zt.sqrt(squares), _floating_dtype(x))
+    # Scaling by a power of two is exact. It stops short of 1 so that the gradient stays in range.
+    peak = zt.max(zt.abs(_detached(wide)), axis, keepdims=True, empty=0)
+    exponent = zt.clip(_exponent_of(peak), -600, 600)
+    squares = zt.sum(zt.square(zt.ldexp(wide, -exponent)), axis, keepdims=True)
+    # Where all are 0, hypot gives the tip of a cone: a gradient of 0, and no second derivative.
+    tip = zt.sum(zt.hypot(wide, 0.0), axis, keepdims=True)
+    length = zt.where(peak == 0, tip, zt.ldexp(zt.sqrt(squares + (peak == 0)), exponent))
+    return _rounded(zt.sum(length, axis, keepdims=keepdims), _floating_dtype(x))
 
 
 def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = False) -> Any:
     if weights is None:
         return zt.mean(x, axis, keepdims=keepdims)
-    shape, given = np.shape(x), np.shape(weights)
-    if _differ(given, shape):
-        axes = None if axis is None else normalize_axis_tuple(axis, len(shape))
-        if axes is None or _differ(given, [shape[k] for k in axes]):
-            raise ValueError(
-                f"average: weights of shape {given} do not lie along axis {axis} of shape {shape}"
-            )
-        weights = zt.moveaxis(_at_least(len(shape), weights), range(-len(axes), 0), axes)
-    x = _floating(x if hasattr(x, "dtype") else np.asarray(x))
+    x, weights = _as_array(x), _as_array(weights)
+    dtype = _floating_dtype(x, weights) if x.dtype.kind not in "biu" else np.dtype("float64")
+    x, weights = _float64(x), _float64(weights)
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    # Weights of x's rank lie as x does, unless they are known not to.
+    pairs = zip(weights.shape, x.shape, strict=False)
+    is_alike = weights.ndim == x.ndim and not any(
+        type(m) is type(n) is int and m != n for m, n in pairs
+    )
+    along = range(x.ndim) if is_alike else axes
+    message = f"average: weights of shape {{}} do not lie along axis {axis}, of lengths {{}}"
+    require_shape(weights.shape, [x.shape[k] for k in along], ValueError, message)
+    if not is_alike:
+        weights = zt.moveaxis(_at_least(x.ndim, weights), range(-len(axes), 0), axes)
+    # Scaled exactly to a total below 1, the weights cannot make a sum overflow.
+    for size_of in (functools.partial(zt.max, empty=0), zt.sum):
+        size = size_of(zt.abs(_detached(weights)), axis, keepdims=True)
+        weights = zt.ldexp(weights, zt.negative(_exponent_of(size)))
     total = functools.partial(zt.sum, axis=axis, keepdims=keepdims)
-    return total(zt.multiply(x, weights)) / total(weights)
+    return _rounded(zt.divide(total(zt.multiply(x, weights)), total(weights)), dtype)
 
 
 def _split(x: Any, sections: Any, axis: int = 0) -> Any:
@@ -225,7 +275,7 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 _SAME_NAME = """sum prod mean var std max min argmax argmin any all cumulative_sum round astype
-stack concat unstack moveaxis expand_dims squeeze broadcast_to flip roll tile take_along_axis
+stack concat moveaxis expand_dims squeeze broadcast_to flip roll tile take_along_axis
 nonzero zeros_like ones_like full_like tensordot"""
 
 _LINALG = "matrix_power inv solve det slogdet cholesky diagonal trace"
@@ -233,6 +283,7 @@ _LINALG = "matrix_power inv solve det slogdet cholesky diagonal trace"
 _FUNCTIONS: dict[Any, Function] = {
     **{getattr(np, name): getattr(zt, name) for name in _SAME_NAME.split()},
     **{getattr(np.linalg, name): getattr(linalg, name) for name in _LINALG.split()},
+    np.unstack: unstack_as_views,
     np.amax: zt.max,
     np.amin: zt.min,
     np.around: zt.round,
@@ -243,7 +294,7 @@ _FUNCTIONS: dict[Any, Function] = {
         *(x.dtype if hasattr(x, "_apply") else x for x in xs)
     ),
     np.copy: lambda x: x.copy(),
-    np.real: _real,
+    np.real: lambda x: NotImplemented if x.dtype.kind == "c" else x,
     np.sort: _sort,
     np.where: lambda condition, *choices: (
         zt.where(condition, *choices) if choices else zt.nonzero(condition)

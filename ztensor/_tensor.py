@@ -1,44 +1,23 @@
 """Tensor: an immutable array that can remember how it was computed."""
 
 import operator
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _dlpack
 from . import _ops as zt
-from ._array_like import ArrayLike
+from ._aliasing import check_read, note_update
+from ._array_like import ArrayLike, Operator
 from ._autodiff import trees
 from ._autodiff.graph import FOREVER
 from ._blank import Blank
 from ._devices import Device, copy_of, device_of, move
+from ._diagnostics import warn
 from ._foreign.reading import as_ndarray
+from ._foreign.refusals import refused_call
 from ._ztensor import Node, Tracked, is_tracking
-
-# NumPy's functions that these cannot reach, since they convert their argument first.
-_OUT_OF_REACH = "polygamma, logsumexp, softmax and log_softmax"
-
-
-def _updating(op: Callable[..., Any]) -> Callable[["Tensor", Any], "Tensor"]:
-    """`w -= step` gives a leaf new data, under no_grad. For any other it is `w = w - step`."""
-
-    def update(self: "Tensor", other: Any) -> "Tensor":
-        if self._is_leaf and is_tracking():
-            raise TypeError(
-                "a Tensor made with requires_grad=True can be updated only under zt.no_grad(); "
-                "to compute with it, write y = w + x for w += x"
-            )
-        result: Tensor = op(self, other)
-        if not self._is_leaf:
-            return result
-        if result.shape != self.shape:
-            raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
-        self._payload = zt.astype(result._payload, self.dtype, copy=False)
-        return self
-
-    return update
 
 
 class Tensor(ArrayLike, Tracked):
@@ -54,15 +33,8 @@ class Tensor(ArrayLike, Tracked):
     def __init__(self, *_: Any, **__: Any) -> None:
         raise TypeError("make a Tensor with zt.tensor(data)")
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The length of each axis."""
-        return self._payload.shape  # type: ignore[no-any-return]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        """The NumPy dtype of the elements."""
-        return self._payload.dtype  # type: ignore[no-any-return]
+    shape = property(operator.attrgetter("_payload.shape"), doc="The length of each axis.")
+    dtype = property(operator.attrgetter("_payload.dtype"), doc="The NumPy dtype of the elements.")
 
     @property
     def device(self) -> Device:
@@ -113,14 +85,17 @@ class Tensor(ArrayLike, Tracked):
 
     def detach(self) -> "Tensor":
         """The same values, untracked."""
+        check_read(self)
         return wrap(self._payload)
 
     def _refuse_if_tracked(self, action: str, advice: str = "") -> None:
         if self.requires_grad:
+            action, advice = refused_call(action, advice)
             raise TypeError(
-                f"{action} would lose the gradient of a tracked Tensor; {advice}"
-                "call .detach() first if that is meant"
+                f"{action} would lose the gradient of a tracked Tensor; "
+                f"{advice}{advice and ', or '}call .detach() first if that is meant"
             )
+        check_read(self)
 
     def numpy(self) -> NDArray[Any]:
         """The values as a read-only array: without a copy on the CPU, and as one from a GPU."""
@@ -138,9 +113,7 @@ class Tensor(ArrayLike, Tracked):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         self._refuse_if_tracked(
-            "conversion to an ndarray",
-            f"use zt.stack in place of np.array, and ztensor's own {_OUT_OF_REACH} in place of "
-            "SciPy's, or ",
+            "conversion to an ndarray", "pass the Tensor on as it is, collect several with zt.stack"
         )
         return np.asarray(self._on_cpu("conversion to an ndarray"), dtype, copy=copy)
 
@@ -167,7 +140,7 @@ class Tensor(ArrayLike, Tracked):
         def convert(leaf: Any) -> Any:
             if not isinstance(leaf, Tensor):
                 return leaf
-            leaf._refuse_if_tracked(name, "write it with ztensor's ops or zt.custom_vjp, or ")
+            leaf._refuse_if_tracked(name, "write it with ztensor's ops or zt.custom_vjp")
             return leaf._on_cpu(name)
 
         args, kwargs = trees.map_leaves(convert, (args, kwargs))
@@ -183,11 +156,7 @@ class Tensor(ArrayLike, Tracked):
         return bool(self.detach().numpy())
 
     def __float__(self) -> float:
-        self._refuse_if_tracked(
-            "float()",
-            "use ztensor's or NumPy's functions, not math's, and zt.stack in place of "
-            "`array[i] = tensor`, or ",
-        )
+        self._refuse_if_tracked("float()", "use ztensor's or NumPy's functions, not math's")
         return float(self.item())
 
     def __int__(self) -> int:
@@ -211,16 +180,36 @@ class Tensor(ArrayLike, Tracked):
     def __reduce__(self) -> tuple[Any, ...]:
         if not self._is_leaf:
             self._refuse_if_tracked("pickling or copying")
-        return tensor, (self.detach().numpy(), None, self._is_leaf, self.device)
+        arguments = (self.detach().numpy(), None, self._is_leaf, self.device)
+        if not self._is_leaf or self._leaf().grad is None:
+            return tensor, arguments
+        return tensor, arguments, (None, {"grad": self.grad.numpy()})
 
-    def copy(self) -> Self:
-        """A Tensor that later updates of this one leave as it is."""
-        return zt.astype(self, self.dtype, copy=False)  # type: ignore[no-any-return]
-
-    __iadd__, __isub__ = _updating(zt.add), _updating(zt.subtract)
-    __imul__, __itruediv__ = _updating(zt.multiply), _updating(zt.divide)
-    __ifloordiv__, __imod__ = _updating(zt.floor_divide), _updating(zt.remainder)
-    __ipow__, __imatmul__ = _updating(zt.pow), _updating(zt.matmul)
+    def _update(self, operator: Operator, other: Any) -> Any:
+        """`w -= step` gives a leaf new data, under no_grad. For any other it is `w = w - step`."""
+        node = self._node
+        if node is None or node.vjp is not None or node.scope is not FOREVER:
+            if not is_tracking() and self.requires_grad:
+                warn(
+                    "under no_grad, `y += x` is `y = y + x`, which cuts y off from its gradient; "
+                    "update it outside the block, with x.detach() if x is meant to have none"
+                )
+            result = operator(self, other)
+            if result is not NotImplemented:
+                note_update(self)
+            return result
+        if is_tracking():
+            raise TypeError(
+                "a Tensor made with requires_grad=True can be updated only under zt.no_grad(); "
+                "to compute with it, write y = w + x for w += x"
+            )
+        result = operator(self, other)
+        if not isinstance(result, Tensor):
+            raise TypeError(f"a Tensor cannot be updated with a {type(other).__name__}")
+        if result.shape != self.shape:
+            raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
+        self._payload = zt.astype(result._payload, self.dtype, copy=False)
+        return self
 
 
 def wrap(data: Any, node: Node | None = None) -> Tensor:

@@ -15,6 +15,11 @@ namespaces: dict[str, dict[str, Any]]
 class Op:
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
+@final
+class Operator:
+    def __new__(cls, op: Any, is_reflected: bool, general: Any, /) -> Self: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
 class Deferred:
     def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any: ...
 
@@ -28,6 +33,7 @@ class Node:
     def __new__(cls, scope: Scope, vjp: Any = ..., parent: Node = ..., /) -> Self: ...
     birth: int
     scope: Scope
+    rule: Any
     vjp: Any
     operands: tuple[Any, ...]
     wanted: tuple[int, ...]
@@ -39,9 +45,15 @@ class Node:
 class Tracked(Deferred):
     _payload: Any
     _node: Node | None
+    _base: Any
+    _view_of: Any
+    _updates: Any
+    _labels: Any
 
 def record(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], rule: Any, /) -> Any: ...
 def set_recording_hooks(tensor: type, rules: dict[Any, Any], apply: Any, save: Any, /) -> None: ...
+def is_watched(values: list[Any], /) -> bool: ...
+def indeterminate_count() -> int: ...
 def is_tracking() -> bool: ...
 def set_tracking(is_on: bool, /) -> None: ...
 def gradients_of(
@@ -55,6 +67,8 @@ def backpropagate(
     add: Any,
     prepare: Any,
     releases: bool,
+    history: list[Any],
+    inspect: Any,
     /,
 ) -> dict[Node, Any]: ...
 def rehearse(

@@ -20,3 +20,6 @@
 #define ZT_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define ZT_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ZT_CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+
+/* See ops.def. */
+#define ZT_SINGULAR(name) __attribute__((unused)) static const bool name##_is_singular = true;

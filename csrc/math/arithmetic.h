@@ -189,3 +189,6 @@ ZT_INLINE vreal remainder_grad_1(vreal dout, vreal x, vreal y) {
     }
     return gradient;
 }
+
+ZT_SINGULAR(divide)
+ZT_SINGULAR(remainder)

@@ -131,3 +131,12 @@ ZT_INLINE vreal logit_value(vreal x) {
 ZT_INLINE vreal logit_grad(vreal dout, vreal x) {
     return over_nonnegative(dout, v_fma(-x, x, x));
 }
+
+ZT_SINGULAR(exp)
+ZT_SINGULAR(expm1)
+ZT_SINGULAR(log)
+ZT_SINGULAR(log1p)
+ZT_SINGULAR(log2)
+ZT_SINGULAR(log10)
+ZT_SINGULAR(xlogy)
+ZT_SINGULAR(logit)

@@ -64,3 +64,6 @@ ZT_INLINE vreal digamma_value(vreal x) {
 ZT_INLINE vreal digamma_grad(vreal dout, vreal x) {
     return polygamma_times(dout, x, 1);
 }
+
+ZT_SINGULAR(lgamma)
+ZT_SINGULAR(digamma)

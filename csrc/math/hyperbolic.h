@@ -133,3 +133,8 @@ ZT_INLINE vreal atanh_value(vreal x) {
 ZT_INLINE vreal atanh_grad(vreal dout, vreal x) {
     return over_nonnegative(dout, v_fma(-x, x, K(1)));
 }
+
+ZT_SINGULAR(sinh)
+ZT_SINGULAR(cosh)
+ZT_SINGULAR(acosh)
+ZT_SINGULAR(atanh)

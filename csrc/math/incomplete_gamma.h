@@ -84,3 +84,8 @@ SECOND_DERIVATIVE(_log_gammainc_xx, log_tail_xx(a, x, false), tail_regime(a, x))
 SECOND_DERIVATIVE(_log_gammaincc_aa, log_tail_aa(a, x, true), tail_regime(a, x))
 SECOND_DERIVATIVE(_log_gammaincc_ax, log_tail_ax(a, x, true), tail_regime(a, x))
 SECOND_DERIVATIVE(_log_gammaincc_xx, log_tail_xx(a, x, true), tail_regime(a, x))
+
+ZT_SINGULAR(gammainc)
+ZT_SINGULAR(gammaincc)
+ZT_SINGULAR(log_gammainc)
+ZT_SINGULAR(log_gammaincc)

@@ -12,3 +12,5 @@ ZT_INLINE vreal polygamma_value(vreal x, double n) {
 ZT_INLINE vreal polygamma_grad(vreal dout, vreal x, double n) {
     return polygamma_times(dout, x, (int)n + 1);
 }
+
+ZT_SINGULAR(polygamma)

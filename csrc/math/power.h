@@ -180,3 +180,9 @@ ZT_INLINE vreal pow_grad_1(vreal dout, vreal x, vreal y) {
         gradient = v_select(in_range, gradient, pow_grad_1_far(dout, x, y));
     return v_select(v_lt(x, K(0)), K(NAN), gradient);
 }
+
+ZT_SINGULAR(pow)
+ZT_SINGULAR(ldexp)
+ZT_SINGULAR(sqrt)
+ZT_SINGULAR(rsqrt)
+ZT_SINGULAR(reciprocal)

@@ -39,10 +39,12 @@
 #define ZT_PICK_3(name, ...) \
     (which == 2 ? name##_grad_2(__VA_ARGS__) : ZT_PICK_2(name, __VA_ARGS__))
 
-/* name_backward(which, in, params): the gradient of operand `which`, zero wherever dout is. */
-#define ZT_BACKWARD(name, operands, parameters)                                              \
-    ZT_INLINE vreal name##_backward(int which, const vreal *in, const double *params) {      \
-        vreal dout = *in++;                                                                  \
-        vreal gradient = ZT_PICK_##operands(name, dout, ZT_ARGUMENTS(operands, parameters)); \
-        return v_select(v_eq(dout, K(0)), K(0), gradient);                                   \
+/* name_product(which, dout, in, params): dout times the derivative in operand `which`.
+ * name_backward(which, in, params): the same, but zero wherever dout is. */
+#define ZT_BACKWARD(name, operands, parameters)                                                    \
+    ZT_INLINE vreal name##_product(int which, vreal dout, const vreal *in, const double *params) { \
+        return ZT_PICK_##operands(name, dout, ZT_ARGUMENTS(operands, parameters));                 \
+    }                                                                                              \
+    ZT_INLINE vreal name##_backward(int which, const vreal *in, const double *params) {            \
+        return v_select(v_eq(in[0], K(0)), K(0), name##_product(which, in[0], in + 1, params));    \
     }

@@ -242,3 +242,5 @@ ZT_INLINE vreal stanh_grad(vreal dout, vreal x, double a, double b) {
     vscaled bell = scaled(m / one_plus_squared(scaled_round(e)), e.e);
     return scaled_times(scaled_mul(bell, parameter_product(a, b)), dout);
 }
+
+ZT_SINGULAR(celu)

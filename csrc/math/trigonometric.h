@@ -148,3 +148,6 @@ ZT_INLINE vreal atan2_grad_0(vreal dout, vreal y, vreal x) {
 ZT_INLINE vreal atan2_grad_1(vreal dout, vreal y, vreal x) {
     return atan2_grad_0(-dout, x, y);
 }
+
+ZT_SINGULAR(asin)
+ZT_SINGULAR(acos)

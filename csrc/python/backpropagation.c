@@ -1,9 +1,13 @@
 /* The backward pass: visits nodes from the youngest to the oldest, without recursion. */
 #include "python/graph.h"
 
+#include "core/compiler.h"
+#include "cpu/indeterminate.h"
+#include "python/device.h"
+
 /* Gradients */
 
-static PyObject *wrt_keyword;
+static PyObject *wrt_keyword, *selects_name;
 
 /* kernel(dout, *operands, **parameters), with wrt= unless that is NULL. */
 static PyObject *call_kernel(PyObject *kernel, PyObject *dout, PyObject *operands,
@@ -59,8 +63,10 @@ static PyObject *gradients_function(PyObject *module, PyObject *args) {
 
 typedef struct pass {
     py_scope *scope;
-    PyObject *add, *stops, *prepare;
+    PyObject *add, *stops, *prepare, *inspect;
     int releases;
+    /* Five items for each node that was visited: node, operands, parameters, wanted, parents. */
+    PyObject *history;
     /* The nodes that have a gradient waiting: that gradient by node, and a heap by age. */
     PyObject *douts;
     py_node **heap;
@@ -122,6 +128,58 @@ static bool deliver_all(pass *p, PyObject *parents, PyObject *gradients) {
     return fits;
 }
 
+/* The history */
+
+static bool is_large(PyObject *object) {
+    return (PyArray_CheckExact(object) || py_is_device_array(object)) &&
+           PyArray_SIZE(py_layout_of(object)) >= PY_WORTH_A_STAND_IN;
+}
+
+/* An array of the same shape, dtype and device that holds no memory, and must not be read. */
+static PyObject *placeholder_for(py_call *call, PyObject *array) {
+    static const int64_t no_strides[ZT_MAX_RANK];
+    zt_view view;
+    if (!py_read_array(call, "an operand", array, &view))
+        return NULL;
+    view.data = NULL;
+    view.strides = no_strides;
+    return py_array_over(call, &view, Py_None, false);
+}
+
+/* The operands without the values of the large tracked ones, unless the op selects by those. */
+static PyObject *outline(py_call *call, const py_node *node, PyObject *operands) {
+    PyObject *kept = operands;
+    for (Py_ssize_t k = 0; node->rule && k < PyTuple_GET_SIZE(node->wanted); k++) {
+        Py_ssize_t i = PyLong_AsSsize_t(PyTuple_GET_ITEM(node->wanted, k));
+        if (!is_large(PyTuple_GET_ITEM(operands, i)))
+            continue;
+        if (kept == operands) {
+            PyObject *selects = py_hold(call, PyObject_GetAttr(node->rule, selects_name));
+            if (selects != Py_False)
+                return selects ? operands : NULL;
+            kept = py_hold(call, PySequence_List(operands));
+        }
+        PyObject *placeholder = kept ? placeholder_for(call, PyTuple_GET_ITEM(operands, i)) : NULL;
+        if (!placeholder || PyList_SetItem(kept, i, Py_NewRef(placeholder)) < 0)
+            return NULL;
+    }
+    return kept;
+}
+
+/* Whether the CPU's kernels have computed these, and so would have reported an indeterminate one.
+ */
+static bool are_on_the_host(PyObject *gradients) {
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(gradients); k++) {
+        PyObject *gradient = PyTuple_GET_ITEM(gradients, k);
+        if (py_is_device_array(gradient) ||
+            (!PyArray_CheckExact(gradient) && PyObject_TypeCheck(gradient, &py_deferred_type)))
+            return false;
+    }
+    return true;
+}
+
+/* Visiting */
+
 static bool visit(pass *p, py_call *call, py_node *node) {
     PyObject *key = py_hold(call, Py_NewRef(node));
     PyObject *dout = key ? py_hold(call, Py_NewRef(PyDict_GetItem(p->douts, key))) : NULL;
@@ -143,24 +201,36 @@ static bool visit(pass *p, py_call *call, py_node *node) {
         if (!step || !PyArg_UnpackTuple(step, "prepare", 3, 3, &operands, &wanted, &parents))
             return false;
     }
+    uint64_t count = zt_indeterminate_count();
     PyObject *gradients =
         py_hold(call, gradients_of(node->vjp, dout, operands, parameters, wanted));
-    if (gradients && p->releases) {
+    bool is_suspect = zt_indeterminate_count() != count;
+    if (gradients && (is_suspect || !are_on_the_host(gradients))) {
+        PyObject *step = py_hold(call, PyTuple_Pack(5, key, operands, parameters, wanted, parents));
+        PyObject *args[] = {step, dout, gradients, is_suspect ? Py_True : Py_False};
+        gradients = step ? py_hold(call, PyObject_Vectorcall(p->inspect, args, 4, NULL)) : NULL;
+    }
+    PyObject *kept = gradients ? outline(call, node, operands) : NULL;
+    PyObject *entry[] = {key, kept, parameters, wanted, parents};
+    for (int k = 0; k < ZT_LENGTH(entry); k++)
+        if (!kept || PyList_Append(p->history, entry[k]) < 0)
+            return false;
+    if (p->releases) {
         Py_BEGIN_CRITICAL_SECTION(node);
         Py_CLEAR(node->parents);
         Py_CLEAR(node->operands);
         Py_CLEAR(node->parameters);
         Py_END_CRITICAL_SECTION();
     }
-    return gradients && deliver_all(p, parents, gradients);
+    return deliver_all(p, parents, gradients);
 }
 
 static PyObject *backpropagate(PyObject *module, PyObject *args) {
     pass p = {.count = 0};
     PyObject *roots, *seeds;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!OOp", &py_scope_type, &p.scope, &PyTuple_Type, &roots,
+    if (!PyArg_ParseTuple(args, "O!O!O!O!OOpO!O", &py_scope_type, &p.scope, &PyTuple_Type, &roots,
                           &PyTuple_Type, &seeds, &PySet_Type, &p.stops, &p.add, &p.prepare,
-                          &p.releases))
+                          &p.releases, &PyList_Type, &p.history, &p.inspect))
         return NULL;
     bool goes_on = (p.douts = PyDict_New()) && deliver_all(&p, roots, seeds);
     while (goes_on && p.count > 0) {
@@ -178,19 +248,27 @@ static PyObject *backpropagate(PyObject *module, PyObject *args) {
     return p.douts;
 }
 
+static PyObject *indeterminate_count(PyObject *module, PyObject *unused) {
+    return PyLong_FromUnsignedLongLong(zt_indeterminate_count());
+}
+
 static PyMethodDef functions[] = {
+    {"indeterminate_count", indeterminate_count, METH_NOARGS,
+     "A number that changes when a kernel on the CPU takes zero times infinity for zero."},
     {"gradients_of", gradients_function, METH_VARARGS,
      "gradients_of(vjp, dout, operands, parameters, wanted)"},
     {"backpropagate", backpropagate, METH_VARARGS,
-     "backpropagate(scope, roots, seeds, stops, add, prepare, releases)\n\n"
-     "The gradients of the leaves and the `stops` that are reached, by node. Nodes that only "
-     "younger\n"
-     "scopes track are passed over. Unless it is None, `prepare(node)` gives the operands, wanted\n"
-     "and parents to use in place of the node's own."},
+     "backpropagate(scope, roots, seeds, stops, add, prepare, releases, history, inspect)\n\n"
+     "The gradients of the leaves and the `stops` that are reached, by node. Nodes that only\n"
+     "younger scopes track are passed over. Unless it is None, `prepare(node)` gives the\n"
+     "operands, wanted and parents to use in place of the node's own. Each visit is appended to\n"
+     "`history`. `inspect(visit, dout, gradients, is_suspect)` gives the gradients to go on with\n"
+     "wherever the CPU's kernels cannot vouch for them."},
     {NULL},
 };
 
 bool py_add_backpropagation(PyObject *module) {
     wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"));
-    return wrt_keyword && PyModule_AddFunctions(module, functions) == 0;
+    selects_name = PyUnicode_InternFromString("selects");
+    return wrt_keyword && selects_name && PyModule_AddFunctions(module, functions) == 0;
 }

@@ -17,6 +17,10 @@ typedef struct op_object {
     PyObject *keywords[PY_MAX_PARAMETERS];
     const char *names[PY_MAX_PARAMETERS];
     char label[48];
+    /* A call that gives parameter `delegated` goes to this function in Python, unless it is NULL.
+     */
+    PyObject *delegate;
+    int delegated;
 } op_object;
 
 /* Binding */
@@ -159,8 +163,12 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
     PyObject *bound[PY_MAX_PARAMETERS], *result = NULL;
     py_call call;
     py_call_begin(&call, op->label);
-    if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound))
-        result = Py_XNewRef(run(op, &call, bound));
+    if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound)) {
+        PyObject *option = op->delegate ? bound[op->delegated] : NULL;
+        result = option && option != Py_None
+                     ? PyObject_Vectorcall(op->delegate, args, nargsf, keywords)
+                     : Py_XNewRef(run(op, &call, bound));
+    }
     py_call_end(&call);
     return result;
 }
@@ -169,6 +177,7 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
 
 static int op_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(((op_object *)self)->dict);
+    Py_VISIT(((op_object *)self)->delegate);
     return 0;
 }
 
@@ -176,6 +185,7 @@ static void op_dealloc(PyObject *self) {
     op_object *op = (op_object *)self;
     PyObject_GC_UnTrack(self);
     Py_XDECREF(op->dict);
+    Py_XDECREF(op->delegate);
     for (int slot = 0; slot < op->count; slot++)
         Py_DECREF(op->keywords[slot]);
     PyObject_GC_Del(self);
@@ -194,6 +204,19 @@ static PyObject *op_reduce(PyObject *self, PyObject *unused) {
     return PyObject_GetAttrString(self, "__name__");
 }
 
+static PyObject *op_delegate(PyObject *self, PyObject *args) {
+    op_object *op = (op_object *)self;
+    PyObject *keyword, *function;
+    if (!PyArg_ParseTuple(args, "UO", &keyword, &function))
+        return NULL;
+    int slot = slot_of(op, keyword);
+    if (slot < 0 || op->delegate)
+        return PyErr_Format(PyExc_ValueError, "%s cannot delegate %R", op->label, keyword);
+    op->delegated = slot;
+    op->delegate = Py_NewRef(function);
+    Py_RETURN_NONE;
+}
+
 PyTypeObject py_op_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Op",
     .tp_basicsize = sizeof(op_object),
@@ -205,7 +228,11 @@ PyTypeObject py_op_type = {
     .tp_dealloc = op_dealloc,
     .tp_repr = op_repr,
     .tp_descr_get = op_get,
-    .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL}, {0}},
+    .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL},
+                                  {"_delegate", op_delegate, METH_VARARGS,
+                                   "_delegate(name, function): has `function` answer the calls "
+                                   "that give this parameter."},
+                                  {0}},
 };
 
 PyTypeObject py_deferred_type = {

@@ -55,6 +55,7 @@ static PyObject *node_new(PyTypeObject *type, PyObject *args, PyObject *keywords
 
 static int node_traverse(PyObject *self, visitproc visit, void *arg) {
     py_node *node = (py_node *)self;
+    Py_VISIT(node->rule);
     Py_VISIT(node->vjp);
     Py_VISIT(node->operands);
     Py_VISIT(node->parameters);
@@ -66,6 +67,7 @@ static int node_traverse(PyObject *self, visitproc visit, void *arg) {
 static int node_clear(PyObject *self) {
     py_node *node = (py_node *)self;
     Py_CLEAR(node->parents);
+    Py_CLEAR(node->rule);
     Py_CLEAR(node->vjp);
     Py_CLEAR(node->operands);
     Py_CLEAR(node->parameters);
@@ -122,6 +124,7 @@ PyTypeObject py_node_type = {
     .tp_members = (PyMemberDef[]){{"birth", T_LONGLONG, offsetof(py_node, birth), READONLY},
                                   NODE_MEMBER(scope, READONLY),
                                   NODE_MEMBER(wanted, READONLY),
+                                  NODE_MEMBER(rule, 0),
                                   NODE_MEMBER(vjp, 0),
                                   {NULL}},
     .tp_getset = (PyGetSetDef[]){SHARED_MEMBER(parents, NULL),
@@ -138,17 +141,29 @@ PyTypeObject py_node_type = {
 /* Tracked */
 
 static int tracked_traverse(PyObject *self, visitproc visit, void *arg) {
-    Py_VISIT(((py_tracked *)self)->data);
-    Py_VISIT(((py_tracked *)self)->node);
+    py_tracked *tensor = (py_tracked *)self;
+    Py_VISIT(tensor->data);
+    Py_VISIT(tensor->node);
+    Py_VISIT(tensor->base);
+    Py_VISIT(tensor->view_of);
+    Py_VISIT(tensor->updates);
+    Py_VISIT(tensor->labels);
     return 0;
 }
 
 static void tracked_dealloc(PyObject *self) {
+    py_tracked *tensor = (py_tracked *)self;
     PyObject_GC_UnTrack(self);
-    Py_XDECREF(((py_tracked *)self)->data);
-    Py_XDECREF(((py_tracked *)self)->node);
+    Py_XDECREF(tensor->data);
+    Py_XDECREF(tensor->node);
+    Py_XDECREF(tensor->base);
+    Py_XDECREF(tensor->view_of);
+    Py_XDECREF(tensor->updates);
+    Py_XDECREF(tensor->labels);
     Py_TYPE(self)->tp_free(self);
 }
+
+#define TRACKED_MEMBER(name) {"_" #name, T_OBJECT, offsetof(py_tracked, name)}
 
 PyTypeObject py_tracked_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Tracked",
@@ -159,7 +174,11 @@ PyTypeObject py_tracked_type = {
     .tp_dealloc = tracked_dealloc,
     .tp_methods = py_tracked_methods,
     .tp_members = (PyMemberDef[]){{"_payload", T_OBJECT_EX, offsetof(py_tracked, data)},
-                                  {"_node", T_OBJECT, offsetof(py_tracked, node)},
+                                  TRACKED_MEMBER(node),
+                                  TRACKED_MEMBER(base),
+                                  TRACKED_MEMBER(view_of),
+                                  TRACKED_MEMBER(updates),
+                                  TRACKED_MEMBER(labels),
                                   {NULL}},
 };
 
@@ -167,6 +186,7 @@ bool py_add_graph(PyObject *module) {
     return PyModule_AddType(module, &py_scope_type) == 0 &&
            PyModule_AddType(module, &py_node_type) == 0 &&
            PyModule_AddType(module, &py_tracked_type) == 0 &&
+           PyModule_AddType(module, &py_operator_type) == 0 &&
            PyModule_AddIntConstant(module, "worth_a_stand_in", PY_WORTH_A_STAND_IN) == 0 &&
            PyModule_AddFunctions(module, py_recording_functions) == 0 &&
            py_add_backpropagation(module);

@@ -20,17 +20,19 @@ typedef struct py_node {
     PyObject_HEAD
     long long birth;
     py_scope *scope;
-    PyObject *vjp, *operands, *parameters, *wanted, *parents;
+    PyObject *rule, *vjp, *operands, *parameters, *wanted, *parents;
     PyObject *grad; /* of a leaf */
 } py_node;
 
-/* The base of Tensor. `node` is NULL or None if there is none. */
+/* The base of Tensor. A field other than `data` is NULL or None if there is none. */
 typedef struct py_tracked {
     PyObject_HEAD
     PyObject *data, *node;
+    /* See ztensor/_aliasing.py and ztensor/_foreign/labels.py. */
+    PyObject *base, *view_of, *updates, *labels;
 } py_tracked;
 
-extern PyTypeObject py_scope_type, py_node_type, py_tracked_type;
+extern PyTypeObject py_scope_type, py_node_type, py_tracked_type, py_operator_type;
 
 /* A new reference to what is in a field that another thread may replace, or to None. Those are a
  * Tensor's data, a leaf's gradient, and what a backward pass releases. */
@@ -47,6 +49,13 @@ py_node *py_new_node(py_scope *scope);
 
 /* recording.c and backpropagation.c */
 extern PyMethodDef py_tracked_methods[], py_recording_functions[];
+
+/* Whether an operand has nothing to convert, freeze, take apart or warn of. */
+bool py_is_plain(PyObject *operand);
+
+/* Tensor._apply(op, operands, parameters). */
+PyObject *py_apply(PyObject *self, PyObject *const *args, Py_ssize_t count);
+
 bool py_add_backpropagation(PyObject *module);
 
 bool py_add_graph(PyObject *module);

@@ -7,7 +7,7 @@ static _Thread_local bool is_paused;
 static struct {
     PyObject *tensor_type, *plain_rules, *apply_in_general, *save;
 } hooks;
-static PyObject *vjp_name;
+static PyObject *vjp_name, *is_view_name;
 
 static py_tracked *as_tensor(PyObject *object) {
     bool is_tensor = Py_IS_TYPE(object, (PyTypeObject *)hooks.tensor_type);
@@ -33,7 +33,7 @@ static bool is_small(PyObject *data) {
     return is_number(data);
 }
 
-/* Keeps the operands' data, with a copy of any array that the caller could write to. */
+/* Keeps the operands' data, with a copy of any array whose memory the caller could write to. */
 static bool save(py_node *node, PyObject *data, PyObject *operands, PyObject *rule) {
     node->operands = Py_NewRef(data);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(data); i++) {
@@ -45,8 +45,9 @@ static bool save(py_node *node, PyObject *data, PyObject *operands, PyObject *ru
     }
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(data); i++) {
         PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        if (PyArray_CheckExact(operand) && PyArray_ISWRITEABLE((PyArrayObject *)operand)) {
-            PyObject *copy = PyArray_NewCopy((PyArrayObject *)operand, NPY_KEEPORDER);
+        PyArrayObject *array = (PyArrayObject *)operand;
+        if (PyArray_CheckExact(operand) && (PyArray_ISWRITEABLE(array) || PyArray_BASE(array))) {
+            PyObject *copy = PyArray_NewCopy(array, NPY_KEEPORDER);
             if (!copy)
                 return false;
             Py_SETREF(PySequence_Fast_ITEMS(data)[i], copy);
@@ -88,6 +89,35 @@ static PyObject *link_parents(py_call *call, PyObject *operands) {
     return (PyObject *)node;
 }
 
+static bool is_set(PyObject *field) {
+    return field && field != Py_None;
+}
+
+static py_tracked *base_of(py_tracked *tensor) {
+    return is_set(tensor->base) ? (py_tracked *)tensor->base : tensor;
+}
+
+/* Whether an op on it may have to warn that NumPy or pandas would do otherwise. */
+static bool is_watched(py_tracked *tensor) {
+    return is_set(tensor->labels) || is_set(base_of(tensor)->updates);
+}
+
+/* Has a result that NumPy would make a view of its operand remember that operand. */
+static bool link_view(py_tracked *result, PyObject *op, PyObject *operands, PyObject *parameters,
+                      PyObject *rule) {
+    PyObject *value = result->data;
+    bool is_copy =
+        PyArray_CheckExact(value) ? !PyArray_BASE((PyArrayObject *)value) : is_number(value);
+    py_tracked *source =
+        is_copy || !PyTuple_GET_SIZE(operands) ? NULL : as_tensor(PyTuple_GET_ITEM(operands, 0));
+    PyObject *is_view = source ? PyObject_GetAttr(rule, is_view_name) : Py_NewRef(Py_False);
+    Py_XDECREF(is_view);
+    if (is_view != Py_True || PyDict_GetItemString(parameters, "copy") == Py_True)
+        return is_view != NULL;
+    result->base = Py_NewRef(base_of(source));
+    return (result->view_of = PyTuple_Pack(3, source, op, parameters)) != NULL;
+}
+
 static PyObject *record(py_call *call, PyObject *op, PyObject *operands, PyObject *parameters,
                         PyObject *rule) {
     PyObject *data = py_hold(call, PyTuple_New(PyTuple_GET_SIZE(operands)));
@@ -103,6 +133,7 @@ static PyObject *record(py_call *call, PyObject *op, PyObject *operands, PyObjec
         return NULL;
     if (linked != Py_None) {
         py_node *node = (py_node *)linked;
+        node->rule = Py_NewRef(rule);
         node->vjp = Py_NewRef(vjp);
         node->parameters = Py_NewRef(parameters);
         if (!save(node, data, operands, rule))
@@ -112,6 +143,8 @@ static PyObject *record(py_call *call, PyObject *op, PyObject *operands, PyObjec
     if (result) {
         result->data = Py_NewRef(value);
         result->node = Py_NewRef(linked);
+        if (!link_view(result, op, operands, parameters, rule))
+            Py_CLEAR(result);
     }
     return (PyObject *)result;
 }
@@ -132,13 +165,15 @@ static bool are_arguments(PyObject *const *args, Py_ssize_t count, Py_ssize_t ex
     return false;
 }
 
-/* Whether there is nothing to convert, freeze or take apart. */
+bool py_is_plain(PyObject *operand) {
+    py_tracked *tensor = as_tensor(operand);
+    return tensor ? !is_watched(tensor) : PyArray_CheckExact(operand) || is_number(operand);
+}
+
 static bool are_plain(PyObject *operands, PyObject *parameters) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
-        PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        if (!as_tensor(operand) && !PyArray_CheckExact(operand) && !is_number(operand))
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++)
+        if (!py_is_plain(PyTuple_GET_ITEM(operands, i)))
             return false;
-    }
     PyObject *value;
     for (Py_ssize_t position = 0; PyDict_Next(parameters, &position, NULL, &value);)
         if (!is_number(value))
@@ -146,7 +181,7 @@ static bool are_plain(PyObject *operands, PyObject *parameters) {
     return true;
 }
 
-static PyObject *apply(PyObject *self, PyObject *const *args, Py_ssize_t count) {
+PyObject *py_apply(PyObject *self, PyObject *const *args, Py_ssize_t count) {
     if (!are_arguments(args, count, 3))
         return NULL;
     PyObject *rule = PyDict_GetItem(hooks.plain_rules, args[0]);
@@ -163,13 +198,31 @@ static PyObject *set_hooks(PyObject *module, PyObject *args) {
     PyObject *type, *rules, *general, *saver;
     if (!PyArg_ParseTuple(args, "O!O!OO", &PyType_Type, &type, &PyDict_Type, &rules, &general,
                           &saver) ||
-        !(vjp_name = PyUnicode_InternFromString("vjp")))
+        !(vjp_name = PyUnicode_InternFromString("vjp")) ||
+        !(is_view_name = PyUnicode_InternFromString("is_view")))
         return NULL;
     hooks.tensor_type = Py_NewRef(type);
     hooks.plain_rules = Py_NewRef(rules);
     hooks.apply_in_general = Py_NewRef(general);
     hooks.save = Py_NewRef(saver);
     Py_RETURN_NONE;
+}
+
+/* For lists that has_strangers has found not to hold themselves. */
+static bool holds_watched(PyObject *object) {
+    py_tracked *tensor = as_tensor(object);
+    if (tensor || !(PyList_Check(object) || PyTuple_Check(object)))
+        return tensor && is_watched(tensor);
+    bool found = false;
+    Py_BEGIN_CRITICAL_SECTION(object);
+    for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(object); i++)
+        found = holds_watched(PySequence_Fast_GET_ITEM(object, i));
+    Py_END_CRITICAL_SECTION();
+    return found;
+}
+
+static PyObject *is_watched_function(PyObject *module, PyObject *object) {
+    return PyBool_FromLong(holds_watched(object));
 }
 
 static PyObject *is_tracking(PyObject *module, PyObject *unused) {
@@ -182,7 +235,7 @@ static PyObject *set_tracking(PyObject *module, PyObject *is_on) {
 }
 
 PyMethodDef py_tracked_methods[] = {
-    {"_apply", (PyCFunction)(void (*)(void))apply, METH_FASTCALL, NULL},
+    {"_apply", (PyCFunction)(void (*)(void))py_apply, METH_FASTCALL, NULL},
     {NULL},
 };
 
@@ -190,6 +243,8 @@ PyMethodDef py_recording_functions[] = {
     {"record", (PyCFunction)(void (*)(void))record_function, METH_FASTCALL,
      "record(op, operands, parameters, rule): the op's result, whatever it is, in one Tensor."},
     {"set_recording_hooks", set_hooks, METH_VARARGS, NULL},
+    {"is_watched", is_watched_function, METH_O,
+     "Whether a Tensor in these lists has labels, or a base that was updated."},
     {"is_tracking", is_tracking, METH_NOARGS, NULL},
     {"set_tracking", set_tracking, METH_O, "For this thread."},
     {NULL},

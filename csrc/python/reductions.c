@@ -180,8 +180,11 @@ const py_function py_reduction_functions[] = {
      "Whether any element over `axis` is not zero.\n\nNo elements give False.", ZT_REDUCE_ANY},
     {"all", PLAIN, 1, forward, NULL,
      "Whether no element over `axis` is zero.\n\nNo elements give True.", ZT_REDUCE_ALL},
-    {"logsumexp", PLAIN, 1, forward, backward,
-     "log(sum(exp(x))) over `axis`, without overflow.\n\n" FLOATS "No elements give -inf.",
+    {"logsumexp", PLAIN ", b=None", 1, forward, backward,
+     "log(sum(b * exp(x))) over `axis`, without overflow.\n\n"
+     "The weights `b` broadcast against x and have a gradient, also where they are 0, which\n"
+     "log(b) + x would lose. A weight of 0 drops its term, and a negative sum gives NaN.\n" FLOATS
+     "No elements give -inf.",
      ZT_REDUCE_LOGSUMEXP},
     {"softmax", SOFT, 1, forward, backward,
      "exp(x) / sum(exp(x)) over `axis`, without overflow.\n\n" FLOATS LIMITS, ZT_REDUCE_SOFTMAX},

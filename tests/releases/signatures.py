@@ -35,7 +35,8 @@ def describe(item):
         return {"kind": "module"}
     if not callable(item):
         return {"kind": "value"}
-    if item in (zt.Tensor, zt.Program):  # whose constructors only refuse
+    is_exception = inspect.isclass(item) and issubclass(item, Exception)
+    if is_exception or item in (zt.Tensor, zt.Program):  # whose constructors only refuse
         return {"kind": "callable"}
     return {"kind": "callable", "parameters": _parameters(item)}
 

@@ -23,9 +23,13 @@ def records_of(release):
         ]
 
 
+# One function had both names in 0.1.0, and its pickle has the second.
+FORMER_ALIASES = {"Tensor.flatten": "Tensor.ravel"}
+
+
 def check(item, record):
     if "is" in record:
-        assert item is operator.attrgetter(record["is"])(zt)
+        assert item is operator.attrgetter(FORMER_ALIASES.get(record["is"], record["is"]))(zt)
     if "value" in record:
         assert list(differences(encode(item), record["value"])) == []
     for call in record["calls"]:

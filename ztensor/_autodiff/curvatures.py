@@ -57,7 +57,22 @@ def _softplus(x: Any, beta: float = 1.0, threshold: float | None = None) -> Any:
 
 
 def _stanh(x: Any, scale_a: float = 0.67, scale_b: float = 1.7159) -> Any:
-    return -2 * scale_a * zt.tanh(scale_a * x) * d("stanh", x, scale_a=scale_a, scale_b=scale_b)
+    slope = d("stanh", x, scale_a=scale_a, scale_b=scale_b)
+    return times(slope, -2 * scale_a * zt.tanh(scale_a * x))
+
+
+def _unless_vanished(curvature: Any) -> Any:
+    """Where an infinite operand makes x**y zero, its derivatives are zero too."""
+    return lambda x, y: zt.where((zt.isinf(x) | zt.isinf(y)) & (x**y == 0), 0, curvature(x, y))
+
+
+def _over_hypot(numerator: Any) -> Any:
+    """The numerator is at most 1 in size, even at two infinities, where it has no limit."""
+    return lambda x, y: zt.where(zt.isinf(zt.hypot(x, y)), 0, numerator(x, y) / zt.hypot(x, y))
+
+
+def _except_at_origin(curvature: Any) -> Any:
+    return lambda y, x: zt.where((y == 0) & (x == 0), math.nan, curvature(y, x))
 
 
 def _incomplete_gamma(name: str, sign: int = 1) -> tuple[Any, ...]:
@@ -114,9 +129,9 @@ CURVATURES: dict[str, Any] = {
         lambda x, y: -2 * d("divide", x, y, wrt=1) / y,
     ),
     "pow": (
-        lambda x, y: times(y, d("pow", x, y - 1)),
-        lambda x, y: x ** (y - 1) + times(y, d("pow", x, y - 1, wrt=1)),
-        lambda x, y: times(d("pow", x, y, wrt=1), zt.log(x)),
+        _unless_vanished(lambda x, y: times(y, d("pow", x, y - 1))),
+        _unless_vanished(lambda x, y: x ** (y - 1) + times(y, d("pow", x, y - 1, wrt=1))),
+        _unless_vanished(lambda x, y: times(d("pow", x, y, wrt=1), zt.log(x))),
     ),
     "ldexp": (None, lambda x, y: zt.ldexp(LN2, y), lambda x, y: LN2 * d("ldexp", x, y, wrt=1)),
     "xlogy": (
@@ -126,14 +141,16 @@ CURVATURES: dict[str, Any] = {
     ),
     "logaddexp": (_logaddexp, lambda x, y: -_logaddexp(x, y), _logaddexp),
     "hypot": (
-        lambda x, y: zt.square(d("hypot", x, y, wrt=1)) / zt.hypot(x, y),
-        lambda x, y: -d("hypot", x, y) * d("hypot", x, y, wrt=1) / zt.hypot(x, y),
-        lambda x, y: zt.square(d("hypot", x, y)) / zt.hypot(x, y),
+        _over_hypot(lambda x, y: zt.square(d("hypot", x, y, wrt=1))),
+        _over_hypot(lambda x, y: -d("hypot", x, y) * d("hypot", x, y, wrt=1)),
+        _over_hypot(lambda x, y: zt.square(d("hypot", x, y))),
     ),
     "atan2": (
-        lambda y, x: 2 * d("atan2", y, x) * d("atan2", y, x, wrt=1),
-        lambda y, x: zt.square(d("atan2", y, x, wrt=1)) - zt.square(d("atan2", y, x)),
-        lambda y, x: -2 * d("atan2", y, x) * d("atan2", y, x, wrt=1),
+        _except_at_origin(lambda y, x: 2 * d("atan2", y, x) * d("atan2", y, x, wrt=1)),
+        _except_at_origin(
+            lambda y, x: zt.square(d("atan2", y, x, wrt=1)) - zt.square(d("atan2", y, x))
+        ),
+        _except_at_origin(lambda y, x: -2 * d("atan2", y, x) * d("atan2", y, x, wrt=1)),
     ),
     "gammainc": _incomplete_gamma("gammainc"),
     "gammaincc": _incomplete_gamma("gammainc", sign=-1),

@@ -1,6 +1,8 @@
 """Ops that users add."""
 
 import functools
+import sys
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward as kernels
-from .._blank import known_shape
+from .._lengths import require_shape
 from .._tensor import Tensor
 from .._ztensor import Deferred
 from . import engine, recording, trees
@@ -65,20 +67,34 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     run.__name__ = name
     rule = Rule(vjp)
 
-    @functools.wraps(forward)
-    def op(*operands: Any, **parameters: Any) -> Any:
-        if not any(isinstance(x, Tensor) for x in trees.leaves_of([operands, parameters])):
-            return forward(*operands, **parameters)
-        return recording.apply(run, [*map(recording.as_one_array, operands)], parameters, rule)
+    return _CustomOp(forward, backward, run, rule)
 
-    return op
+
+class _CustomOp:
+    def __init__(self, forward: Any, backward: Any, run: Callable[..., Any], rule: Rule) -> None:
+        functools.update_wrapper(self, forward)
+        self._forward, self._backward, self._run, self._rule = forward, backward, run, rule
+
+    def __call__(self, /, *operands: Any, **parameters: Any) -> Any:
+        if not any(isinstance(x, Tensor) for x in trees.leaves_of([operands, parameters])):
+            return self._forward(*operands, **parameters)
+        arrays = [*map(recording.as_one_array, operands)]
+        return recording.apply(self._run, arrays, parameters, self._rule)
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # After `f = zt.custom_vjp(f, ...)` the name is the op's, and no longer finds `forward`.
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return custom_vjp, (self._forward, self._backward)
 
 
 def _fitted(name: str, i: int, gradient: Any, operand: Any) -> Any:
-    shape, wanted = known_shape(gradient), known_shape(operand)
-    trailing = (pair for pair in zip(shape[::-1], wanted[::-1], strict=False) if None not in pair)
-    if len(shape) < len(wanted) or any(own not in (1, length) for length, own in trailing):
-        raise ValueError(
-            f"{name}: backward gave shape {shape} for operand {i}, whose shape is {wanted}"
-        )
+    shape, own = (x.shape if hasattr(x, "shape") else np.shape(x) for x in (gradient, operand))
+    name = name.replace("{", "{{").replace("}", "}}")
+    message = f"{name}: backward gave shape {{1}} for operand {i}, whose shape is {{0}}"
+    require_shape(own, shape[max(len(shape) - len(own), 0) :], ValueError, message, also=1)
     return kernels.add(gradient, operand, engine.data_of(gradient), wrt=0)

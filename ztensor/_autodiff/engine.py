@@ -9,6 +9,8 @@ from .. import backward
 from .._tensor import Tensor, wrap
 from .._ztensor import Node, Scope, backpropagate, is_tracking
 from .graph import FOREVER, tracking
+from .liveness import Liveness
+from .singularities import inspect
 
 
 def data_of(value: Any) -> Any:
@@ -30,6 +32,11 @@ def _descendants(roots: Iterable[Node], scope: Scope, leaves: Sequence[Node]) ->
         node = stack.pop()
         if node not in seen and node.birth > scope.birth:
             seen.add(node)
+            if node.vjp and node.parents is None:
+                raise ValueError(
+                    "backward: an earlier pass released this part of the graph; compute it again, "
+                    "or give that pass retain_graph=True"
+                )
             stack += node.parents or ()
     found = set(leaves)
     for node in sorted(seen, key=lambda node: node.birth):
@@ -49,6 +56,15 @@ def _prepare(relevant: set[Node] | None, records: bool, node: Node) -> tuple[Any
     return operands, tuple(parents), tuple(parents.values())
 
 
+def _run(
+    scope: Scope, roots: Any, douts: Any, stops: set[Node], prepare: Any, releases: bool
+) -> dict[Node, Any]:
+    liveness = Liveness(roots, douts)
+    watch = (liveness.history, functools.partial(inspect, liveness))
+    with tracking(True):
+        return backpropagate(scope, roots, douts, stops, zt.add, prepare, releases, *watch)
+
+
 def pull_back(
     scope: Scope, leaves: Sequence[Node], seeds: Sequence[tuple[Node, Any]], releases: bool
 ) -> list[Any]:
@@ -60,10 +76,7 @@ def pull_back(
     roots = tuple(node for node, _ in seeds)
     douts = tuple(as_tensor(dout) if records else data_of(dout) for _, dout in seeds)
     prepare = functools.partial(_prepare, relevant, records) if is_nested or records else None
-    with tracking(True):
-        reached = backpropagate(
-            scope, roots, douts, set(leaves), zt.add, prepare, releases and not is_nested
-        )
+    reached = _run(scope, roots, douts, set(leaves), prepare, releases and not is_nested)
     return [reached.get(leaf) for leaf in leaves]
 
 
@@ -82,8 +95,7 @@ def accumulate(output: Tensor, dout: Any, retain_graph: bool) -> None:
     if dout is None and output.size != 1:
         raise ValueError(f"backward needs a dout for a Tensor of shape {output.shape}; or sum it")
     seed = data_of(seed_for(output, 1.0 if dout is None else dout))
-    with tracking(True):
-        reached = backpropagate(FOREVER, (node,), (seed,), set(), zt.add, None, not retain_graph)
+    reached = _run(FOREVER, (node,), (seed,), set(), None, not retain_graph)
     for leaf, gradient in reached.items():
         while True:  # until no other thread gets in between
             earlier = leaf.grad

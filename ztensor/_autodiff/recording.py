@@ -3,13 +3,16 @@
 import ctypes
 import functools
 import itertools
-from collections.abc import MutableSequence, Sequence
+import mmap
+from collections.abc import Callable, MutableSequence, Sequence
 from typing import Any
 
 import numpy as np
 
+from .. import _aliasing
 from .. import _ops as zt
 from .._blank import Blank
+from .._foreign import labels
 from .._foreign.reading import as_ndarray, plain_operands
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import (
@@ -19,18 +22,29 @@ from .._ztensor import (
     gradients_of,
     has_strangers,
     is_tracking,
+    is_watched,
     record,
     set_recording_hooks,
 )
 from . import trees
 from .engine import data_of, is_tracked
 from .frugal import stand_in
-from .rules import RULES, Rule
+from .rules import RULES, Rule, is_elementwise
 
 # What NumPy reads as an array although it does not say that it is one.
 _BUFFERS = (MutableSequence, memoryview, ctypes.Array)
 # What needs no copy, whether or not it looks like an array.
 _IMMUTABLE = (int, np.generic, type, Deferred, DeviceArray)
+
+
+def _is_read_only(array: np.ndarray[Any, Any]) -> bool:
+    """Whether the memory's owner is, and each view between it and this one."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        if owner.flags.writeable:
+            return False
+        owner = owner.base
+    return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
 
 
 def frozen(value: Any) -> Any:
@@ -44,11 +58,15 @@ def frozen(value: Any) -> Any:
     is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
     if not (is_array or isinstance(value, _BUFFERS)):
         return value
-    if isinstance(value, np.ndarray) and not value.flags.writeable:
-        return value
-    copy = np.array(as_ndarray(value, "ztensor", "a parameter"))
+    array = as_ndarray(value, "ztensor", "a parameter")
+    if isinstance(value, np.ndarray) and _is_read_only(array):
+        return array
+    # What a broadcast repeats is copied once.
+    repeats = 0 in array.strides
+    once = tuple(slice(None if stride else 1) for stride in array.strides) if repeats else ...
+    copy = np.array(array[once])
     copy.flags.writeable = False
-    return copy
+    return np.broadcast_to(copy, array.shape) if repeats else copy
 
 
 def _refuse_tracked_parameters(op: Any, operands: Any, parameters: dict[str, Any]) -> None:
@@ -84,7 +102,7 @@ def _wrap_each(results: Any, node: Node) -> Any:
 def _apply_to_sequences(op: Any, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
     rule = RULES[op]
     if not rule.takes_sequences:
-        return apply(op, [as_one_array(operand) for operand in operands], parameters)
+        return _apply(op, [as_one_array(operand) for operand in operands], parameters)
     groups = [list(x) if isinstance(x, list | tuple) else x for x in operands]
     pieces = [[as_one_array(piece) for piece in x] if isinstance(x, list) else x for x in groups]
     layout = trees.map_leaves(lambda _: 0, pieces)
@@ -93,7 +111,7 @@ def _apply_to_sequences(op: Any, operands: Sequence[Any], parameters: dict[str, 
         return op(*trees.with_leaves(layout, leaves), **parameters)
 
     flat_op.__name__ = op.__name__
-    return apply(flat_op, trees.leaves_of(pieces), parameters, rule.flattened(layout))
+    return _apply(flat_op, trees.leaves_of(pieces), parameters, rule.flattened(layout))
 
 
 def as_one_array(operand: Any) -> Any:
@@ -123,6 +141,27 @@ def _fill(op: Any, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
 
 def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None = None) -> Any:
     """`op(*operands, **parameters)` with Tensors among them, in whatever form they came."""
+    if not (has_strangers(given := [*operands, *parameters.values()]) or is_watched(given)):
+        return _apply(op, operands, parameters, rule)
+    return watched(op, operands, parameters, functools.partial(_apply, rule=rule))
+
+
+def watched(op: Any, operands: Any, parameters: dict[str, Any], call: Callable[..., Any]) -> Any:
+    """`call(op, operands, parameters)`, with a warning where NumPy or pandas would differ."""
+    rule = RULES.get(op, Rule(_pick))
+    aligns = is_elementwise(rule.name) or rule.name == "matmul"
+    found = labels.combined(op.__name__, operands if aligns else operands[:1])
+    result = call(op, operands, parameters)
+    labels.hand_on(found, result)
+    # A view reads nothing yet, and the `_like` ops read only a shape.
+    for x in trees.leaves_of([operands[rule.is_view or rule.vjp is None :], parameters]):
+        _aliasing.check_read(x)
+    if rule.is_view and getattr(result, "_base", None) is None:
+        _aliasing.check_read(operands[0], (operands[0], op, frozen(parameters)))
+    return result
+
+
+def _apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None = None) -> Any:
     if has_strangers([*operands, *parameters.values()]):
         operands = plain_operands(op.__name__, operands, parameters)
     if any(isinstance(operand, list | tuple) for operand in operands):
@@ -138,10 +177,12 @@ def apply(op: Any, operands: Any, parameters: dict[str, Any], rule: Rule | None 
     if (is_blank and not any(map(is_tracked, operands))) or parameters.get("device") == "cuda":
         return op(*map(data_of, operands), **parameters)
     rule = rule or RULES[op]
+    if rule.is_view:  # of the caller's array, if the Tensor is among the parameters
+        operands = [x if isinstance(x, Tensor) else frozen(x) for x in operands]
     if rule.takes_sequences and not rule.is_kernel:  # one Tensor, whose rows are the pieces
         return _apply_to_sequences(op, [list(*operands)], parameters)
     has_several_results = rule.is_kernel and len(operands) > 2 and parameters.get("wrt") is None
-    if has_several_results and any(map(is_tracked, operands)):
+    if has_several_results and not rule.is_flattened and any(map(is_tracked, operands)):
         return tuple(op(*operands, **parameters | {"wrt": i}) for i in range(len(operands) - 1))
 
     result = record(op, tuple(operands), parameters, rule)

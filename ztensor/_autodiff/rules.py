@@ -5,11 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _devices, _indexing, _ztensor
+from .._weighted_logsumexp import weighted_gradient, weighted_logsumexp
 from . import trees
 from .frugal import add_gradient
 from .graph import Vjp
 
-KERNELS: dict[str, Any] = {**_ztensor.namespaces["ztensor.backward"], "view": _indexing.embed}
+KERNELS: dict[str, Any] = {
+    **_ztensor.namespaces["ztensor.backward"],
+    "view": _indexing.embed,
+    "weighted_logsumexp": weighted_gradient,
+}
 OPS: dict[str, Any] = {
     **_ztensor.namespaces["ztensor"],
     **_ztensor.namespaces["ztensor.linalg"],
@@ -22,9 +27,22 @@ LINEAR = frozenset(
     permute_dims moveaxis expand_dims squeeze broadcast_to flip roll tile tril triu take
     take_along_axis diagonal trace view""".split()  # noqa: SIM905
 )
+# Their derivative is 0 over whole ranges of their operands' values.
+SELECTING = frozenset(
+    """where maximum minimum clip relu relu6 leaky_relu hardswish hardtanh hardsigmoid hardshrink
+    softshrink thresholded_relu sign floor ceil round trunc floor_divide max min segment_max
+    segment_min""".split()  # noqa: SIM905
+)
+_VIEWS = frozenset(
+    "reshape permute_dims moveaxis expand_dims squeeze broadcast_to flip diagonal view".split()  # noqa: SIM905
+)
 _CONSTANT = {"zeros_like", "ones_like", "full_like"}
 _TAKE_SEQUENCES = {"stack", "concat"}
 _GIVE_SEQUENCES = {"unstack", "slogdet"}
+
+
+def is_elementwise(name: str) -> bool:
+    return "out=" in getattr(OPS.get(name), "__text_signature__", "")
 
 
 def _ignores_all(i: int, wanted: Sequence[int]) -> bool:
@@ -54,6 +72,13 @@ class Rule(NamedTuple):
     is_plain: bool = False
     # A slower vjp that spares memory, for large operands.
     frugal_vjp: Vjp | None = None
+    name: str = ""
+    is_view: bool = False
+    # Whether its operands' values decide which of their elements are live.
+    selects: bool = False
+    is_flattened: bool = False
+    # Of a kernel that a pass called: gives the mask of the live elements of that pass's dout.
+    live_dout: Callable[[], Any] | None = None
 
     def flattened(self, layout: list[Any]) -> "Rule":
         """The rule for the same op with the pieces of its sequences as separate operands."""
@@ -70,11 +95,15 @@ class Rule(NamedTuple):
                     flat.update(enumerate(parts, owners.index(i)))
             return [flat.get(k) for k in wanted]
 
-        return Rule(flat_vjp, self.ignores)
+        return self._replace(vjp=flat_vjp, takes_sequences=False, is_flattened=True)
 
 
 def _view_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
     return (_indexing.embed(dout, *operands, **parameters),)
+
+
+def _weighted_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> list[Any]:
+    return [weighted_gradient(dout, *operands, **parameters, wrt=i) for i in wanted]
 
 
 def _add_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
@@ -102,17 +131,22 @@ def _rule_of_op(name: str) -> Rule:
         takes_sequences=name in _TAKE_SEQUENCES,
         is_plain=name not in {*_TAKE_SEQUENCES, *_GIVE_SEQUENCES, "view"},
         frugal_vjp=_add_vjp if name == "add" else None,
+        name=name,
+        is_view=name in _VIEWS,
+        selects=name in SELECTING,
     )
 
 
 def _rule_of_kernel(name: str) -> Rule:
     takes_sequences = name in _TAKE_SEQUENCES | _GIVE_SEQUENCES
-    return Rule(functools.partial(_kernel_vjp, name), None, takes_sequences, is_kernel=True)
+    vjp = functools.partial(_kernel_vjp, name)
+    return Rule(vjp, None, takes_sequences, is_kernel=True, name=name, selects=True)
 
 
 # An alias is the same object as its op, so each goes by its own name.
 RULES: dict[Any, Rule] = {
-    _devices.move: Rule(_devices.move_vjp, _ignores_all),
+    _devices.move: Rule(_devices.move_vjp, _ignores_all, name="move"),
+    weighted_logsumexp: Rule(_weighted_vjp, name="weighted_logsumexp"),
     **{op: _rule_of_op(op.__name__) for op in OPS.values()},
     **{
         KERNELS[op.__name__]: _rule_of_kernel(op.__name__)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._diagnostics import transforming
 from .._tensor import Tensor, wrap
 from .._ztensor import Node, Scope, is_tracking
 from . import engine, trees
@@ -28,19 +29,23 @@ class Trace:
         args = list(args)
         for position in positions:
             args[position] = trees.map_leaves(self._track, args[position])
+        transforming.depth += 1
         try:
             with tracking(True):
                 self.value = function(*args)
             outputs = trees.leaves_of(self.value)
             self._roots = [y._node if engine.is_tracked(y) else None for y in outputs]
         finally:
+            transforming.depth -= 1
             self._scope.is_open = False
 
     def _track(self, x: Tensor) -> Tensor:
         outer = x._node if x.requires_grad and is_tracking() else None
         leaf = Node(outer.scope, _identity, outer) if outer else Node(self._scope)
         self._leaves.append(leaf)
-        return wrap(x._payload, leaf)
+        tracked = wrap(x._payload, leaf)
+        tracked._labels = x._labels
+        return tracked
 
     def pull(self, douts: Any, releases: bool) -> list[Any]:
         """The gradient of each tracked Tensor in turn, or None where the value does not depend on

@@ -8,6 +8,8 @@ that of the tangent, pulled back from dout.
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .. import backward
 from .._blank import known_shape
@@ -17,6 +19,7 @@ from .curvatures import CURVATURES, PIECEWISE_LINEAR, times
 from .engine import as_tensor, data_of
 from .rules import KERNELS, LINEAR
 from .scopes import Trace
+from .singularities import is_pinned
 from .tangents import TANGENTS
 
 
@@ -39,6 +42,20 @@ def _has_shape_of(x: Any, other: Any) -> bool:
     return None not in shape and shape == known_shape(other)
 
 
+def _is_known_finite(x: Any) -> bool:
+    return isinstance(data := data_of(x), np.ndarray | np.generic) and zt.all(zt.isfinite(data))
+
+
+def _still_if_pinned(
+    rate: Any, name: str, dout: Any, operands: list[Any], parameters: Any, i: int, wanted: Any
+) -> Any:
+    """A result that is pinned at infinity does not move, though its derivative is infinite."""
+    data = [*map(data_of, operands)]
+    pinned = is_pinned(name, data, parameters, i, is_alone=2 - i not in wanted)
+    is_unused = zt.logical_and(zt.equal(data_of(dout), 0), pinned)
+    return zt.where(zt.logical_and(is_unused, zt.logical_not(zt.isfinite(data_of(rate)))), 0, rate)
+
+
 def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
     zeros = zt.zeros_like(v)
     for x in saved:
@@ -53,7 +70,10 @@ def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, w
     curvatures = (None,) * 5 if name in PIECEWISE_LINEAR else CURVATURES[name]
     for k in wanted:
         if k == 0:
-            yield _sum_like(KERNELS[name](v, *operands, wrt=i, **parameters), saved[0])
+            rate = KERNELS[name](v, *operands, wrt=i, **parameters)
+            if name not in PIECEWISE_LINEAR and not _is_known_finite(rate):
+                rate = _still_if_pinned(rate, name, dout, operands, parameters, i, wanted)
+            yield _sum_like(rate, saved[0])
         elif curvature := curvatures[i + k - 1] if isinstance(curvatures, tuple) else curvatures:
             weight, along, *point = _in_working_precision([dout, spread(v), *operands], parameters)
             # Where dout is zero so is this, whatever v and the curvature are.

@@ -75,7 +75,13 @@ def _var(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, **opt
 def _std(v: Any, i: int, x: Any, **parameters: Any) -> Any:
     parameters["empty"] = 0
     deviation = zt.std(x, **parameters)
-    return zt.where(deviation == 0, 0, _var(v, i, x, **parameters) / (2 * deviation))
+    rate = zt.where(deviation == 0, 0, _var(v, i, x, **parameters) / (2 * deviation))
+    # At the tip of the cone, a zero that has no derivative unless v moves the elements together.
+    axis, keepdims = parameters.get("axis"), parameters.get("keepdims", False)
+    is_spread = zt.std(v.detach(), axis, keepdims=True, empty=0) != 0
+    at_tip = is_spread & (zt.std(x.detach(), axis, keepdims=True, empty=0) == 0)
+    zeros = backward.hypot(at_tip, x - x.detach(), 0.0, wrt=0)
+    return rate + zt.sum(zeros, axis, keepdims=keepdims)
 
 
 def _logsumexp(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False) -> Any:

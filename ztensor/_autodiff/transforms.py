@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._blank import known_shape
+from .._aliasing import check_read
+from .._blank import Blank, known_shape
+from .._foreign.labels import labels_of
 from .._foreign.reading import as_ndarray
 from .._tensor import Tensor, is_floating, wrap
 from .._ztensor import Deferred, is_tracking
@@ -54,10 +56,15 @@ class _Call:
                 f"{self.name}: {name} must be floating, not {data.dtype}; "
                 "write 2.0 for 2, or choose another argument with argnums"
             )
-        return engine.as_tensor(data if data.dtype.isnative else zt.astype(data, data.dtype))
+        check_read(x)
+        lifted = engine.as_tensor(data if data.dtype.isnative else zt.astype(data, data.dtype))
+        if lifted is not x:
+            lifted._labels = labels_of(x) or None
+        return lifted
 
     def _output(self, y: Any) -> Tensor:
-        data: Any = y if isinstance(y, Deferred) else as_ndarray(y, self.name, "the result")
+        data: Any = y if isinstance(y, Deferred) else frozen(as_ndarray(y, self.name, "the result"))
+        check_read(y)
         if data.dtype.kind not in "biufV":
             raise TypeError(
                 f"{self.name}: the function returned {type(y).__name__}, not real numbers"
@@ -72,6 +79,8 @@ class _Call:
         for data in map(engine.data_of, values):
             if self.gives_tensors or not isinstance(data, np.ndarray | np.generic | Deferred):
                 data = wrap(data)
+            elif isinstance(data, Blank) and is_shared and data.ndim:
+                data = data.copy()
             elif isinstance(data, np.ndarray):
                 is_own = not is_shared and data.base is None and id(data) not in seen
                 seen.add(id(data))
@@ -138,6 +147,13 @@ class _Transformed:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._finish(_Call(self._name, self.__wrapped__, args, kwargs, self._argnums))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        f: Any = self.__wrapped__
+        return globals()[self._name], (
+            f.__wrapped__ if self._name == "hessian" else f,
+            self._argnums,
+        )
 
     def __repr__(self) -> str:
         return f"{self._name}({self.__wrapped__!r})"

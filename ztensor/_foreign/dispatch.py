@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._autodiff import trees
 from .companions import Companion, has_override, is_constant
-from .reading import as_ndarray, check_readable, is_masked_array
+from .reading import as_ndarray, check_readable, is_frame, is_masked_array
 
 
 @functools.cache
@@ -37,6 +38,16 @@ def _keeps_types(operands: tuple[Any, ...], out: Any, label: str) -> bool:
     return is_masked_array(out) or (isinstance(out, np.ndarray) and has_override(out))
 
 
+def _with_frames_read(op: Any, label: str, operands: Any, parameters: Any, out: Any) -> Any:
+    """The extension would leave a DataFrame to NumPy, which cannot read every one as numbers."""
+    if not any(map(is_frame, trees.leaves_of([operands, parameters]))):
+        return NotImplemented
+    operands, parameters = trees.map_leaves(
+        lambda x: as_ndarray(x, label, "a frame") if is_frame(x) else x, (operands, parameters)
+    )
+    return op(*operands, **parameters, **{} if out is None else {"out": out})
+
+
 def _apply(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
     """The op's result, or NotImplemented if every argument can be read as a plain array."""
     label = f"{op.__module__}.{op.__name__}".removeprefix("ztensor.")
@@ -47,7 +58,7 @@ def _apply(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> An
     if not (_is_elementwise(op, len(operands)) and _keeps_types(operands, out, label)):
         for name, operand in named.items():
             check_readable(operand, label, name)
-        return NotImplemented
+        return _with_frames_read(op, label, operands, parameters, out)
 
     if "dout" in named and getattr(getattr(operands[1], "dtype", None), "kind", "f") in "biu":
         return None

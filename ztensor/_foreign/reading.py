@@ -7,12 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._ztensor import has_strangers
+from .._ztensor import Deferred, has_strangers
 
 
 def is_masked_array(x: Any) -> bool:
     # NumPy imports np.ma on first use, which takes longer than importing ztensor.
     return "numpy.ma" in sys.modules and isinstance(x, np.ma.MaskedArray)
+
+
+def is_frame(x: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
+
+
+def is_unreadable(kind: type) -> bool:
+    return not (hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"))
+
+
+def wants_the_call(x: Any) -> bool:
+    """Whether x opts out of ufuncs, or overrides them and is no array to us (NEP 13)."""
+    override = getattr(type(x), "__array_ufunc__", False)
+    if isinstance(x, Deferred) or override is False:
+        return False
+    return override is None or is_unreadable(type(x))
 
 
 def is_lazy(x: Any) -> bool:
@@ -22,8 +38,7 @@ def is_lazy(x: Any) -> bool:
 
 def holds_na(x: Any) -> bool:
     """Whether pandas has masked an element. It has no mask under a NumPy dtype, only NaN."""
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(x, pandas.DataFrame):
+    if is_frame(x):
         nullable = [not isinstance(dtype, np.dtype) for dtype in x.dtypes]
         return any(nullable) and bool(x.loc[:, nullable].isna().any(axis=None))
     is_nullable = hasattr(getattr(x, "dtype", None), "na_value") and not is_lazy(x)
@@ -56,6 +71,9 @@ def check_readable(x: Any, label: str, name: str) -> None:
 
 def as_ndarray(x: Any, label: str, name: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
     check_readable(x, label, name)
+    # pandas makes objects of nullable columns, and of bool beside numbers.
+    if is_frame(x) and not all(isinstance(t, np.dtype) and t.kind != "b" for t in x.dtypes):
+        x = np.stack([np.asarray(column) for _, column in x.items()]).T
     return np.asarray(x, dtype)
 
 
@@ -63,6 +81,10 @@ def plain_operands(label: str, operands: Sequence[Any], parameters: dict[str, An
     """The operands of a call that also holds a Tensor, whose result keeps no other type."""
     for name, value in parameters.items():
         check_readable(value, label, name)
+    name = "an operand beside a Tensor"
     for x in operands:
-        check_readable(x, label, "an operand beside a Tensor")
-    return [np.asarray(x) if hasattr(x, "__array__") and has_strangers(x) else x for x in operands]
+        check_readable(x, label, name)
+    return [
+        as_ndarray(x, label, name) if hasattr(x, "__array__") and has_strangers(x) else x
+        for x in operands
+    ]

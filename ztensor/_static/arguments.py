@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._aliasing import check_read
 from .._blank import Blank, known_shape
 from .._foreign.reading import as_ndarray
 from .._tensor import Tensor
@@ -70,6 +71,7 @@ def _from_literal(name: str, spec: Spec, x: Any) -> Any:
 
 
 def _data_in(name: str, spec: Spec, x: Any) -> Any:
+    check_read(x)
     if isinstance(x, Tensor):
         if x.requires_grad and is_tracking():
             raise TypeError(

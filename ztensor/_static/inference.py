@@ -9,6 +9,8 @@ import numpy as np
 from .. import _devices, _indexing, backward
 from .. import _ops as zt
 from .._autodiff.frugal import add_gradient, stand_in
+from .._autodiff.singularities import check_zeros
+from .._lengths import compare_lengths
 from .._ztensor import rehearse, unknown_length
 from .steps import Link, Slot, replaced, slots_in
 
@@ -107,6 +109,10 @@ def _move(x: Slot, to: str) -> tuple[Slot, None]:
     raise TypeError(f"a Program runs where its arguments are, so move those to {to} instead")
 
 
+def _check(*_: Any, **__: Any) -> tuple[list[Slot], None]:
+    return [], None
+
+
 # The functions that defer like ops, but are written in Python.
 _RULES: dict[Any, Callable[..., tuple[Any, Passes | None]]] = {
     stand_in: _stand_in,
@@ -114,6 +120,8 @@ _RULES: dict[Any, Callable[..., tuple[Any, Passes | None]]] = {
     _indexing.view: _view,
     _indexing.embed: _embed,
     _devices.move: _move,
+    compare_lengths: _check,
+    check_zeros: _check,
 }
 
 

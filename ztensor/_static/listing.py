@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _indexing
 from .._autodiff.frugal import stand_in
+from .._lengths import compare_lengths
 from .fusion import Chain
 from .inference import label_of
 from .steps import Recording, Slot, Step, Unit, replaced
@@ -82,6 +83,11 @@ class _Writer:
         for step in steps:
             if step.op is stand_in:
                 self.names[step.result] = self.names[step.operands[0]]
+                continue
+            if step.op is compare_lengths:
+                lengths, rank = step.operands, len(step.operands) // 2
+                shapes = (self.text(lengths[:rank]), self.text(lengths[rank:]))
+                yield "{}check that {} matches {}".format(indent, *shapes), ""
                 continue
             for slot in step.writes:
                 if slot not in self.names:  # else it is being computed again

@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from .._aliasing import check_read
 from .._autodiff import trees
 from .._autodiff.engine import data_of, is_tracked
+from .._autodiff.singularities import check_zeros
 from .._blank import Blank
 from .._devices import move
+from .._foreign import labels
 from .._tensor import Tensor, wrap
-from .._ztensor import DeviceArray
-from . import arguments
+from .._ztensor import DeviceArray, indeterminate_count
+from . import arguments, storing
 from .fusion import fused
 from .listing import listing
 from .spec import Spec, describe
@@ -29,6 +32,7 @@ def _record(f: Callable[..., Any], specs: tuple[Any, ...]) -> Recording:
                 "program: f uses a tracked Tensor that is not among its arguments, and would lose "
                 "its gradient and its updates; make it an argument, or call .detach()"
             )
+        check_read(y)
         y = data_of(y)
         if not (isinstance(y, _ARRAYS) or type(y) in NUMBERS):
             raise TypeError(
@@ -41,10 +45,16 @@ def _record(f: Callable[..., Any], specs: tuple[Any, ...]) -> Recording:
     with Tape(is_kept=True) as tape:
         traced = replaced(Slot, functools.partial(Traced, tape), inputs)
         result = trees.map_leaves(output, f(*traced))
-    steps = without_dead(tape.steps, slots_in(result))
-    used = {*slots_in(result), *(slot for step in steps for slot in step.reads)}
-    constants = {slot: value for slot, value in tape.constants.items() if slot in used}
-    return Recording(slots_in(inputs), constants, steps, result)
+    return _pruned(Recording(slots_in(inputs), tape.constants, tape.steps, result))
+
+
+def _pruned(recording: Recording, left_out: Any = None) -> Recording:
+    """Without the steps of the op `left_out`, and what is then not needed."""
+    outputs = slots_in(recording.result)
+    steps = without_dead([step for step in recording.steps if step.op is not left_out], outputs)
+    used = {*outputs, *(slot for step in steps for slot in step.reads)}
+    constants = {slot: value for slot, value in recording.constants.items() if slot in used}
+    return Recording(recording.inputs, constants, steps, recording.result)
 
 
 def _execute(recording: Recording, routine: Routine, constants: Values, arrays: Any) -> Values:
@@ -79,7 +89,10 @@ class Program:
         self._is_flat = all(isinstance(spec, Spec) for spec in specs)
         self._recording = _record(f, specs)
         self._outputs = slots_in(self._recording.result)
-        self._on_cpu = Routine(fused(self._recording), self._outputs)
+        self._unchecked = _pruned(self._recording, check_zeros)
+        self._on_cpu = Routine(fused(self._unchecked), self._outputs)
+        self._has_checks = len(self._unchecked.steps) < len(self._recording.steps)
+        self._expects_indeterminate = False
 
     def _pairs(self, args: Sequence[Any]) -> list[tuple[str, Spec, Any]]:
         triples = zip(self._names, self._specs, args, strict=True)
@@ -97,11 +110,16 @@ class Program:
 
     def __repr__(self) -> str:
         paths = {x: path for x, (path, _) in zip(self._recording.inputs, self._leaves, strict=True)}
-        return listing(self._name, paths, self._recording, self._on_cpu.units)
+        return listing(self._name, paths, self._unchecked, self._on_cpu.units)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        replay = functools.partial(_replay, self._recording)
-        return _traced, (self._name, self._names, self._specs, replay)
+    def __getstate__(self) -> dict[str, Any]:
+        signature = {"name": self._name, "argument_names": self._names, "specs": self._specs}
+        return storing.stored(self._recording) | signature
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        storing.check_version(state)
+        replay = functools.partial(storing.replay, state)
+        self._set_up(state["name"], state["argument_names"], state["specs"], replay)
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         rest = self._names[len(args) :]
@@ -118,7 +136,9 @@ class Program:
             args = self._bound(args, kwargs)
         given = args if self._is_flat else [x for _, _, x in self._pairs(args)]
         arrays = [arguments.checked(*leaf, x) for leaf, x in zip(self._leaves, given, strict=True)]
-        kinds = {*map(type, arrays)}
+        kinds, given_kinds = {*map(type, arrays)}, {*map(type, given)}
+        if given_kinds != kinds:
+            labels.check_arguments(self._name, given)
         if Spec in kinds:
             return describe(_replay, self._recording, *arrays)
         if Traced in kinds:
@@ -127,16 +147,36 @@ class Program:
             results = self._run_on_cuda(given, arrays)
         else:
             results = self._run_on_cpu(arrays)
-        if Tensor in map(type, given):
-            results = [_as_tensor(y, given) for y in results]
+        if Tensor in given_kinds:
+            pairs = zip(given, arrays, strict=True)
+            borrowed = [array for x, array in pairs if not isinstance(x, Tensor)]
+            results = [_as_tensor(y, borrowed) for y in results]
         if isinstance(self._recording.result, Slot):
             return results[0]
         remaining = iter(results)
         return replaced(Slot, lambda _: next(remaining), self._recording.result)
 
+    @functools.cached_property
+    def _checked(self) -> Routine:
+        return Routine(fused(self._recording), self._outputs)
+
+    def _values_on_cpu(self, arrays: list[Any]) -> Values:
+        """Runs the checks of the gradients only if a kernel takes zero times infinity for zero.
+
+        That takes a second run, unless the call before did it too.
+        """
+        count, recording = indeterminate_count(), self._recording
+        if not self._expects_indeterminate:
+            values = _execute(recording, self._on_cpu, self._unchecked.constants, arrays)
+            if not self._has_checks or indeterminate_count() == count:
+                return values
+            count = indeterminate_count()
+        values = _execute(recording, self._checked, recording.constants, arrays)
+        self._expects_indeterminate = indeterminate_count() != count
+        return values
+
     def _run_on_cpu(self, arrays: list[Any]) -> list[Any]:
-        constants = self._recording.constants
-        values = _execute(self._recording, self._on_cpu, constants, arrays)
+        constants, values = self._recording.constants, self._values_on_cpu(arrays)
         # No result is an argument, a constant or another result, though it may be a view of one.
         results, taken = [], {*map(id, arrays)}
         for slot in self._outputs:
@@ -171,10 +211,10 @@ class Program:
         return [values[y] if y.is_number else move(values[y], to="cuda") for y in self._outputs]
 
 
-def _as_tensor(y: Any, given: Sequence[Any]) -> Any:
+def _as_tensor(y: Any, borrowed: Sequence[Any]) -> Any:
     """A Tensor's values must not change, so it cannot be a view of an ndarray of the caller's."""
     if isinstance(y, np.ndarray) and any(
-        isinstance(x, np.ndarray) and np.may_share_memory(x, y) for x in given
+        isinstance(x, np.ndarray) and np.may_share_memory(x, y) for x in borrowed
     ):
         y = y.copy("K")
     return y if type(y) in NUMBERS else wrap(y)

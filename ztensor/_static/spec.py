@@ -79,6 +79,9 @@ class Spec(Blank):
     def __reduce__(self) -> tuple[Any, ...]:
         return Spec, (self.shape, self.dtype)
 
+    def _update(self, operator: Any, other: Any) -> Any:
+        return operator(self, other)
+
     def _refuse(self, action: str, advice: str = "") -> NoReturn:
         raise TypeError(f"{action} needs data, and a Spec has none")
 

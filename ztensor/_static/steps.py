@@ -105,7 +105,7 @@ def _filled(tree: Any, values: Values) -> Any:
 def without_dead(steps: Sequence[Step], outputs: Iterable[Slot]) -> list[Step]:
     needed, alive = set(outputs), []
     for step in reversed(steps):
-        # That an `unstack` gives nothing is a result too, which the data must bear out.
+        # A check has no result, and an `unstack` that gives nothing checks that length.
         if step.result == [] or not needed.isdisjoint(step.writes):
             needed.update(step.reads)
             alive.append(step)

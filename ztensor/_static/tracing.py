@@ -7,14 +7,16 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from .. import _aliasing, backward
 from .. import _ops as zt
-from .. import backward
 from .._autodiff.frugal import stand_in
-from .._autodiff.recording import as_one_array, frozen
+from .._autodiff.recording import as_one_array, frozen, watched
 from .._autodiff.rules import RULES
 from .._blank import Blank, known_shape
 from .._devices import move
+from .._diagnostics import transforming
 from .._foreign.reading import as_ndarray
+from .._foreign.refusals import refused_call
 from .._tensor import is_floating
 from .._ztensor import DeviceArray
 from .inference import OPEN_INTEGERS, infer, label_of, link_of, sample_of, takes_array
@@ -37,11 +39,16 @@ def as_integer(x: Any, /) -> Any:
 class Traced(Blank):
     """Stands for an array while a function is traced. An unknown length of it is a Number."""
 
-    __slots__ = ("_shape", "_slot", "_tape")
+    __slots__ = ("_base", "_labels", "_shape", "_slot", "_tape", "_updates", "_view_of")
 
     def __init__(self, tape: "Tape", slot: Slot) -> None:
         self._tape, self._slot = tape, slot
         self._shape: tuple[Any, ...] | None = None
+        self._base = self._view_of = self._updates = self._labels = None
+
+    @property
+    def _will_run(self) -> bool:
+        return self._tape.is_kept
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -66,11 +73,14 @@ class Traced(Blank):
         return self
 
     def _answer(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        return self._tape.call(op, operands, parameters)
+        if op is stand_in:
+            return self._tape.call(op, operands, parameters)
+        return watched(op, operands, parameters, self._tape.call)
 
     def _refuse(self, action: str, advice: str = "") -> NoReturn:
         if not self._tape.is_kept:
             raise TypeError(f"{action} needs data, and a Spec has none")
+        action, advice = refused_call(action, advice)
         raise TypeError(
             f"{action} needs the data behind {self!r}, but zt.program runs a function once, "
             f"without data, for all later calls{advice and '; '}{advice}"
@@ -123,6 +133,12 @@ class Number(Traced):
     def __neg__(self) -> Any:
         return self * -1
 
+    def _update(self, operate: Any, other: Any) -> Any:
+        return NotImplemented  # so that Python falls back on the operators above
+
+    def __pos__(self) -> Any:
+        return self
+
     def __abs__(self) -> Any:
         return self._tape.number(operator.abs, (self,), {}, type(abs(sample_of(self._slot))))
 
@@ -140,9 +156,11 @@ class Tape:
         self._copies: dict[tuple[Any, ...], Slot] = {}
 
     def __enter__(self) -> Self:
+        transforming.depth += self.is_kept
         return self
 
     def __exit__(self, *_: object) -> None:
+        transforming.depth -= self.is_kept
         self._is_open = False
 
     def slot_of(self, value: Any) -> Slot:
@@ -199,7 +217,10 @@ class Tape:
             parts = [self._step(op, operands, choice) for choice in choices]
             if any(part.link and part.link.is_cheap for part in parts):
                 return tuple(map(self._append, parts))
-        return self._append(step)
+        result = self._append(step)
+        if op in RULES and RULES[op].is_view and isinstance(operands[0], Traced):
+            _aliasing.link(result, (operands[0], op, parameters))
+        return result
 
     def _append(self, step: Step) -> Any:
         self.steps.append(step)

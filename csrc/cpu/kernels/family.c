@@ -4,6 +4,7 @@
  * The kernel of `exp` for wrt = 1 is exp_kernel_1, a loop around exp_step_1. */
 #include ZT_FAMILY_MATH
 
+#include "cpu/indeterminate.h"
 #include "cpu/kernels/loops.h"
 #include "math/rows.h"
 
@@ -39,6 +40,30 @@
 #define CLASSIFIER(name, operands, parameters)
 #endif
 
+/* A gradient is zero where dout is. There a singular op's math is given 1 instead, which shows
+ * whether the zero has met a derivative that is not finite although the operands are. */
+
+ZT_INLINE vreal unless_zero(vreal dout) {
+    return v_select(v_eq(dout, K(0)), K(1), dout);
+}
+
+ZT_INLINE vreal masked(const vreal *in, int arity, vreal product) {
+    vmask is_zero = v_eq(in[0], K(0));
+    if (ZT_UNLIKELY(!v_all(v_isfinite(product)))) {
+        vmask is_indeterminate = is_zero & v_not(v_isfinite(product));
+        for (int i = 1; i <= arity; i++)
+            is_indeterminate &= v_isfinite(in[i]);
+        if (v_any(is_indeterminate))
+            zt_report_indeterminate();
+    }
+    return v_select(is_zero, K(0), product);
+}
+
+#define BACKWARD(name, arity, operand)                                                    \
+    (name##_is_singular                                                                   \
+         ? masked(in, arity, name##_product(operand, unless_zero(in[0]), in + 1, params)) \
+         : name##_backward(operand, in, params))
+
 /* The kernels. */
 
 #define VALUE(name, operands, parameters)                              \
@@ -55,27 +80,27 @@
         map_tests(RUN(ZT_ARITY_##operands, 1), name##_forward);        \
     }
 
-#define GRADIENT(name, arity, operand, wrt)            \
-    STEP(name, wrt) {                                  \
-        out[0] = name##_backward(operand, in, params); \
-    }                                                  \
+#define GRADIENT(name, arity, operand, wrt)      \
+    STEP(name, wrt) {                            \
+        out[0] = BACKWARD(name, arity, operand); \
+    }                                            \
     LOOP(name, wrt, (arity) + 1, 1)
 
 #ifdef ZT_JOINT_GRADIENTS
-#define BOTH_GRADIENTS(name)                                    \
-    STEP(name, 3) {                                             \
-        name##_grads(in[0], in[1], in[2], out);                 \
-        for (int k = 0; k < 2; k++)                             \
-            out[k] = v_select(v_eq(in[0], K(0)), K(0), out[k]); \
-    }                                                           \
+#define BOTH_GRADIENTS(name)                                 \
+    STEP(name, 3) {                                          \
+        name##_grads(unless_zero(in[0]), in[1], in[2], out); \
+        for (int k = 0; k < 2; k++)                          \
+            out[k] = masked(in, 2, out[k]);                  \
+    }                                                        \
     LOOP(name, 3, 3, 2)
 #else
 /* In one step, so that the compiler shares what the two have in common. */
-#define BOTH_GRADIENTS(name)                     \
-    STEP(name, 3) {                              \
-        out[0] = name##_backward(0, in, params); \
-        out[1] = name##_backward(1, in, params); \
-    }                                            \
+#define BOTH_GRADIENTS(name)           \
+    STEP(name, 3) {                    \
+        out[0] = BACKWARD(name, 2, 0); \
+        out[1] = BACKWARD(name, 2, 1); \
+    }                                  \
     LOOP(name, 3, 3, 2)
 #endif
 
@@ -104,9 +129,10 @@
 #define BUILD_TESTS(name, operands, parameters) TEST(name, operands, parameters) EXPORT(name, NULL)
 #define BUILD_VALUES(name, operands, parameters) \
     VALUE(name, operands, parameters) EXPORT(name, NULL)
-#define BUILD_FLOATS(name, operands, parameters) \
-    VALUE(name, operands, parameters)            \
-    ZT_BACKWARD(name, operands, parameters)      \
+#define BUILD_FLOATS(name, operands, parameters)                                      \
+    static const bool name##_is_singular; /* false, unless the math has defined it */ \
+    VALUE(name, operands, parameters)                                                 \
+    ZT_BACKWARD(name, operands, parameters)                                           \
     ZT_JOIN(EXPORT_GRADIENTS, ZT_ARITY_##operands)(name)
 #define BUILD_NUMBERS BUILD_FLOATS
 

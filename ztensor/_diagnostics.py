@@ -1,0 +1,37 @@
+"""The warning for a result that may not be what the user's code means."""
+
+import sys
+import threading
+import warnings
+from types import FrameType
+
+
+class GradientWarning(RuntimeWarning):
+    """A derivative may be wrong, or a transformed function may differ from the plain one.
+
+    The message names the cause and what to write instead. To make it an error, call
+    `warnings.simplefilter("error", zt.GradientWarning)`.
+    """
+
+    __module__ = "ztensor"
+
+
+class _Transforming(threading.local):
+    """How many transforms and traces are running a function. They promise NumPy's result."""
+
+    depth = 0
+
+
+transforming = _Transforming()
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def warn(message: str) -> None:
+    """Attributes the warning to the innermost caller outside ztensor and NumPy."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and package_of(frame) in ("ztensor", "numpy"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GradientWarning, stacklevel=level)
