@@ -11,7 +11,7 @@
 #define BINARY(x, y) .operand_count = 2, .operands = {#x, #y}
 #define TERNARY(x, y, z) .operand_count = 3, .operands = {#x, #y, #z}
 enum { GRAD_FLOATS = 1, GRAD_NUMBERS = 1, GRAD_INTEGERS = 0, GRAD_TESTS = 0, GRAD_VALUES = 0 };
-#define PARAM(name, domain, standard) {#name, ZT_PARAM_##domain, standard}
+#define PARAM(name, domain, standard) {#name, ZT_PARAM_##domain, (double)(standard)}
 #define NO_PARAMS .param_count = 0
 #define ONE_PARAM(...) .param_count = 1, .params = {PARAM(__VA_ARGS__)}
 #define TWO_PARAMS(first, second) .param_count = 2, .params = {PARAM first, PARAM second}

@@ -134,8 +134,10 @@ static void *serve(void *own_share) {
 /* Also the state of a forked child, which has none of the workers. */
 static void reset(void) {
     pool.gate = 0;
-    pool.taken = pool.is_abandoned = false;
-    pool.workers = pool.sleepers = 0;
+    pool.taken = false;
+    pool.is_abandoned = false;
+    pool.workers = 0;
+    pool.sleepers = 0;
     pthread_mutex_init(&pool.mutex, NULL);
     pthread_cond_init(&pool.wake, NULL);
 }

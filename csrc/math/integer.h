@@ -20,7 +20,8 @@ ZT_INLINE uint64_t widened(integer x) {
 }
 
 ZT_INLINE bool is_negative(integer x) {
-    return x < 1 && x != 0;
+    integer zero = 0; /* with a constant, compilers warn where the type is unsigned */
+    return x < zero;
 }
 
 ZT_INLINE uint64_t magnitude(integer x) {
