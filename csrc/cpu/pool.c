@@ -10,10 +10,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "cpu/processors.h"
 
 /* In the units of `cost`, about 0.05 ns. */
 #define WORK_PER_THREAD 40e3    /* what pays for handing over to a worker that is awake */
@@ -148,15 +148,6 @@ static long count_from_environment(const char *name) {
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-static long usable_processors(void) {
-#ifdef __linux__
-    cpu_set_t set;
-    if (sched_getaffinity(0, sizeof set, &set) == 0)
-        return CPU_COUNT(&set);
-#endif
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static void set_up(void) {
     reset();
     pthread_key_create(&worker_mark, NULL);
@@ -165,7 +156,7 @@ static void set_up(void) {
     if (count < 1)
         count = count_from_environment("OMP_NUM_THREADS");
     if (count < 1)
-        count = usable_processors();
+        count = zt_usable_processors("/proc/self");
     pool.limit = (int)ZT_MAX(1, ZT_MIN(count, ZT_MAX_THREADS));
 }
 
