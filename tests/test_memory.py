@@ -113,6 +113,17 @@ def test_any_failed_allocation_is_a_memory_error_that_leaves_no_trace(watched, n
     assert watched(faults_as_allocations_fail, name) == []
 
 
+def invert_without_room_for_the_workspace():
+    """The cap holds four such matrices: not the operand, two results and LAPACK's two."""
+    give_back_recycled_memory()
+    with pytest.raises(MemoryError):
+        zt.linalg.inv(np.eye(3800))
+
+
+def test_a_refused_workspace_is_a_memory_error_with_any_numpy(capped):
+    capped(invert_without_room_for_the_workspace)
+
+
 def outs_as_allocations_fail():
     room = np.arange(2000.0)
     call = Job(zt.add, (room[:-1], [2] * 1999), {"out": room[1:]})

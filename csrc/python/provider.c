@@ -1,6 +1,8 @@
 /* NumPy's BLAS and LAPACK as the provider for large matrices, through its public functions. */
 #include "python/binding.h"
 
+#include <errno.h>
+
 #include "core/error.h"
 #include "cpu/matrix.h"
 
@@ -29,6 +31,19 @@ static PyObject *borrowing_array(py_call *call, const zt_view *view, bool writab
                                               writable ? NPY_ARRAY_WRITEABLE : 0, NULL));
 }
 
+/* Before NumPy 2.3.4, np.linalg returns memory that it never wrote if it cannot allocate its
+ * workspace, and only errno tells. A malloc that succeeds can set that too, hence a second try. */
+static PyObject *call_linalg(PyObject *function, PyObject **arrays, int count, PyObject *keywords) {
+    for (int tries = 0; tries < 2; tries++) {
+        errno = 0;
+        PyObject *result = PyObject_VectorcallDict(function, arrays, (size_t)count, keywords);
+        if (!result || errno != ENOMEM)
+            return result;
+        Py_DECREF(result);
+    }
+    return PyErr_NoMemory();
+}
+
 static bool call_numpy(py_call *call, zt_routine routine, const zt_view *views) {
     int inputs = routines[routine].inputs, outputs = routines[routine].outputs;
     PyObject *arrays[3], *function = functions[routine];
@@ -42,8 +57,7 @@ static bool call_numpy(py_call *call, zt_routine routine, const zt_view *views) 
     if (routine == ZT_ROUTINE_CHOLESKY_UPPER &&
         !(keywords = py_hold(call, Py_BuildValue("{s:O}", "upper", Py_True))))
         return false;
-    PyObject *result =
-        py_hold(call, PyObject_VectorcallDict(function, arrays, (size_t)inputs, keywords));
+    PyObject *result = py_hold(call, call_linalg(function, arrays, inputs, keywords));
     for (int i = 0; result && i < outputs; i++) {
         PyObject *part = outputs > 1 ? py_hold(call, PySequence_GetItem(result, i)) : result;
         if (!part || PyObject_SetItem(arrays[inputs + i], Py_Ellipsis, part) < 0)
