@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import ztensor as zt
+from capsules import field_of
 from support import COMPLEX, LAYOUTS, REALS, assert_same
 
 
@@ -40,12 +41,24 @@ def test_numpy_arrays_are_shared_unless_a_copy_is_asked_for(layout):
     assert_same(np.from_dlpack(t), x)
 
 
+READ_ONLY, IS_COPIED = 1, 2
+
+
+def flags_of(t, copy):
+    capsule = t.__dlpack__(max_version=(1, 0), copy=copy)
+    return field_of(capsule, "flags").value
+
+
 def test_a_shared_tensor_is_read_only_and_a_copy_is_not():
     t = zt.tensor([1.0, 2.0])
     shared, copy = np.from_dlpack(t), np.from_dlpack(t, copy=True)
     assert np.shares_memory(shared, t.numpy())
     assert not shared.flags.writeable
-    copy[0] = 5
+    assert not np.shares_memory(copy, t.numpy())
+    # NumPy 2.1.0 makes everything read-only, so the capsules' own flags are what tells.
+    assert (flags_of(t, copy=None), flags_of(t, copy=True)) == (READ_ONLY, IS_COPIED)
+    if np.from_dlpack(np.ones(1)).flags.writeable:
+        copy[0] = 5
     assert t[0] == 1
 
 

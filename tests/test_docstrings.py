@@ -55,7 +55,9 @@ def test_signature_and_help():
     for name, item in ITEMS.items():
         if inspect.isroutine(item):
             shown = pydoc.render_doc(item, renderer=pydoc.plaintext)
-            assert f"{item.__name__}({next(iter(inspect.signature(item).parameters), ')')}" in shown
+            # Newer Pythons give each parameter of a long signature a line.
+            start = f"{item.__name__}({next(iter(inspect.signature(item).parameters), ')')}"
+            assert start in shown.replace("(\n    ", "(", 1)
             assert inspect.getdoc(item).splitlines()[0] in shown, name
     assert all(map(inspect.isroutine, OPS.values()))
 
