@@ -67,8 +67,9 @@ ZT_INLINE vreal divide_grad_1(vreal dout, vreal x, vreal y) {
     return gradient;
 }
 
+/* Not -x, whose sign a GPU leaves open for NaN. */
 ZT_INLINE vreal negative_value(vreal x) {
-    return -x;
+    return v_from_bits(v_bits(x) ^ SIGN_BIT);
 }
 
 ZT_INLINE vreal negative_grad(vreal dout, vreal x) {
