@@ -21,8 +21,12 @@ def device_count() -> int:
 
 
 def is_available() -> bool:
-    """Whether there is a GPU to use. If not, asking for it raises a RuntimeError that says why."""
-    return device_count() > 0
+    """Whether there is a GPU that this build runs on. If not, using it raises, and says why."""
+    try:
+        _ztensor.check_device()
+    except RuntimeError:
+        return False
+    return True
 
 
 def synchronize() -> None:

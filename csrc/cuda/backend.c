@@ -59,4 +59,5 @@ const zt_cuda_interface zt_cuda = {
     .send = zt_cuda_send,
     .synchronize = zt_cuda_synchronize,
     .hand_over = zt_cuda_hand_over,
+    .check_device = zt_cuda_check_device,
 };

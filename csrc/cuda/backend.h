@@ -15,6 +15,9 @@ extern "C" {
 #include "core/view.h"
 
 zt_status zt_cuda_count_devices(int *count);
+zt_status zt_cuda_check_device(void);
+/* `card` is a compute capability, such as 75. */
+zt_status zt_cuda_check_architecture(int card, bool driver_reads_ptx);
 zt_status zt_cuda_start(void);
 zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes);
 zt_status zt_cuda_send(void *target, const void *source, size_t bytes);

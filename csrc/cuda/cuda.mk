@@ -1,12 +1,12 @@
 # Builds the CUDA extension in $(BUILD): make -C csrc -f cuda/cuda.mk
 #
-#   ARCHS=90                   machine code for these architectures, and PTX for later ones
+#   ARCHS="90 75"              machine code for these architectures, and PTX for later ones
 #   FAMILIES="arithmetic ..."  the float kernels of these families alone; other ops are refused
 #   NVCCFLAGS="-Xptxas -v"
 #   cuda/range.o               as the goal: that one unit
 
 BUILD ?= ../build/cuda
-ARCHS ?= 80 90
+ARCHS ?= 75 80 90
 NVCC ?= nvcc
 PYTHON ?= python3
 CFLAGS ?= -O2
@@ -14,9 +14,15 @@ FAMILIES = $(basename $(notdir $(wildcard ops/*.def)))
 FLOATS = FLOAT32 FLOAT64
 INTEGERS = BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64
 
-# The oldest architecture's PTX serves all, so the compiler's front end runs once.
-PTX = compute_$(firstword $(ARCHS))
-TARGETS = $(foreach code,$(ARCHS:%=sm_%) $(PTX),-gencode=arch=$(PTX),code=$(code))
+SORTED_ARCHS := $(shell echo '$(ARCHS)' | tr -d . | grep -Eo '[0-9]+' | sort -nu)
+$(if $(SORTED_ARCHS),,$(error ARCHS is '$(ARCHS)'; it takes compute capabilities, such as '75 90'))
+
+# The oldest PTX of a group serves all of it, so the compiler's front end runs once a group. The
+# cards before sm_80 are a group apart, since they lack instructions that round to 16 bits.
+group_targets = $(foreach ptx,$(addprefix compute_,$(firstword $1)),\
+	$(foreach code,$(1:%=sm_%) $(ptx),-gencode=arch=$(ptx),code=$(code)))
+TARGETS = $(strip $(call group_targets,$(filter 7%,$(SORTED_ARCHS))) \
+	$(call group_targets,$(filter-out 7%,$(SORTED_ARCHS))))
 
 # No contraction: results are the same bits as on the CPU. 177 is "declared but not used".
 COMPILE ?= $(NVCC) -std=c++17 -O2 --fmad=false $(TARGETS) -Xfatbin=-compress-all \
@@ -29,13 +35,14 @@ LINK ?= $(NVCC) -shared $(TARGETS) -L$(LIBRARIES) \
 
 PYTHON_INCLUDE := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
 C_FLAGS = -std=c11 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -Wextra \
-	-Wno-unused-parameter -Wno-missing-field-initializers -isystem '$(PYTHON_INCLUDE)' $(CFLAGS)
+	-Wno-unused-parameter -Wno-missing-field-initializers -isystem '$(PYTHON_INCLUDE)' $(CFLAGS) \
+	-DZT_ARCHS=$(shell echo $(SORTED_ARCHS) | tr ' ' ,)
 
 all: $(BUILD)/_ztensor_cuda.so
 
 # $(call record,file,text) rewrites the file if the text has changed, and so remakes what needs it.
 record = $(shell mkdir -p $(BUILD); echo '$2' | cmp -s - $1 || echo '$2' > $1)
-$(call record,$(BUILD)/command,$(COMPILE))
+$(call record,$(BUILD)/command,$(COMPILE) $(SORTED_ARCHS))
 
 # $(call unit,object,source,command)
 define unit

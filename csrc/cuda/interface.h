@@ -5,8 +5,8 @@
 
 #define ZT_CUDA_CAPSULE "ztensor._ztensor_cuda.interface"
 
-/* Differs between builds whose op tables or back ends do not fit each other. */
-#define ZT_CUDA_FINGERPRINT (ZT_OP_COUNT << 16 | sizeof(zt_backend))
+/* Differs between builds whose op tables, back ends or interfaces do not fit each other. */
+#define ZT_CUDA_FINGERPRINT (ZT_OP_COUNT << 16 | (sizeof(zt_backend) + sizeof(zt_cuda_interface)))
 
 typedef struct zt_cuda_interface {
     size_t fingerprint;
@@ -23,6 +23,8 @@ typedef struct zt_cuda_interface {
     zt_status (*synchronize)(void);
     /* Makes a cudaStream_t of another library wait for the work queued so far. */
     zt_status (*hand_over)(uintptr_t stream);
+    /* Like count_devices, but fails too if this build has no code for the first GPU. */
+    zt_status (*check_device)(void);
 } zt_cuda_interface;
 
 extern const zt_cuda_interface zt_cuda;

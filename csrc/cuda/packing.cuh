@@ -46,10 +46,10 @@ template <class T, int N> ZT_INLINE void pack(const T *x, zt_dtype, packet<T, N>
         p.elements[i] = x[i];
 }
 
-/* 16-bit floats are rounded in pairs, the first in the low half, which a GPU does several times as
- * fast. As in math/convert.h, NaN keeps its sign. */
+/* 16-bit floats are rounded in pairs, the first in the low half, which a GPU from sm_80 on does
+ * several times as fast. As in math/convert.h, NaN keeps its sign. */
 template <zt_dtype dtype> ZT_INLINE uint32_t round_pair(float first, float second) {
-#ifdef __CUDA_ARCH__
+#if __CUDA_ARCH__ >= 800
     uint32_t pair;
     if constexpr (dtype == ZT_FLOAT16)
         asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));

@@ -55,9 +55,17 @@ zt_status zt_cuda_count_devices(int *count) {
     return ZT_OK;
 }
 
-zt_status zt_cuda_start(void) {
-    int count;
+zt_status zt_cuda_check_device(void) {
+    int count, major, minor, driver;
     ZT_TRY(zt_cuda_count_devices(&count));
+    ZT_CUDA_TRY(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, 0);
+    ZT_CUDA_TRY(cudaDeviceGetAttribute, &minor, cudaDevAttrComputeCapabilityMinor, 0);
+    ZT_CUDA_TRY(cudaDriverGetVersion, &driver);
+    return zt_cuda_check_architecture(10 * major + minor, driver >= CUDART_VERSION);
+}
+
+zt_status zt_cuda_start(void) {
+    ZT_TRY(zt_cuda_check_device());
     zt::device_scope scope;
     ZT_TRY(scope.enter());
     ZT_CUDA_TRY(cudaDeviceGetAttribute, &multiprocessor_count, cudaDevAttrMultiProcessorCount, 0);

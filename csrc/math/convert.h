@@ -40,12 +40,6 @@ ZT_INLINE uint16_t half_of_float(float x) {
     return (uint16_t)(half | (bits_of_float(x) >> 16 & 0x8000));
 }
 
-ZT_INLINE uint16_t bfloat_of_float(float x) {
-    uint16_t bfloat;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bfloat) : "f"(x));
-    return (uint16_t)(bfloat | (bits_of_float(x) >> 16 & 0x8000));
-}
-
 #else
 
 ZT_INLINE float float_of_half(uint16_t half) {
@@ -64,12 +58,18 @@ ZT_INLINE uint16_t half_of_float(float x) {
     return (uint16_t)(half | (bits_of_float(x) >> 16 & 0x8000));
 }
 
+#endif
+
 ZT_INLINE uint16_t bfloat_of_float(float x) {
     uint32_t bits = bits_of_float(x);
+#if __CUDA_ARCH__ >= 800
+    uint16_t bfloat;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bfloat) : "f"(x));
+    return (uint16_t)(bfloat | (bits >> 16 & 0x8000));
+#else
     return (uint16_t)(x != x ? bits >> 16 | 0x40 : shift_rounding(bits, 16));
-}
-
 #endif
+}
 
 /* Rounding to odd, after which rounding to a 16-bit float is as if it were the only one. */
 ZT_INLINE float float_to_odd(double x) {

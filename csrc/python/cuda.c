@@ -11,8 +11,8 @@ static const zt_cuda_interface *load(py_call *call) {
     if (!module && PyErr_ExceptionMatches(PyExc_ModuleNotFoundError)) {
         PyErr_Clear();
         py_fail(call, PyExc_RuntimeError,
-                "cuda is not available: ztensor was built without it; install it again with nvcc "
-                "on the PATH");
+                "cuda is not available: ztensor was built without it; install it again with "
+                "ZTENSOR_CUDA=1, and the nvcc of CUDA 12 or later on the PATH");
     }
     PyObject *capsule = module ? py_hold(call, PyObject_GetAttrString(module, "interface")) : NULL;
     const zt_cuda_interface *cuda = capsule ? PyCapsule_GetPointer(capsule, ZT_CUDA_CAPSULE) : NULL;
@@ -99,6 +99,11 @@ static PyObject *device_count(py_call *call, PyObject *unused) {
     return py_hold(call, PyLong_FromLong(count));
 }
 
+static PyObject *check_device(py_call *call, PyObject *unused) {
+    const zt_cuda_interface *cuda = load(call);
+    return cuda && is_available(call, cuda->check_device()) ? Py_None : NULL;
+}
+
 static PyObject *synchronize(py_call *call, PyObject *unused) {
     const zt_cuda_interface *cuda = py_cuda(call);
     return cuda && PY_RUN(call, INT_MAX, cuda->synchronize()) ? Py_None : NULL;
@@ -148,12 +153,14 @@ static PyObject *download(py_call *call, PyObject *array) {
 }
 
 PY_METHOD(device_count, "device_count")
+PY_METHOD(check_device, "check_device")
 PY_METHOD(synchronize, "synchronize")
 PY_METHOD(upload, "to")
 PY_METHOD(download, "to")
 
 static PyMethodDef methods[] = {
     {"device_count", device_count_method, METH_NOARGS, "Raises RuntimeError if there is none."},
+    {"check_device", check_device_method, METH_NOARGS, "Raises RuntimeError if it is of no use."},
     {"synchronize", synchronize_method, METH_NOARGS, NULL},
     {"upload", upload_method, METH_O, "A copy of an ndarray on cuda, with the same strides."},
     {"download", download_method, METH_O, "A dense copy of a device array as an ndarray."},
