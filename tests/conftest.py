@@ -1,4 +1,5 @@
 import functools
+import importlib
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,14 @@ def cuda(device):
 def gpu(cuda, pytestconfig):
     if pytestconfig.getoption("emulated"):
         pytest.skip("needs a real GPU")
+
+
+@pytest.fixture(scope="session")
+def emulator(cuda, pytestconfig):
+    """The extension module that holds it."""
+    if not pytestconfig.getoption("emulated"):
+        pytest.skip("needs the emulator")
+    return importlib.import_module("ztensor._ztensor_cuda")
 
 
 @pytest.fixture(scope="session")

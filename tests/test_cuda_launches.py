@@ -1,7 +1,6 @@
 """How many kernels an op launches, which the emulator counts."""
 
 import ctypes
-import importlib
 
 import numpy as np
 import pytest
@@ -14,11 +13,8 @@ from support import arrays_in, lookup, map_arrays
 
 
 @pytest.fixture
-def launches(cuda, pytestconfig):
-    if not pytestconfig.getoption("emulated"):
-        pytest.skip("needs the emulator")
-    emulator = ctypes.CDLL(importlib.import_module("ztensor._ztensor_cuda").__file__)
-    counter = ctypes.c_int64.in_dll(emulator, "emulated_launches")
+def launches(emulator):
+    counter = ctypes.c_int64.in_dll(ctypes.CDLL(emulator.__file__), "emulated_launches")
 
     def count(op, *operands, **parameters):
         operands, parameters = map_arrays(to_device, (operands, parameters))

@@ -7,7 +7,16 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <tuple>
+
 #include "device_functions.h"
+
+#define CUDART_VERSION 13000
+
+/* The sanitizer does not look into memcpy. */
+#ifdef __SANITIZE_ADDRESS__
+extern "C" void *memcpy(void *, const void *, size_t) noexcept asm("checked_memcpy");
+#endif
 
 enum cudaError_t {
     cudaSuccess,
@@ -23,7 +32,11 @@ const char *cudaGetErrorString(cudaError_t error);
 
 /* Devices */
 
-enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount,
+    cudaDevAttrComputeCapabilityMajor,
+    cudaDevAttrComputeCapabilityMinor,
+};
 
 cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
@@ -85,6 +98,19 @@ struct cudaLaunchConfig_t {
 
 namespace emulator {
 
+struct region {
+    void *start;
+    size_t bytes;
+
+    bool holds(const void *data) const { return (uintptr_t)data - (uintptr_t)start < bytes; }
+};
+
+/* Device memory, and the local memory of the kernels' threads. */
+extern const region arena, stacks;
+
+/* Tells the checks of its accesses about the kernel that the calling thread is going to run. */
+void watch_kernel(region parameters);
+
 /* Holds the one device, whose memory can be touched only meanwhile. */
 struct device_access {
     device_access();
@@ -97,7 +123,7 @@ bool is_device_memory(const void *data, size_t bytes);
 /* Ends the process, for what a GPU would answer with a fault, a hang or garbage. */
 [[noreturn]] void fault(const char *reason);
 
-cudaError_t launch(const cudaLaunchConfig_t &config, void (*thread)(void *), void *context);
+cudaError_t launch(const cudaLaunchConfig_t &config, void (*thread)(void *), region context);
 
 } // namespace emulator
 
@@ -105,6 +131,9 @@ template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments &&...arguments) {
     static_assert((sizeof(Parameters) + ... + 0) <= 4096, "a kernel takes 4 KiB of parameters");
-    auto thread = [&] { kernel(arguments...); };
-    return emulator::launch(*config, [](void *own) { (*(decltype(thread) *)own)(); }, &thread);
+    auto thread = [kernel, copies = std::tuple<Parameters...>(arguments...)] {
+        std::apply(kernel, copies);
+    };
+    return emulator::launch(*config, [](void *own) { (*(decltype(thread) *)own)(); },
+                            {&thread, sizeof thread});
 }

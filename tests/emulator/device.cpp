@@ -29,8 +29,13 @@ const char *cudaGetErrorString(cudaError_t) {
     return "refused by the emulator";
 }
 
+static int setting(const char *name, int standard) {
+    const char *text = getenv(name);
+    return text ? atoi(text) : standard;
+}
+
 cudaError_t cudaDriverGetVersion(int *version) {
-    *version = 13000;
+    *version = setting("EMULATED_DRIVER", CUDART_VERSION);
     return cudaSuccess;
 }
 
@@ -48,9 +53,12 @@ cudaError_t cudaSetDevice(int device) {
     return device == 0 ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
-/* So few that grid-stride loops go round on small inputs. */
-cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int device) {
-    *value = 2;
+/* So few multiprocessors that grid-stride loops go round on small inputs. */
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
+    int card = setting("EMULATED_CARD", 90);
+    *value = attribute == cudaDevAttrComputeCapabilityMajor   ? card / 10
+             : attribute == cudaDevAttrComputeCapabilityMinor ? card % 10
+                                                              : 2;
     return cudaSetDevice(device);
 }
 

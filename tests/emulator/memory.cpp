@@ -45,11 +45,9 @@ bool is_poison(const char *begin, const char *end) {
     return std::all_of(begin, end, [](char byte) { return byte == POISON; });
 }
 
-bool is_in_arena(const void *data) {
-    return (uintptr_t)data - (uintptr_t)arena < ARENA_BYTES;
-}
-
 } // namespace
+
+const emulator::region emulator::arena = {::arena, ARENA_BYTES};
 
 emulator::device_access::device_access() {
     device.lock();
@@ -57,7 +55,7 @@ emulator::device_access::device_access() {
 }
 
 emulator::device_access::~device_access() {
-    mprotect(arena, open_bytes, PROT_NONE);
+    mprotect(arena.start, open_bytes, PROT_NONE);
     device.unlock();
 }
 
@@ -114,7 +112,7 @@ cudaError_t cudaFreeAsync(void *data, cudaStream_t) {
 cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t) {
     emulator::device_access access;
-    bool to_device = is_in_arena(target), from_device = is_in_arena(source);
+    bool to_device = emulator::arena.holds(target), from_device = emulator::arena.holds(source);
     if ((kind != cudaMemcpyDefault && kind != to_device + 2 * from_device) ||
         (to_device && !emulator::is_device_memory(target, bytes)) ||
         (from_device && !emulator::is_device_memory(source, bytes)))

@@ -22,6 +22,11 @@ __attribute__((visibility("default"))) int64_t emulated_launches;
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 __shared__ __align__(16) char zt_dynamic_shared[MOST_SHARED_BYTES];
 
+const emulator::region emulator::stacks = {mmap(nullptr, MOST_THREADS *STACK_BYTES,
+                                                PROT_READ | PROT_WRITE,
+                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+                                           MOST_THREADS * STACK_BYTES};
+
 namespace {
 
 struct fiber {
@@ -42,7 +47,7 @@ struct warp {
 
 void (*body)(void *), *body_context;
 bool backwards;
-unsigned thread_count, started, alive, current;
+unsigned thread_count, started, alive, current, fiber_count;
 thread threads[MOST_THREADS];
 warp warps[MOST_THREADS / 32];
 std::vector<unsigned> at_barrier;
@@ -140,8 +145,7 @@ fiber *idle_fiber() {
     ucontext_t context;
     getcontext(&context);
     context.uc_stack.ss_size = STACK_BYTES;
-    context.uc_stack.ss_sp = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    context.uc_stack.ss_sp = (char *)emulator::stacks.start + fiber_count++ * STACK_BYTES;
     makecontext(&context, run_threads, 0);
     fiber *const made = running = new fiber;
     if (!_setjmp(scheduler.place))
@@ -211,16 +215,17 @@ emulator::meeting emulator::meet(unsigned mask, uint64_t value, int source) {
 }
 
 cudaError_t emulator::launch(const cudaLaunchConfig_t &config, void (*code)(void *),
-                             void *context) {
+                             region context) {
     if (!is_valid(config))
         return cudaErrorInvalidConfiguration;
     device_access access;
+    watch_kernel(context);
     emulated_launches++;
     gridDim = config.gridDim;
     blockDim = config.blockDim;
     thread_count = blockDim.x * blockDim.y * blockDim.z;
     body = code;
-    body_context = context;
+    body_context = context.start;
     running = &scheduler;
     backwards = !backwards;
     uint64_t blocks = (uint64_t)gridDim.x * gridDim.y * gridDim.z;
