@@ -11,7 +11,15 @@ import ztensor as zt
 from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
 from specs.matrices import definite
-from support import BFLOAT16, FLOATS, LAYOUTS, arrays_in, lookup, lookup_backward, map_arrays
+from support import (
+    BFLOAT16,
+    FLOAT64,
+    LAYOUTS,
+    arrays_in,
+    lookup,
+    lookup_backward,
+    map_arrays,
+)
 
 
 @dataclasses.dataclass
@@ -63,7 +71,7 @@ def _jobs_of_op(spec):
         calls = list(spec.calls(Maker(np.dtype(dtype))))
         for call in calls[turn :: max(3, len(calls) // 4)]:
             yield from both_ways(spec, *map_arrays(lambda x, f=lay_out: f(np.asarray(x)), call))
-    make = Maker(spec.dtypes[-1] if FLOATS[3] not in spec.dtypes else FLOATS[3])
+    make = Maker(spec.dtypes[-1] if FLOAT64 not in spec.dtypes else FLOAT64)
     for valid in both_ways(spec, *next(itertools.islice(spec.calls(make), 1, None))):
         yield from _refused_variants(valid)
     if not isinstance(spec, ElementwiseSpec) or spec.name in ("exp", "multiply", "clip"):
@@ -92,7 +100,7 @@ def _recycled():
 
 
 def _large_matrices():
-    x = definite(Maker(FLOATS[3]), (100, 100))
+    x = definite(Maker(FLOAT64), (100, 100))
     yield job(zt.matmul, x, x.T)
     yield job(zt.backward.matrix_power, x, x, -3)
     yield job(zt.linalg.slogdet, x)

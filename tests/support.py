@@ -2,19 +2,33 @@
 
 import contextlib
 import operator
+from importlib.util import find_spec
 
-import ml_dtypes
 import numpy as np
+import pytest
 
 import ztensor as zt
 from ztensor import _ztensor
 
 ISAS = _ztensor.supported_isas()
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+# `make gpu-report` does without ml_dtypes. Then BFLOAT16 is in none of the groups below.
+if find_spec("ml_dtypes"):
+    from ml_dtypes import bfloat16, finfo
+
+    BFLOAT16 = np.dtype(bfloat16)
+    HALVES = (np.dtype("float16"), BFLOAT16)
+else:
+    from numpy import finfo
+
+    BFLOAT16 = np.dtype("V2")
+    HALVES = (np.dtype("float16"),)
+needs_bfloat16 = pytest.mark.skipif(BFLOAT16 not in HALVES, reason="needs ml_dtypes")
+
+FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 BOOL = (np.dtype(bool),)
 INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4, 8))
-FLOATS = (np.dtype("float16"), BFLOAT16, np.dtype("float32"), np.dtype("float64"))
+FLOATS = (*HALVES, FLOAT32, FLOAT64)
 COMPLEX = (np.dtype("complex64"), np.dtype("complex128"))
 REALS = BOOL + INTEGERS + FLOATS
 
@@ -83,7 +97,7 @@ def assert_same(got, want, ulps=0):
     if want.dtype not in FLOATS or want.size == 0:
         np.testing.assert_array_equal(got, want)
         return
-    eps = float(ml_dtypes.finfo(want.dtype).eps)
+    eps = float(finfo(want.dtype).eps)
     with np.errstate(invalid="ignore"):
         got, want = got.astype("float64"), want.astype("float64")
     if ulps == 0:

@@ -9,7 +9,7 @@ import ztensor as zt
 from on_device import to_device, to_host
 from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
-from support import COMPLEX, FLOATS, REALS, assert_same, lookup, lookup_backward
+from support import COMPLEX, FLOATS, HALVES, REALS, assert_same, lookup, lookup_backward
 from ztensor import _ztensor
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -55,12 +55,25 @@ def test_every_conversion(lib, source, rng):
         assert_same(lib.astype(x, target), zt.astype(x, target))
 
 
-@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
 def test_every_16_bit_float_keeps_its_value_and_sign(lib, dtype):
     x = np.arange(1 << 16, dtype="uint16").view(dtype)
     assert_same(lib.astype(lib.astype(x, "float32"), dtype), x)
     assert_same(lib.signbit(x), x.view("int16") < 0)
     assert_same(lib.copysign(x, -1.0).view("int16") < 0, np.ones(x.shape, bool))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_the_ops_on_signs_give_nan_its_sign(lib, dtype):
+    nans = np.resize(np.array([np.nan, -np.nan], dtype), LENGTH)
+    is_negative = np.arange(LENGTH) % 2 == 1
+    for result, want in [
+        (lib.negative(nans), ~is_negative),
+        (lib.abs(nans), np.zeros(LENGTH, bool)),
+        (lib.copysign(nans[1:], nans[:-1]), is_negative[:-1]),
+    ]:
+        assert_same(result.view(f"i{dtype.itemsize}") < 0, want)
+        assert_same(result, nans[: len(want)])
 
 
 @pytest.mark.parametrize("dtype", REALS, ids=str)

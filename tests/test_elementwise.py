@@ -12,7 +12,16 @@ from hypothesis.extra import numpy as hnp
 import ztensor as zt
 from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
-from support import BFLOAT16, BOOL, FLOATS, INTEGERS, LAYOUTS, REALS, assert_same
+from support import (
+    BFLOAT16,
+    BOOL,
+    HALVES,
+    INTEGERS,
+    LAYOUTS,
+    REALS,
+    assert_same,
+    needs_bfloat16,
+)
 
 NUMPY_REALS = [dtype for dtype in REALS if dtype != BFLOAT16]
 LIKE_NUMPY = """add subtract multiply remainder floor_divide maximum minimum negative abs sign
@@ -119,13 +128,14 @@ def test_random_shapes_dtypes_and_layouts(lib, spec):
     check()
 
 
+@needs_bfloat16
 def test_bfloat16_promotion(lib):
     x = np.ones(3, BFLOAT16)
     assert lib.add(x, 0.1).dtype == lib.add(x, 2).dtype == lib.add(x, np.int8(1)).dtype == BFLOAT16
     assert lib.add(x, np.ones(3, "float16")).dtype == lib.add(x, np.int16(1)).dtype == "float32"
 
 
-@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
 def test_16_bit_floats_convert_exactly(lib, dtype, isa):
     every = np.arange(2**16, dtype="uint16").view(dtype)
     with np.errstate(all="ignore"):

@@ -7,7 +7,10 @@ import ztensor as zt
 from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
 from support import (
+    FLOAT32,
+    FLOAT64,
     FLOATS,
+    HALVES,
     ISAS,
     LAYOUTS,
     arrays_in,
@@ -19,7 +22,6 @@ from support import (
     using_threads,
 )
 
-FLOAT32, FLOAT64 = FLOATS[2:]
 ELEMENTWISE = [spec for spec in SPECS if isinstance(spec, ElementwiseSpec)]
 DIFFERENTIABLE = [spec for spec in SPECS if lookup_backward(zt, spec.name)]
 
@@ -64,7 +66,7 @@ def test_agrees_with_the_reference_in_every_dtype(lib, spec):
             with np.errstate(all="ignore"):
                 want = spec.reference(*operands, **parameters)
             got = lookup(lib, spec.name)(*operands, **parameters)
-            assert_same(got, want, min(spec.ulps, 16) if dtype in FLOATS[:2] else spec.ulps)
+            assert_same(got, want, min(spec.ulps, 16) if dtype in HALVES else spec.ulps)
             assert_same(operands, before)
 
 

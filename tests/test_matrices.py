@@ -14,9 +14,8 @@ from numpy.linalg import LinAlgError
 import ztensor as zt
 from specs.base import Maker
 from specs.matrices import SPECS, definite, regular
-from support import FLOATS, LAYOUTS, REALS, assert_same, lookup, lookup_backward
+from support import FLOAT32, FLOAT64, FLOATS, LAYOUTS, REALS, assert_same, lookup, lookup_backward
 
-FLOAT32, FLOAT64 = FLOATS[2:]
 REFERENCES = {spec.name: spec.reference for spec in SPECS}
 FACTORISATIONS = ["linalg.inv", "linalg.det", "linalg.slogdet", "linalg.cholesky"]
 # Past the side at which the CPU hands over to LAPACK, and one whose products go to the BLAS.

@@ -10,9 +10,8 @@ from numpy.linalg import LinAlgError
 import ztensor as zt
 from specs.base import Maker
 from specs.matrices import matrix_power, regular
-from support import FLOATS, INTEGERS, LAYOUTS, assert_same
+from support import FLOAT32, FLOAT64, INTEGERS, LAYOUTS, assert_same
 
-FLOAT32, FLOAT64 = FLOATS[2:]
 FIBONACCI = np.array([[1, 1], [1, 0]])
 SHEAR = np.array([[1.0, 1.0], [0.0, 1.0]])
 # Past the side up to which the CPU fuses a whole power. The first one's products go to the BLAS,

@@ -14,8 +14,8 @@ import ztensor as zt
 from specs.base import Maker
 from specs.reductions import SPECS
 from support import (
-    BFLOAT16,
     FLOATS,
+    HALVES,
     INTEGERS,
     ISAS,
     LAYOUTS,
@@ -257,7 +257,8 @@ def test_partial_results_stay_in_range(lib):
     assert_same(lib.mean(np.full(100, 3e38, "float32")), np.float32(3e38))
     assert_same(lib.std(np.array([3e38, -3e38], "float32")), np.float32(3e38))
     assert_same(lib.mean(np.full(100, 6e4, "float16")), np.float16(6e4))
-    assert_same(lib.sum(np.ones(1024, BFLOAT16)), np.array(1024, BFLOAT16))
+    for dtype in HALVES:
+        assert_same(lib.sum(np.ones(4096, dtype)), np.array(4096, dtype))
     assert lib.prod(np.repeat([2.0**1000, 2.0**-1000], 50)) == 1
 
 

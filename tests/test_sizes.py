@@ -9,7 +9,7 @@ import ztensor as zt
 from jobs import Job
 from specs import SPECS
 from specs.base import Maker
-from support import FLOATS, arrays_in, lookup, lookup_backward, map_arrays
+from support import FLOAT32, arrays_in, lookup, lookup_backward, map_arrays
 
 HUGE = 2**40
 
@@ -30,7 +30,7 @@ def stretched(call, length, new_length):
 
 def empty_calls(spec):
     """Calls, each with a length that only its empty arrays have."""
-    make = Maker(FLOATS[2] if FLOATS[2] in spec.dtypes else spec.dtypes[-1])
+    make = Maker(FLOAT32 if FLOAT32 in spec.dtypes else spec.dtypes[-1])
     for call in spec.calls(make):
         shapes = [x.shape for x in arrays_in(call)]
         lengths = {n for shape in shapes if 0 in shape for n in shape}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from support import BOOL, FLOATS, INTEGERS
+from support import BOOL, FLOATS, HALVES, INTEGERS
 
 from .base import SHAPES, Spec, call, elementwise, floating
 
@@ -16,7 +16,7 @@ def rounded(x, decimals=0):
     """In the precision that the op works in, which for the 16-bit floats is not NumPy's."""
     if x.dtype.kind == "b":
         return x
-    wide = x.astype("float32") if x.dtype in FLOATS[:2] else x
+    wide = x.astype("float32") if x.dtype in HALVES else x
     return np.asarray(np.round(wide, decimals)).astype(x.dtype)
 
 
