@@ -1,89 +1,124 @@
-"""Times ops on a GPU beside PyTorch and CuPy, with CUDA events: python -m benchmarks.cuda
+"""Times ops on a GPU, beside PyTorch and CuPy where they are installed: python -m benchmarks.cuda
 
-All three libraries work on the same memory, in the same stream, and allocate their results.
+All the libraries work on the same memory, in the same stream, and allocate their results.
 """
 
 import argparse
 import math
 import re
 import statistics
+import time
 from typing import Any
-
-import cupy
-import torch
 
 import ztensor as zt
 
-from .cuda_cases import SIZE, Case, cases, uniform
-from .libraries import Function
+from .cuda_cases import Case, Operands, cases
+from .cuda_libraries import PyTorchOnCuda, installed
+from .libraries import Function, Library
+
+# Long enough that the wait at the end of a batch does not count.
+BATCH_SECONDS = 0.005
 
 
-def microseconds(function: Function, operands: list[Any], calls: int) -> float:
+def seconds_a_call(function: Function, operands: list[Any], calls: int) -> float:
+    zt.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(calls):
+        function(*operands)
+    zt.cuda.synchronize()
+    return (time.perf_counter() - start) / calls
+
+
+def microseconds(function: Function, operands: list[Any]) -> float:
     """The median of five batches of calls."""
-    function(*operands)
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(6)]
-    function(*operands)  # so that the GPU is already busy at the first event
-    events[0].record()
-    for event in events[1:]:
-        for _ in range(calls):
-            function(*operands)
-        event.record()
-    events[-1].synchronize()
-    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:])) * 1e3 / calls
+    function(*operands)  # which loads the kernel
+    calls = math.ceil(BATCH_SECONDS / seconds_a_call(function, operands, 1))
+    return 1e6 * statistics.median(seconds_a_call(function, operands, calls) for _ in range(5))
 
 
-def tensors_in(result: Any) -> list[torch.Tensor]:
-    parts = result if isinstance(result, tuple | list) else [result]
-    return [part if isinstance(part, torch.Tensor) else torch.from_dlpack(part) for part in parts]
+def prepare(library: Library, case: Case, operands: list[Any]) -> tuple[Any, list[Any]]:
+    """The library's function, if it has one, and its arguments."""
+    arguments = [library.array(x) for x in operands]
+    if case.is_gradient:
+        return library.gradient(case.op, case.parameters, None), arguments
+    return library.op(case.op, case.parameters), arguments
 
 
-def run(case: Case, copy_rate: float) -> float:
-    """Prints one row, and returns PyTorch's time over ours."""
+def results_of(library: Library, case: Case, operands: list[Any]) -> list[Any]:
+    function, arguments = prepare(library, case, operands)
+    result = function(*arguments)
+    return list(result) if isinstance(result, tuple | list) else [result]
+
+
+def measure(case: Case, libraries: dict[str, Library]) -> tuple[dict[str, float], int]:
+    """Each library's time, and the bytes that a call reads and writes."""
     operands = case.operands()
-    ours = [zt.from_dlpack(x) for x in operands]
-    in_cupy = [cupy.from_dlpack(x) for x in operands]
-    results = tensors_in(case.ztensor(*ours))
-    for got, want in zip(results, tensors_in(case.torch(*operands)), strict=True):
-        close = torch.isclose(got.double(), want.double(), rtol=1e-2, atol=1e-2, equal_nan=True)
-        if close.double().mean() < 0.99:
-            raise SystemExit(f"{case.group} {case.name}: the result differs from PyTorch's")
+    results = results_of(libraries["ztensor"], case, operands)
+    if isinstance(peer := libraries.get("PyTorch"), PyTorchOnCuda):
+        pairs = zip(results, results_of(peer, case, operands), strict=True)
+        if not all(peer.agrees(got, want) for got, want in pairs):
+            raise ValueError("the result differs from PyTorch's")
+    times = {}
+    for name, library in libraries.items():
+        function, arguments = prepare(library, case, operands)
+        times[name] = microseconds(function, arguments) if function else math.nan
+    return times, sum(x.size * x.dtype.itemsize for x in operands + results)
 
-    calls = 300 if case.group == "overhead" else 3
-    own_time = microseconds(case.ztensor, ours, calls)
-    torch_time = microseconds(case.torch, operands, calls)
-    cupy_time = microseconds(case.cupy, in_cupy, calls) if case.cupy else math.nan
-    share = sum(x.nbytes for x in operands + results) / own_time / copy_rate
-    print(
-        f"{case.group:<18}{case.name:<28}{own_time:9.1f}{torch_time:9.1f}{cupy_time:9.1f}"
-        f"{torch_time / own_time:8.2f}{share:7.0%}",
-        flush=True,
-    )
-    return torch_time / own_time
+
+def best_copy_rate(make: Operands, libraries: dict[str, Library]) -> float:
+    """In bytes a microsecond."""
+    times, moved = measure(Case("", "", make.several(1, "float32", make.size), "copy"), libraries)
+    fastest = min(times, key=times.__getitem__)
+    print(f"The fastest copy, {fastest}'s, moves {moved / times[fastest] / 1e3:.1f} GB/s")
+    return moved / times[fastest]
+
+
+def summarise(title: str, figures: dict[str, dict[str, float]]) -> None:
+    print(f"\n{title}")
+    for group, found in figures.items():
+        worst = min(found, key=found.__getitem__)
+        mean = statistics.geometric_mean(found.values())
+        print(f"{group:<18}geometric mean {mean:5.2f}, worst {found[worst]:5.2f} ({worst})")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regex for 'group name'")
     parser.add_argument("--no-cupy", action="store_true", help="it compiles each kernel first")
+    parser.add_argument(
+        "--size", type=int, default=26, choices=range(14, 31), metavar="N", help="2^N elements"
+    )
     options = parser.parse_args()
 
-    torch.manual_seed(0)
-    source = uniform("float32", SIZE)
-    copy_rate = 2 * source.nbytes / microseconds(torch.empty_like(source).copy_, [source], 20)
-    print(f"{torch.cuda.get_device_name()}: a copy moves {copy_rate / 1e6:.2f} TB/s")
-    print(f"PyTorch {torch.__version__}, CuPy {cupy.__version__}; microseconds a call")
-    print(f"{'':<46}{'ztensor':>9}{'PyTorch':>9}{'CuPy':>9}{'ratio':>8}{'copy':>7}")
+    make, libraries = Operands(1 << options.size), installed(not options.no_cupy)
+    print(*(library.version for library in libraries.values()), sep=", ")
+    copy_rate = best_copy_rate(make, libraries)
+    print(f"{f'Microseconds a call, on 2^{options.size} elements':<46}", end="")
+    print(*(f"{name:>10}" for name in [*libraries, "of a copy"]), sep="")
+    shares: dict[str, dict[str, float]] = {}
     ratios: dict[str, dict[str, float]] = {}
-    for case in cases():
-        if re.search(options.pattern, f"{case.group} {case.name}"):
-            case.cupy = None if options.no_cupy else case.cupy
-            ratios.setdefault(case.group, {})[case.name] = run(case, copy_rate)
+    failures = 0
+    for case in cases(make):
+        if not re.search(options.pattern, f"{case.group} {case.name}"):
+            continue
+        print(f"{case.group:<18}{case.name:<28}", end="", flush=True)
+        try:
+            times, moved = measure(case, libraries)
+        except Exception as error:  # the other cases are still worth their figures
+            print(f"FAILED: {error!r}")
+            failures += 1
+            continue
+        share = moved / times["ztensor"] / copy_rate
+        print(*(f"{each:10.1f}" for each in times.values()), f"{share:10.0%}", sep="", flush=True)
+        shares.setdefault(case.group, {})[case.name] = share
+        if "PyTorch" in times:
+            ratios.setdefault(case.group, {})[case.name] = times["PyTorch"] / times["ztensor"]
 
-    print("\nPyTorch's time over ztensor's")
-    for group, found in ratios.items():
-        worst = min(found, key=found.__getitem__)
-        mean = statistics.geometric_mean(found.values())
-        print(f"{group:<18}geometric mean {mean:5.2f}, worst {found[worst]:5.2f} ({worst})")
+    summarise("ztensor's bytes a second over a copy's", shares)
+    if ratios:
+        summarise("PyTorch's time over ztensor's", ratios)
+    if failures:
+        raise SystemExit(f"{failures} cases failed")
 
 
 if __name__ == "__main__":

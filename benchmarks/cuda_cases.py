@@ -1,21 +1,17 @@
-"""What benchmarks/cuda.py times."""
+"""What benchmarks/cuda.py times. `size` is the number of elements in a large operand."""
 
 import dataclasses
 import functools
 import itertools
-import re
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import cupy
-import cupyx.scipy.special
-import torch
+import numpy as np
 
 import ztensor as zt
 
-from .libraries import Function, PyTorch
-
-SIZE, SIDE, SMALL = 1 << 26, 1 << 13, 1000
+SMALL = 1000
 ANY, POSITIVE, UNIT = (-5, 5), (0.1, 30), (-0.99, 0.99)
 
 STREAMING = "negative abs sign square floor round relu relu6 leaky_relu hardtanh hardshrink"
@@ -38,226 +34,150 @@ RANGES = {
 }
 PARAMETERS = {"polygamma": {"n": 4}}
 WITHOUT_GRADIENT = {"isnan", "less", "floor_divide", "gammainc", "gammaincc"}
-CUPY_NAMES = {"sigmoid": "expit", "lgamma": "gammaln", "pow": "power", "log_sigmoid": "log_expit"}
-CUPY_NAMES |= {name: f"arc{name[1:]}" for name in RANGES if re.match("a(sin|cos|tan)", name)}
-CUPY_NAMES |= dict.fromkeys(["ldexp", "polygamma", "softplus"], "")  # other signatures
 
 
 @dataclasses.dataclass
 class Case:
     group: str
     name: str
-    # Makes the operands, as PyTorch tensors.
-    operands: Callable[[], list[torch.Tensor]]
-    ztensor: Function
-    torch: Function
-    cupy: Function | None = None
+    operands: Callable[[], list[zt.Tensor]]
+    op: str
+    parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # Then the first operand is dout.
+    is_gradient: bool = False
 
 
-def uniform(dtype: str, shape: Any, bounds: tuple[float, float] = ANY) -> torch.Tensor:
-    return torch.empty(shape, device="cuda").uniform_(*bounds).to(getattr(torch, dtype))
+class Operands:
+    """Cuts operands from one stock of random numbers, since drawing each would take too long."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.side = size, math.isqrt(size)
+        self.rng = np.random.default_rng(0)
+        self.stock = zt.tensor(self.rng.random(3 * size + SMALL, "float32"), device="cuda")
+
+    def uniform(self, dtype: str, shape: Any, bounds: tuple[float, float] = ANY) -> zt.Tensor:
+        (low, high), count = bounds, int(np.prod(shape))
+        start = int(self.rng.integers(self.stock.size - count))
+        values = low + (high - low) * self.stock[start : start + count]
+        return zt.reshape(zt.astype(values, dtype), shape)
+
+    def several(self, count: int, *arguments: Any) -> Callable[[], list[zt.Tensor]]:
+        return lambda: [self.uniform(*arguments) for _ in range(count)]
+
+    def within(self, ranges: Any, dtype: str, size: int) -> Callable[[], list[zt.Tensor]]:
+        return lambda: [self.uniform(dtype, size, bounds) for bounds in ranges]
+
+    def regular(self, operands: int, dtype: str, count: int, side: int) -> list[zt.Tensor]:
+        """Symmetric, positive definite matrices near the identity."""
+        noises = self.several(operands, dtype, (count, side, side), (-0.1 / side, 0.1 / side))()
+        return [x + x.mT + zt.eye(side, dtype=dtype, device="cuda") for x in noises]
+
+    def rows_and_ids(self, width: int, bound: int | None) -> list[zt.Tensor]:
+        rows = self.size // max(width, 4)
+        ids = zt.tensor(self.rng.integers(bound or rows, size=rows), device="cuda")
+        return [self.uniform("float32", (rows, width)), ids]
 
 
-def operands_of(name: str, dtype: str, size: int) -> list[torch.Tensor]:
-    return [uniform(dtype, size, bounds) for bounds in RANGES[name]]
-
-
-def elementwise_cases(dtype: str) -> Iterator[Case]:
-    peer = PyTorch()
+def elementwise_cases(make: Operands, dtype: str) -> Iterator[Case]:
     for name, ranges in RANGES.items():
-        parameters = PARAMETERS.get(name, {})
-        ours = functools.partial(getattr(zt, name), **parameters)
-        theirs = peer.op(name, parameters)
-        alias = CUPY_NAMES.get(name, name)
-        in_cupy = getattr(cupy, alias, None) or getattr(cupyx.scipy.special, alias, None)
-        is_special = "gamma" in name
         if dtype == "float16" and name.startswith("gammainc"):
             continue  # which PyTorch lacks
-        operands = functools.partial(operands_of, name, dtype, SIZE // 8 if is_special else SIZE)
-        yield Case(
-            f"{'special' if is_special else 'value'} {dtype}", name, operands, ours, theirs, in_cupy
-        )
-        if name in WITHOUT_GRADIENT or dtype == "float16":
-            continue
-        yield Case(
-            f"gradient {dtype}",
-            name,
-            lambda operands=operands: [operands()[0], *operands()],
-            functools.partial(getattr(zt.backward, name), **parameters),
-            peer.gradient(name, parameters, None if len(ranges) > 1 else 0),
-        )
+        kind, size = ("special", make.size // 8) if "gamma" in name else ("value", make.size)
+        parameters = PARAMETERS.get(name, {})
+        yield Case(f"{kind} {dtype}", name, make.within(ranges, dtype, size), name, parameters)
+        if name not in WITHOUT_GRADIENT and dtype != "float16":
+            operands = make.within((ranges[0], *ranges), dtype, size)
+            yield Case(f"gradient {dtype}", name, operands, name, parameters, is_gradient=True)
 
 
-def layout_cases(dtype: str) -> Iterator[Case]:
-    square = functools.partial(uniform, dtype, (SIDE, SIDE))
+def layout_cases(make: Operands, dtype: str) -> Iterator[Case]:
+    uniform, side = make.uniform, make.side
+    square = functools.partial(uniform, dtype, (side, side))
     seconds = {
-        "x + row": lambda: uniform(dtype, SIDE),
-        "x + column": lambda: uniform(dtype, (SIDE, 1)),
+        "x + row": lambda: uniform(dtype, side),
+        "x + column": lambda: uniform(dtype, (side, 1)),
         "x + transposed": lambda: square().T,
-        "x + every other": lambda: uniform(dtype, (SIDE, 2 * SIDE))[:, ::2],
-        "x + misaligned": lambda: uniform(dtype, SIZE + 1)[1:].view(SIDE, SIDE),
-        "x + int32": lambda: uniform("int32", (SIDE, SIDE)),
+        "x + every other": lambda: uniform(dtype, (side, 2 * side))[:, ::2],
+        "x + misaligned": lambda: uniform(dtype, side * side + 1)[1:].reshape(side, side),
+        "x + int32": lambda: uniform("int32", (side, side)),
     }
     group = f"layout {dtype}"
     for name, second in seconds.items():
         if name != "x + int32" or dtype == "float64":  # the libraries promote alike
-            yield Case(group, name, lambda y=second: [square(), y()], zt.add, torch.add, cupy.add)
-    yield Case(group, "x * 2", lambda: [square()], *[lambda x: x * 2] * 3)
-    yield Case(
-        group,
-        "where",
-        lambda: [square() > 0, square(), square()],
-        zt.where,
-        torch.where,
-        cupy.where,
-    )
+            yield Case(group, name, lambda y=second: [square(), y()], "add")
+    yield Case(group, "x * 2", lambda: [square()], "twice")
+    yield Case(group, "where", lambda: [square() > 0, square(), square()], "where")
     other = "float16" if dtype == "float32" else "float32"
-    convert = lambda x: x.astype(other)  # noqa: E731
-    yield Case(
-        group,
-        f"to {other}",
-        lambda: [square()],
-        convert,
-        lambda x: x.to(getattr(torch, other)),
-        convert,
-    )
+    yield Case(group, f"to {other}", lambda: [square()], "astype", {"dtype": other})
 
 
-def other_cases() -> Iterator[Case]:
+def other_cases(make: Operands) -> Iterator[Case]:
     for dtype in ("uint8", "int32", "int64"):
-        one = functools.partial(uniform, dtype, 2 * SIZE, (1, 100))
         for name, count in (("bitwise_not", 1), ("add", 2), ("less", 2), ("floor_divide", 2)):
-            functions = [getattr(library, name) for library in (zt, torch, cupy)]
-            yield Case(
-                "integer",
-                f"{name} {dtype}",
-                lambda one=one, count=count: [one() for _ in range(count)],
-                *functions,
-            )
+            operands = make.several(count, dtype, 2 * make.size, (1, 100))
+            yield Case("integer", f"{name} {dtype}", operands, name)
     for name in ("exp", "add"):
-        operands = functools.partial(operands_of, name, "float32", SMALL)
-        yield Case("overhead", name, operands, *(getattr(lib, name) for lib in (zt, torch, cupy)))
+        yield Case("overhead", name, make.within(RANGES[name], "float32", SMALL), name)
 
 
-def reduction_cases(dtype: str) -> Iterator[Case]:
-    peer = PyTorch()
-    peer.ops |= {
-        "var": lambda x, axis: torch.var(x, axis, correction=0),
-        "cumulative_sum": lambda x, axis: torch.cumsum(x, axis),
-    }
-    in_cupy = {"sum": cupy.sum, "max": cupy.max, "var": cupy.var, "cumulative_sum": cupy.cumsum}
+def reduction_cases(make: Operands, dtype: str) -> Iterator[Case]:
     shapes = {
-        "all": ((SIZE,), 0),
-        "rows": ((SIDE, SIDE), 1),
-        "columns": ((SIDE, SIDE), 0),
-        "rows of 64": ((SIZE // 64, 64), 1),
+        "all": ((make.size,), 0),
+        "rows": ((make.side, make.side), 1),
+        "columns": ((make.side, make.side), 0),
+        "rows of 64": ((make.size // 64, 64), 1),
     }
     for name in ("sum", "max", "argmax", "var", "logsumexp", "softmax", "cumulative_sum"):
         for label, (shape, axis) in shapes.items():
             if dtype == "float16" and name == "cumulative_sum":
                 continue  # PyTorch's running total has too few digits to compare with
-            make = functools.partial(uniform, dtype, shape)
-            yield Case(
-                f"reduce {dtype}",
-                f"{name} {label}",
-                lambda make=make: [make()],
-                functools.partial(getattr(zt, name), axis=axis),
-                peer.op(name, {"axis": axis}),
-                functools.partial(in_cupy[name], axis=axis) if name in in_cupy else None,
-            )
+            operands = make.several(1, dtype, shape)
+            yield Case(f"reduce {dtype}", f"{name} {label}", operands, name, {"axis": axis})
 
 
-def piece_cases() -> Iterator[Case]:
+def piece_cases(make: Operands) -> Iterator[Case]:
     for count, axis in itertools.product((4, 256), (0, 1)):
-        rest = SIZE // count
-        shape = (count, rest) if axis == 0 else (rest, count)
-        label = f"{count} on axis {axis}"
-        yield Case(
-            "pieces",
-            f"unstack {label}",
-            lambda shape=shape: [uniform("float32", shape)],
-            functools.partial(zt.unstack, axis=axis),
-            functools.partial(torch.unbind_copy, dim=axis),
-        )
-        for name, piece, *joins in (
-            ("stack", rest, zt.stack, torch.stack, cupy.stack),
-            ("concat", (rest // 64, 64), zt.concat, torch.cat, cupy.concatenate),
-        ):
-            yield Case(
-                "pieces",
-                f"{name} {label}",
-                lambda piece=piece, count=count: [uniform("float32", piece) for _ in range(count)],
-                *(lambda *pieces, join=join, axis=axis: join(pieces, axis) for join in joins),
-            )
+        rest = make.size // count
+        for name, operands in {
+            "unstack": make.several(1, "float32", (count, rest) if axis == 0 else (rest, count)),
+            "stack": make.several(count, "float32", rest),
+            "concat": make.several(count, "float32", (rest // 64, 64)),
+        }.items():
+            yield Case("pieces", f"{name} {count} on axis {axis}", operands, name, {"axis": axis})
 
 
-def index_cases() -> Iterator[Case]:
-    def rows_and_ids(width: int, bound: int | None) -> list[torch.Tensor]:
-        rows = SIZE // max(width, 4)
-        ids = torch.randint(bound or rows, (rows,), device="cuda")
-        return [uniform("float32", (rows, width)), ids]
-
+def index_cases(make: Operands) -> Iterator[Case]:
     for width in (1, 256):
-        yield Case(
-            "indexing",
-            f"take, width {width}",
-            functools.partial(rows_and_ids, width, None),
-            lambda x, ids: zt.take(x, ids, 0),
-            lambda x, ids: torch.index_select(x, 0, ids),
-            lambda x, ids: cupy.take(x, ids, 0),
-        )
-        yield Case(
-            "indexing",
-            f"segment_sum, width {width}",
-            functools.partial(rows_and_ids, width, SIDE),
-            lambda x, ids: zt.segment_sum(x, ids, SIDE),
-            lambda x, ids: x.new_zeros((SIDE, x.shape[1])).index_add_(0, ids, x),
-        )
-    yield Case(
-        "indexing",
-        "nonzero",
-        lambda: [uniform("float32", SIZE) > 0],
-        zt.nonzero,
-        functools.partial(torch.nonzero, as_tuple=True),
-        cupy.nonzero,
-    )
+        for name, bound, parameters in (
+            ("take", None, {"axis": 0}),
+            ("segment_sum", make.side, {"num_segments": make.side}),
+        ):
+            operands = functools.partial(make.rows_and_ids, width, bound)
+            yield Case("indexing", f"{name}, width {width}", operands, name, parameters)
+    yield Case("indexing", "nonzero", lambda: [make.uniform("float32", make.size) > 0], "nonzero")
 
 
-def regular(dtype: str, count: int, side: int) -> torch.Tensor:
-    """Symmetric, positive definite matrices near the identity."""
-    noise = uniform(dtype, (count, side, side), (-0.1 / side, 0.1 / side))
-    return noise + noise.mT + torch.eye(side, device="cuda")
-
-
-def matrix_cases(dtype: str) -> Iterator[Case]:
-    peer = PyTorch()
-    for side in (2, 3, 4, 8, 16, 32, 128, 2048):
-        count = SIZE // 4 // side**2 if side <= 128 else 1
-        make = functools.partial(regular, dtype, count, side)
-        one, two = (lambda make=make: [make()]), (lambda make=make: [make(), make()])
+def matrix_cases(make: Operands, dtype: str) -> Iterator[Case]:
+    for side in (2, 3, 4, 8, 16, 32, 128, make.side // 4):
+        count = max(1, make.size // 4 // side**2) if side <= 128 else 1
+        one, two = (functools.partial(make.regular, k, dtype, count, side) for k in (1, 2))
         size = f"{side}x{side}"
         for n in (21, -3):
             name = f"{size} ^ {n}"
-            libraries = (zt, torch.linalg, cupy.linalg)
-            powers = [lambda x, lib=lib, n=n: lib.matrix_power(x, n) for lib in libraries]
-            yield Case(f"power {dtype}", name, one, *powers)
-            gradient = functools.partial(zt.backward.matrix_power, n=n)
-            theirs = peer.gradient("matrix_power", {"n": n}, 0)
-            yield Case(f"d power {dtype}", name, two, gradient, theirs)
-        group = f"matrix {dtype}"
-        yield Case(group, f"matmul {size}", two, zt.matmul, torch.matmul, cupy.matmul)
-        for name, operands in (("solve", two), ("det", one), ("cholesky", one)):
-            functions = [getattr(library.linalg, name) for library in (zt, torch, cupy)]
-            yield Case(group, f"{name} {size}", operands, *functions)
+            yield Case(f"power {dtype}", name, one, "matrix_power", {"n": n})
+            yield Case(f"d power {dtype}", name, two, "matrix_power", {"n": n}, is_gradient=True)
+        for name, operands in (("matmul", two), ("solve", two), ("det", one), ("cholesky", one)):
+            yield Case(f"matrix {dtype}", f"{name} {size}", operands, name)
 
 
-def cases() -> Iterator[Case]:
+def cases(make: Operands) -> Iterator[Case]:
+    """float64 comes last: most cards are slow at it, and a run may be cut short."""
+    yield from piece_cases(make)
+    yield from index_cases(make)
+    yield from other_cases(make)
     for dtype in ("float32", "float16", "float64"):
-        yield from elementwise_cases(dtype)
-        yield from layout_cases(dtype)
-        yield from reduction_cases(dtype)
+        yield from elementwise_cases(make, dtype)
+        yield from layout_cases(make, dtype)
+        yield from reduction_cases(make, dtype)
         if dtype != "float16":
-            yield from matrix_cases(dtype)
-    yield from piece_cases()
-    yield from index_cases()
-    yield from other_cases()
+            yield from matrix_cases(make, dtype)
