@@ -3,7 +3,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-JOBS := $(shell getconf _NPROCESSORS_ONLN)
+# The processors that make may run on. nproc would also obey OpenMP's settings; macOS lacks it.
+JOBS := $(shell OMP_NUM_THREADS= OMP_THREAD_LIMIT= nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 IN_PARALLEL = -n $(JOBS) --maxprocesses 4
 
 .PHONY: build demo test test-c test-huge lint format lib bench accuracy stubs clean
@@ -55,15 +56,15 @@ accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 
 # CUDA takes minutes to compile, so only these targets do. csrc/cuda/cuda.mk lists the settings.
 
-.PHONY: build-cuda test-cuda test-cuda-emulated bench-cuda
+.PHONY: build-cuda test-sm75 test-cuda test-cuda-emulated bench-cuda gpu-report cuda-package
 
 export ZTENSOR_CUDA ?= 0
 
 # Without a toolkit on the PATH, NVIDIA's wheels provide one.
 TOOLKIT = $(VENV)/toolkit
 ifeq ($(shell command -v nvcc),)
-build-cuda: export PATH := $(abspath $(TOOLKIT))/nvidia/cu13/bin:$(PATH)
-build-cuda: $(TOOLKIT).installed
+build-cuda test-sm75: export PATH := $(abspath $(TOOLKIT))/nvidia/cu13/bin:$(PATH)
+build-cuda test-sm75: $(TOOLKIT).installed
 endif
 
 $(TOOLKIT).installed: pyproject.toml | $(BIN)/python
@@ -74,6 +75,11 @@ build-cuda: export NVCCFLAGS += -Xptxas=--warn-on-spills
 build-cuda: build
 	ZTENSOR_CUDA=1 $(BIN)/python setup.py --quiet build_ext --inplace --build-temp build/lib
 
+# Two units that between them have all the code that depends on the architecture.
+test-sm75:
+	$(MAKE) -s -C csrc -j$(JOBS) -f cuda/cuda.mk BUILD=../build/sm75 ARCHS=75 \
+		cuda/conversion.o cuda/FLOAT32/ops/piecewise_activations.o
+
 test-cuda: build-cuda $(VENV)/test.installed
 	$(BIN)/pytest -q --device=cuda
 
@@ -83,6 +89,19 @@ test-cuda-emulated: build $(VENV)/test.installed
 
 bench-cuda: build-cuda $(VENV)/bench-cuda.installed
 	$(BIN)/python -m benchmarks.cuda $(ARGS)
+
+# Unlike the other targets these install nothing, and use $(PYTHON) as it is.
+gpu-report:
+	PYTHONPATH=tests $(PYTHON) -m gpu_report $(ARGS)
+
+PACKAGE ?= gpu
+CUDA_MAKEFILE ?= cuda/cuda.mk
+CUDA_BUILD ?= build/$(PACKAGE)/cuda
+
+cuda-package: lib
+	$(call package,$(PACKAGE),$(PYTHON),ISAS=)
+	$(MAKE) -s -C csrc -j$(JOBS) -f $(CUDA_MAKEFILE) BUILD=../$(CUDA_BUILD) PYTHON=$(PYTHON)
+	cp $(CUDA_BUILD)/_ztensor_cuda.so build/$(PACKAGE)/ztensor
 
 # Lint
 

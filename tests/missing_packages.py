@@ -1,39 +1,49 @@
 """A plugin that skips the tests whose packages are missing: pytest -p missing_packages
 
-Hypothesis and mpmath get stand-ins, since most tests in the files that import them do not use them.
+Some packages get stand-ins, since most tests in the files that import them do not use them.
 """
 
 import os
 import sys
 from importlib.util import find_spec
-from unittest import mock
 
 import pytest
 
 STOOD_IN_FOR = {
+    "gmpy2": [],
     "hypothesis": ["extra", "extra.numpy", "strategies"],
-    "mpmath": [],
+    "mpmath": ["calculus", "calculus.quadrature"],
 }
-NEEDED_BY_WHOLE_FILES = {"dask", "gmpy2", "pandas", "xarray"}
+NEEDED_BY_WHOLE_FILES = {"dask", "pandas", "xarray"}
 
 
-def stand_in(package):
-    """Goes along with anything while tests are collected, and skips a test that calls it."""
-    reason = f"needs {package}"
+class StandIn:
+    """Goes along during collection, and skips a test that it decorates or that calls it."""
 
-    class StandIn(mock.MagicMock):
-        def __call__(self, *args, **kwargs):
-            if "PYTEST_CURRENT_TEST" in os.environ:
-                pytest.skip(reason)
-            return StandIn()
+    def __init__(self, package):
+        self.reason = f"needs {package}"
 
-    return StandIn(given=lambda *args, **kwargs: pytest.mark.skip(reason=reason))
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *args, **kwargs):
+        if "PYTEST_CURRENT_TEST" in os.environ:
+            pytest.skip(self.reason)
+        decorates_a_test = args and getattr(args[0], "__name__", "").startswith("test_")
+        return pytest.mark.skip(reason=self.reason)(args[0]) if decorates_a_test else self
+
+    __or__ = __call__
+
+    def __iter__(self):
+        return iter(())
 
 
 for package, modules in STOOD_IN_FOR.items():
     if not find_spec(package):
         names = [package, *(f"{package}.{module}" for module in modules)]
-        sys.modules |= dict.fromkeys(names, stand_in(package))
+        sys.modules |= dict.fromkeys(names, StandIn(package))
 
 
 class Module(pytest.Module):
