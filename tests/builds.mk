@@ -1,6 +1,7 @@
-# The tests on other builds: sanitized, for Arm, and for a Python without the GIL. All need Linux.
+# The tests on other builds: sanitized, by Clang, for Arm, and for other Pythons. All need Linux.
 
-.PHONY: test-asan test-tsan test-neon test-free-threaded
+.PHONY: test-asan test-tsan test-clang test-neon test-oldest test-newest test-free-threaded
+.PHONY: test-gpu-report
 
 # $(call library,directory,settings). Where the settings leave instruction sets out of ISAS, the
 # linker takes their kernels from the ordinary library, which spares most of the compiling.
@@ -47,6 +48,26 @@ test-tsan: lib
 	$(call c_program,tsan,test_threads,$(CC) $(TSAN),$(ORDINARY))
 	setarch -R build/tsan/test_threads
 
+# $(call same_bits,directory,compiler,emulator): the C tests, and the ordinary library's results.
+define same_bits
+	for test in $(C_TESTS); do $(call c_program,$1,$$test,$2) && $3 build/$1/$$test || exit; done
+	$(call c_program,$1,fingerprint,$2)
+	$(call c_program,lib,fingerprint,$(CC))
+	build/lib/fingerprint > build/lib/fingerprint.txt
+	$3 build/$1/fingerprint | diff build/lib/fingerprint.txt -
+endef
+
+# Clang, at the level of optimisation that users get, and with no warning.
+
+CLANG ?= clang
+CLANG_TESTS ?= $(foreach name,generic elementwise reductions matrices fusion concurrency,\
+	tests/test_$(name).py)
+
+test-clang: lib $(VENV)/build.installed $(VENV)/test.installed
+	$(call package,clang,$(BIN)/python,CC=$(CLANG) CFLAGS='-O3 -Werror')
+	$(call same_bits,clang,$(CLANG))
+	$(BIN)/python $(call pytest_on,clang) $(IN_PARALLEL) $(CLANG_TESTS)
+
 # From x86-64, with Debian's gcc-aarch64-linux-gnu and qemu-user: the C tests, and the same bits.
 
 ARM = aarch64-linux-gnu
@@ -54,12 +75,37 @@ NEON_CFLAGS ?= $(QUICK)
 
 test-neon: lib
 	$(call library,neon,CC=$(ARM)-gcc AR=$(ARM)-ar CFLAGS='$(NEON_CFLAGS)')
-	for test in $(C_TESTS); do \
-		$(call c_program,neon,$$test,$(ARM)-gcc -static) && qemu-aarch64 build/neon/$$test || exit; done
-	$(call c_program,neon,fingerprint,$(ARM)-gcc -static)
-	$(call c_program,lib,fingerprint,$(CC))
-	build/lib/fingerprint > build/lib/fingerprint.txt
-	qemu-aarch64 build/neon/fingerprint | diff build/lib/fingerprint.txt -
+	$(call same_bits,neon,$(ARM)-gcc -static,qemu-aarch64)
+
+# The oldest and the newest Python and NumPy that are supported. They share the ordinary kernels.
+
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.14
+PYTHON_oldest = $(OLDEST_PYTHON)
+PYTHON_newest = $(NEWEST_PYTHON)
+NUMPY_oldest = numpy==2.1.0
+NUMPY_newest = --upgrade numpy
+VERSION_TESTS ?=
+
+test-oldest test-newest: test-%: lib
+	$(PYTHON_$*) -m venv build/$*/venv
+	build/$*/venv/bin/python -m pip install --quiet 'pip>=25.1'
+	build/$*/venv/bin/python -m pip install --quiet --group build --group test $(NUMPY_$*)
+	$(call package,$*,build/$*/venv/bin/python,ISAS= CFLAGS='-O1 -Werror')
+	build/$*/venv/bin/python $(call pytest_on,$*) $(IN_PARALLEL) $(VERSION_TESTS)
+
+# `make gpu-report` on the emulator, in a Python that has no more than it asks for.
+
+BARE = build/bare/bin/python
+GPU_REPORT_TESTS ?= not test_generic.py and not test_cuda
+
+$(BARE):
+	$(PYTHON) -m venv build/bare
+	$@ -m pip install --quiet numpy scipy pytest
+
+test-gpu-report: $(BARE)
+	$(MAKE) gpu-report PYTHON=$(abspath $(BARE)) \
+		ARGS='--emulated tests benchmark --tests="$(GPU_REPORT_TESTS)"'
 
 # The tests with threads, on a free-threaded CPython.
 
