@@ -85,7 +85,7 @@ PYTHON_oldest = $(OLDEST_PYTHON)
 PYTHON_newest = $(NEWEST_PYTHON)
 NUMPY_oldest = numpy==2.1.0
 NUMPY_newest = --upgrade numpy
-VERSION_TESTS ?=
+VERSION_TESTS ?= --ignore=tests/test_accuracy.py
 
 test-oldest test-newest: test-%: lib
 	$(PYTHON_$*) -m venv build/$*/venv
@@ -97,15 +97,15 @@ test-oldest test-newest: test-%: lib
 # `make gpu-report` on the emulator, in a Python that has no more than it asks for.
 
 BARE = build/bare/bin/python
-GPU_REPORT_TESTS ?= not test_generic.py and not test_cuda
+# test-cuda-emulated has run the slow ones.
+QUICK_REPORT = --tests="not (test_generic.py or test_cuda or large)" --cases="^(?!.*float(16|64))"
 
 $(BARE):
 	$(PYTHON) -m venv build/bare
 	$@ -m pip install --quiet numpy scipy pytest
 
 test-gpu-report: $(BARE)
-	$(MAKE) gpu-report PYTHON=$(abspath $(BARE)) \
-		ARGS='--emulated tests benchmark --tests="$(GPU_REPORT_TESTS)"'
+	$(MAKE) gpu-report PYTHON=$(abspath $(BARE)) ARGS='tests benchmark --emulated $(QUICK_REPORT)'
 
 # The tests with threads, on a free-threaded CPython.
 

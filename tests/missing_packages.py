@@ -14,7 +14,7 @@ STOOD_IN_FOR = {
     "hypothesis": ["extra", "extra.numpy", "strategies"],
     "mpmath": ["calculus", "calculus.quadrature"],
 }
-NEEDED_BY_WHOLE_FILES = {"dask", "pandas", "xarray"}
+NEEDED_BY_WHOLE_FILES = {"dask", "distributed", "pandas", "xarray"}
 
 
 class StandIn:
@@ -51,9 +51,10 @@ class Module(pytest.Module):
         try:
             return super().collect()
         except self.CollectError as error:
-            cause = error.__cause__
-            if isinstance(cause, ModuleNotFoundError) and cause.name in NEEDED_BY_WHOLE_FILES:
-                pytest.skip(f"needs {cause.name}")
+            cause = error
+            while cause := cause.__cause__:
+                if isinstance(cause, ModuleNotFoundError) and cause.name in NEEDED_BY_WHOLE_FILES:
+                    pytest.skip(f"needs {cause.name}")
             raise
 
 

@@ -58,6 +58,12 @@ def test_any_other_card_is_counted_but_refused(python, card, driver, more):
     )
 
 
+def test_no_build_is_suggested_for_a_card_that_none_can_serve(python):
+    result = python(USE, EMULATED_CARD="60")
+    assert result.stdout == "False 1\n"
+    assert result.stderr.endswith("the GPU is an sm_60, and ztensor needs sm_70 or later\n")
+
+
 MISLABELLED = """
 import resource
 from capsules import field_of

@@ -4,6 +4,9 @@
 #define TEXT_OF(...) #__VA_ARGS__
 #define LIST_OF(...) TEXT_OF(__VA_ARGS__)
 
+/* Kernels take __grid_constant__ parameters. */
+enum { OLDEST_POSSIBLE = 70 };
+
 static const int built[] = {ZT_ARCHS};
 
 /* Machine code serves the later cards of its own major version. */
@@ -17,6 +20,9 @@ static bool has_machine_code(int card) {
 zt_status zt_cuda_check_architecture(int card, bool driver_reads_ptx) {
     if (has_machine_code(card) || (built[0] <= card && driver_reads_ptx))
         return ZT_OK;
+    if (card < OLDEST_POSSIBLE)
+        return ZT_FAIL(ZT_ERROR_DEVICE, "the GPU is an sm_%d, and ztensor needs sm_%d or later",
+                       card, OLDEST_POSSIBLE);
     return ZT_FAIL(ZT_ERROR_DEVICE,
                    "the GPU is an sm_%d, but ztensor was built with ARCHS=%s%s; install it again "
                    "with ARCHS=%d",

@@ -11,6 +11,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -168,6 +169,7 @@ def parse_options():
 
 def main():
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the commands are stopped
     folders = options.package.resolve(), Path("tests").resolve(), Path.cwd()
     os.environ["PYTHONPATH"] = os.pathsep.join(map(str, folders))
     # A warning from a plugin that happens to be installed would fail the tests.
