@@ -146,6 +146,14 @@ static PyObject *placeholder_for(py_call *call, PyObject *array) {
     return py_array_over(call, &view, Py_None, false);
 }
 
+/* PySequence_List would do, but in CPython 3.11 it leaks its argument if it runs out of memory. */
+static PyObject *copy_of(PyObject *tuple) {
+    PyObject *copy = PyTuple_New(PyTuple_GET_SIZE(tuple));
+    for (Py_ssize_t i = 0; copy && i < PyTuple_GET_SIZE(tuple); i++)
+        PyTuple_SET_ITEM(copy, i, Py_NewRef(PyTuple_GET_ITEM(tuple, i)));
+    return copy;
+}
+
 /* The operands without the values of the large tracked ones, unless the op selects by those. */
 static PyObject *outline(py_call *call, const py_node *node, PyObject *operands) {
     PyObject *kept = operands;
@@ -157,10 +165,10 @@ static PyObject *outline(py_call *call, const py_node *node, PyObject *operands)
             PyObject *selects = py_hold(call, PyObject_GetAttr(node->rule, selects_name));
             if (selects != Py_False)
                 return selects ? operands : NULL;
-            kept = py_hold(call, PySequence_List(operands));
+            kept = py_hold(call, copy_of(operands));
         }
         PyObject *placeholder = kept ? placeholder_for(call, PyTuple_GET_ITEM(operands, i)) : NULL;
-        if (!placeholder || PyList_SetItem(kept, i, Py_NewRef(placeholder)) < 0)
+        if (!placeholder || PyTuple_SetItem(kept, i, Py_NewRef(placeholder)) < 0)
             return NULL;
     }
     return kept;
