@@ -17,7 +17,7 @@ from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
 from support import lookup, lookup_backward, map_arrays
 from tracing import as_exact_program, as_program, eagerly
-from ztensor._autodiff.singularities import ADVICE
+from ztensor._transforms.singularities import ADVICE
 from ztensor._ztensor import indeterminate_count
 from ztensor.testing import assert_close
 

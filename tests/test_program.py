@@ -16,7 +16,7 @@ from specs import SPECS
 from specs.base import Maker
 from support import LAYOUTS, arrays_in, assert_same, lookup, lookup_backward, map_arrays
 from tracing import assert_describes, assert_like_eager, exact, vague
-from ztensor._autodiff import trees
+from ztensor._core import trees
 
 ROWS = zt.Spec((None, 3), "float64")
 WEIGHTS = {"w": zt.Spec((3, 2), "float64"), "b": [zt.Spec((2,), "float64"), None]}

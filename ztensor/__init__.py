@@ -19,16 +19,18 @@ if _find_spec("ztensor._ztensor") is None:
     )
 
 from . import _docstrings, _ops, _ztensor, backward, cuda, linalg, testing
-from ._autodiff.custom import custom_vjp
-from ._autodiff.graph import no_grad
-from ._autodiff.transforms import grad, hessian, jacobian, value_and_grad, vjp
+from ._compiler.program import Program, program
 from ._config import show_config
-from ._diagnostics import GradientWarning
+from ._core.diagnostics import GradientWarning
+from ._core.spec import Spec
+from ._core.tensor import Tensor, from_dlpack, tensor
+from ._core.tracking import no_grad
 from ._ops import *  # noqa: F403
-from ._static.program import Program, program
-from ._static.spec import Spec
-from ._tensor import Tensor, from_dlpack, tensor
+from ._transforms.custom import custom_vjp
+from ._transforms.gradients import grad, hessian, jacobian, value_and_grad, vjp
 from ._ztensor import get_num_threads, set_num_threads
+
+from . import _legacy  # isort: skip
 
 with _suppress(ImportError):  # threadpoolctl is optional
     from . import _threadpoolctl

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from . import _ops as zt
-from ._autodiff import trees
-from ._autodiff.transforms import vjp
-from ._foreign.reading import as_ndarray
-from ._tensor import Tensor, is_floating
+from ._core import trees
+from ._core.reading import as_ndarray
+from ._core.tensor import Tensor, is_floating
+from ._transforms.gradients import vjp
 
 __all__ = ["assert_close", "check_grads", "zero_size_shapes"]
 

@@ -27,7 +27,7 @@ static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *m
 static PyObject *deliver(py_call *call, int slot, PyObject *result) {
     if (!py_is_device_array(result) || !py_given(call, slot + 1))
         return result;
-    PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._tensor"));
+    PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._core.tensor"));
     return module ? py_hold(call, PyObject_CallMethod(module, "wrap", "O", result)) : NULL;
 }
 

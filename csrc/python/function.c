@@ -137,7 +137,7 @@ static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
         return NULL;
     if (!has_strangers)
         return Py_NotImplemented;
-    PyObject *module = PyImport_ImportModule("ztensor._foreign.dispatch");
+    PyObject *module = PyImport_ImportModule("ztensor._interop.foreign");
     return module ? defer(op, call, module, bound) : NULL;
 }
 

@@ -1,1 +1,0 @@
-"""Reverse-mode differentiation over the fused gradient kernels."""

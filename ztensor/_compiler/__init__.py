@@ -1,0 +1,1 @@
+"""Traces a function into a graph, fuses that and runs it."""

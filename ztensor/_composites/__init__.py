@@ -1,0 +1,1 @@
+"""Ops, and NumPy's functions, that are written in other ops."""

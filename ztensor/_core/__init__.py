@@ -1,0 +1,1 @@
+"""Tensor, Spec, the levels of transforms, trees and the op record."""

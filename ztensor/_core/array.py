@@ -1,0 +1,207 @@
+"""NumPy's operators and methods, for classes whose instances the ops accept."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _ops as zt
+from .. import _ztensor
+from .._composites import numpy_functions as _numpy_functions
+from .._primitives import indexing as _indexing
+from .._ztensor import Deferred
+from . import labels
+from . import updates as _aliasing
+from .reading import is_unreadable, wants_the_call
+
+Operator = Callable[[Any, Any], Any]
+
+
+_ORDINARY = frozenset([float, int, np.ndarray, np.float64])
+
+
+def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
+    def general(self: Any, other: Any) -> Any:
+        if op is zt.multiply and isinstance(other, np.matrix) and self.ndim:
+            raise TypeError(
+                f"`*` of an np.matrix and a {type(self).__name__} could mean either product; write "
+                "`@` or np.multiply, after converting the matrix with np.asarray"
+            )
+        if wants_the_call(other):
+            return NotImplemented
+        return self._apply(op, (other, self) if is_reflected else (self, other), {})
+
+    return _ztensor.Operator(op, is_reflected, general)
+
+
+def _reflected(op: Callable[..., Any]) -> Operator:
+    return _operator(op, is_reflected=True)
+
+
+def _in_place(operate: Operator) -> Operator:
+    return lambda self, other: self._update(operate, other)
+
+
+def _equality(op: Callable[..., Any]) -> Operator:
+    """Leaves `t == None` and `t == "auto"` to Python, for which they are unequal."""
+    compare = _operator(op)
+    return lambda self, other: (
+        NotImplemented if other is None or isinstance(other, str) else compare(self, other)
+    )
+
+
+def _method(op: Any) -> Callable[..., Any]:
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return op(self, *args, **kwargs)
+
+    home = "zt" if op.__module__ == "ztensor" else "np"
+    method.__name__, method.__doc__ = op.__name__, f"`{home}.{op.__name__}`, as a method."
+    return method
+
+
+def _method_with_ddof(op: Any) -> Callable[..., Any]:
+    plain = _method(op)
+
+    @functools.wraps(plain)
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        labels.check_correction(self, op.__name__, kwargs)
+        return plain(self, *args, **kwargs)
+
+    return method
+
+
+def _spread(arguments: tuple[Any, ...]) -> Any:
+    """NumPy's methods take a shape or axes either as one sequence or spread out."""
+    return arguments[0] if len(arguments) == 1 else arguments
+
+
+class ArrayLike(Deferred):
+    __slots__ = ()
+    __pandas_priority__ = 5000  # above a DataFrame's, so that `series * tensor` is left to us
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Any:
+        """The same with its axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:
+        """The same with its last two axes swapped."""
+        return zt.moveaxis(self, -1, -2)
+
+    def transpose(self, *axes: Any) -> Any:
+        """`zt.permute_dims`, with the axes as one sequence or spread out."""
+        order = _spread(axes) if axes else None
+        return zt.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
+
+    def reshape(self, *shape: Any) -> Any:
+        """`zt.reshape`, with the shape as one sequence or spread out."""
+        return zt.reshape(self, _spread(shape))
+
+    def ravel(self) -> Any:
+        """The elements as a vector, in C order."""
+        return zt.reshape(self, -1)
+
+    def flatten(self) -> Any:
+        """A copy of the elements as a vector, in C order."""
+        return zt.reshape(self, -1, copy=True)
+
+    def copy(self) -> Self:
+        """A copy, which later updates of this array leave as it is."""
+        copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
+        return copy  # type: ignore[no-any-return]
+
+    def _update(self, operator: Operator, other: Any) -> Any:
+        """`y += x` is `y = y + x`."""
+        result = operator(self, other)
+        if result is not NotImplemented:
+            _aliasing.note_update(self)
+        return result
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError(f"a {type(self).__name__} of rank 0 has no length")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_indexing.unstack_as_views(self, num=len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return _indexing.index(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise TypeError(
+            f"a {type(self).__name__} cannot be assigned into; build a new one with zt.where, "
+            "zt.stack, zt.concat or zt.segment_sum"
+        )
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        for x in (*args, *kwargs.get("out", ())) if kwargs else args:
+            if x is not self and type(x) not in _ORDINARY and wants_the_call(x):
+                return NotImplemented
+        return _numpy_functions.call_ufunc(self, ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if any(map(is_unreadable, types)):
+            return NotImplemented
+        return _numpy_functions.call_function(self, function, args, kwargs)
+
+    def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Answers a NumPy or SciPy call that no op matches."""
+        raise TypeError(f"ztensor has no op for {name}")
+
+    __add__, __radd__ = _operator(zt.add), _reflected(zt.add)
+    __sub__, __rsub__ = _operator(zt.subtract), _reflected(zt.subtract)
+    __mul__, __rmul__ = _operator(zt.multiply), _reflected(zt.multiply)
+    __truediv__, __rtruediv__ = _operator(zt.divide), _reflected(zt.divide)
+    __floordiv__, __rfloordiv__ = _operator(zt.floor_divide), _reflected(zt.floor_divide)
+    __mod__, __rmod__ = _operator(zt.remainder), _reflected(zt.remainder)
+    __pow__, __rpow__ = _operator(zt.pow), _reflected(zt.pow)
+    __matmul__, __rmatmul__ = _operator(zt.matmul), _reflected(zt.matmul)
+    __and__, __rand__ = _operator(zt.bitwise_and), _reflected(zt.bitwise_and)
+    __or__, __ror__ = _operator(zt.bitwise_or), _reflected(zt.bitwise_or)
+    __xor__, __rxor__ = _operator(zt.bitwise_xor), _reflected(zt.bitwise_xor)
+    __lshift__, __rlshift__ = _operator(zt.bitwise_left_shift), _reflected(zt.bitwise_left_shift)
+    __rshift__, __rrshift__ = _operator(zt.bitwise_right_shift), _reflected(zt.bitwise_right_shift)
+    __iadd__, __isub__, __imul__, __ipow__ = map(_in_place, (__add__, __sub__, __mul__, __pow__))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, (__truediv__, __floordiv__, __mod__))
+    __imatmul__, __iand__, __ior__, __ixor__ = map(
+        _in_place, (__matmul__, __and__, __or__, __xor__)
+    )
+    __ilshift__, __irshift__ = map(_in_place, (__lshift__, __rshift__))
+    __lt__, __le__ = _operator(zt.less), _operator(zt.less_equal)
+    __gt__, __ge__ = _operator(zt.greater), _operator(zt.greater_equal)
+    __eq__, __ne__ = _equality(zt.equal), _equality(zt.not_equal)
+    __hash__ = object.__hash__
+    __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
+
+    def __pos__(self) -> Self:
+        return self.copy()
+
+    astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
+    sum, prod, mean = map(_method, (zt.sum, zt.prod, zt.mean))
+    var, std = map(_method_with_ddof, (zt.var, zt.std))
+    max, min, argmax, argmin = map(_method, (zt.max, zt.min, zt.argmax, zt.argmin))
+    any, all, round, nonzero = map(_method, (zt.any, zt.all, zt.round, zt.nonzero))
+    cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))
+    diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))

@@ -1,1 +1,0 @@
-"""Other libraries' arrays: elementwise ops keep their types, and the rest read them as ndarrays."""

@@ -1,0 +1,1 @@
+"""NumPy's protocols, other libraries' arrays and DLPack."""

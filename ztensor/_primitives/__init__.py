@@ -1,0 +1,1 @@
+"""One module a family of ops, with each op's rules, notes and NumPy names."""

@@ -1,0 +1,1 @@
+"""grad, jvp, vmap, the Jacobians, checkpoint and users' own rules."""
