@@ -1,5 +1,5 @@
 /* The backward pass: visits nodes from the youngest to the oldest, without recursion. */
-#include "python/graph.h"
+#include "python/tracer.h"
 
 #include "core/compiler.h"
 #include "cpu/indeterminate.h"

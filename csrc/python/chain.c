@@ -4,7 +4,7 @@
 
 #include "cpu/chain.h"
 #include "python/device.h"
-#include "python/graph.h"
+#include "python/tracer.h"
 
 typedef struct chain {
     zt_view *arrays;

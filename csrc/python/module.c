@@ -3,7 +3,7 @@
 #include "python/device.h"
 
 #include "core/compiler.h"
-#include "python/graph.h"
+#include "python/tracer.h"
 #include "python/static.h"
 
 static const py_function *const families[] = {

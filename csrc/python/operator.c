@@ -1,6 +1,6 @@
 /* Python's binary operators on a Tensor. A method written in Python would add a tenth to the time
  * of a small op. */
-#include "python/graph.h"
+#include "python/tracer.h"
 
 #include <stddef.h>
 

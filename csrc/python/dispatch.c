@@ -1,5 +1,5 @@
 /* The forward pass: runs an op on the data in its Tensors and leaves a node behind. */
-#include "python/graph.h"
+#include "python/tracer.h"
 
 static _Thread_local bool is_paused;
 

@@ -1,5 +1,5 @@
 /* The types of the graph. */
-#include "python/graph.h"
+#include "python/tracer.h"
 
 #include <stdatomic.h>
 #include <structmember.h>
