@@ -7,25 +7,15 @@ import ztensor as zt
 
 MODULES = {"_ops": zt._ops, "backward": zt.backward, "linalg": zt.linalg}
 
+# The annotation of each kind of parameter. A choice is no more than its listed values.
 TYPES = {
-    "bool": "keepdims approximate include_initial upper copy",
-    "float": "negative_slope alpha beta threshold slope offset value scale_a scale_b "
-    "correction ddof",
-    "SupportsIndex": "k decimals num num_segments n_rows n_cols wrt",
-    "Literal['raise', 'nan']": "singular",
-    "DTypeLike": "dtype",
-    "Literal['cpu', 'cuda']": "device",
-    "_Integers": "axis shape source destination shift repetitions",
-}
-TYPE_OF = {name: kind for kind, names in TYPES.items() for name in names.split()}
-# Where a name means something else in one op.
-TYPE_IN = {
-    **{(op, "offset"): "SupportsIndex" for op in ("diagonal", "trace")},
-    **{(op, "axis"): "SupportsIndex" for op in ("stack", "unstack", "take", "cumulative_sum")},
-    **{(op, "axis"): "SupportsIndex | None" for op in ("concat", "take_along_axis")},
-    **{("hardtanh", bound): "float" for bound in ("min", "max")},
-    ("polygamma", "n"): "SupportsIndex",
-    ("permute_dims", "axes"): "_Integers",
+    **dict.fromkeys(["axis", "integer", "length", "offset", "wrt"], "SupportsIndex"),
+    **dict.fromkeys(["axes", "shape", "offsets"], "_Integers"),
+    **dict.fromkeys(["indices", "array", "scalar", "out", "any"], "Any"),
+    "flag": "bool",
+    "real": "float",
+    "dtype": "DTypeLike",
+    "device": "Literal['cpu', 'cuda']",
 }
 
 HEADER = """\
@@ -47,10 +37,17 @@ class Text(str):
     __repr__ = str.__str__
 
 
+def type_of(op, parameter):
+    kind = op._kinds.get(parameter.name, "array")  # an operand has no kind
+    choices = op._choices.get(parameter.name, ())
+    strings = [choice for choice in choices if choice is not None]
+    text = f"Literal{strings}" if kind == "choice" else TYPES[kind]
+    takes_none = parameter.default is None or None in choices
+    return f"{text} | None" if takes_none and text != "Any" else text
+
+
 def annotated(op, parameter):
-    kind = TYPE_IN.get((op, parameter.name)) or TYPE_OF.get(parameter.name, "Any")
-    is_optional = parameter.default is None and kind != "Any"
-    return parameter.replace(annotation=Text(f"{kind} | None" if is_optional else kind))
+    return parameter.replace(annotation=Text(type_of(op, parameter)))
 
 
 def body_of(op):
@@ -69,7 +66,7 @@ def stub_of(module):
             lines.append(f"class {name}(NamedTuple):{fields}")
             continue
         signature = inspect.signature(item)
-        parameters = [annotated(name, parameter) for parameter in signature.parameters.values()]
+        parameters = [annotated(item, parameter) for parameter in signature.parameters.values()]
         lines.append(
             f"def {name}{signature.replace(parameters=parameters)} -> Any: {body_of(item)}"
         )

@@ -13,6 +13,11 @@ namespaces: dict[str, dict[str, Any]]
 
 @final
 class Op:
+    _kinds: dict[str, str]
+    _choices: dict[str, tuple[str | None, ...]]
+    _operand_count: int
+    _is_elementwise: bool
+    _cost: int
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 @final

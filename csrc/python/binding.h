@@ -34,7 +34,7 @@ typedef PyObject *py_binding(py_call *call);
 /* One public function, and with `backward` its twin in ztensor.backward. */
 typedef struct py_function {
     const char *name;
-    /* As in Python, with ", " between parameters. The twin gains `dout` in front and `wrt`. */
+    /* Typed, as signature.h explains. The twin gains `dout` in front and `wrt`. */
     const char *signature;
     /* How many of the first parameters are operands, which can have gradients. */
     int operand_count;
@@ -44,6 +44,8 @@ typedef struct py_function {
     int variant;
     /* NULL for "ztensor". */
     const char *module;
+    /* The row of ops.def, if the function is made from one. */
+    const zt_op *elementwise;
 } py_function;
 
 struct py_call {

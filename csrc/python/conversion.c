@@ -52,7 +52,7 @@ static PyObject *astype_backward(py_call *call) {
 }
 
 const py_function py_conversion_functions[] = {
-    {"astype", "x, /, dtype, *, copy=True", 1, astype, astype_backward,
+    {"astype", "x, /, dtype: dtype, *, copy: flag = True", 1, astype, astype_backward,
      .doc =
          "x converted to `dtype`; an empty x keeps its shape.\n\n"
          "Floats round to nearest. As integers they are truncated: NaN gives 0, what lies beyond "

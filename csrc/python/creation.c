@@ -104,26 +104,31 @@ static PyObject *arange(py_call *call) {
                : NULL;
 }
 
+#define DTYPE_AND_DEVICE "dtype: dtype = None, device: device = None"
+
 const py_function py_creation_functions[] = {
-    {"full", "shape, fill_value, *, dtype=None, device=None", 0, full, NULL,
+    {"full", "shape: shape, fill_value: array, *, " DTYPE_AND_DEVICE, 0, full, NULL,
      "A new array of any shape, empty or not, to which `fill_value` is broadcast.\n\n"
      "Its dtype is by default that of `fill_value`.",
      GIVEN},
-    {"zeros", "shape, *, dtype=None, device=None", 0, full, NULL,
+    {"zeros", "shape: shape, *, " DTYPE_AND_DEVICE, 0, full, NULL,
      "A new array of zeros, float64 by default. A length of 0 gives an empty one.", ZEROS},
-    {"ones", "shape, *, dtype=None, device=None", 0, full, NULL,
+    {"ones", "shape: shape, *, " DTYPE_AND_DEVICE, 0, full, NULL,
      "A new array of ones, float64 by default. A length of 0 gives an empty one.", ONES},
-    {"full_like", "x, /, fill_value, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
+    {"full_like", "x, /, fill_value: array, *, shape: shape = None, " DTYPE_AND_DEVICE, 1,
+     full_like, NULL,
      "`fill_value` in x's shape, empty or not, with x's axis order and by default its dtype.",
      GIVEN},
-    {"zeros_like", "x, /, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
+    {"zeros_like", "x, /, *, shape: shape = None, " DTYPE_AND_DEVICE, 1, full_like, NULL,
      "Zeros in x's shape, empty or not, with x's axis order and by default its dtype.", ZEROS},
-    {"ones_like", "x, /, *, shape=None, dtype=None, device=None", 1, full_like, NULL,
+    {"ones_like", "x, /, *, shape: shape = None, " DTYPE_AND_DEVICE, 1, full_like, NULL,
      "Ones in x's shape, empty or not, with x's axis order and by default its dtype.", ONES},
-    {"eye", "n_rows, n_cols=None, *, k=0, dtype=None, device=None", 0, eye, NULL,
+    {"eye", "n_rows: length, n_cols: length = None, *, k: offset = 0, " DTYPE_AND_DEVICE, 0, eye,
+     NULL,
      "A matrix with ones at [i, i + k] and zeros elsewhere, square and float64 by default.\n\n"
      "Either length may be 0."},
-    {"arange", "start, stop=None, step=1, *, dtype=None, device=None", 0, arange, NULL,
+    {"arange", "start: scalar, stop: scalar = None, step: scalar = 1, *, " DTYPE_AND_DEVICE, 0,
+     arange, NULL,
      "start, start + step, ... up to but without `stop`; with one argument, from 0 up to that.\n\n"
      "It has ceil((stop - start) / step) terms, or none if that is not positive. They are\n"
      "rounded as NumPy rounds them. The default dtype is int64 for integers, else float64."},

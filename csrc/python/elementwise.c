@@ -68,7 +68,7 @@ static void open_bounds(const py_call *call, arguments *a) {
 }
 
 static bool read_options(py_call *call, arguments *a) {
-    const zt_op *op = a->op = &zt_ops[call->function->variant];
+    const zt_op *op = a->op = call->function->elementwise;
     int slot = op->operand_count;
     double given[ZT_MAX_PARAMS];
     for (int i = 0; i < op->param_count; i++)
@@ -159,17 +159,23 @@ static void append(text *t, const char *first, const char *second) {
         (size_t)snprintf(t->chars + t->length, sizeof t->chars - t->length, "%s%s", first, second);
 }
 
+static const char *kind_of(zt_param_domain domain) {
+    if (domain == ZT_PARAM_FLAG)
+        return "flag";
+    return domain == ZT_PARAM_WHOLE || domain == ZT_PARAM_ORDER ? "integer" : "real";
+}
+
 static bool append_default(text *t, const zt_param *param) {
     if (param->domain == ZT_PARAM_FLAG) {
-        append(t, "=", param->standard != 0 ? "True" : "False");
+        append(t, " = ", param->standard != 0 ? "True" : "False");
     } else if (param->domain == ZT_PARAM_OPTIONAL) {
-        append(t, "=", "None");
+        append(t, " = ", "None");
     } else if (param->domain != ZT_PARAM_ORDER) {
         int flags = param->domain == ZT_PARAM_WHOLE ? 0 : Py_DTSF_ADD_DOT_0;
         char *digits = PyOS_double_to_string(param->standard, 'r', 0, flags, NULL);
         if (!digits)
             return false;
-        append(t, "=", digits);
+        append(t, " = ", digits);
         PyMem_Free(digits);
     }
     return true;
@@ -182,14 +188,15 @@ static bool write_signature(text *t, const zt_op *op) {
     append(t, "/", "");
     for (int i = by_position; i < op->operand_count; i++) {
         append(t, ", ", op->operands[i]);
-        append(t, "=", "None");
+        append(t, " = ", "None");
     }
     for (int i = 0; i < op->param_count; i++) {
         append(t, ", ", op->params[i].name);
+        append(t, ": ", kind_of(op->params[i].domain));
         if (!append_default(t, &op->params[i]))
             return false;
     }
-    append(t, ", *, ", "out=None");
+    append(t, ", *, ", "out: out = None");
     return true;
 }
 
@@ -212,8 +219,7 @@ bool py_add_elementwise(PyObject *namespaces) {
                                 forward,
                                 op->differentiable ? backward : NULL,
                                 doc.chars,
-                                (int)op->id,
-                                NULL};
+                                .elementwise = op};
         if (!write_signature(&signature, op) || !py_add_function(namespaces, &function))
             return false;
     }

@@ -4,7 +4,9 @@
 
 #include <stddef.h>
 
+#include "core/op.h"
 #include "core/rehearsal.h"
+#include "python/signature.h"
 
 typedef struct op_object {
     PyObject_HEAD
@@ -245,7 +247,7 @@ PyTypeObject py_deferred_type = {
 
 /* Making ops */
 
-static bool parse_signature(op_object *op, const char *text) {
+static bool name_parameters(op_object *op, const char *text) {
     op->positional = -1;
     for (const char *part = text; *part; part += strspn(part, ", ")) {
         size_t length = strcspn(part, "=,");
@@ -268,6 +270,31 @@ static bool parse_signature(op_object *op, const char *text) {
     return true;
 }
 
+/* Gives the op its parameters, and the attributes that describe it to Python. */
+static bool describe(op_object *op, py_call *call, const char *module, const char *typed,
+                     const char *doc) {
+    const char *name = op->function.name;
+    const zt_op *row = op->function.elementwise;
+    int operand_count = op->function.operand_count + op->is_backward;
+    py_signature signature;
+    if (!py_read_signature(call, typed, operand_count, &signature))
+        return false;
+    /* clang-format off */
+    op->dict = Py_BuildValue("{s:s,s:s,s:s,s:s,s:N,s:O,s:O,s:i,s:O,s:i}",
+        "__name__",           name,
+        "__qualname__",       name,
+        "__module__",         module,
+        "__doc__",            doc,
+        "__text_signature__", PyUnicode_FromFormat("(%s)", signature.untyped),
+        "_kinds",             signature.kind_names,
+        "_choices",           signature.choices,
+        "_operand_count",     operand_count,
+        "_is_elementwise",    row ? Py_True : Py_False,
+        "_cost",              row ? row->cost : 0);
+    /* clang-format on */
+    return op->dict && name_parameters(op, signature.untyped);
+}
+
 static bool add_op(PyObject *namespaces, const py_function *function, bool is_backward,
                    const char *module, const char *signature, const char *doc) {
     op_object *op = (op_object *)PyType_GenericAlloc(&py_op_type, 0);
@@ -280,12 +307,12 @@ static bool add_op(PyObject *namespaces, const py_function *function, bool is_ba
     snprintf(op->label, sizeof op->label, "%s%s", is_backward ? "backward." : "", name);
     op->function.name = op->label + strlen(op->label) - strlen(name);
     op->function.signature = op->function.doc = NULL;
-    op->dict = Py_BuildValue("{s:s,s:s,s:s,s:s,s:N}", "__name__", name, "__qualname__", name,
-                             "__module__", module, "__doc__", doc, "__text_signature__",
-                             PyUnicode_FromFormat("(%s)", signature));
+    py_call call;
+    py_call_begin(&call, op->label);
     bool added =
-        op->dict && parse_signature(op, signature) &&
+        describe(op, &call, module, signature, doc) &&
         PyDict_SetItemString(PyDict_GetItemString(namespaces, module), name, (PyObject *)op) == 0;
+    py_call_end(&call);
     Py_DECREF(op);
     return added;
 }
@@ -299,7 +326,7 @@ bool py_add_function(PyObject *namespaces, const py_function *function) {
     if (!function->backward)
         return true;
     char signature[256], doc[512];
-    snprintf(signature, sizeof signature, "dout, %s, %swrt=None", function->signature,
+    snprintf(signature, sizeof signature, "dout, %s, %swrt: wrt = None", function->signature,
              strchr(function->signature, '*') ? "" : "*, ");
     snprintf(
         doc, sizeof doc,

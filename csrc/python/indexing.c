@@ -73,35 +73,37 @@ static PyObject *nonzero(py_call *call) {
     return PY_RUN(call, zt_view_size(&x), zt_nonzero(&x, outs)) ? tuple : NULL;
 }
 
+#define SEGMENTS "x, /, ids: indices, num_segments: length"
 #define BY_IDS                                                                                \
     " of the rows x[i] with ids[i] == s, for each s in range(num_segments).\n\n"              \
     "The ids may come in any order; one outside that range is an IndexError. The result is\n" \
     "the same on every run and any number of threads. "
 
 const py_function py_indexing_functions[] = {
-    {"take", "x, /, indices, axis=None", 1, take, take,
+    {"take", "x, /, indices: indices, axis: axis = None", 1, take, take,
      "x at `indices` along `axis`, or flattened for None. Their shape replaces that axis.\n\n"
      "Negative indices count from the end, and one out of range is an IndexError. No indices give\n"
      "an empty result, even along an empty axis. The gradient adds up over repeated indices."},
-    {"take_along_axis", "x, /, indices, axis=-1", 1, take_along_axis, take_along_axis,
+    {"take_along_axis", "x, /, indices: indices, axis: axis | None = -1", 1, take_along_axis,
+     take_along_axis,
      "x[..., indices[..., j, ...], ...] at each j along `axis`, or flattened for None.\n\n"
      "x and `indices` have one rank, and broadcast along the other axes. Negative indices count\n"
      "from the end, and one out of range is an IndexError. No indices give an empty result."},
     {"nonzero", "x, /", 1, nonzero, NULL,
      "The indices of x's non-zero elements in C order, as a tuple of one int64 vector an axis.\n\n"
      "NaN is not zero. Without any such element, as in an empty x, the vectors are empty."},
-    {"segment_sum", "x, /, ids, num_segments", 1, segment, segment,
+    {"segment_sum", SEGMENTS, 1, segment, segment,
      "The sum" BY_IDS "A segment without rows gives 0.\nIntegers are summed in 64 bits.",
      ZT_SEGMENT_SUM},
-    {"segment_mean", "x, /, ids, num_segments, *, empty=None", 1, segment, segment,
+    {"segment_mean", SEGMENTS ", *, empty: scalar = None", 1, segment, segment,
      "The mean" BY_IDS "A segment without rows gives\n`empty`, by default NaN. Integers become "
      "float64.",
      ZT_SEGMENT_MEAN},
-    {"segment_max", "x, /, ids, num_segments, *, empty=None", 1, segment, segment,
+    {"segment_max", SEGMENTS ", *, empty: scalar = None", 1, segment, segment,
      "The greatest" BY_IDS "A segment without rows gives\n`empty`, by default -inf or the least "
      "integer. NaN propagates, and ties share the gradient.",
      ZT_SEGMENT_MAX},
-    {"segment_min", "x, /, ids, num_segments, *, empty=None", 1, segment, segment,
+    {"segment_min", SEGMENTS ", *, empty: scalar = None", 1, segment, segment,
      "The least" BY_IDS "A segment without rows gives\n`empty`, by default inf or the greatest "
      "integer. NaN propagates, and ties share the gradient.",
      ZT_SEGMENT_MIN},

@@ -190,6 +190,7 @@ static PyObject *backward(py_call *call) {
 /* The module */
 
 #define LINALG "ztensor.linalg"
+#define SINGULAR "singular: 'raise' | 'nan' = 'raise'"
 #define SINGULAR_DOC                                                                           \
     "A matrix is singular if a pivot is exactly zero. That is a LinAlgError which names its\n" \
     "batch index, or with `singular=\"nan\"` a result, and a gradient, of NaN for that matrix."
@@ -200,12 +201,12 @@ const py_function py_matrix_functions[] = {
      "The leading axes broadcast. An operand of rank 1 is a row on the left and a column on the\n"
      "right, and that axis is left out of the result. Integers wrap. A sum over no k is zero.",
      MATMUL},
-    {"tensordot", "a, b, /, axes=2", 2, forward, backward,
+    {"tensordot", "a, b, /, axes: any = 2", 2, forward, backward,
      "The sum of products over pairs of axes; the other axes of a, then those of b, remain.\n\n"
      "`axes` is two lists of axes, or a number n for the last n of a and the first n of b.\n"
      "A sum over an empty axis is zero.",
      TENSORDOT},
-    {"matrix_power", "x, /, n, *, singular='raise'", 1, forward, backward,
+    {"matrix_power", "x, /, n: indices, *, " SINGULAR, 1, forward, backward,
      "x @ x @ ... @ x, n times, in O(log n) products: the identity for 0, and a power of the\n"
      "inverse below that.\n\n"
      "`n` is any 64-bit integer, or an integer array that broadcasts against the batch. An empty\n"
@@ -214,11 +215,11 @@ const py_function py_matrix_functions[] = {
      "power on the way 64 bits. A negative scalar `n` makes them float64, and a negative entry of\n"
      "an array `n` is a ValueError.\n\n" SINGULAR_DOC,
      POWER},
-    {"inv", "x, /, *, singular='raise'", 1, forward, backward,
+    {"inv", "x, /, *, " SINGULAR, 1, forward, backward,
      "The inverse of each matrix, by elimination with partial pivoting. That of a 0 x 0 matrix is\n"
      "0 x 0. Integers become float64.\n\n" SINGULAR_DOC,
      INV, LINALG},
-    {"solve", "a, b, /, *, singular='raise'", 2, forward, backward,
+    {"solve", "a, b, /, *, " SINGULAR, 2, forward, backward,
      "The x with a @ x = b, by elimination with partial pivoting.\n\n"
      "A b of rank 1 is one vector, and any other a batch of matrices that broadcasts with a's.\n"
      "Where the result is empty, nothing is factorised. Integers become float64.\n\n" SINGULAR_DOC,
@@ -232,7 +233,7 @@ const py_function py_matrix_functions[] = {
      "A 0 x 0 matrix gives (1, 0). A singular one gives (0, -inf), and a gradient of NaN.\n"
      "Integers become float64.",
      SLOGDET, LINALG},
-    {"cholesky", "x, /, *, upper=False", 1, forward, backward,
+    {"cholesky", "x, /, *, upper: flag = False", 1, forward, backward,
      "The lower triangular L with L @ L.T = x, or with `upper` its transpose.\n\n"
      "Only that triangle of x is read, so the gradient is zero in the other. A matrix that is not\n"
      "positive definite is a LinAlgError which names its batch index. The factor of a 0 x 0\n"

@@ -174,15 +174,15 @@ static PyObject *join_backward(py_call *call) {
 }
 
 const py_function py_piece_functions[] = {
-    {"unstack", "x, /, axis=0, num=None", 1, unstack, unstack_backward,
+    {"unstack", "x, /, axis: axis = 0, num: integer = None", 1, unstack, unstack_backward,
      "A list of new arrays: x at each index along `axis`, whose length `num` must be if given.\n\n"
      "An axis of length 0 gives an empty list, and any other empty x a list of empty arrays.\n"
      "In the gradient's `dout`, None stands for zeros."},
-    {"stack", "arrays, /, axis=0", 1, join, join_backward,
+    {"stack", "arrays, /, axis: axis = 0", 1, join, join_backward,
      "Arrays of one shape, joined along a new axis, in their common dtype.\n\n"
      "Empty arrays give an empty result. An empty list has no shape, and is a ValueError.",
      STACK},
-    {"concat", "arrays, /, axis=0", 1, join, join_backward,
+    {"concat", "arrays, /, axis: axis | None = 0", 1, join, join_backward,
      "Arrays joined along an existing axis, or flattened for None, in their common dtype.\n\n"
      "An empty array adds nothing, but its other lengths must fit and its dtype counts.\n"
      "An empty list has no shape, and is a ValueError.",

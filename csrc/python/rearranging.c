@@ -49,21 +49,21 @@ static PyObject *trace(py_call *call) {
 }
 
 const py_function py_rearranging_functions[] = {
-    {"roll", "x, /, shift, axis=None", 1, roll, roll,
+    {"roll", "x, /, shift: offsets, axis: axes = None", 1, roll, roll,
      "x with element i moved to (i + shift) % length along each axis, or flattened for None.\n\n"
      "`shift` and `axis` broadcast against each other. An empty x keeps its shape."},
-    {"tile", "x, /, repetitions", 1, tile, tile,
+    {"tile", "x, /, repetitions: shape", 1, tile, tile,
      "x repeated along each axis. Ones are put before its shape or `repetitions`, if shorter.\n\n"
      "Zero repetitions give an empty result."},
-    {"tril", "x, /, *, k=0", 1, triangle, triangle,
+    {"tril", "x, /, *, k: offset = 0", 1, triangle, triangle,
      "x[..., i, j] where j - i <= k, and 0 elsewhere. An empty x keeps its shape.\n\n"
      "A vector stands for the square matrix that has it in every row.",
      ZT_TRIL},
-    {"triu", "x, /, *, k=0", 1, triangle, triangle,
+    {"triu", "x, /, *, k: offset = 0", 1, triangle, triangle,
      "x[..., i, j] where j - i >= k, and 0 elsewhere. An empty x keeps its shape.\n\n"
      "A vector stands for the square matrix that has it in every row.",
      ZT_TRIU},
-    {"trace", "x, /, *, offset=0, dtype=None", 1, trace, trace,
+    {"trace", "x, /, *, offset: integer = 0, dtype: dtype = None", 1, trace, trace,
      "The sum of x[..., i, i + offset], with the dtypes of `sum`. An empty diagonal gives 0.", 0,
      "ztensor.linalg"},
     {NULL},

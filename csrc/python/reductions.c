@@ -13,13 +13,14 @@ typedef struct slots {
     int keepdims, dtype, empty, correction, ddof, include_initial;
 } slots;
 
-#define PLAIN "x, /, axis=None, *, keepdims=False"
-#define TYPED "x, /, axis=None, *, dtype=None, keepdims=False"
-#define PICKING PLAIN ", empty=None"
-#define MOMENT TYPED ", empty=None"
-#define SPREAD MOMENT ", correction=None, ddof=None"
-#define SOFT "x, /, axis=-1"
-#define RUNNING "x, /, axis=None, *, dtype=None, include_initial=False"
+#define PLAIN "x, /, axis: axes = None, *, keepdims: flag = False"
+#define TYPED "x, /, axis: axes = None, *, dtype: dtype = None, keepdims: flag = False"
+#define PICKING PLAIN ", empty: scalar = None"
+#define LOCATING "x, /, axis: axis = None, *, keepdims: flag = False, empty: scalar = None"
+#define MOMENT TYPED ", empty: scalar = None"
+#define SPREAD MOMENT ", correction: real = None, ddof: real = None"
+#define SOFT "x, /, axis: axes | None = -1"
+#define RUNNING "x, /, axis: axis = None, *, dtype: dtype = None, include_initial: flag = False"
 
 static slots slots_of(zt_reduction reduction) {
     switch (reduction) {
@@ -172,15 +173,15 @@ const py_function py_reduction_functions[] = {
      ZT_REDUCE_MAX},
     {"min", PICKING, 1, forward, backward, "The least element over `axis`.\n\n" EXTREME,
      ZT_REDUCE_MIN},
-    {"argmax", PICKING, 1, forward, NULL,
+    {"argmax", LOCATING, 1, forward, NULL,
      "The index of the first greatest element along `axis`.\n\n" POSITION, ZT_REDUCE_ARGMAX},
-    {"argmin", PICKING, 1, forward, NULL,
+    {"argmin", LOCATING, 1, forward, NULL,
      "The index of the first least element along `axis`.\n\n" POSITION, ZT_REDUCE_ARGMIN},
     {"any", PLAIN, 1, forward, NULL,
      "Whether any element over `axis` is not zero.\n\nNo elements give False.", ZT_REDUCE_ANY},
     {"all", PLAIN, 1, forward, NULL,
      "Whether no element over `axis` is zero.\n\nNo elements give True.", ZT_REDUCE_ALL},
-    {"logsumexp", PLAIN ", b=None", 1, forward, backward,
+    {"logsumexp", PLAIN ", b: array = None", 1, forward, backward,
      "log(sum(b * exp(x))) over `axis`, without overflow.\n\n"
      "The weights `b` broadcast against x and have a gradient, also where they are 0, which\n"
      "log(b) + x would lose. A weight of 0 drops its term, and a negative sum gives NaN.\n" FLOATS

@@ -16,13 +16,8 @@ from .._transforms.singularities import check_zeros
 from .._ztensor import rehearse, unknown_length
 from .graph import Link, Slot, replaced, slots_in
 
-# The integer parameters that may be unknown, with what a rehearsal takes for them.
-OPEN_INTEGERS = {
-    **dict.fromkeys(["shape", "repetitions", "num_segments", "n_rows", "n_cols"], unknown_length),
-    **dict.fromkeys(["shift", "k"], 0),
-}
-_ARRAYS = {"indices", "ids", "fill_value"}
-_SCALARS = {"start", "stop", "step", "empty"}
+# The kinds of integer parameter that may be unknown, with what a rehearsal takes for them.
+OPEN_INTEGERS = {"length": unknown_length, "shape": unknown_length, "offset": 0, "offsets": 0}
 
 # A pass or None, the pass for large arrays, and the cost of an element.
 Passes = tuple[object, object, int]
@@ -34,8 +29,14 @@ def label_of(op: Any) -> str:
     return f"backward.{name}" if op.__module__ == "ztensor.backward" else name
 
 
+def kind_of(op: Any, parameter: str) -> str:
+    """The functions that defer like ops, but are written in Python, declare no kinds."""
+    kinds: dict[str, str] = getattr(op, "_kinds", {})
+    return kinds.get(parameter, "any")
+
+
 def takes_array(op: Any, parameter: str) -> bool:
-    return parameter in _ARRAYS or (parameter == "n" and op.__name__ == "matrix_power")
+    return kind_of(op, parameter) in ("indices", "array")
 
 
 def sample_of(slot: Slot) -> Any:
@@ -44,18 +45,19 @@ def sample_of(slot: Slot) -> Any:
 
 
 def _sample_parameter(op: Any, name: str, value: Any) -> Any:
-    if name == "device" and value == "cuda":  # a Spec is on none
+    kind = kind_of(op, name)
+    if kind == "device" and value == "cuda":  # a Spec is on none
         return None
-    if not slots_in(value) or name == "indices" or name in _SCALARS:
+    if not slots_in(value) or kind in ("indices", "scalar"):
         return value
-    if takes_array(op, name):
+    if kind == "array":
         return replaced(Slot, sample_of, value)
-    if name not in OPEN_INTEGERS:
+    if kind not in OPEN_INTEGERS:
         raise TypeError(
             f"{label_of(op)}: {name} must be known without the data, so it cannot depend on an "
             "argument or on an unknown length"
         )
-    return replaced(Slot, lambda _: OPEN_INTEGERS[name], value)
+    return replaced(Slot, lambda _: OPEN_INTEGERS[kind], value)
 
 
 def _rehearse(op: Any, operands: Any, parameters: dict[str, Any]) -> tuple[Any, Passes]:

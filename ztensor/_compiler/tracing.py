@@ -21,7 +21,7 @@ from .._core.saving import stand_in
 from .._core.tensor import is_floating
 from .._ztensor import DeviceArray
 from .graph import Slot, Step, Values, replaced
-from .inference import OPEN_INTEGERS, infer, label_of, link_of, sample_of, takes_array
+from .inference import OPEN_INTEGERS, infer, kind_of, label_of, link_of, sample_of, takes_array
 
 NUMBERS = (bool, int, float)
 
@@ -237,7 +237,7 @@ class Tape:
             if takes_array(op, name)
             else replaced(Blank, self.slot_of, frozen(value))
             for name, value in parameters.items()
-            if name != "device"
+            if kind_of(op, name) != "device"
         }
         link = passes and link_of(op, slots, parameters, passes)
         return Step(op, slots, parameters, result, link)
@@ -274,12 +274,13 @@ def _clean_parameter(op: Any, operands: tuple[Any, ...], name: str, value: Any) 
             raise TypeError(f"{label_of(op)}: {name} must be made of integers, not of {x!r}")
         return x if isinstance(x, Number) else as_integer(x)
 
-    if name in OPEN_INTEGERS or name == "key":
+    kind = kind_of(op, name)
+    if kind in OPEN_INTEGERS or name == "key":
         return replaced(Traced, integer, value)
     if not takes_array(op, name):
         return value
     array = _clean_array(value)
-    if isinstance(value, list | tuple | range) and name != "fill_value" and 0 in known_shape(array):
+    if isinstance(value, list | tuple | range) and kind == "indices" and 0 in known_shape(array):
         return array.astype(np.int64)
     # A negative scalar `n` would make integer matrices floating, which an array never does.
     if name == "n" and isinstance(array, Traced) and not _is_floating(operands[-1]):
