@@ -176,6 +176,7 @@ LONG_CALLS = {
     "program": lambda: zt.program(lambda x: zt.polygamma(x, 1000) > 0, zt.Spec([None], "f8"))(
         repeated(1.5, 2**30)
     ),
+    "summed gradient": lambda: zt.backward.multiply(1.0, repeated(1.0, 2**50), 2.0, wrt=1),
     "one row": lambda: zt.sum(repeated(1.0, 2**50)),
     "the longest row": lambda: zt.max(repeated(np.int8(1), 2**63 - 1)),
     "rows": lambda: zt.logsumexp(repeated(1.0, 100, 2**40), axis=1),

@@ -33,6 +33,7 @@ STREAMING = {
     "broadcasting": lambda n: job(zt.gammaincc, ones(n // 10, 1), ones(10, dtype="float16")),
     "in place": lambda n: job(zt.add, x := ones(n), 1, out=x),
     "gradient": lambda n: job(zt.backward.silu, 1.0, ones(n, dtype="float16")),
+    "a row's gradient": lambda n: job(zt.backward.multiply, 1.0, ones(n // 10, 10), ones(10)),
     "sum": lambda n: job(zt.sum, ones(n // 10, 10, dtype="int8").T),
     "var": lambda n: job(zt.var, ones(n // 10, 10), axis=0),
     "softmax": lambda n: job(zt.softmax, ones(n)),
@@ -62,8 +63,7 @@ LINEAR = {
 SIZE = 200_000
 
 
-def peak_bytes_beside_the_result(name, n):
-    call = (STREAMING | LINEAR)[name](n)
+def peak_bytes_of(call):
     give_back_recycled_memory()
     before = counter("peak_bytes").value = counter("live_bytes").value
     result = call.function(*call.operands, **call.parameters)
@@ -71,7 +71,32 @@ def peak_bytes_beside_the_result(name, n):
     return counter("peak_bytes").value - before - kept
 
 
+def peak_bytes_beside_the_result(name, n):
+    return peak_bytes_of((STREAMING | LINEAR)[name](n))
+
+
 @pytest.mark.parametrize("name", STREAMING | LINEAR)
 def test_ten_times_the_size(watched, name):
     small, large = (watched(peak_bytes_beside_the_result, name, n) for n in (SIZE, 10 * SIZE))
     assert large < SIZE + (1 if name in STREAMING else 13) * small
+
+
+# The result's shape and then the operands'. Each has 2^24 terms, which are 64 MiB.
+SUMMED = {
+    "to a number": [(2**24,), (2**24,), ()],
+    "to a row": [(2**12, 2**12), (2**12, 2**12), (2**12,)],
+    "to a long row": [(4, 2**22), (4, 2**22), (2**22,)],
+    "to a long column": [(2**22, 4), (2**22, 4), (2**22, 1)],
+    "to channels": [(64, 64, 64, 64), (64, 64, 64, 64), (64, 1, 1)],
+    "to both sides": [(2**12, 2**12), (2**12, 1), (2**12,)],
+}
+
+
+def peak_bytes_of_summed_gradients(name):
+    dout, a, b = (np.broadcast_to(np.float32(1), shape) for shape in SUMMED[name])
+    return peak_bytes_of(job(zt.backward.multiply, dout, a, b))
+
+
+@pytest.mark.parametrize("name", SUMMED)
+def test_the_terms_of_a_summed_gradient_are_not_stored(watched, name):
+    assert watched(peak_bytes_of_summed_gradients, name) < 2**22

@@ -57,10 +57,11 @@ def test_reductions(x):
     assert zt.cumulative_sum(x, dtype="int8")[[4, 5, MARKS[2] - 1, -1]].tolist() == [0, 1, 3, 6]
 
 
-def test_counts():
+def test_counts_and_summed_gradients():
     ones = np.broadcast_to(np.float32(1), SIZE)
     assert zt.sum(np.broadcast_to(True, SIZE)) == SIZE
     assert (zt.sum(ones), zt.mean(ones), zt.var(ones)) == (SIZE, 1, 0)
+    assert zt.backward.add(ones, np.ones(1, "float32"), ones, wrt=0) == SIZE
 
 
 def test_indexing(x):

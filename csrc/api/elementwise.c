@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/device.h"
+#include "api/blocked_sum.h"
 #include "core/chain.h"
 #include "core/dtype.h"
 #include "core/error.h"
@@ -81,7 +81,9 @@ static bool converts_condition(const map_call *call) {
     return call->job.op->rule == ZT_RULE_CHOICE && call->operands[0].dtype != ZT_BOOL;
 }
 
-static zt_status launch(map_call *call, const zt_view *const *outputs, int output_count) {
+/* With `terms`, the outputs are gradients, to which the job's outputs are summed in blocks. */
+static zt_status launch(map_call *call, const zt_view *const *outputs, int output_count,
+                        const zt_view *terms) {
     const zt_view *views[ZT_MAX_ARRAYS];
     int count = 0;
     for (; count < call->job.input_count; count++)
@@ -94,6 +96,8 @@ static zt_status launch(map_call *call, const zt_view *const *outputs, int outpu
         ZT_TRY(zt_scratch_copy(&condition, &call->operands[0], ZT_BOOL));
         views[call->operands - call->inputs] = &condition.view;
     }
+    if (terms)
+        return zt_map_and_sum(&call->job, views, terms);
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(outputs[0]->device, &backend));
     zt_plan_loops(&call->job.plan, outputs[0]->rank, outputs[0]->shape, views, count);
@@ -168,7 +172,7 @@ static zt_status compare_across_signs(map_call *call, const zt_view *out) {
     choices[2] = as_unsigned.view;
     ZT_TRY(zt_apply(&zt_ops[ZT_OP_signbit], &call->operands[side], NULL, &negative.view));
     call->job.precision = call->job.input_dtype = ZT_UINT64;
-    ZT_TRY(launch(call, (const zt_view *[]){&as_unsigned.view}, 1));
+    ZT_TRY(launch(call, (const zt_view *[]){&as_unsigned.view}, 1, NULL));
     return zt_apply(&zt_ops[ZT_OP_where], choices, NULL, out);
 }
 
@@ -187,11 +191,11 @@ zt_status zt_apply(const zt_op *op, const zt_view *operands, const double *param
     bool rounds_twice =
         out->dtype != call.result.dtype && call.job.output_dtype != call.result.dtype;
     if (!rounds_twice && !clobbers_an_input(&call, out))
-        return launch(&call, &out, 1);
+        return launch(&call, &out, 1, NULL);
     ZT_SCRATCH(result);
     call.result.device = out->device;
     ZT_TRY(zt_scratch_allocate(&result, &call.result, &operands[0]));
-    ZT_TRY(launch(&call, (const zt_view *[]){&result.view}, 1));
+    ZT_TRY(launch(&call, (const zt_view *[]){&result.view}, 1, NULL));
     return zt_copy(&result.view, out);
 }
 
@@ -214,38 +218,61 @@ static zt_status check_gradients(const map_call *call, const zt_view *operands,
     return ZT_OK;
 }
 
-/* One pass for the gradients in `wrt`. Those of broadcast operands are summed from scratch. */
-static zt_status write_gradients(map_call *call, unsigned wrt, const zt_view *const *gradients) {
+/* What a gradient kernel writes, an element for each of the result's. */
+typedef struct gradient_terms {
+    zt_spec spec;
+    bool in_blocks; /* whether a sum of them is made a block at a time */
+    zt_view view;   /* then their layout, without data */
+    int64_t strides[ZT_MAX_RANK];
+} gradient_terms;
+
+static zt_status describe_terms(const map_call *call, const zt_backend *backend,
+                                gradient_terms *terms) {
+    zt_spec *spec = &terms->spec;
+    *spec = call->result;
+    spec->dtype = call->job.output_dtype;
+    terms->in_blocks = zt_is_summed_in_blocks(spec, backend);
+    if (terms->in_blocks) {
+        ZT_TRY(zt_check_shape("an intermediate", spec->rank, spec->shape, spec->dtype));
+        terms->view = zt_dense_view_like(NULL, spec, call->inputs, 1, terms->strides);
+    }
+    return ZT_OK;
+}
+
+/* One pass for the gradients in `wrt`. Those of broadcast operands are summed: from scratch of the
+ * result's size if that is small, and else a block at a time. */
+static zt_status write_gradients(map_call *call, const gradient_terms *terms, unsigned wrt,
+                                 const zt_view *const *gradients) {
     ZT_SCRATCH(first);
     ZT_SCRATCH(second);
-    const zt_view *targets[2], *outputs[2] = {NULL, NULL};
-    zt_spec full = call->result;
-    full.dtype = call->job.output_dtype;
+    const zt_view *targets[2], *outputs[2] = {NULL, NULL}, *blocked = NULL;
     int count = 0;
     for (int i = 0; i < call->job.op->operand_count; i++) {
         if (!(wrt >> i & 1))
             continue;
         outputs[count] = targets[count] = gradients[i];
-        if (!zt_has_shape(gradients[i], full.rank, full.shape) ||
-            clobbers_an_input(call, gradients[i])) {
+        bool is_summed = !zt_has_shape(gradients[i], terms->spec.rank, terms->spec.shape);
+        bool in_blocks = is_summed && terms->in_blocks;
+        if ((is_summed && !in_blocks) || clobbers_an_input(call, gradients[i])) {
             zt_scratch *scratch = count ? &second : &first;
-            ZT_TRY(zt_scratch_allocate(scratch, &full, &call->inputs[0]));
+            zt_spec spec = in_blocks ? zt_spec_of(gradients[i]) : terms->spec;
+            ZT_TRY(zt_scratch_allocate(scratch, &spec, in_blocks ? gradients[i] : call->inputs));
             outputs[count] = &scratch->view;
         }
+        blocked = in_blocks ? &terms->view : blocked;
         count++;
     }
     call->job.wrt = wrt;
-    ZT_TRY(launch(call, outputs, count));
+    ZT_TRY(launch(call, outputs, count, blocked));
     for (int k = 0; k < count; k++)
         if (outputs[k] != targets[k])
             ZT_TRY(zt_sum_to(outputs[k], targets[k]));
     return ZT_OK;
 }
 
-/* A ternary op takes a pass for each gradient, so no gradient may land on an input until the end.
- */
-static zt_status write_gradients_in_turn(map_call *call, unsigned wanted,
-                                         const zt_view *const *gradients) {
+/* A pass for each gradient, so no gradient may land on an input until the end. */
+static zt_status write_gradients_in_turn(map_call *call, const gradient_terms *terms,
+                                         unsigned wanted, const zt_view *const *gradients) {
     int i = __builtin_ctz(wanted);
     unsigned later = wanted & (wanted - 1);
     bool meets_an_input = false;
@@ -261,9 +288,9 @@ static zt_status write_gradients_in_turn(map_call *call, unsigned wanted,
         ZT_TRY(zt_scratch_allocate(&held, &spec, gradients[i]));
         targets[i] = &held.view;
     }
-    ZT_TRY(write_gradients(call, 1U << i, targets));
+    ZT_TRY(write_gradients(call, terms, 1U << i, targets));
     if (later)
-        ZT_TRY(write_gradients_in_turn(call, later, gradients));
+        ZT_TRY(write_gradients_in_turn(call, terms, later, gradients));
     return held.owner ? zt_copy(&held.view, gradients[i]) : ZT_OK;
 }
 
@@ -288,8 +315,15 @@ zt_status zt_apply_backward(const zt_op *op, const zt_view *dout, const zt_view 
     }
     if (!wanted)
         return ZT_OK;
-    return op->operand_count <= 2 ? write_gradients(&call, wanted, gradients)
-                                  : write_gradients_in_turn(&call, wanted, gradients);
+    const zt_backend *backend;
+    gradient_terms terms;
+    ZT_TRY(zt_backend_of(call.result.device, &backend));
+    ZT_TRY(describe_terms(&call, backend, &terms));
+    bool has_one_pass =
+        op->operand_count <= 2 &&
+        (!terms.in_blocks || wanted != 3 || zt_can_share_blocks(&terms.view, gradients, backend));
+    return has_one_pass ? write_gradients(&call, &terms, wanted, gradients)
+                        : write_gradients_in_turn(&call, &terms, wanted, gradients);
 }
 
 /* Passes */

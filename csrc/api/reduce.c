@@ -47,6 +47,7 @@ static zt_status launch(const task *t, zt_device device) {
     job.program = t->program;
     job.precision = t->precision;
     job.divisor = t->divisor;
+    job.whole_size = job.kept.size * job.reduced.size;
 
     return backend->reduce(&job);
 }

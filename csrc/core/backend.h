@@ -44,6 +44,8 @@ typedef struct zt_backend {
 
     /* Reductions */
     zt_status (*reduce)(const zt_reduce_job *job);
+    /* The terms of a broadcast operand's gradient are summed in blocks of up to this size. */
+    int64_t summed_block_bytes;
 
     /* Shapes and creation */
     zt_status (*pieces)(const zt_pieces_job *job);

@@ -129,6 +129,8 @@ typedef struct zt_reduce_job {
     zt_dtype precision;
     /* Divides sums, variances and their gradients. */
     double divisor;
+    /* The elements of x, or of the array that x is a block of, which tell whether it is cached. */
+    int64_t whole_size;
     /* Walks from row to row, and along one, over the same arrays. The second is in C order for the
      * folds that go by position, and otherwise both are in the order of x's strides. */
     zt_plan kept, reduced;

@@ -17,6 +17,7 @@ const zt_backend zt_cpu_backend = {
 
     /* Reductions */
     .reduce = zt_cpu_reduce,
+    .summed_block_bytes = 256 << 10, /* stays in a core's L2 cache */
 
     /* Shapes and creation */
     .pieces = zt_cpu_pieces,

@@ -118,7 +118,7 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
  * one stream alone does not keep main memory busy. */
 static bool should_prefetch(const zt_cut *cut, int stage) {
     const zt_reduce_job *job = cut->job;
-    int64_t elements = job->kept.size * job->reduced.size, size = zt_itemsize(job->precision);
+    int64_t elements = job->whole_size, size = zt_itemsize(job->precision);
     bool has_turn = cut->stage_count > 1 ? stage == 1 : elements > UNCACHED_BYTES / size;
     return elements > CACHED_BYTES / size && !cut->tiled &&
            (!cut->is_along || (has_turn && cut->blocks == 1));

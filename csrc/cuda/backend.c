@@ -12,6 +12,7 @@ static const zt_backend backend = {
     .map = zt_cuda_map,
     .range = zt_cuda_range,
     .reduce = zt_cuda_reduce,
+    .summed_block_bytes = 64 << 20, /* takes much longer than its launches */
     .pieces = zt_cuda_pieces,
     .ramp = zt_cuda_ramp,
     .take = zt_cuda_take,

@@ -2,6 +2,7 @@
  * leaves the shapes to check and the results to make. */
 #include "python/static.h"
 
+#include "api/blocked_sum.h"
 #include "cpu/chain.h"
 #include "python/device.h"
 #include "python/tracer.h"
@@ -129,7 +130,7 @@ static bool add_up(py_call *call, const chain *c, PyObject *results) {
             zt_spec spec = zt_spec_of(operand_of(link));
             spec.dtype = link->pass->sum_dtype;
             PyObject *sum = py_new_array(call, &spec, operand_of(link), 1, &out);
-            if (!sum || !PY_RUN(call, c->size, zt_sum_to(&link->result, &out)) ||
+            if (!sum || !PY_RUN(call, c->size, zt_sum_terms(&link->result, &out)) ||
                 PyList_SetItem(results, place, Py_NewRef(sum)) < 0)
                 return false;
         }
