@@ -27,6 +27,10 @@ def identities(count, side):
     return np.tile(np.eye(side, dtype="float32"), (count, 1, 1))
 
 
+def segments_of(op, x, id_dtype="int64"):
+    return job(op, x, (np.arange(len(x)) % 7).astype(id_dtype), 7)
+
+
 # These need no memory beside their result that grows with n, whatever the layout and dtype,
 STREAMING = {
     "converting": lambda n: job(zt.exp, ones(2 * n, dtype=">i2")[::2]),
@@ -42,6 +46,10 @@ STREAMING = {
     "roll": lambda n: job(zt.roll, ones(n // 10, 10), (1, 1), (0, 1)),
     "tile": lambda n: job(zt.tile, ones(2), n // 2),
     "take": lambda n: job(zt.take, ones(5), ones(n, dtype="int64")),
+    "segment_sum": lambda n: segments_of(zt.segment_sum, ones(n, dtype="int8"), "int32"),
+    "segment_mean": lambda n: segments_of(zt.segment_mean, ones(2 * n, dtype=">i2")[::2], "uint8"),
+    "segment_max": lambda n: segments_of(zt.segment_max, ones(n // 1000, 1000, dtype="uint8")),
+    "segment_min": lambda n: segments_of(zt.segment_min, ones(20, n // 20, dtype="float16").T),
     "matmul": lambda n: job(zt.matmul, identities(n // 16, 4), identities(n // 16, 4)),
     "matrix_power": lambda n: job(zt.matrix_power, identities(n // 16, 4), -5),
     "the exponent": lambda n: job(zt.backward.matrix_power, 1.0, identities(1, 50), n**3),

@@ -68,6 +68,8 @@ def test_indexing(x):
     assert zt.nonzero(x)[0].tolist() == MARKS
     assert zt.take(x, [*MARKS, MARKS[0] - SIZE]).tolist() == [1, 2, 3, 1]
     assert holds_only(zt.take(x.reshape(ROWS, WIDTH), np.arange(ROWS), axis=0), MARKS, [1, 2, 3])
+    sums = zt.segment_max(x.reshape(ROWS, WIDTH), np.arange(ROWS) // WIDTH, 2)
+    assert holds_only(sums, [5, 1, WIDTH + 7], [1, 2, 3])
 
 
 def test_moving_and_making(x):

@@ -1,6 +1,7 @@
 """take, take_along_axis, nonzero and the segment ops."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 import ztensor as zt
 from drawing import arrays, assert_like_numpy, axes_of, native, shapes, sides
 from specs.indexing import segment
-from support import INTEGERS, REALS, assert_same
+from support import INTEGERS, LAYOUTS, REALS, assert_same
 
 HUGE = 2**40
 SEGMENT_OPS = ["segment_sum", "segment_mean", "segment_max", "segment_min"]
@@ -227,3 +228,18 @@ X = np.zeros((2, 3))
 def test_refusals_name_their_cause(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(1100,), (700, 3), (70, 20), (9, 600), (40, 3, 7)], ids=str)
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint64", "float16", "float64"])
+def test_segments_convert_values_and_ids_as_they_read_them(lib, dtype, shape, rng):
+    x = rng.integers(-100, 100, shape).astype(dtype)
+    ids = rng.integers(5, size=len(x))
+    wide = x.astype({"b": "int64", "i": "int64", "u": "uint64", "f": "float64"}[x.dtype.kind])
+    id_dtypes = itertools.cycle(["int8", "uint32", "int64", "uint64", "int16"])
+    for name in ("segment_sum", "segment_mean", "segment_max", "segment_min"):
+        options = {} if name == "segment_sum" else {"empty": 1}
+        want = getattr(zt, name)(wide, ids, 6, **options)
+        for layout in LAYOUTS.values():
+            got = getattr(lib, name)(layout(x), layout(ids.astype(next(id_dtypes))), 6, **options)
+            assert_same(got, want.astype(got.dtype))

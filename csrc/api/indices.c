@@ -37,10 +37,9 @@ static zt_status check_range(const char *name, const zt_view *indices, bool is_u
                    index, length, among);
 }
 
-zt_status zt_stage_indices(zt_scratch *scratch, const char *name, const zt_view *indices,
-                           zt_device device, int64_t length, bool wraps, zt_view *staged) {
+zt_status zt_check_indices(const char *name, const zt_view *indices, zt_device device,
+                           int64_t length, bool wraps) {
     ZT_TRY(zt_check_input(name, indices, device));
-    *staged = *indices;
     if (zt_view_size(indices) == 0)
         return ZT_OK;
     if (indices->flags & ZT_HUGE)
@@ -48,9 +47,18 @@ zt_status zt_stage_indices(zt_scratch *scratch, const char *name, const zt_view 
                        *(const double *)indices->data);
     zt_layout layout;
     zt_view distinct = zt_distinct_view(indices, &layout);
-    ZT_TRY(check_range(name, &distinct, indices->dtype == ZT_UINT64, length, wraps));
-    if (zt_itemsize(indices->dtype) == sizeof(int64_t) && zt_is_native(indices))
+    return check_range(name, &distinct, indices->dtype == ZT_UINT64, length, wraps);
+}
+
+zt_status zt_stage_indices(zt_scratch *scratch, const char *name, const zt_view *indices,
+                           zt_device device, int64_t length, bool wraps, zt_view *staged) {
+    ZT_TRY(zt_check_indices(name, indices, device, length, wraps));
+    *staged = *indices;
+    if (zt_view_size(indices) == 0 ||
+        (zt_itemsize(indices->dtype) == sizeof(int64_t) && zt_is_native(indices)))
         return ZT_OK;
+    zt_layout layout;
+    zt_view distinct = zt_distinct_view(indices, &layout);
     zt_spec spec = zt_spec_of(&distinct);
     spec.dtype = ZT_INT64;
     spec.device = device;
@@ -71,32 +79,44 @@ zt_status zt_take_strided(const zt_view *source, const zt_view *indices, int64_t
     return backend->take(&job);
 }
 
-zt_status zt_run_segments(zt_segment_job *job, const zt_view *values, const zt_view *ids,
-                          const zt_spec *spec, const zt_view *out) {
+/* Integers of either sign wrap alike, so uint64 can be read as int64 without conversion. */
+static zt_dtype signed_alike(zt_dtype dtype) {
+    return dtype == ZT_UINT64 ? ZT_INT64 : dtype;
+}
+
+/* `x` where it lies, unless no strides give it the job's three axes or it is on another device. */
+static zt_status stage_segment_input(zt_scratch *scratch, const zt_view *x, zt_spec spec,
+                                     const zt_segment_job *job, zt_segment_input *input) {
     const int64_t shape[] = {job->outer, job->count, job->inner};
     zt_layout spread_layout, layout;
-    zt_view spread = zt_broadcast_view(ids, spec->rank, spec->shape, &spread_layout), cube;
-    ZT_SCRATCH(dense_ids);
+    zt_view spread, cube;
+    ZT_TRY(zt_stage_broadcast(scratch, x, &spec, NULL, &spread_layout, &spread));
     if (!zt_restride(&spread, 3, shape, &layout, &cube)) {
-        zt_spec id_spec = *spec;
-        id_spec.dtype = ZT_INT64;
-        ZT_TRY(zt_stage_input(&dense_ids, ids, &id_spec, &spread));
+        spec.dtype = x->dtype;
+        ZT_TRY(zt_stage_input(scratch, x, &spec, &spread));
         zt_restride(&spread, 3, shape, &layout, &cube);
     }
+    *input = (zt_segment_input){cube.data, cube.dtype, cube.flags & ZT_SWAPPED, {0}};
     for (int axis = 0; axis < 3; axis++)
-        job->id_strides[axis] = zt_broadcast_stride(&cube, 3, axis) / (int64_t)sizeof(int64_t);
+        input->strides[axis] = zt_broadcast_stride(&cube, 3, axis);
+    return ZT_OK;
+}
 
-    zt_view source, target;
-    ZT_SCRATCH(dense_values);
+zt_status zt_run_segments(zt_segment_job *job, const zt_view *values, const zt_view *ids,
+                          const zt_spec *spec, const zt_view *out) {
+    ZT_SCRATCH(staged_ids);
+    ZT_SCRATCH(staged_values);
     ZT_SCRATCH(result);
-    ZT_TRY(zt_stage_input(&dense_values, values, spec, &source));
-    bool overlaps = zt_views_meet(out, &source) || zt_views_meet(out, &cube);
+    ZT_TRY(stage_segment_input(&staged_ids, ids, *spec, job, &job->ids));
+    ZT_TRY(stage_segment_input(&staged_values, values, *spec, job, &job->values));
+    zt_view target;
+    bool overlaps = zt_views_meet(out, values) || zt_views_meet(out, ids);
     ZT_TRY(zt_stage_output(&result, out, spec->dtype, overlaps, &target));
-    /* Integers of either sign wrap alike. */
-    job->dtype = job->op == ZT_SEGMENT_SUM && spec->dtype == ZT_UINT64 ? ZT_INT64 : spec->dtype;
-    job->values = source.data;
-    job->ids = cube.data;
     job->out = target.data;
+    job->ids.dtype = signed_alike(job->ids.dtype);
+    job->dtype = job->op == ZT_SEGMENT_SUM ? signed_alike(spec->dtype) : spec->dtype;
+    if (job->values.dtype == spec->dtype)
+        job->values.dtype = job->dtype;
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(out->device, &backend));
     ZT_TRY(backend->segment(job));

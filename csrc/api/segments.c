@@ -8,7 +8,7 @@
 #include "core/reduction.h"
 #include "math/convert.h"
 
-/* Checked ids, staged to broadcast against x. */
+/* Checked ids, with axes added to broadcast against x. */
 typedef struct grouping {
     zt_view ids;
     zt_layout layout;
@@ -47,13 +47,9 @@ zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *id
     return zt_check_shape("a result", result->rank, result->shape, result->dtype);
 }
 
-static zt_status stage_ids(zt_scratch *scratch, const zt_view *ids, const zt_spec *result,
-                           grouping *g) {
-    zt_view staged;
+static void group_by(const zt_view *ids, const zt_spec *result, grouping *g) {
     g->segments = result->shape[0];
-    ZT_TRY(zt_stage_indices(scratch, "ids", ids, result->device, g->segments, false, &staged));
-    g->ids = zt_insert_axes(&staged, ((zt_axis_set)1 << result->rank) - 2, &g->layout);
-    return ZT_OK;
+    g->ids = zt_insert_axes(ids, ((zt_axis_set)1 << result->rank) - 2, &g->layout);
 }
 
 /* Reduces `values`, which broadcast to `rows` rows like those of `out`. */
@@ -92,11 +88,11 @@ zt_status zt_segment(zt_segment_op op, const zt_view *x, const zt_view *ids, int
         ZT_TRY(zt_check_empty_value(empty, result.dtype));
         ZT_TRY(zt_copy(empty, &(zt_view){.data = &filler, .dtype = result.dtype}));
     }
-    grouping g;
-    ZT_SCRATCH(converted);
-    ZT_TRY(stage_ids(&converted, ids, &result, &g));
+    ZT_TRY(zt_check_indices("ids", ids, result.device, num_segments, false));
     if (zt_view_size(out) == 0)
         return ZT_OK;
+    grouping g;
+    group_by(ids, &result, &g);
 
     zt_dtype working = job_dtype(result.dtype);
     zt_dtype dtype = x->shape[0] == 0 && zt_is_float(working) ? ZT_FLOAT64 : working;
@@ -168,11 +164,13 @@ zt_status zt_segment_backward(zt_segment_op op, const zt_view *dout, const zt_vi
     ZT_TRY(zt_check_gradient(gradient, x, result.device));
     if (!zt_is_float(x->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "x, of dtype %s, has no gradient", zt_dtype_name(x->dtype));
-    grouping g;
     ZT_SCRATCH(converted);
-    ZT_TRY(stage_ids(&converted, ids, &result, &g));
+    zt_view wide_ids;
+    ZT_TRY(zt_stage_indices(&converted, "ids", ids, result.device, num_segments, false, &wide_ids));
     if (zt_view_size(x) == 0)
         return ZT_OK;
+    grouping g;
+    group_by(&wide_ids, &result, &g);
 
     zt_view rows, dx;
     ZT_SCRATCH(dense_dout);

@@ -129,15 +129,18 @@ static zt_status take_backward(taking *t, const zt_view *dout, const zt_view *in
                           .count = zt_size(t->end - t->axis, values.shape + t->axis),
                           .inner = zt_size(values.rank - t->end, values.shape + t->end),
                           .segments = t->length};
+    ZT_SCRATCH(converted_dout);
+    zt_view dense;
+    ZT_TRY(zt_stage_input(&converted_dout, dout, &values, &dense));
     if (job.outer * job.inner == zt_view_size(gradient) / t->length)
-        return zt_run_segments(&job, dout, &aligned, &values, gradient);
+        return zt_run_segments(&job, &dense, &aligned, &values, gradient);
 
     /* x was broadcast against the indices. */
     zt_spec spread = values;
     spread.shape[t->axis] = t->length;
     ZT_SCRATCH(sums);
     ZT_TRY(zt_scratch_allocate(&sums, &spread, NULL));
-    ZT_TRY(zt_run_segments(&job, dout, &aligned, &values, &sums.view));
+    ZT_TRY(zt_run_segments(&job, &dense, &aligned, &values, &sums.view));
     return zt_sum_to(&sums.view, gradient);
 }
 

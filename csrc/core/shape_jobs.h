@@ -49,23 +49,33 @@ static inline bool zt_take_moves_runs(const zt_plan *plan, int loop, int64_t byt
            plan->arrays[ZT_TAKE_OUT].strides[loop] == bytes;
 }
 
-/* Reduces `values`, of shape (outer, count, inner), into `out`, of shape (outer, segments, inner).
- * Both are dense, native and aligned, and no length is zero. The order in which a segment's values
- * are added depends on the shapes and the ids alone. */
+/* An input of a segment job, of shape (outer, count, inner). It is converted as it is read. */
+typedef struct zt_segment_input {
+    const char *data;
+    zt_dtype dtype;
+    bool swapped;
+    int64_t strides[3];
+} zt_segment_input;
+
+/* Reduces `values` into `out`, which has shape (outer, segments, inner) and is dense, native and
+ * aligned. No length is zero. The order in which a segment's values are added depends on the shapes
+ * and the ids alone. */
 typedef struct zt_segment_job {
     zt_segment_op op;
-    zt_dtype dtype; /* paired with the op in ZT_EACH_TALLY */
+    zt_dtype dtype; /* of out and of the arithmetic; paired with the op in ZT_EACH_TALLY */
     int64_t outer, count, inner, segments;
-    const void *values;
+    /* `ids` has the segment of each value, in [-segments, segments). They vary along the outer or
+     * the inner axis only in a sum, and only if the values are dense. */
+    zt_segment_input values, ids;
     void *out;
-    /* The segment of each value, in [-segments, segments). The strides are in elements, and only in
-     * a sum do ids vary along the outer or the inner axis. */
-    const int64_t *ids;
-    int64_t id_strides[3];
     /* One element in host memory for the segments without values, or NULL for the op's identity.
      * A mean has none. */
     const void *empty;
 } zt_segment_job;
+
+static inline bool zt_ids_go_by_row(const zt_segment_job *job) {
+    return job->ids.strides[0] == 0 && job->ids.strides[2] == 0;
+}
 
 /* Counts the non-zero bytes of a C-ordered mask. If there are just `capacity`, it also writes their
  * indices along each axis to dense vectors. */

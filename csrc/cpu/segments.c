@@ -1,9 +1,10 @@
 /* The driver of reductions by segments. Narrow rows are scattered into tallies as they come. Wide
  * ones are first grouped by a counting sort of their ids, after which the segments are independent
- * and each result is written once. */
+ * and each result is written once. Other dtypes and layouts are converted a tile at a time. */
 #include "cpu/segments.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "core/error.h"
 #include "cpu/backend.h"
@@ -28,19 +29,56 @@ static void *allocate(int64_t count, size_t size) {
     return __builtin_mul_overflow(count, size, &bytes) ? NULL : zt_allocate(bytes);
 }
 
+static zt_segment_reader reader_of(const zt_segment_input *input, zt_dtype dtype) {
+    const int64_t *strides = input->strides;
+    uintptr_t offsets = (uintptr_t)input->data | (uintptr_t)(strides[0] | strides[1] | strides[2]);
+    bool is_aligned = (offsets & (uintptr_t)(zt_itemsize(dtype) - 1)) == 0;
+    bool is_cast =
+        input->dtype != dtype && !input->swapped && strides[2] == zt_itemsize(input->dtype);
+    return (zt_segment_reader){*input, dtype,
+                               input->dtype == dtype && !input->swapped && is_aligned,
+                               is_cast ? zt_find_cast(input->dtype, dtype) : NULL};
+}
+
+void zt_convert_patch(const zt_segment_reader *reader, const char *first, int64_t rows,
+                      int64_t columns, zt_tile *tile) {
+    const zt_segment_input *input = &reader->input;
+    const int64_t shape[] = {rows, columns}, c_order[] = {columns, 1};
+    zt_view view = {(char *)first, input->dtype,       2,
+                    shape,         input->strides + 1, input->swapped ? ZT_SWAPPED : 0,
+                    ZT_CPU};
+    zt_view leader = {NULL, ZT_BOOL, 2, shape, c_order, 0, ZT_CPU};
+    zt_plan plan;
+    zt_plan_loops(&plan, 2, shape, (const zt_view *[]){&view, &leader}, 2);
+    zt_gather(&plan, 0, 0, plan.size, tile, reader->dtype);
+}
+
+/* Advances each row's cursor, and if there is an `order` first puts the row there. */
+ZT_INLINE void advance_cursors(const zt_segment_work *work, int64_t *cursors, int64_t *order) {
+    const int64_t segments = work->job.segments, count = work->job.count;
+    zt_tile tile;
+    for (int64_t first = 0, rows; first < count; first += rows) {
+        rows = ZT_MIN(count - first, zt_patch_rows(1));
+        zt_patch ids = zt_read_patch(&work->ids, 0, first, 0, rows, 1, &tile);
+        for (int64_t i = 0; i < rows; i++) {
+            int64_t place = cursors[wrap_index(zt_id_at(ids, i, 0), segments)]++;
+            if (order)
+                order[place] = first + i;
+        }
+    }
+}
+
 /* `starts` has two entries more than there are segments. */
-static void sort_rows(const zt_segment_job *job, int64_t *starts, int64_t *order) {
-    const int64_t *ids = job->ids, step = job->id_strides[1];
-    const int64_t segments = job->segments, count = job->count;
+static void sort_rows(const zt_segment_work *work) {
+    const int64_t segments = work->job.segments;
     /* Placing the rows moves each start on to the next segment's, so they are made one ahead. */
-    int64_t *cursors = starts + (order != NULL);
-    memset(starts, 0, (size_t)(segments + 2) * sizeof *starts);
-    for (int64_t i = 0; i < count; i++)
-        cursors[wrap_index(ids[i * step], segments) + 1]++;
+    int64_t *cursors = work->starts + (work->order != NULL);
+    memset(work->starts, 0, (size_t)(segments + 2) * sizeof *work->starts);
+    advance_cursors(work, cursors + 1, NULL);
     for (int64_t s = 0; s < segments; s++)
         cursors[s + 1] += cursors[s];
-    for (int64_t i = 0; order && i < count; i++)
-        order[cursors[wrap_index(ids[i * step], segments)]++] = i;
+    if (work->order)
+        advance_cursors(work, cursors, work->order);
 }
 
 static void scatter_blocks(void *context, int64_t begin, int64_t end) {
@@ -69,13 +107,19 @@ static void gather_segments(void *context, int64_t begin, int64_t end) {
 zt_status zt_cpu_segment(const zt_segment_job *job) {
     pass p = {.work.job = *job};
     p.kernels = &tables[zt_isa_index()]->of[job->op][job->dtype];
-    bool groups = job->inner >= ZT_SCATTERED_COLUMNS && !job->id_strides[0] && !job->id_strides[2];
+    const int64_t *strides = job->values.strides;
+    p.work.ids = reader_of(&job->ids, ZT_INT64);
+    p.work.values = reader_of(&job->values, job->dtype);
+    p.work.values.in_place &= job->inner == 1 || strides[2] == zt_itemsize(job->dtype);
+    /* Taking the rows of a transposed array in any order would miss the cache at each element. */
+    bool is_transposed = strides[1] != 0 && llabs(strides[1]) < llabs(strides[2]);
+    bool groups = job->inner >= ZT_SCATTERED_COLUMNS && zt_ids_go_by_row(job) && !is_transposed;
     if (groups || job->empty) {
         p.work.starts = allocate(job->segments + 2 + (groups ? job->count : 0), sizeof(int64_t));
         if (!p.work.starts)
             return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate room to sort the ids");
         p.work.order = groups ? p.work.starts + job->segments + 2 : NULL;
-        sort_rows(job, p.work.starts, p.work.order);
+        sort_rows(&p.work);
     }
     int64_t width = ZT_MIN(job->inner, groups ? ZT_GROUPED_COLUMNS : ZT_SCATTERED_COLUMNS);
     p.column_blocks = ZT_CEIL_DIV(job->inner, width);

@@ -16,7 +16,7 @@ constexpr int SPAN_BITS = 5, SPAN = 1 << SPAN_BITS, MOST_LEVELS = 64 / SPAN_BITS
 constexpr int64_t FEW_ROWS = 8, MOST_SEARCHED_ROWS = 256, SMALL_SEARCH = 1 << 22;
 
 /* What a walk over (outer, n, inner) tells a thread: its index along n, the number of its line of
- * values, and the offsets in elements of that line's first value and first id. */
+ * values, and the offsets in bytes of that line's first value and first id. */
 enum { INDEX, LINE, VALUES, IDS, COORDINATES };
 
 struct segment_arguments {
@@ -34,15 +34,18 @@ struct segment_arguments {
 
     void walk_over(int64_t n) {
         const int64_t lengths[] = {job.inner, n, job.outer};
-        const int64_t strides[COORDINATES][3] = {{0, 1, 0},
-                                                 {1, 0, job.inner},
-                                                 {1, 0, job.count * job.inner},
-                                                 {job.id_strides[2], 0, job.id_strides[0]}};
+        const int64_t *values = job.values.strides, *ids = job.ids.strides;
+        const int64_t strides[COORDINATES][3] = {
+            {0, 1, 0}, {1, 0, job.inner}, {values[2], 0, values[0]}, {ids[2], 0, ids[0]}};
         size = job.outer * n * job.inner;
         loops = walk<COORDINATES>::over(3, lengths, COORDINATES,
                                         [&](int k, int loop) { return strides[k][loop]; });
     }
 
+    __device__ int64_t id_of_row(const int64_t *at, int64_t row) const {
+        const char *id = job.ids.data + at[IDS] + row * job.ids.strides[1];
+        return wrap_index(load<int64_t>(id, job.ids.dtype), job.segments);
+    }
     __device__ int64_t id_at(int64_t position) const { return items[position] >> row_bits; }
     __device__ tally &span(int level, int64_t index, int64_t line) const {
         return spans[level][index * job.outer * job.inner + line];
@@ -67,7 +70,8 @@ template <zt_segment_op op, zt_dtype dtype> struct reducer {
     __device__ void add(tally t) { total = tally_merge(total, t, op, dtype); }
 
     __device__ void add_row(int64_t row) {
-        T value = ((const T *)a.job.values)[at[VALUES] + row * a.job.inner];
+        const zt_segment_input &values = a.job.values;
+        T value = load<T>(values.data + at[VALUES] + row * values.strides[1], values.dtype);
         add(tally_of(&value, dtype));
     }
 
@@ -96,8 +100,7 @@ __global__ void __launch_bounds__(BLOCK) search_ids(const __grid_constant__ segm
         Reducer r = {a, at};
         int64_t rows = 0;
         for (int64_t i = 0; i < a.job.count; i++) {
-            int64_t id = a.job.ids[at[IDS] + i * a.job.id_strides[1]];
-            if (wrap_index(id, a.job.segments) == at[INDEX]) {
+            if (a.id_of_row(at, i) == at[INDEX]) {
                 r.add_row(i);
                 rows++;
             }
@@ -145,7 +148,7 @@ __global__ void __launch_bounds__(BLOCK)
     make_items(const __grid_constant__ segment_arguments a, bool by_element, uint64_t *items) {
     for_each_place(a, [&](int64_t position, const int64_t *at) {
         const zt_segment_job &job = a.job;
-        int64_t id = wrap_index(job.ids[at[IDS] + at[INDEX] * job.id_strides[1]], job.segments);
+        int64_t id = a.id_of_row(at, at[INDEX]);
         if (by_element) {
             int64_t outer = at[LINE] / job.inner;
             id = at[LINE] + (outer * (job.segments - 1) + id) * job.inner;
@@ -175,7 +178,7 @@ int bits_below(int64_t count) {
 /* Sets the items and the starts, in `room`. Ids that vary between lines make the job a flat one. */
 zt_status sort_rows(segment_arguments &a, scratch<uint64_t> &room) {
     zt_segment_job &job = a.job;
-    bool by_element = job.id_strides[0] || job.id_strides[2];
+    bool by_element = !zt_ids_go_by_row(&job);
     int64_t lines = by_element ? job.outer * job.inner : 1;
     int64_t count = job.count * lines, segments = job.segments * lines;
     a.row_bits = bits_below(count);
@@ -191,8 +194,10 @@ zt_status sort_rows(segment_arguments &a, scratch<uint64_t> &room) {
     ZT_TRY(launch(make_items, {blocks_for(count)}, listing, by_element, items));
     ZT_TRY(sort_by_bits(items, spare, count, a.row_bits, bits_below(segments)));
 
-    if (by_element)
+    if (by_element) {
         job.outer = job.inner = 1;
+        job.values.strides[1] = zt_itemsize(job.values.dtype);
+    }
     job.count = count;
     job.segments = segments;
     a.items = items;

@@ -3,7 +3,7 @@
 
 #include "math/segments.h"
 
-enum { WORD = 8, CACHE_LINE = 64, LOOK_AHEAD = 4 };
+enum { WORD = 8, CACHE_LINE = 64, LOOK_AHEAD = 8 };
 
 /* A row of tallies in memory is `width` words, and then as many for their errors if any. */
 typedef struct row_kind {
@@ -63,6 +63,19 @@ ZT_INLINE void finish_row(char *restrict out, const char *restrict row, int64_t 
             tally_store(out + k * bytes, get(row, k, kind), size, kind.op, kind.dtype);
 }
 
+ZT_INLINE void add_patch(char *room, zt_patch values, zt_patch ids, int64_t rows, int64_t segments,
+                         row_kind kind) {
+    const char *row = values.data;
+    if (kind.width == 1 || ids.column_step == 0)
+        for (int64_t i = 0; i < rows; i++, row += values.row_step)
+            add_row(room + wrap_index(zt_id_at(ids, i, 0), segments) * row_bytes(kind), row, kind);
+    else
+        for (int64_t i = 0; i < rows; i++, row += values.row_step)
+            for (int64_t k = 0; k < kind.width; k++)
+                add_one(room + wrap_index(zt_id_at(ids, i, k), segments) * row_bytes(kind), k, row,
+                        kind);
+}
+
 ZT_INLINE void scatter(const zt_segment_work *work, int64_t outer, int64_t column, char *room,
                        row_kind kind) {
     const zt_segment_job job = work->job;
@@ -71,16 +84,16 @@ ZT_INLINE void scatter(const zt_segment_work *work, int64_t outer, int64_t colum
     for (int64_t s = 0; s < job.segments; s++)
         start_row(room + s * row_bytes(kind), kind);
 
-    const char *values = (const char *)job.values + outer * job.count * pitch + skipped;
-    const int64_t *ids = job.ids + outer * job.id_strides[0] + column * job.id_strides[2];
-    for (int64_t i = 0; i < job.count; i++, values += pitch, ids += job.id_strides[1]) {
-        if (kind.width == 1 || job.id_strides[2] == 0)
-            add_row(room + wrap_index(*ids, job.segments) * row_bytes(kind), values, kind);
-        else
-            for (int64_t k = 0; k < kind.width; k++)
-                add_one(room +
-                            wrap_index(ids[k * job.id_strides[2]], job.segments) * row_bytes(kind),
-                        k, values, kind);
+    zt_tile value_tile, id_tile;
+    const bool in_place = work->values.in_place && work->ids.in_place;
+    const int64_t most_rows = in_place ? job.count : zt_patch_rows(kind.width);
+    const int64_t id_columns = job.ids.strides[2] ? kind.width : 1;
+    for (int64_t first = 0, rows; first < job.count; first += rows) {
+        rows = ZT_MIN(job.count - first, most_rows);
+        zt_patch values =
+            zt_read_patch(&work->values, outer, first, column, rows, kind.width, &value_tile);
+        zt_patch ids = zt_read_patch(&work->ids, outer, first, column, rows, id_columns, &id_tile);
+        add_patch(room, values, ids, rows, job.segments, kind);
     }
 
     char *out = (char *)job.out + outer * job.segments * pitch + skipped;
@@ -97,7 +110,10 @@ ZT_INLINE void gather(const zt_segment_work *work, int64_t outer, int64_t column
     const zt_segment_job *job = &work->job;
     const int64_t pitch = job->inner * value_bytes(kind), skipped = column * value_bytes(kind);
     const int64_t begin = work->starts[segment], end = work->starts[segment + 1];
-    const char *values = (const char *)job->values + outer * job->count * pitch + skipped;
+    const int64_t *strides = job->values.strides;
+    const char *values = job->values.data + outer * strides[0] + column * strides[2];
+    const int64_t stored_bytes = kind.width * zt_itemsize(job->values.dtype);
+    zt_tile tile;
     _Alignas(CACHE_LINE) union {
         int64_t whole[ZT_GROUPED_COLUMNS];
         double real[2 * ZT_GROUPED_COLUMNS];
@@ -105,10 +121,13 @@ ZT_INLINE void gather(const zt_segment_work *work, int64_t outer, int64_t column
     char *row = (char *)&tallies;
     start_row(row, kind);
     for (int64_t i = begin; i < end; i++) {
-        const char *ahead = values + work->order[ZT_MIN(i + LOOK_AHEAD, job->count - 1)] * pitch;
-        for (int64_t byte = 0; byte < kind.width * value_bytes(kind); byte += CACHE_LINE)
+        const char *ahead =
+            values + work->order[ZT_MIN(i + LOOK_AHEAD, job->count - 1)] * strides[1];
+        for (int64_t byte = 0; byte < stored_bytes; byte += CACHE_LINE)
             __builtin_prefetch(ahead + byte);
-        add_row(row, values + work->order[i] * pitch, kind);
+        zt_patch patch =
+            zt_read_patch(&work->values, outer, work->order[i], column, 1, kind.width, &tile);
+        add_row(row, patch.data, kind);
     }
     char *out = (char *)job->out + (outer * job->segments + segment) * pitch + skipped;
     finish_row(out, row, end - begin, job->empty, kind);
