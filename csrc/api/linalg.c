@@ -5,6 +5,7 @@
 
 #include "api/matrix.h"
 #include "core/error.h"
+#include "cpu/matrix.h"
 
 static const zt_view minus_one = {(int64_t[]){-1}, ZT_INT64, .flags = ZT_WEAK};
 
@@ -184,10 +185,15 @@ static zt_view with_columns(const zt_view *view, const zt_view *b, zt_layout *la
     return zt_insert_axes(view, (zt_axis_set)(b->rank == 1) << view->rank, layout);
 }
 
+static zt_status run_solver(zt_matrix_task task, const zt_view *x, const zt_view *b,
+                            zt_singular singular, const zt_spec *solutions, const zt_view *out) {
+    return zt_run_task(&(zt_task_call){task, solutions, out, .x = x, .y = b,
+                                       .name = singular == ZT_SINGULAR_FAIL ? "a" : NULL});
+}
+
 static zt_status solve_into(const zt_view *a, const zt_view *b, zt_singular singular,
                             const zt_spec *solutions, const zt_view *out) {
-    return zt_run_task(&(zt_task_call){ZT_TASK_SOLVE, solutions, out, .x = a, .y = b,
-                                       .name = singular == ZT_SINGULAR_FAIL ? "a" : NULL});
+    return run_solver(ZT_TASK_SOLVE, a, b, singular, solutions, out);
 }
 
 static zt_status check_system(const zt_view *a, const zt_view *b, zt_singular singular,
@@ -210,6 +216,118 @@ zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, con
     return solve_into(a, &right, singular, &solutions, &x);
 }
 
+/* solve, with factors that are kept */
+
+static zt_status describe_factors(const zt_view *a, const zt_spec *solutions, zt_spec *factors) {
+    int64_t side = solutions->shape[solutions->rank - 2];
+    bool are_kept = side != 0 && solutions->device == ZT_CPU && !zt_is_for_the_provider(side);
+    *factors = zt_spec_of(a);
+    factors->dtype = zt_working_dtype(solutions->dtype);
+    int64_t *lengths = factors->shape + a->rank - 2;
+    lengths[1] = are_kept ? side : 0;
+    zt_add_lengths(lengths[1], are_kept, &lengths[0]);
+    return zt_check_shape("the factors", factors->rank, factors->shape, factors->dtype);
+}
+
+static zt_status factorise_lu(const zt_view *a, const zt_spec *spec, const zt_view *factors) {
+    return zt_run_task(&(zt_task_call){ZT_TASK_LU, spec, factors, .x = a});
+}
+
+/* From the factors if they can be used, and else from `a`. */
+static zt_status solve_again(const zt_view *a, const zt_view *factors, bool transposed,
+                             const zt_view *b, zt_singular singular, const zt_spec *solutions,
+                             const zt_view *out) {
+    if (zt_view_size(factors) > 0 && solutions->device == ZT_CPU)
+        return run_solver(transposed ? ZT_TASK_LU_SOLVE_TRANSPOSED : ZT_TASK_LU_SOLVE, factors, b,
+                          singular, solutions, out);
+    zt_layout layout;
+    zt_view system = transposed ? zt_transposed(a, &layout) : *a;
+    return solve_into(&system, b, singular, solutions, out);
+}
+
+zt_status zt_solve_keeping_factors_infer(const zt_view *a, const zt_view *b, zt_spec *result,
+                                         zt_spec *factors) {
+    ZT_TRY(describe_solutions(a, b, result));
+    ZT_TRY(describe_factors(a, result, factors));
+    result->rank -= b->rank == 1;
+    return ZT_OK;
+}
+
+zt_status zt_solve_keeping_factors(const zt_view *a, const zt_view *b, zt_singular singular,
+                                   const zt_view *out, const zt_view *factors) {
+    zt_spec solutions, result, kept;
+    ZT_TRY(check_system(a, b, singular, NULL, NULL, &solutions, &result));
+    ZT_TRY(describe_factors(a, &solutions, &kept));
+    ZT_TRY(zt_check_result(out, &result));
+    ZT_TRY(zt_check_result(factors, &kept));
+    ZT_TRY(factorise_lu(a, &kept, factors));
+    zt_layout layouts[2];
+    zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
+    return solve_again(a, factors, false, &right, singular, &solutions, &x);
+}
+
+static bool may_be_factors(const zt_view *factors, int64_t side) {
+    if (factors->rank < 2)
+        return false;
+    int64_t rows = factors->shape[factors->rank - 2], columns = factors->shape[factors->rank - 1];
+    int64_t with_pivots;
+    return (zt_may_equal(rows, 0) && zt_may_equal(columns, 0)) ||
+           (zt_may_equal(columns, side) &&
+            zt_add_lengths(zt_either_length(side, columns), 1, &with_pivots) &&
+            zt_may_equal(rows, with_pivots));
+}
+
+/* Checks the factors, and broadcasts the batch of the solutions with theirs. */
+static zt_status take_in_factors(const zt_view *a, const zt_view *factors, zt_spec *solutions) {
+    ZT_TRY(zt_check_description("factors", factors));
+    zt_dtype dtype = zt_working_dtype(solutions->dtype);
+    if (factors->dtype != dtype)
+        return ZT_FAIL(ZT_ERROR_TYPE, "factors is %s, but the system is solved in %s",
+                       zt_dtype_name(factors->dtype), zt_dtype_name(dtype));
+    if (!may_be_factors(factors, solutions->shape[solutions->rank - 2]))
+        return ZT_FAIL(ZT_ERROR_VALUE,
+                       "factors has shape %s, which is not that of the factors of a, of shape %s",
+                       ZT_SHAPE_TEXT(factors), ZT_SHAPE_TEXT(a));
+    ZT_TRY(widen_batch(solutions, "factors", factors, factors->rank - 2,
+                       solutions->shape[solutions->rank - 1]));
+    return check_size(solutions);
+}
+
+zt_status zt_solve_with_factors_infer(const zt_view *a, const zt_view *b, const zt_view *factors,
+                                      zt_spec *result) {
+    ZT_TRY(describe_solutions(a, b, result));
+    ZT_TRY(take_in_factors(a, factors, result));
+    result->rank -= b->rank == 1;
+    return ZT_OK;
+}
+
+zt_status zt_solve_with_factors(const zt_view *a, const zt_view *b, const zt_view *factors,
+                                bool transposed, zt_singular singular, const zt_view *out) {
+    zt_spec solutions, result;
+    ZT_TRY(check_system(a, b, singular, NULL, NULL, &solutions, &result));
+    ZT_TRY(take_in_factors(a, factors, &solutions));
+    ZT_TRY(zt_check_input("factors", factors, solutions.device));
+    result = solutions;
+    result.rank -= b->rank == 1;
+    ZT_TRY(zt_check_result(out, &result));
+    zt_layout layouts[2];
+    zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
+    return solve_again(a, factors, transposed, &right, singular, &solutions, &x);
+}
+
+/* Leaves the view empty, with nothing allocated, where factors are not kept or not needed. */
+static zt_status factorise_into_scratch(const zt_view *a, const zt_spec *solutions,
+                                        zt_scratch *factors) {
+    zt_spec spec;
+    ZT_TRY(describe_factors(a, solutions, &spec));
+    static const int64_t no_length;
+    factors->view = (zt_view){.rank = 1, .shape = &no_length};
+    if (zt_size(spec.rank, spec.shape) == 0 || zt_size(solutions->rank, solutions->shape) == 0)
+        return ZT_OK;
+    ZT_TRY(zt_scratch_allocate(factors, &spec, NULL));
+    return factorise_lu(a, &spec, &factors->view);
+}
+
 /* db = a^-T dout, and da = -db x^T. */
 zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view *b,
                             zt_singular singular, const zt_view *da, const zt_view *db) {
@@ -218,26 +336,27 @@ zt_status zt_solve_backward(const zt_view *dout, const zt_view *a, const zt_view
     ZT_TRY(zt_check_dout(dout, &result));
     if (!da && !db)
         return ZT_OK;
-    zt_layout layouts[5];
+    zt_layout layouts[4];
     ZT_SCRATCH(scalar);
     zt_view full;
     ZT_TRY(zt_stage_broadcast(&scalar, dout, &result, NULL, &layouts[0], &full));
     zt_view incoming = with_columns(&full, b, &layouts[1]);
-    zt_view transposed = zt_transposed(a, &layouts[2]);
+    ZT_SCRATCH(factors);
     ZT_SCRATCH(adjoint);
     ZT_SCRATCH(x);
     ZT_TRY(allocate_working(&adjoint, solutions));
-    ZT_TRY(solve_into(&transposed, &incoming, singular, &adjoint.spec, &adjoint.view));
+    ZT_TRY(factorise_into_scratch(a, &solutions, &factors));
+    ZT_TRY(solve_again(a, &factors.view, true, &incoming, singular, &adjoint.spec, &adjoint.view));
     if (da) {
-        zt_view right = with_columns(b, b, &layouts[3]);
+        zt_view right = with_columns(b, b, &layouts[2]);
         ZT_TRY(allocate_working(&x, solutions));
-        ZT_TRY(solve_into(a, &right, singular, &x.spec, &x.view));
+        ZT_TRY(solve_again(a, &factors.view, false, &right, singular, &x.spec, &x.view));
         ZT_TRY(zt_combine(ZT_OP_negative, &x.view, NULL, &x.view));
         ZT_TRY(zt_matmul_gradient(&adjoint.view, a, &x.view, 0, x.spec.dtype, da));
     }
     if (!db)
         return ZT_OK;
-    zt_view gradient = with_columns(db, b, &layouts[4]);
+    zt_view gradient = with_columns(db, b, &layouts[3]);
     return zt_sum_to(&adjoint.view, &gradient);
 }
 

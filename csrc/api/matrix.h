@@ -61,6 +61,25 @@ zt_status zt_run_task(const zt_task_call *call);
 /* Brings one exponent from a device's memory. */
 zt_status zt_read_exponent(const int64_t *address, zt_device device, int64_t *exponent);
 
+/* linalg.c: solutions that share a factorisation. These check their views.
+ *
+ * The factors have the batch of `a` and the dtype that the solution is computed in. Each is
+ * (n + 1, n), as in math/lu.h, or (0, 0) where the CPU's own kernels are not the ones to run. */
+
+zt_status zt_solve_keeping_factors_infer(const zt_view *a, const zt_view *b, zt_spec *result,
+                                         zt_spec *factors);
+
+/* zt_solve, bit for bit. */
+zt_status zt_solve_keeping_factors(const zt_view *a, const zt_view *b, zt_singular singular,
+                                   const zt_view *out, const zt_view *factors);
+
+zt_status zt_solve_with_factors_infer(const zt_view *a, const zt_view *b, const zt_view *factors,
+                                      zt_spec *result);
+
+/* Solves a x = b or a^T x = b. It factorises `a` only if the factors are empty or on a GPU. */
+zt_status zt_solve_with_factors(const zt_view *a, const zt_view *b, const zt_view *factors,
+                                bool transposed, zt_singular singular, const zt_view *out);
+
 /* large_power.c */
 
 /* Does a floating power or its gradient by way of the back end's other jobs. */

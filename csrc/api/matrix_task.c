@@ -115,7 +115,7 @@ zt_status zt_run_task(const zt_task_call *call) {
                          .exact_dtype = result->dtype,
                          .count = zt_size(s.batch_rank, result->shape),
                          .side = call->x->shape[call->x->rank - 1]};
-    job.columns = call->task == ZT_TASK_SOLVE ? result->shape[result->rank - 1] : job.side;
+    job.columns = call->task == ZT_TASK_DETERMINANT ? job.side : result->shape[result->rank - 1];
 
     ZT_SCRATCH(x);
     ZT_SCRATCH(y);

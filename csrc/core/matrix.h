@@ -31,6 +31,11 @@ typedef enum zt_matrix_task {
     /* out = a triangular factor of x, from that triangle. Fails at a pivot <= 0. */
     ZT_TASK_CHOLESKY_LOWER,
     ZT_TASK_CHOLESKY_UPPER,
+    /* Only the CPU has these. out = the factors of x, which have one more row (math/lu.h). */
+    ZT_TASK_LU,
+    /* out = a^-1 y or a^-T y, for the matrix a whose factors are x. Fails where a is singular. */
+    ZT_TASK_LU_SOLVE,
+    ZT_TASK_LU_SOLVE_TRANSPOSED,
 } zt_matrix_task;
 
 /* One task on each of `count` square matrices. Everything is dense and in C's order. */

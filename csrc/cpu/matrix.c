@@ -16,6 +16,10 @@ static const zt_matrix_tasks_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] =
 /* About here OpenBLAS's blocked factorisations overtake the kernels' unblocked ones. */
 enum { LONGEST_UNBLOCKED_SIDE = 96 };
 
+bool zt_is_for_the_provider(int64_t side) {
+    return zt_matrix_provider && side > LONGEST_UNBLOCKED_SIDE;
+}
+
 static bool find_routine(const zt_matrix_job *job, zt_routine *routine) {
     switch (job->task) {
     case ZT_TASK_SOLVE:
@@ -82,13 +86,15 @@ static double cost_of(const zt_matrix_job *job) {
     }
     double entries = (double)job->side * (double)ZT_MAX(job->side, job->columns);
     double per_step = zt_is_float(job->dtype) ? (double)zt_itemsize(job->dtype) / 24 : 16;
-    return products * entries * (double)(job->side + 4) * per_step;
+    bool has_factors = job->task == ZT_TASK_LU_SOLVE || job->task == ZT_TASK_LU_SOLVE_TRANSPOSED;
+    int64_t steps = has_factors ? ZT_MIN(job->side, job->columns) : job->side;
+    return products * entries * (double)(steps + 4) * per_step;
 }
 
 zt_status zt_cpu_matrix(const zt_matrix_job *job) {
     int64_t failure = job->count;
     zt_routine routine;
-    if (zt_matrix_provider && job->side > LONGEST_UNBLOCKED_SIDE && find_routine(job, &routine)) {
+    if (zt_is_for_the_provider(job->side) && find_routine(job, &routine)) {
         ZT_TRY(provide(job, routine, &failure));
     } else {
         batch b = {job, zt_exact_powers, job->count};

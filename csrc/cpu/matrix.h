@@ -42,3 +42,6 @@ typedef zt_status zt_provider(zt_routine routine, const zt_view *arrays);
 
 /* While it is NULL, the own kernels do every size. Not to be changed while ops run. */
 extern zt_provider *zt_matrix_provider;
+
+/* Whether matrices of this side are factorised by the provider, which does not give its factors. */
+bool zt_is_for_the_provider(int64_t side);

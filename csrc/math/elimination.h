@@ -31,9 +31,9 @@ ZT_INLINE void swap_rows_where(vmask where, vmatrix m, int64_t i, int64_t k, int
     }
 }
 
-/* Brings the largest of column k, from row k down, into row k, and tells where that took a swap. A
- * NaN counts as the largest, so that it spreads instead of passing for singularity. */
-ZT_INLINE vmask choose_pivot(vmatrix a, vmatrix b, int64_t k) {
+/* Brings the largest of column k, from row k down, into row k, and returns the row that it was in.
+ * A NaN counts as the largest, so that it spreads instead of passing for singularity. */
+ZT_INLINE vreal choose_pivot(vmatrix a, vmatrix b, int64_t k) {
     vreal largest = v_abs(matrix_get(a, k, k)), chosen = K(k);
     for (int64_t i = k + 1; i < a.rows; i++) {
         vreal size = v_abs(matrix_get(a, i, k));
@@ -48,17 +48,22 @@ ZT_INLINE vmask choose_pivot(vmatrix a, vmatrix b, int64_t k) {
             swap_rows_where(here, b, i, k, 0);
         }
     }
-    return v_gt(chosen, K(k));
+    return chosen;
+}
+
+/* A zero pivot has only zeros below it, and is passed over. */
+ZT_INLINE vreal divisor_below(vmatrix a, int64_t k) {
+    vreal pivot = matrix_get(a, k, k);
+    return v_select(v_eq(pivot, K(0)), K(1), pivot);
 }
 
 /* With P a = L U, leaves U in the upper triangle of `a` and L^-1 P b in `b`, which may have no
- * columns. Returns det P. A zero pivot has only zeros below it, and is passed over. */
+ * columns. Returns det P. */
 ZT_INLINE vreal eliminate(vmatrix a, vmatrix b) {
     vreal parity = K(1);
     for (int64_t k = 0; k + 1 < a.rows; k++) {
-        parity = v_select(choose_pivot(a, b, k), -parity, parity);
-        vreal pivot = matrix_get(a, k, k);
-        pivot = v_select(v_eq(pivot, K(0)), K(1), pivot);
+        parity = v_select(v_gt(choose_pivot(a, b, k), K(k)), -parity, parity);
+        vreal pivot = divisor_below(a, k);
         for (int64_t i = k + 1; i < a.rows; i++) {
             vreal factor = matrix_get(a, i, k) / pivot;
             subtract_row(a, i, factor, k, k + 1);
@@ -68,18 +73,23 @@ ZT_INLINE vreal eliminate(vmatrix a, vmatrix b) {
     return parity;
 }
 
-/* b = a^-1 b. Tells where `a` is singular, and there `b` is meaningless. */
-ZT_INLINE vmask matrix_solve(vmatrix a, vmatrix b) {
-    eliminate(a, b);
+/* b = U^-1 b, for the upper triangle of `u`. Tells where that is singular. */
+ZT_INLINE vmask substitute_backwards(vmatrix u, vmatrix b) {
     vmask singular = v_isnan(K(0));
-    for (int64_t k = a.rows - 1; k >= 0; k--) {
-        vreal pivot = matrix_get(a, k, k);
+    for (int64_t k = b.rows - 1; k >= 0; k--) {
+        vreal pivot = matrix_get(u, k, k);
         singular = singular | v_eq(pivot, K(0));
         divide_row(b, k, pivot, 0);
         for (int64_t i = k - 1; i >= 0; i--)
-            subtract_row(b, i, matrix_get(a, i, k), k, 0);
+            subtract_row(b, i, matrix_get(u, i, k), k, 0);
     }
     return singular;
+}
+
+/* b = a^-1 b. Tells where `a` is singular, and there `b` is meaningless. */
+ZT_INLINE vmask matrix_solve(vmatrix a, vmatrix b) {
+    eliminate(a, b);
+    return substitute_backwards(a, b);
 }
 
 /* s x, with the mantissa back in [1, 2), so that any number of factors can follow. */

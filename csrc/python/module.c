@@ -7,8 +7,9 @@
 #include "python/static.h"
 
 static const py_function *const families[] = {
-    py_conversion_functions,  py_creation_functions, py_indexing_functions,  py_piece_functions,
-    py_rearranging_functions, py_view_functions,     py_reduction_functions, py_matrix_functions,
+    py_conversion_functions, py_creation_functions,    py_indexing_functions,
+    py_piece_functions,      py_rearranging_functions, py_view_functions,
+    py_reduction_functions,  py_matrix_functions,      py_factor_functions,
 };
 
 static bool add_ops(PyObject *namespaces) {

@@ -4,7 +4,7 @@
 #include "cpu/kernels/product.h"
 #include "cpu/matrix.h"
 #include "cpu/memory.h"
-#include "math/elimination.h"
+#include "math/lu.h"
 
 enum { LONGEST_SIDE_ACROSS = 16, MOST_ROOMS = 6, STACK_BYTES = 16384 };
 enum { CACHE_LINE = 64, MOST_PREFETCHED_BYTES = 8192 };
@@ -269,6 +269,53 @@ static vmask solve_task(group *g) {
     return store_unless(solve(&a, &b), g, b);
 }
 
+ZT_INLINE vmatrix factors_at(vreal *room, int64_t side, bool across) {
+    return matrix_at(shaped(side + 1, side, across), room);
+}
+
+/* Specialised as `solve` is. */
+ZT_NOINLINE void factorise(const vmatrix *a, vreal *room) {
+    if (!a->across) {
+        lu_factorise(factors_at(a->data, a->rows, false), room);
+        return;
+    }
+    ZT_UNROLL
+    for (int side = 2; side <= 4; side++) {
+        if (a->rows == side) {
+            lu_factorise(factors_at(a->data, side, true), room);
+            return;
+        }
+    }
+    lu_factorise(factors_at(a->data, a->rows, true), room);
+}
+
+static void lu_task(group *g) {
+    vmatrix a = load_x(g, g->rooms[0]), lu = factors_at(a.data, a.rows, a.across);
+    factorise(&a, g->rooms[1]);
+    store(g, &lu);
+}
+
+ZT_INLINE vmask lu_solve_as(int64_t side, int64_t columns, bool across, const group *g) {
+    vmatrix lu = factors_at(g->rooms[0], side, across);
+    vmatrix b = matrix_at(shaped(side, columns, across), g->rooms[1]);
+    return g->job->task == ZT_TASK_LU_SOLVE ? lu_solve(lu, b) : lu_solve_transposed(lu, b);
+}
+
+/* One right-hand side is the usual case, and spares each row operation its loop. */
+static vmask lu_solve_task(group *g) {
+    int64_t side = g->job->side, columns = g->job->columns;
+    bool across = g->square.across;
+    vmatrix lu = factors_at(g->rooms[0], side, across);
+    vmatrix b = matrix_at(shaped(side, columns, across), g->rooms[1]);
+    load(g, &lu, g->job->x, g->job->x_step);
+    load(g, &b, g->job->y, g->job->y_step);
+    if (columns == 1)
+        return store_unless(across ? lu_solve_as(side, 1, true, g) : lu_solve_as(side, 1, false, g),
+                            g, b);
+    return store_unless(
+        across ? lu_solve_as(side, columns, true, g) : lu_solve_as(side, columns, false, g), g, b);
+}
+
 static void determinant_task(group *g) {
     vscaled determinant = matrix_determinant(load_x(g, g->rooms[0]));
     if (g->job->signs)
@@ -306,6 +353,12 @@ ZT_INLINE unsigned run_task(group *g, const exponents *n) {
         return v_mask_bits(power_gradient_task(g, n));
     case ZT_TASK_SOLVE:
         return v_mask_bits(solve_task(g));
+    case ZT_TASK_LU:
+        lu_task(g);
+        return 0;
+    case ZT_TASK_LU_SOLVE:
+    case ZT_TASK_LU_SOLVE_TRANSPOSED:
+        return v_mask_bits(lu_solve_task(g));
     case ZT_TASK_DETERMINANT:
         determinant_task(g);
         return 0;
@@ -335,7 +388,7 @@ static int64_t run_tasks(const zt_matrix_job *job, int64_t begin, int64_t end) {
 
     vreal stack[STACK_BYTES / sizeof(vreal)], *heap = NULL;
     int64_t pitch = shaped(1, ZT_MAX(job->side, job->columns), across).pitch;
-    int64_t room = ZT_MAX(job->side * pitch, LANES);
+    int64_t room = ZT_MAX((job->side + 1) * pitch, LANES); /* a row for the pivots of factors */
     size_t bytes = (size_t)(room * room_count(job->task)) * sizeof(vreal);
     if (bytes > sizeof stack && !(heap = zt_allocate(bytes)))
         return ZT_NO_ROOM;
