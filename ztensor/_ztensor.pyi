@@ -7,7 +7,6 @@ from typing_extensions import disjoint_base
 version: str
 compiler: str
 longest_chain: int
-unknown_length: int
 worth_a_stand_in: int
 namespaces: dict[str, dict[str, Any]]
 
@@ -76,10 +75,10 @@ def backpropagate(
     inspect: Any,
     /,
 ) -> dict[Node, Any]: ...
-def rehearse(
+def infer(
     op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], make: Any, /
 ) -> tuple[Any, object, int]: ...
-def check_blank(blank: Any, /) -> None: ...
+def check_abstract(x: Any, /) -> None: ...
 def run_chain(links: tuple[Any, ...], arrays: tuple[Any, ...], /) -> list[Any] | None: ...
 
 @final

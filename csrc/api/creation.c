@@ -4,7 +4,6 @@
 #include "api/staging.h"
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/rehearsal.h"
 #include "math/convert.h"
 
 zt_status zt_eye(int64_t k, const zt_view *out) {
@@ -23,7 +22,7 @@ typedef struct number {
 } number;
 
 static zt_status check_number(const char *name, const zt_view *view) {
-    ZT_TRY(zt_check_input(name, view, ZT_CPU));
+    ZT_TRY(zt_check_host_input(name, view));
     ZT_TRY(zt_check_has_shape(name, view, 0, NULL));
     if (zt_kind_of(view->dtype) == ZT_KIND_COMPLEX)
         return ZT_FAIL(ZT_ERROR_TYPE, "%s is complex, but must be real", name);
@@ -59,10 +58,11 @@ zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_vi
     ZT_TRY(check_number("start", start));
     ZT_TRY(check_number("stop", stop));
     ZT_TRY(check_number("step", step));
-    *result = (zt_spec){.dtype = ZT_INT64, .rank = 1, .shape = {ZT_UNKNOWN}};
+    *result =
+        (zt_spec){.dtype = ZT_INT64, .device = stop->device, .rank = 1, .shape = {ZT_UNKNOWN}};
     for (const zt_view **part = (const zt_view *[]){start, stop, step, NULL}; *part; part++)
         result->dtype = zt_promote(result->dtype, (*part)->dtype);
-    if (zt_is_rehearsing)
+    if (result->device == ZT_ABSTRACT)
         return ZT_OK;
     number first, end, stride;
     ZT_TRY(read_number("start", start, &first));

@@ -1,7 +1,6 @@
 #include "api/device.h"
 
 #include "core/error.h"
-#include "core/rehearsal.h"
 #include "cpu/backend.h"
 
 static const zt_backend *cuda_backend;
@@ -10,17 +9,15 @@ void zt_install_cuda(const zt_backend *backend) {
     cuda_backend = backend;
 }
 
-static zt_status find_backend(zt_device device, const zt_backend **backend) {
+zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
+    if (device == ZT_ABSTRACT)
+        return ZT_STOPPED;
     if (device != ZT_CPU) {
         *backend = cuda_backend;
         return cuda_backend ? ZT_OK : ZT_FAIL(ZT_ERROR_DEVICE, "the CUDA back end is not loaded");
     }
     *backend = &zt_cpu_backend;
     return zt_isa() ? ZT_OK : ZT_ERROR_DEVICE;
-}
-
-zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
-    return zt_is_rehearsing ? ZT_STOPPED : find_backend(device, backend);
 }
 
 void zt_scratch_release(zt_scratch *scratch) {
@@ -33,7 +30,7 @@ zt_status zt_scratch_allocate(zt_scratch *scratch, const zt_spec *spec, const zt
     const zt_backend *backend;
     void *data;
     ZT_TRY(zt_backend_of(spec->device, &backend));
-    ZT_TRY(zt_check_shape("an intermediate", spec->rank, spec->shape, spec->dtype));
+    ZT_TRY(zt_check_spec("an intermediate", spec));
     ZT_TRY(backend->allocate((size_t)zt_spec_bytes(spec), &data));
     scratch->owner = backend;
     scratch->spec = *spec;
@@ -51,8 +48,9 @@ zt_status zt_scratch_copy(zt_scratch *scratch, const zt_view *source, zt_dtype d
 
 zt_status zt_integer_range(const zt_view *x, zt_range *range) {
     const zt_backend *backend;
-    /* Indices or exponents that are given can be checked even in a rehearsal. */
-    ZT_TRY(x->data == zt_no_data ? ZT_STOPPED : find_backend(x->device, &backend));
+    /* Constant indices or exponents are checked even in shape inference. */
+    bool is_constant = x->device == ZT_ABSTRACT && x->data != zt_no_data;
+    ZT_TRY(zt_backend_of(is_constant ? ZT_CPU : x->device, &backend));
     zt_plan plan;
     zt_plan_loops(&plan, x->rank, x->shape, &x, 1);
     return backend->range(&plan, range);

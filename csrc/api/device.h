@@ -4,6 +4,7 @@
 #include "core/backend.h"
 #include "core/view.h"
 
+/* The abstract device has none, and gives ZT_STOPPED. */
 zt_status zt_backend_of(zt_device device, const zt_backend **backend);
 
 /* Comes before any call on ZT_CUDA. */

@@ -106,7 +106,7 @@ static zt_status infer_join(zt_partition *partition, int64_t axis, zt_spec *resu
         if (partition->joint == ZT_STACKED && arrays[i].flags & ZT_WEAK)
             result->dtype = zt_promote(result->dtype, zt_nominal_dtype(&arrays[i]));
     }
-    return zt_check_shape("a result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("a result", result);
 }
 
 static zt_status join(zt_partition *partition, int64_t axis, const zt_view *out) {

@@ -46,7 +46,7 @@ static zt_status widen_batch(zt_spec *result, const char *name, const zt_view *o
 }
 
 static zt_status check_size(const zt_spec *result) {
-    return zt_check_shape("the result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("the result", result);
 }
 
 static zt_status check_forward(const zt_view *x, const zt_view *out, const zt_spec *result) {

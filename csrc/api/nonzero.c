@@ -5,7 +5,6 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/op.h"
-#include "core/rehearsal.h"
 
 static zt_status stage_mask(zt_scratch *scratch, const zt_view *x, zt_view *mask) {
     zt_spec spec = zt_spec_of(x);
@@ -19,8 +18,9 @@ static zt_status stage_mask(zt_scratch *scratch, const zt_view *x, zt_view *mask
 }
 
 static zt_status search(const zt_view *x, zt_nonzero_job *job, int64_t *count) {
-    *count = zt_is_rehearsing && zt_flat_length(x) != 0 ? ZT_UNKNOWN : 0;
-    if (zt_is_rehearsing)
+    bool is_abstract = x->device == ZT_ABSTRACT;
+    *count = is_abstract && zt_flat_length(x) != 0 ? ZT_UNKNOWN : 0;
+    if (is_abstract)
         return ZT_STOPPED;
     job->rank = x->rank;
     job->size = zt_view_size(x);

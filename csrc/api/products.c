@@ -74,7 +74,7 @@ zt_status zt_matmul_infer(const zt_view *a, const zt_view *b, zt_spec *result) {
         result->shape[result->rank++] = a->shape[a->rank - 2];
     if (b->rank > 1)
         result->shape[result->rank++] = b->shape[b->rank - 1];
-    return zt_check_shape("the result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("the result", result);
 }
 
 zt_status zt_matmul(const zt_view *a, const zt_view *b, const zt_view *out) {
@@ -183,7 +183,7 @@ static zt_status pair_axes(const zt_view *a, const zt_view *b, zt_axis_pairs axe
         result->shape[i] = i < of_a->free_count ? a->shape[of_a->free[i]]
                                                 : b->shape[of_b->free[i - of_a->free_count]];
     result->rank = rank;
-    return zt_check_shape("the result", rank, result->shape, result->dtype);
+    return zt_check_spec("the result", result);
 }
 
 static zt_view arranged(const zt_view *view, const axis_roles *roles, bool summed_first,

@@ -137,13 +137,13 @@ zt_status zt_tiling_infer(const zt_view *x, zt_integers repetitions, zt_spec *re
     for (int axis = 0; axis < rank; axis++) {
         int64_t times = entry_from_end(repetitions.count, repetitions.values, rank, axis);
         int64_t length = entry_from_end(x->rank, x->shape, rank, axis);
-        if (times < 0 && !zt_is_unknown(times))
+        if (zt_is_negative_length(times, x->device))
             return ZT_FAIL(ZT_ERROR_VALUE, "repetitions holds the negative count %" PRId64, times);
         if (!zt_multiply_lengths(times, length, &result->shape[axis]))
             return ZT_FAIL(ZT_ERROR_VALUE, "the result's length is past the limit of 64 bits");
         factors += (times > 1) + (length > 1);
     }
-    ZT_TRY(zt_check_shape("a result", rank, result->shape, x->dtype));
+    ZT_TRY(zt_check_spec("a result", result));
     if (factors > ZT_MAX_RANK && zt_size(rank, result->shape) > 0)
         return ZT_FAIL(ZT_ERROR_VALUE, "%d lengths and repetitions exceed 1, and the limit is %d",
                        factors, ZT_MAX_RANK);
@@ -215,7 +215,7 @@ zt_status zt_triangle_infer(const zt_view *x, zt_spec *result) {
     *result = zt_spec_of(x);
     if (x->rank == 1)
         result->shape[result->rank++] = x->shape[0];
-    return zt_check_shape("a result", result->rank, result->shape, x->dtype);
+    return zt_check_spec("a result", result);
 }
 
 static zt_view as_bits(zt_view view) {

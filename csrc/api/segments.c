@@ -38,13 +38,13 @@ zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *id
                        "ids has shape %s, but must be a vector with one id for "
                        "each row of x, which has shape %s",
                        ZT_SHAPE_TEXT(ids), ZT_SHAPE_TEXT(x));
-    if (num_segments < 0 && !zt_is_unknown(num_segments))
+    if (zt_is_negative_length(num_segments, x->device))
         return ZT_FAIL(ZT_ERROR_VALUE, "num_segments is negative: %" PRId64, num_segments);
     *result = zt_spec_of(x);
     result->shape[0] = num_segments;
     if (!zt_is_float(x->dtype) && op <= ZT_SEGMENT_MEAN)
         result->dtype = op == ZT_SEGMENT_SUM ? job_dtype(x->dtype) : ZT_FLOAT64;
-    return zt_check_shape("a result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("a result", result);
 }
 
 static void group_by(const zt_view *ids, const zt_spec *result, grouping *g) {

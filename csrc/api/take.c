@@ -56,7 +56,7 @@ static zt_status infer(taking *t, const zt_view *x, const zt_view *indices, cons
     ZT_TRY(describe_source(t, x, axis));
     ZT_TRY(zt_check_index_dtype("indices", indices));
     ZT_TRY(t->is_along ? match_index_axes(t, x, indices) : insert_index_axes(t, indices));
-    return zt_check_shape("a result", t->result.rank, t->result.shape, x->dtype);
+    return zt_check_spec("a result", &t->result);
 }
 
 static bool gives_nothing(const taking *t) {

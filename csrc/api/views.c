@@ -114,7 +114,7 @@ zt_status zt_flip(const zt_view *x, zt_integers axes, zt_layout *layout, zt_view
 zt_status zt_broadcast_to(const zt_view *x, zt_integers shape, zt_layout *layout, zt_view *view) {
     ZT_TRY(zt_check_layout("x", x));
     ZT_TRY(zt_check_integers("shape", shape));
-    ZT_TRY(zt_check_shape("a result", shape.count, shape.values, x->dtype));
+    ZT_TRY(zt_check_shape("a result", shape.count, shape.values, x->dtype, x->device));
     ZT_TRY(zt_check_broadcasts_to("x", x, shape.count, shape.values));
     *view = zt_broadcast_view(x, shape.count, shape.values, layout);
     return ZT_OK;
@@ -164,7 +164,7 @@ zt_status zt_reshape_infer(const zt_view *x, zt_integers shape, zt_spec *result)
         open = is_open ? axis : open;
         result->shape[axis] = is_open ? 1 : shape.values[axis];
     }
-    ZT_TRY(zt_check_shape("a result", result->rank, result->shape, x->dtype));
+    ZT_TRY(zt_check_spec("a result", result));
     int64_t size = zt_flat_length(x);
     int64_t given = zt_flat_length(&(zt_view){.rank = result->rank, .shape = result->shape});
     if (open >= 0 && given == 0 && zt_may_equal(size, 0))

@@ -26,7 +26,7 @@ typedef struct zt_pass {
 } zt_pass;
 
 /* Describes a valid call of zt_apply or, with `dout`, of zt_apply_backward for operand `wrt`.
- * False if it takes more than one pass. In api/elementwise.c. */
+ * False, with `pass` left alone, if it takes more than one pass. In api/elementwise.c. */
 bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *operands,
                       const double *params, int wrt, zt_pass *pass);
 

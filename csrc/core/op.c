@@ -104,7 +104,7 @@ zt_status zt_infer_common(const zt_op *op, const zt_view *operands, zt_spec *res
     result->device = zt_common_device(operands, op->operand_count);
     ZT_TRY(infer_common(op, operands, common));
     result->dtype = op->rule == ZT_RULE_COMPARISON ? ZT_BOOL : *common;
-    return zt_check_shape("the result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("the result", result);
 }
 
 zt_status zt_infer(const zt_op *op, const zt_view *operands, zt_spec *result) {

@@ -48,7 +48,7 @@ static bool holds(zt_dtype dtype, zt_element value) {
 }
 
 zt_status zt_check_empty_value(const zt_view *empty, zt_dtype dtype) {
-    ZT_TRY(zt_check_input("empty", empty, ZT_CPU));
+    ZT_TRY(zt_check_host_input("empty", empty));
     ZT_TRY(zt_refuse_complex("empty", empty->dtype));
     if (empty->rank > 0)
         return ZT_FAIL(ZT_ERROR_VALUE, "empty must be one number, but has shape %s",
@@ -153,7 +153,7 @@ zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const
     ZT_TRY(reduction == ZT_REDUCE_CUMULATIVE_SUM ? infer_running_shape(call, options)
                                                  : infer_shape(call, x, options->axes));
     ZT_TRY(check_nothing(call, x, options->empty));
-    return zt_check_shape("the result", result->rank, result->shape, result->dtype);
+    return zt_check_spec("the result", result);
 }
 
 zt_status zt_reduce_infer(zt_reduction reduction, const zt_view *x,

@@ -5,18 +5,13 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/rehearsal.h"
 
-bool zt_is_unknown(int64_t length) {
-    return length == ZT_UNKNOWN && zt_is_rehearsing;
-}
-
-const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
+static const char *format_shape(char *text, int rank, const int64_t *shape, zt_device device) {
     size_t used = 0;
     text[used++] = '(';
     for (int axis = 0; axis < rank; axis++) {
         char length[24] = "None";
-        if (!zt_is_unknown(shape[axis]))
+        if (shape[axis] != ZT_UNKNOWN || device != ZT_ABSTRACT)
             snprintf(length, sizeof length, "%" PRId64, shape[axis]);
         used += (size_t)snprintf(text + used, ZT_SHAPE_TEXT_SIZE - used, "%s%s", axis ? ", " : "",
                                  length);
@@ -25,10 +20,14 @@ const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
     return text;
 }
 
-static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype) {
+const char *zt_format_shape(char *text, int rank, const int64_t *shape) {
+    return format_shape(text, rank, shape, ZT_ABSTRACT);
+}
+
+static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype, zt_device device) {
     int64_t bytes = zt_itemsize(dtype);
     for (int axis = 0; axis < rank; axis++) {
-        if (shape[axis] < 0 && !zt_is_unknown(shape[axis]))
+        if (zt_is_negative_length(shape[axis], device))
             return "has a negative length";
         if (shape[axis] > 0 && __builtin_mul_overflow(bytes, shape[axis], &bytes))
             return "is past the limit of 2^63 bytes";
@@ -37,30 +36,31 @@ static const char *shape_fault(int rank, const int64_t *shape, zt_dtype dtype) {
 }
 
 __attribute__((cold, noinline)) static zt_status
-examine_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
+examine_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype, zt_device device) {
     if (rank < 0 || rank > ZT_MAX_RANK)
         return ZT_FAIL(ZT_ERROR_VALUE, "%s has rank %d, and the limit is %d", name, rank,
                        ZT_MAX_RANK);
-    const char *fault = shape_fault(rank, shape, dtype);
+    const char *fault = shape_fault(rank, shape, dtype, device);
     if (!fault)
         return ZT_OK;
     char text[ZT_SHAPE_TEXT_SIZE];
-    return ZT_FAIL(ZT_ERROR_VALUE, "%s of shape %s %s", name, zt_format_shape(text, rank, shape),
-                   fault);
+    return ZT_FAIL(ZT_ERROR_VALUE, "%s of shape %s %s", name,
+                   format_shape(text, rank, shape, device), fault);
 }
 
-/* Every call comes here several times, so a plain shape is spared the thread-local variable. */
-zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype) {
+/* Every call comes here several times, so the common case is kept small and fast. */
+zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype,
+                         zt_device device) {
     int64_t bytes = zt_itemsize(dtype);
     bool is_plain = rank >= 0 && rank <= ZT_MAX_RANK;
     for (int axis = 0; is_plain && axis < rank; axis++)
         is_plain = shape[axis] == 0 ||
                    (shape[axis] > 0 && !__builtin_mul_overflow(bytes, shape[axis], &bytes));
-    return is_plain ? ZT_OK : examine_shape(name, rank, shape, dtype);
+    return is_plain ? ZT_OK : examine_shape(name, rank, shape, dtype, device);
 }
 
 zt_status zt_check_result_rank(int rank) {
-    return rank > ZT_MAX_RANK ? zt_check_shape("the result", rank, NULL, ZT_BOOL) : ZT_OK;
+    return rank > ZT_MAX_RANK ? zt_check_shape("the result", rank, NULL, ZT_BOOL, ZT_CPU) : ZT_OK;
 }
 
 zt_status zt_check_integers(const char *name, zt_integers list) {

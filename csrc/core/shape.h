@@ -1,23 +1,26 @@
 /* Shape rules. They read no data. */
 #pragma once
 
-#include "ztensor.h"
+#include "core/abstract.h"
 
 /* A set of axes, one bit each. */
 typedef uint64_t zt_axis_set;
 
-/* A shape as Python prints it, in a buffer that lasts to the end of the enclosing block. */
+/* A shape as Python prints it, with None for an unknown length. The macro's buffer lasts to the end
+ * of the enclosing block. */
 enum { ZT_SHAPE_TEXT_SIZE = 22 * ZT_MAX_RANK + 4 };
 const char *zt_format_shape(char *text, int rank, const int64_t *shape);
 #define ZT_SHAPE_TEXT(array) \
     zt_format_shape((char[ZT_SHAPE_TEXT_SIZE]){0}, (array)->rank, (array)->shape)
 
-/* A length that only the data will tell (see core/rehearsal.h). A rule refuses only what it would
- * refuse for every such length. */
+/* In an abstract view, a length that only the data will tell. A rule refuses it only if it would
+ * refuse every length in its place. */
 #define ZT_UNKNOWN INT64_MIN
 
-/* For a length that has not been checked, since outside a rehearsal that value is just negative. */
-bool zt_is_unknown(int64_t length);
+/* On a real device ZT_UNKNOWN is a negative number like any other. */
+static inline bool zt_is_negative_length(int64_t length, zt_device device) {
+    return length < 0 && !(length == ZT_UNKNOWN && device == ZT_ABSTRACT);
+}
 
 static inline bool zt_may_equal(int64_t a, int64_t b) {
     return a == b || a == ZT_UNKNOWN || b == ZT_UNKNOWN;
@@ -53,7 +56,12 @@ static inline int64_t zt_size(int rank, const int64_t *shape) {
 
 /* Refuses a rank past the limit, a negative length and, as NumPy does, a shape whose non-zero
  * lengths multiply to more bytes than 63 bits can count. */
-zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype);
+zt_status zt_check_shape(const char *name, int rank, const int64_t *shape, zt_dtype dtype,
+                         zt_device device);
+
+static inline zt_status zt_check_spec(const char *name, const zt_spec *spec) {
+    return zt_check_shape(name, spec->rank, spec->shape, spec->dtype, spec->device);
+}
 
 zt_status zt_check_result_rank(int rank);
 

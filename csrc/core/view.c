@@ -66,7 +66,7 @@ static bool can_be_weak(const zt_view *view) {
     bool widest = view->dtype == ZT_BOOL || view->dtype == ZT_INT64 || view->dtype == ZT_UINT64 ||
                   view->dtype == ZT_FLOAT64;
     unsigned flags = view->flags & ~(view->dtype == ZT_FLOAT64 ? (unsigned)ZT_HUGE : 0);
-    return widest && flags == ZT_WEAK && view->rank == 0 && view->device == ZT_CPU;
+    return widest && flags == ZT_WEAK && view->rank == 0 && view->device != ZT_CUDA;
 }
 
 zt_status zt_check_description(const char *name, const zt_view *view) {
@@ -74,11 +74,11 @@ zt_status zt_check_description(const char *name, const zt_view *view) {
         return ZT_FAIL(ZT_ERROR_VALUE, "%s or its shape is NULL", name);
     if ((unsigned)view->dtype >= ZT_DTYPE_COUNT)
         return ZT_FAIL(ZT_ERROR_TYPE, "%s has the unknown dtype %d", name, (int)view->dtype);
-    if ((unsigned)view->device > ZT_CUDA)
+    if ((unsigned)view->device > ZT_CUDA && view->device != ZT_ABSTRACT)
         return ZT_FAIL(ZT_ERROR_VALUE, "%s is on the unknown device %d", name, (int)view->device);
     if (view->flags & ~(unsigned)ZT_SWAPPED && !can_be_weak(view))
         return ZT_FAIL(ZT_ERROR_VALUE, "%s cannot have the flags %#x", name, view->flags);
-    return zt_check_shape(name, view->rank, view->shape, view->dtype);
+    return zt_check_shape(name, view->rank, view->shape, view->dtype, view->device);
 }
 
 /* Whether 63 bits can count the bytes from the first element to the last. */
@@ -107,10 +107,17 @@ zt_status zt_check_input(const char *name, const zt_view *view, zt_device device
     ZT_TRY(zt_check_layout(name, view));
     if (!view->data && zt_view_size(view) > 0)
         return ZT_FAIL(ZT_ERROR_VALUE, "the data of %s is NULL", name);
-    if (view->device != device && !(view->flags & ZT_WEAK))
-        return ZT_FAIL(ZT_ERROR_VALUE, "%s is on %s, but the op runs on %s; move one with .to()",
-                       name, device_names[view->device], device_names[device]);
-    return ZT_OK;
+    if (view->device == device || view->flags & ZT_WEAK)
+        return ZT_OK;
+    /* Shape inference has reached a copy to or from the host, which needs the data. */
+    if (view->device == ZT_ABSTRACT || device == ZT_ABSTRACT)
+        return ZT_STOPPED;
+    return ZT_FAIL(ZT_ERROR_VALUE, "%s is on %s, but the op runs on %s; move one with .to()", name,
+                   device_names[view->device], device_names[device]);
+}
+
+zt_status zt_check_host_input(const char *name, const zt_view *view) {
+    return zt_check_input(name, view, view && view->device == ZT_ABSTRACT ? ZT_ABSTRACT : ZT_CPU);
 }
 
 zt_status zt_check_output(const char *name, const zt_view *view) {
@@ -140,7 +147,7 @@ zt_device zt_common_device(const zt_view *operands, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         if (!(operands[i].flags & ZT_WEAK))
             return operands[i].device;
-    return ZT_CPU;
+    return operands[0].device;
 }
 
 zt_extent zt_extent_of(const zt_view *view) {

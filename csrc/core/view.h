@@ -37,6 +37,9 @@ zt_status zt_check_layout(const char *name, const zt_view *view);
 /* Checks a view that is to be read by an op on `device`. */
 zt_status zt_check_input(const char *name, const zt_view *view, zt_device device);
 
+/* Checks a parameter that the host reads wherever the op runs. It may be abstract. */
+zt_status zt_check_host_input(const char *name, const zt_view *view);
+
 /* Checks a view that is to be written. */
 zt_status zt_check_output(const char *name, const zt_view *view);
 
@@ -44,7 +47,7 @@ zt_status zt_check_output(const char *name, const zt_view *view);
 zt_status zt_check_dout(const zt_view *dout, const zt_spec *result);
 zt_status zt_check_gradient(const zt_view *gradient, const zt_view *operand, zt_device device);
 
-/* The device of the first operand that is not weak. */
+/* The device of the first operand that is not weak, or else of the first. */
 zt_device zt_common_device(const zt_view *operands, int64_t count);
 
 zt_extent zt_extent_of(const zt_view *view);

@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
+#include "core/abstract.h"
 #include "core/compiler.h"
 #include "core/error.h"
-#include "core/rehearsal.h"
 #include "core/view.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"

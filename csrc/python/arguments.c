@@ -1,5 +1,5 @@
 /* Parameters: integers, reals, flags, shapes and dtypes. */
-#include "python/binding.h"
+#include "python/static.h"
 
 static bool refuse_type(py_call *call, const char *name, const char *wanted, PyObject *object) {
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))
@@ -19,8 +19,18 @@ bool py_read_integer(py_call *call, const char *name, PyObject *object, int64_t 
     return !overflow || py_fail(call, PyExc_ValueError, "%s is past the limit of 64 bits", name);
 }
 
+/* `object` is the argument in `slot`, or an item of it. */
+static bool read_entry(py_call *call, int slot, PyObject *object, int64_t *value) {
+    if (!py_is_abstract(call, object))
+        return py_read_integer(call, call->names[slot], object, value);
+    /* An offset does not affect the result's shape, so any value will do. */
+    py_kind kind = call->inference->kinds[slot];
+    *value = kind == PY_KIND_LENGTH || kind == PY_KIND_SHAPE ? ZT_UNKNOWN : 0;
+    return py_allow_unknown(call, slot);
+}
+
 bool py_arg_integer(py_call *call, int slot, int64_t *value) {
-    return !call->args[slot] || py_read_integer(call, call->names[slot], call->args[slot], value);
+    return !call->args[slot] || read_entry(call, slot, call->args[slot], value);
 }
 
 bool py_arg_real(py_call *call, int slot, double *value) {
@@ -53,9 +63,10 @@ bool py_arg_integers(py_call *call, int slot, int64_t *values, int *count) {
     const char *name = call->names[slot];
     if (!object)
         return true;
-    if (!PySequence_Check(object) || PyArray_IsZeroDim(object) || PyUnicode_Check(object)) {
+    if (!PySequence_Check(object) || PyArray_IsZeroDim(object) || PyUnicode_Check(object) ||
+        py_is_abstract(call, object)) {
         *count = 1;
-        return py_read_integer(call, name, object, values);
+        return read_entry(call, slot, object, values);
     }
     Py_ssize_t length = PySequence_Size(object);
     if (length < 0)
@@ -65,7 +76,7 @@ bool py_arg_integers(py_call *call, int slot, int64_t *values, int *count) {
                        length, ZT_MAX_RANK);
     for (*count = 0; *count < length; ++*count) {
         PyObject *item = py_hold(call, PySequence_GetItem(object, *count));
-        if (!item || !py_read_integer(call, name, item, &values[*count]))
+        if (!item || !read_entry(call, slot, item, &values[*count]))
             return false;
     }
     return true;

@@ -10,6 +10,11 @@ _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit plat
  */
 enum { WORTH_RECYCLING = 256 << 10 };
 
+/* In shape inference every array is on the abstract device, wherever its data is. */
+static zt_device device_in(const py_call *call, zt_device home) {
+    return call->inference ? ZT_ABSTRACT : home;
+}
+
 /* The layout is copied because Python code, on this thread or another, can reshape an array. */
 static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, zt_view *view) {
     int rank = PyArray_NDIM(array);
@@ -21,7 +26,8 @@ static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, 
         layout[rank + axis] = PyArray_STRIDE(array, axis);
     }
     unsigned flags = PyArray_ISBYTESWAPPED(array) ? ZT_SWAPPED : 0;
-    *view = (zt_view){PyArray_DATA(array), ZT_BOOL, rank, layout, layout + rank, flags, ZT_CPU};
+    *view = (zt_view){PyArray_DATA(array),    ZT_BOOL, rank, layout, layout + rank, flags,
+                      device_in(call, ZT_CPU)};
     if (rank > ZT_MAX_RANK)
         return py_ok(call, zt_check_description(name, view));
     return py_dtype_of(call, name, PyArray_DESCR(array), &view->dtype);
@@ -29,11 +35,10 @@ static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, 
 
 static bool view_device_array(py_call *call, const char *name, PyObject *array, zt_view *view) {
     bool is_read = view_ndarray(call, name, py_layout_of(array), view);
-    /* A Spec is on no device, so a rehearsal leaves devices out of account. */
-    if (zt_is_rehearsing)
+    view->device = device_in(call, ZT_CUDA);
+    /* The host would take any other data of an abstract view for its own, and read it. */
+    if (call->inference)
         view->data = (void *)zt_no_data;
-    else
-        view->device = ZT_CUDA;
     return is_read;
 }
 
@@ -46,7 +51,7 @@ static bool view_scalar(py_call *call, const char *name, PyObject *object, zt_vi
     } *scalar = py_reserve(call, 1, sizeof *scalar);
     if (!scalar)
         return false;
-    *view = (zt_view){scalar, ZT_FLOAT64, 0, NULL, NULL, ZT_WEAK, ZT_CPU};
+    *view = (zt_view){scalar, ZT_FLOAT64, 0, NULL, NULL, ZT_WEAK, device_in(call, ZT_CPU)};
     if (PyFloat_CheckExact(object)) {
         scalar->real = PyFloat_AS_DOUBLE(object);
         return true;
@@ -83,8 +88,8 @@ bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *v
 PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view) {
     if (py_is_device_array(object))
         return view_device_array(call, name, object, view) ? object : NULL;
-    if (zt_is_rehearsing && PyObject_TypeCheck(object, &py_deferred_type))
-        return py_read_blank(call, name, object, view) ? object : NULL;
+    if (py_is_abstract(call, object))
+        return py_read_abstract(call, name, object, view) ? object : NULL;
     PyObject *array = PyArray_Check(object)
                           ? object
                           : py_hold(call, PyArray_FromAny(object, NULL, 0, 0, 0, NULL));
@@ -123,9 +128,10 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
         shape[axis] = layout[axis] = spec->shape[axis];
         strides[axis] = view->strides[axis];
     }
-    if (zt_is_rehearsing) {
+    if (call->inference) {
+        view->device = ZT_ABSTRACT;
         view->data = (void *)zt_no_data;
-        return py_new_blank(call, view);
+        return py_new_abstract(call, view);
     }
     if (spec->device != ZT_CPU)
         return py_new_device_array(call, view);
@@ -145,8 +151,8 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
 }
 
 PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable) {
-    if (zt_is_rehearsing)
-        return py_new_blank(call, view);
+    if (call->inference)
+        return py_new_abstract(call, view);
     PyArrayObject *owner = py_layout_of(base);
     npy_intp shape[ZT_MAX_RANK], strides[ZT_MAX_RANK];
     for (int axis = 0; axis < view->rank; axis++) {

@@ -56,6 +56,8 @@ struct py_call {
     /* In a backward call: dout, and the one operand whose gradient is wanted, or -1 for all. */
     PyObject *dout;
     int wrt;
+    /* NULL unless the call is one of shape inference: see static.h. */
+    struct py_inference *inference;
 
     const char *label;
     size_t result_bytes; /* of the new arrays so far */

@@ -2,7 +2,6 @@
 #include "python/binding.h"
 
 #include "core/compiler.h"
-#include "core/rehearsal.h"
 
 typedef struct py_held {
     struct py_held *next;
@@ -21,6 +20,7 @@ void py_call_begin(py_call *call, const char *label) {
     call->function = NULL;
     call->dout = NULL;
     call->wrt = -1;
+    call->inference = NULL;
     call->result_bytes = 0;
     call->held = NULL;
     call->blocks = NULL;

@@ -79,15 +79,16 @@ static const zt_view *operand_of(const zt_link *link) {
 static bool fits(chain *c, const zt_link *link) {
     unsigned wrt = link->pass->wrt;
     zt_spec own;
+    own.dtype = link->pass->result_dtype;
+    own.device = ZT_CPU;
     own.rank = 0;
     for (int k = wrt != 0; k < link->pass->input_count; k++)
         if (!zt_broadcast_with(&own, link->inputs[k]->rank, link->inputs[k]->shape))
             return false;
-    if (zt_check_shape("the result", own.rank, own.shape, link->pass->result_dtype) != ZT_OK)
+    if (zt_check_spec("the result", &own) != ZT_OK)
         return false;
     if (link == c->links) {
         c->spec = own;
-        c->spec.device = ZT_CPU;
         c->size = zt_size(own.rank, own.shape);
     }
     c->spec.dtype = link->pass->result_dtype;

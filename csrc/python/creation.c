@@ -17,8 +17,11 @@ static bool read_value(py_call *call, zt_view *value) {
 /* Reads the keywords, which begin at `slot`, into `spec`, and makes that array. */
 static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *model,
                         zt_view *out) {
-    if (!py_arg_dtype(call, slot, &spec->dtype) || !py_arg_device(call, slot + 1, &spec->device) ||
-        !py_ok(call, zt_check_shape("a result", spec->rank, spec->shape, spec->dtype)))
+    if (!py_arg_dtype(call, slot, &spec->dtype) || !py_arg_device(call, slot + 1, &spec->device))
+        return NULL;
+    if (call->inference)
+        spec->device = ZT_ABSTRACT;
+    if (!py_ok(call, zt_check_spec("a result", spec)))
         return NULL;
     return py_new_array(call, spec, model, model != NULL, out);
 }
@@ -40,7 +43,7 @@ static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_vie
     if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
         return NULL;
     if (model)
-        py_note_copy(value, out.dtype, true);
+        py_note_copy(call, value, out.dtype, true);
     if (out.device == ZT_CUDA && value->device == ZT_CPU && call->function->variant == GIVEN &&
         py_is_literal(call->args[1]) && !py_send_literal(call, value))
         return NULL;

@@ -64,7 +64,7 @@ bool py_runs_on_cuda(const py_call *call) {
     bool found = call->dout && py_is_device_array(call->dout);
     for (int i = 0; call->function && i < call->function->operand_count; i++)
         found |= call->args[i] && py_is_device_array(call->args[i]);
-    return found;
+    return found && !call->inference;
 }
 
 PyObject *py_send_literal(py_call *call, zt_view *view) {

@@ -42,7 +42,7 @@ const zt_cuda_interface *py_cuda(py_call *call);
 /* Reads "cpu" or "cuda". None counts as left out. */
 bool py_arg_device(py_call *call, int slot, zt_device *device);
 
-/* Whether an operand of the call, or its dout, is a device array. */
+/* Whether an operand of the call, or its dout, is a device array. Shape inference runs nowhere. */
 bool py_runs_on_cuda(const py_call *call);
 
 /* Lists and NumPy scalars are on no device, and so go where they are needed. */

@@ -92,10 +92,9 @@ static bool read_operands(py_call *call, arguments *a) {
     return true;
 }
 
-static void note_pass(const arguments *a, const zt_view *dout, int wrt) {
-    zt_pass pass;
-    if (zt_is_rehearsing && zt_describe_pass(a->op, dout, a->operands, a->params, wrt, &pass))
-        py_note_pass(&pass);
+static void note_pass(py_call *call, const arguments *a, const zt_view *dout, int wrt) {
+    if (call->inference)
+        zt_describe_pass(a->op, dout, a->operands, a->params, wrt, &call->inference->pass);
 }
 
 static PyObject *forward(py_call *call) {
@@ -114,7 +113,7 @@ static PyObject *forward(py_call *call) {
     double work = (double)zt_view_size(&out) * a.op->cost;
     if (!PY_RUN(call, work, zt_apply(a.op, a.operands, a.params, &out)))
         return NULL;
-    note_pass(&a, NULL, 0);
+    note_pass(call, &a, NULL, 0);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 
@@ -143,7 +142,7 @@ static PyObject *backward(py_call *call) {
     if (!PY_RUN(call, work, zt_apply_backward(a.op, &dout, a.operands, a.params, gradients)))
         return NULL;
     if (only >= 0 && gradients[only])
-        note_pass(&a, &dout, only);
+        note_pass(call, &a, &dout, only);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 

@@ -5,8 +5,7 @@
 #include <stddef.h>
 
 #include "core/op.h"
-#include "core/rehearsal.h"
-#include "python/signature.h"
+#include "python/static.h"
 
 typedef struct op_object {
     PyObject_HEAD
@@ -18,6 +17,7 @@ typedef struct op_object {
     int count, required, positional, positional_only;
     PyObject *keywords[PY_MAX_PARAMETERS];
     const char *names[PY_MAX_PARAMETERS];
+    py_kind kinds[PY_MAX_PARAMETERS];
     char label[48];
     /* A call that gives parameter `delegated` goes to this function in Python, unless it is NULL.
      */
@@ -73,6 +73,51 @@ static bool read_wrt(py_call *call, PyObject *object) {
                        object, count - 1);
     call->wrt = (int)wrt;
     return true;
+}
+
+static void set_arguments(const op_object *op, py_call *call, PyObject **bound) {
+    call->function = &op->function;
+    call->args = bound + op->is_backward;
+    call->names = op->names + op->is_backward;
+}
+
+static PyObject *run_binding(const op_object *op, py_call *call, PyObject **bound) {
+    if (!op->is_backward)
+        return op->function.forward(call);
+    call->dout = bound[0];
+    return read_wrt(call, bound[op->count - 1]) ? op->function.backward(call) : NULL;
+}
+
+/* Shape inference */
+
+static bool check_inferable(const op_object *op, py_call *call, PyObject **bound) {
+    PyObject *option = op->delegate ? bound[op->delegated] : NULL;
+    if (option && option != Py_None)
+        return py_fail(call, PyExc_TypeError, "with %s it is made of other ops; infer those",
+                       op->names[op->delegated]);
+    /* Those inside a list are found when the binding reads its integers. */
+    for (int slot = 0; slot < op->count - op->is_backward; slot++)
+        if (call->args[slot] && py_is_abstract(call, call->args[slot]) &&
+            !py_allow_unknown(call, slot))
+            return false;
+    /* Only for its limit on nesting: NumPy would not finish reading a list that holds itself. */
+    bool has_strangers;
+    return py_find_strangers(call, bound, op->count, &has_strangers);
+}
+
+PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *args, Py_ssize_t given,
+                   PyObject *keywords) {
+    const op_object *op = (op_object *)self;
+    PyObject *bound[PY_MAX_PARAMETERS], *result = NULL;
+    py_call call;
+    py_call_begin(&call, op->label);
+    set_arguments(op, &call, bound);
+    call.inference = inference;
+    inference->kinds = op->kinds + op->is_backward;
+    if (bind(op, &call, args, given, keywords, bound) && check_inferable(op, &call, bound))
+        result = Py_XNewRef(run_binding(op, &call, bound));
+    py_call_end(&call);
+    return result;
 }
 
 /* Deferring */
@@ -131,7 +176,7 @@ static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObjec
 /* Python's answer to a call that is not the binding's alone, or else NotImplemented. */
 static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
     PyObject *deferred = find_deferred(bound, op->count);
-    if (deferred && deferred != Py_None && !zt_is_rehearsing)
+    if (deferred && deferred != Py_None)
         return defer(op, call, deferred, bound);
     Py_XDECREF(deferred);
     bool has_strangers;
@@ -150,13 +195,8 @@ static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
     PyObject *answer = is_ordinary ? Py_NotImplemented : hand_back(op, call, bound);
     if (answer != Py_NotImplemented)
         return answer;
-    call->function = &op->function;
-    call->args = bound + op->is_backward;
-    call->names = op->names + op->is_backward;
-    if (!op->is_backward)
-        return op->function.forward(call);
-    call->dout = bound[0];
-    return read_wrt(call, bound[op->count - 1]) ? op->function.backward(call) : NULL;
+    set_arguments(op, call, bound);
+    return run_binding(op, call, bound);
 }
 
 static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nargsf,
@@ -279,6 +319,7 @@ static bool describe(op_object *op, py_call *call, const char *module, const cha
     py_signature signature;
     if (!py_read_signature(call, typed, operand_count, &signature))
         return false;
+    memcpy(op->kinds, signature.kinds, sizeof op->kinds);
     /* clang-format off */
     op->dict = Py_BuildValue("{s:s,s:s,s:s,s:s,s:N,s:O,s:O,s:i,s:O,s:i}",
         "__name__",           name,

@@ -27,7 +27,7 @@ static int execute(PyObject *module) {
     }
     if (PyArray_ImportNumPyAPI() < 0 || PyModule_AddType(module, &py_op_type) < 0 ||
         PyModule_AddType(module, &py_deferred_type) < 0 || !py_add_graph(module) ||
-        !py_add_rehearsal(module) || !py_add_chain(module) || !py_add_cuda(module) ||
+        !py_add_inference(module) || !py_add_chain(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)

@@ -4,30 +4,52 @@
 #include "python/binding.h"
 
 #include "core/chain.h"
-#include "core/rehearsal.h"
+#include "python/signature.h"
 
-/* rehearsal.c: these are for use while zt_is_rehearsing. */
+/* inference.c */
 
-/* A view without data of anything with a `dtype` and a `shape`, where None is an unknown length. */
-bool py_read_blank(py_call *call, const char *name, PyObject *object, zt_view *view);
-
-/* What stands for a result like `view` in a rehearsal. */
-PyObject *py_new_blank(py_call *call, const zt_view *view);
-
-/* Reports that the call being rehearsed is this one pass. */
-void py_note_pass(const zt_pass *pass);
-
-/* Reports, in a rehearsal, that the call converts `source` to `dtype`, and with `spreads` that it
- * broadcasts it to the operand's shape. */
-static inline void py_note_copy(const zt_view *source, zt_dtype dtype, bool spreads) {
+/* What a call has as its `inference` if it is to find its results' shapes and dtypes only. */
+typedef struct py_inference {
+    /* Called with a shape and a dtype for each array of the result. */
+    PyObject *make;
+    /* The kind of each of the call's `args`. */
+    const py_kind *kinds;
+    /* The call as one elementwise pass, which fusion can use. It has no inputs if there is none. */
     zt_pass pass;
-    if (zt_is_rehearsing && zt_describe_copy(source, dtype, spreads, &pass))
-        py_note_pass(&pass);
+} py_inference;
+
+/* An abstract value stands for an array. It has a `dtype` and a `shape`, with None for an unknown
+ * length, but no data. */
+static inline bool py_is_abstract(const py_call *call, PyObject *object) {
+    return call->inference && PyObject_TypeCheck(object, &py_deferred_type);
+}
+
+bool py_read_abstract(py_call *call, const char *name, PyObject *object, zt_view *view);
+
+/* The abstract value for a result like `view`. */
+PyObject *py_new_abstract(py_call *call, const zt_view *view);
+
+/* Refuses an abstract value in this argument unless its kind may be unknown. */
+bool py_allow_unknown(py_call *call, int slot);
+
+/* Notes, in shape inference, that the call converts `source` to `dtype`, and with `spreads` that it
+ * broadcasts it to the operand's shape. */
+static inline void py_note_copy(py_call *call, const zt_view *source, zt_dtype dtype,
+                                bool spreads) {
+    if (call->inference)
+        zt_describe_copy(source, dtype, spreads, &call->inference->pass);
 }
 
 #define PY_PASS_CAPSULE "ztensor.pass"
 
-bool py_add_rehearsal(PyObject *module);
+bool py_add_inference(PyObject *module);
+
+/* function.c */
+
+/* Calls the op's binding for shape inference, with arguments as in a vectorcall. It never defers.
+ * Returns a new reference. */
+PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *args, Py_ssize_t given,
+                   PyObject *keywords);
 
 /* chain.c */
 

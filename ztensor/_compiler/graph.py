@@ -10,7 +10,7 @@ from .._ztensor import Deferred
 
 
 class Slot(Deferred):
-    """The place of one value. It also stands for an array when the extension rehearses an op."""
+    """The place of one value. It is also the abstract value in shape inference."""
 
     __slots__ = ("dtype", "is_number", "shape")
 

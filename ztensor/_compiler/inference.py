@@ -1,4 +1,4 @@
-"""What a call on slots gives. For an op, its own binding answers, in a rehearsal without data."""
+"""What a call on slots gives. For an op, its own binding answers, without data."""
 
 import functools
 from collections.abc import Callable
@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .. import backward
+from .. import _ztensor, backward
 from .._core import devices as _devices
 from .._core.saving import add_gradient, stand_in
 from .._primitives import indexing as _indexing
 from .._primitives.checks import compare_lengths
 from .._transforms.singularities import check_zeros
-from .._ztensor import rehearse, unknown_length
 from .graph import Link, Slot, replaced, slots_in
 
-# The kinds of integer parameter that may be unknown, with what a rehearsal takes for them.
-OPEN_INTEGERS = {"length": unknown_length, "shape": unknown_length, "offset": 0, "offsets": 0}
+# The kinds of integer parameter that may be unknown.
+OPEN_INTEGERS = ("length", "shape", "offset", "offsets")
 
 # A pass or None, the pass for large arrays, and the cost of an element.
 Passes = tuple[object, object, int]
@@ -44,32 +43,26 @@ def sample_of(slot: Slot) -> Any:
     return slot.dtype.type(1).item() if slot.is_number else slot
 
 
-def _sample_parameter(op: Any, name: str, value: Any) -> Any:
-    kind = kind_of(op, name)
-    if kind == "device" and value == "cuda":  # a Spec is on none
-        return None
-    if not slots_in(value) or kind in ("indices", "scalar"):
-        return value
-    if kind == "array":
-        return replaced(Slot, sample_of, value)
-    if kind not in OPEN_INTEGERS:
-        raise TypeError(
-            f"{label_of(op)}: {name} must be known without the data, so it cannot depend on an "
-            "argument or on an unknown length"
-        )
-    return replaced(Slot, lambda _: OPEN_INTEGERS[kind], value)
-
-
-def _rehearse(op: Any, operands: Any, parameters: dict[str, Any]) -> tuple[Any, Passes]:
-    parameters = {name: _sample_parameter(op, name, value) for name, value in parameters.items()}
-    result, regular, cost = rehearse(op, replaced(Slot, sample_of, operands), parameters, Slot)
+def _infer_op(op: Any, operands: Any, parameters: dict[str, Any]) -> tuple[Any, Passes]:
+    # A number among the arrays has to stay weak in promotion.
+    parameters = {
+        name: replaced(Slot, sample_of, value) if kind_of(op, name) == "array" else value
+        for name, value in parameters.items()
+    }
+    result, regular, cost = _ztensor.infer(
+        op, replaced(Slot, sample_of, operands), parameters, Slot
+    )
     # An op can give back its operand, and answers a small call on constants and numbers in full.
     fresh = replaced(Slot | np.ndarray, lambda y: Slot(y.shape, y.dtype), result)
     return fresh, (regular, regular, cost)
 
 
 def _copy_pass(x: Any) -> object:
-    return rehearse(zt.astype, (x,), {"dtype": x.dtype}, Slot)[1] if x.dtype.kind != "c" else None
+    return (
+        _ztensor.infer(zt.astype, (x,), {"dtype": x.dtype}, Slot)[1]
+        if x.dtype.kind != "c"
+        else None
+    )
 
 
 def _stand_in(x: Slot) -> tuple[Slot, Passes]:
@@ -77,7 +70,7 @@ def _stand_in(x: Slot) -> tuple[Slot, Passes]:
 
 
 def _add_gradient(dout: Any, x: Any, y: Any, wrt: int) -> tuple[Slot, Passes]:
-    result, (regular, _, cost) = _rehearse(backward.add, (dout, x, y), {"wrt": wrt})
+    result, (regular, _, cost) = _infer_op(backward.add, (dout, x, y), {"wrt": wrt})
     return result, (regular, _copy_pass(dout) if dout.dtype == result.dtype else regular, cost)
 
 
@@ -102,7 +95,7 @@ def _view(x: Slot, key: tuple[Any, ...]) -> tuple[Slot, None]:
         elif (length := x.shape[axis]) is not None and not -length <= item < length:
             raise IndexError(f"index {item} is out of bounds for axis {axis} with size {length}")
         axis += 0 if item is None else spare if item is ... else 1
-    return _rehearse(zt.zeros_like, (Slot((*shape, *x.shape[axis:]), x.dtype),), {})[0], None
+    return _infer_op(zt.zeros_like, (Slot((*shape, *x.shape[axis:]), x.dtype),), {})[0], None
 
 
 def _embed(dout: Any, x: Any, key: tuple[Any, ...]) -> tuple[Slot, None]:
@@ -134,13 +127,13 @@ def infer(op: Any, operands: Any, parameters: dict[str, Any]) -> tuple[Any, Pass
     if op in _RULES:
         result, passes = _RULES[op](*operands, **parameters)
     else:
-        result, passes = _rehearse(op, operands, parameters)
+        result, passes = _infer_op(op, operands, parameters)
     is_one_pass = passes is not None and passes[0] is not None and isinstance(result, Slot)
     return result, passes if is_one_pass else None
 
 
 def _broadcast(x: Slot, y: Slot) -> Any:
-    return rehearse(zt.logical_or, (x, y), {}, Slot)[0]
+    return _ztensor.infer(zt.logical_or, (x, y), {}, Slot)[0]
 
 
 def link_of(op: Any, operands: Any, parameters: dict[str, Any], passes: Passes) -> Link:

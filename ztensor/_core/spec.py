@@ -13,7 +13,7 @@ from .._compiler.graph import Slot, replaced
 from .._compiler.tracing import Number, Tape, Traced
 from .._primitives import indexing as _indexing
 from .._transforms.reverse import data_of, is_tracked
-from .._ztensor import check_blank
+from .._ztensor import check_abstract
 from . import trees
 from .abstract import Blank, known_shape
 from .saving import stand_in
@@ -44,7 +44,7 @@ class Spec(Blank):
         self._dtype: np.dtype[Any] = np.dtype(zt.zeros(0, dtype=dtype).dtype if is_named else dtype)
         if any(isinstance(length, int | np.integer) and length < 0 for length in lengths):
             raise ValueError(f"Spec: {lengths} has a negative length; an unknown one is None")
-        check_blank(Slot(lengths, self._dtype))
+        check_abstract(Slot(lengths, self._dtype))
         self._dtype = self._dtype if self._dtype.isnative else self._dtype.newbyteorder()
         self._shape = tuple(None if n is None else operator.index(n) for n in lengths)
 
