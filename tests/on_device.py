@@ -9,12 +9,6 @@ import numpy as np
 import ztensor as zt
 from ztensor import _ztensor
 
-# Besides the positional-only ones, the parameters that take arrays.
-ARRAY_PARAMETERS = {"dout", "out", "indices", "ids"}
-OWN_ARRAY_PARAMETERS = {"clip": ("min", "max"), "matrix_power": ("n",)}
-TAKE_SEVERAL_ARRAYS = {"stack", "concat"}
-GIVE_SEVERAL_ARRAYS = {"unstack", "slogdet"}
-
 
 def to_device(array):
     """`array` with its strides, unless its byte order or alignment is one that no device has."""
@@ -28,6 +22,8 @@ def to_host(item):
     if isinstance(item, list | tuple):
         parts = [to_host(part) for part in item]
         return type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
+    if isinstance(item, zt.Tensor):  # from a composite
+        return item.numpy()[()]
     if not isinstance(item, _ztensor.DeviceArray):
         return item
     array = _ztensor.download(item)
@@ -50,16 +46,17 @@ def _on_device(op):
     names = list(parameters)
 
     def moved(name, item):
-        parameter = parameters.get(name)
-        is_operand = parameter is not None and parameter.kind == parameter.POSITIONAL_ONLY
-        if op.__name__ in GIVE_SEVERAL_ARRAYS and name == "dout":
-            return _moved(item, True)
-        if op.__name__ in TAKE_SEVERAL_ARRAYS and name not in ("dout", "out"):
-            return _moved(item, True) if is_operand else item
+        if name not in parameters:
+            return item
         if name == "out" and not (isinstance(item, np.ndarray) and item.flags.writeable):
             return item
-        takes_array = name in ARRAY_PARAMETERS or name in OWN_ARRAY_PARAMETERS.get(op.__name__, ())
-        return _moved(item, False) if is_operand or takes_array else item
+        kind = getattr(op, "_kinds", {}).get(name, "operand" if is_operand(name) else "")
+        is_several = names.index(name) == op._record.sequence_operand
+        return _moved(item, is_several) if kind in ("operand", "indices", "out") else item
+
+    def is_operand(name):
+        parameter = parameters[name]
+        return parameter.kind == parameter.POSITIONAL_ONLY or isinstance(op, _ztensor.Op)
 
     @functools.wraps(op)
     def call(*args, **kwargs):
@@ -85,7 +82,7 @@ class OnDevice:
         item = getattr(self._module, name)
         if isinstance(item, types.ModuleType):
             item = OnDevice(item)
-        elif isinstance(item, _ztensor.Op):
+        elif hasattr(item, "_record"):
             item = _on_device(item)
         setattr(self, name, item)
         return item

@@ -6,7 +6,6 @@ import textwrap
 from pathlib import Path
 
 import ztensor as zt
-from ztensor._ztensor import Op
 
 DOCS = Path(__file__).parents[1] / "docs"
 PATH = DOCS / "reference.md"
@@ -36,6 +35,10 @@ def public_items(module=zt, prefix=""):
     return items
 
 
+def is_op(item):
+    return hasattr(item, "_record")
+
+
 def families():
     """The names under each heading: the ops as the table in ops.md groups them, then the rest."""
     rows = re.findall(r"^\| (\w+) \| (`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE)
@@ -48,7 +51,7 @@ def families():
     listed = {name for names in found.values() for name in names}
     for name, item in sorted(public_items().items()):
         if name not in listed and not name.startswith("backward.") and not inspect.ismodule(item):
-            assert not isinstance(item, Op), f"{name} is not in the table in docs/ops.md"
+            assert not is_op(item), f"{name} is not in the table in docs/ops.md"
             found.setdefault("Everything else", []).append(name)
     return found
 
@@ -65,7 +68,11 @@ def call_of(name, item):
 
 def members_of(cls):
     for name, member in inspect.getmembers(cls):
-        is_ours = isinstance(member, property) or inspect.isfunction(member)
+        is_ours = (
+            isinstance(member, property)
+            or inspect.isfunction(member)
+            or member in (zt.Tensor.shape, zt.Tensor.dtype)
+        )
         if is_ours and not name.startswith("_"):
             yield name, member
 
@@ -77,7 +84,7 @@ def prose_of(item):
 
 def gradient_of(item, items):
     """The formulas and the remarks that are particular to an op's gradient kernel."""
-    kernel = items.get(f"backward.{item.__name__}") if isinstance(item, Op) else None
+    kernel = items.get(f"backward.{item.__name__}") if is_op(item) else None
     particulars = prose_of(kernel)[2:] if kernel else []
     formulas = [line.strip() for part in particulars if part[0] == " " for line in part.split("\n")]
     return formulas, [part for part in particulars if part[0] != " "]

@@ -38,6 +38,9 @@ class Text(str):
 
 
 def type_of(op, parameter):
+    if op._record.is_composite:
+        annotation = parameter.annotation
+        return annotation.__name__ if isinstance(annotation, type) else str(annotation)
     kind = op._kinds.get(parameter.name, "array")  # an operand has no kind
     choices = op._choices.get(parameter.name, ())
     strings = [choice for choice in choices if choice is not None]
@@ -67,9 +70,8 @@ def stub_of(module):
             continue
         signature = inspect.signature(item)
         parameters = [annotated(item, parameter) for parameter in signature.parameters.values()]
-        lines.append(
-            f"def {name}{signature.replace(parameters=parameters)} -> Any: {body_of(item)}"
-        )
+        signature = signature.replace(parameters=parameters, return_annotation=Text("Any"))
+        lines.append(f"def {name}{signature}: {body_of(item)}")
     return HEADER + "\n".join(lines) + "\n"
 
 

@@ -1,7 +1,9 @@
 """Strict comparisons, awkward layouts and switches that the whole suite shares."""
 
 import contextlib
+import inspect
 import operator
+import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -59,6 +61,18 @@ def using_threads(count):
         yield
     finally:
         zt.set_num_threads(previous)
+
+
+def lapack_solutions_in(call):
+    """The library holds on to np.linalg.solve from its import, so patching that shows nothing."""
+    code, calls = inspect.unwrap(np.linalg.solve).__code__, []
+    previous = sys.getprofile()
+    sys.setprofile(lambda frame, event, _: calls.append(event == "call" and frame.f_code is code))
+    try:
+        call()
+    finally:
+        sys.setprofile(previous)
+    return sum(calls)
 
 
 def map_arrays(function, item):

@@ -393,7 +393,7 @@ def store(t):
         (lambda t: zt.exp(X, out=t), "out= would write into a Tensor"),
         (lambda t: np.sum(t, out=np.empty(())), "out="),
         (lambda t: pickle.dumps(t * 2), "pickling"),
-        (assign, "zt.where"),
+        (assign, "only under zt.no_grad"),
         (add_into, r"array \+= tensor"),
         (store, "detach"),
     ],

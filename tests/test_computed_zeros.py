@@ -17,7 +17,6 @@ from specs import SPECS
 from specs.base import ElementwiseSpec, Maker
 from support import lookup, lookup_backward, map_arrays
 from tracing import as_exact_program, as_program, eagerly
-from ztensor._transforms.singularities import ADVICE
 from ztensor._ztensor import indeterminate_count
 from ztensor.testing import assert_close
 
@@ -216,4 +215,4 @@ def test_a_kernel_reports_each_infinite_derivative_and_the_warning_has_advice(sp
         assert kernel(0.0, *operands, wrt=i, **parameters) == 0
         assert (indeterminate_count() != count) == is_infinite
         is_singular |= is_infinite
-    assert is_singular == (spec.name in ADVICE)
+    assert is_singular == bool(lookup(zt, spec.name)._record.advice)

@@ -11,11 +11,11 @@ import pytest
 
 import reference
 import ztensor as zt
-from ztensor._docstrings.gradients import FORMULAS
-from ztensor._ztensor import Op
+from ztensor._core.record import RECORDS
 
+FORMULAS = {record.name: record.formula for record in RECORDS if record.formula}
 ITEMS = reference.public_items()
-OPS = {name: item for name, item in ITEMS.items() if isinstance(item, Op)}
+OPS = {name: item for name, item in ITEMS.items() if reference.is_op(item)}
 
 
 def test_the_reference_is_current():

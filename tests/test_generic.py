@@ -53,7 +53,7 @@ def outcome(lib, spec, operands, parameters, lay_out=np.asarray):
 def test_every_op_has_a_spec():
     def ops_in(module):
         found = (getattr(module, name) for name in module.__all__)
-        return {op for op in found if isinstance(op, type(zt.exp))}
+        return {op for op in found if hasattr(op, "_record")}
 
     assert ops_in(zt) | ops_in(zt.linalg) == {lookup(zt, spec.name) for spec in SPECS}
 

@@ -7,7 +7,7 @@ import ztensor as zt
 from ztensor import _ztensor
 
 
-class Abstract(_ztensor.Deferred):
+class Abstract(_ztensor.Tracer):
     def __init__(self, shape, dtype="float32"):
         self.shape, self.dtype = shape, np.dtype(dtype)
 

@@ -13,8 +13,10 @@ import ztensor as zt
 from isolated import counter, give_back_recycled_memory
 from jobs import JOBS, PYTHON_JOBS, Job, as_bytes
 from support import COMPLEX, REALS, arrays_in
+from ztensor._core.record import RECORDS
 
 ROUNDS = 8
+COMPOSITES = {record.key for record in RECORDS if record.is_composite}
 
 
 def holdings(objects):
@@ -85,16 +87,15 @@ def outcomes_as_allocations_fail(job):
 
 def faults_as_allocations_fail(name):
     # In Python code, CPython 3.11 itself can leak, lose the exception or crash.
-    counter("spares_python").value = name in PYTHON_JOBS
+    is_in_python = name in PYTHON_JOBS or name in COMPOSITES
+    counter("spares_python").value = is_in_python
     jobs, faults, refusals = list(JOBS[name]()), [], 0
     for job in jobs:
         want = as_bytes(job.run())
         outcomes = [as_bytes(outcome) for outcome in outcomes_as_allocations_fail(job)]
         refusals += outcomes.count(MemoryError)
         # It also loses one that is on its way out of a function, if it cannot allocate the frame.
-        allowed = [want, MemoryError] + [SystemError] * (
-            name in PYTHON_JOBS and isinstance(want, type)
-        )
+        allowed = [want, MemoryError] + [SystemError] * (is_in_python and isinstance(want, type))
         if outcomes[-1] != want or any(got not in allowed for got in outcomes):
             faults.append(
                 (job, [got if isinstance(got, type) else got == want for got in outcomes])

@@ -266,8 +266,7 @@ def test_wrong_calls():
         zt.program(zt.add, ROWS, np.ones(3))
     with pytest.raises(TypeError, match="takes a function"):
         zt.program(ROWS)
-    with pytest.raises(TypeError, match="a Program has no gradient"):
-        zt.grad(lambda x: program(x, x).sum())(np.ones((1, 3)))
+    assert_same(zt.grad(lambda x: program(x, x).sum())(np.ones((1, 3))), np.full((1, 3), 2.0))
     for too_large in ([1, 256], [np.int64(-1)]):
         with pytest.raises(ValueError, match="argument x cannot be read as uint8"):
             zt.program(zt.square, zt.Spec((None,), "uint8"))(too_large)

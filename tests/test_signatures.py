@@ -24,8 +24,8 @@ def test_every_parameter_after_the_operands_has_a_kind(op):
 
 
 def test_a_twin_has_the_kinds_of_its_op():
-    for name, twin in _ztensor.namespaces["ztensor.backward"].items():
-        op = OPS.get(f"ztensor.{name}") or OPS[f"ztensor.linalg.{name}"]
+    for twin in (op for name, op in OPS.items() if name.startswith("ztensor.backward.")):
+        op = twin._record.primal.op
         assert twin._kinds == op._kinds | {"wrt": "wrt"}
         assert (twin._operand_count, twin._cost) == (op._operand_count + 1, op._cost)
 

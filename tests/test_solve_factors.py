@@ -1,14 +1,11 @@
 """The private ops by which solve and its derivatives share one factorisation."""
 
-import inspect
-import sys
-
 import numpy as np
 import pytest
 
 import ztensor as zt
 from on_device import to_device, to_host
-from support import FLOATS, LAYOUTS, assert_same, map_arrays, using_threads
+from support import FLOATS, LAYOUTS, assert_same, lapack_solutions_in, map_arrays, using_threads
 from tracing import assert_describes, assert_like_eager, exact, vague
 from ztensor import _ztensor
 
@@ -107,18 +104,6 @@ def test_factors_are_used_unless_they_are_empty(transposed, rng):
     for given, solved in [(factors, other), (np.empty((0, 0)), a)]:
         x = solve_with_factors(a, b, given, transposed=transposed)
         assert_same(x, np.linalg.solve(solved.T if transposed else solved, b), ulps=40)
-
-
-def lapack_solutions_in(call):
-    """The library holds on to np.linalg.solve from its import, so patching that shows nothing."""
-    code, calls = inspect.unwrap(np.linalg.solve).__code__, []
-    previous = sys.getprofile()
-    sys.setprofile(lambda frame, event, _: calls.append(event == "call" and frame.f_code is code))
-    try:
-        call()
-    finally:
-        sys.setprofile(previous)
-    return sum(calls)
 
 
 @pytest.mark.parametrize(("side", "count"), [(LONGEST_KEPT_SIDE, 0), (LONGEST_KEPT_SIDE + 1, 2)])

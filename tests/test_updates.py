@@ -113,20 +113,26 @@ def test_an_update_under_no_grad_that_cuts_off_a_gradient_warns():
     assert f(zt.tensor(1.0)).item() == 3
 
 
-def test_a_released_graph_is_an_error_and_not_a_zero():
+def test_a_pass_through_a_leafs_graph_leaves_a_transforms_own_whole():
     w = zt.tensor(3.0, requires_grad=True)
     y, pull = zt.vjp(lambda x: x * x, w)
     y.backward()
-    with pytest.raises(ValueError, match="released"):
-        pull(1.0)
+    assert pull(1.0)[0].item() == 6
 
     def f(x):
         y = x * w
         y.backward()
         return y
 
+    assert zt.grad(f)(1.0).item() == 3
+
+
+def test_a_released_graph_is_an_error_and_not_a_zero():
+    w = zt.tensor(3.0, requires_grad=True)
+    y = w * w
+    y.backward()
     with pytest.raises(ValueError, match="released"):
-        zt.grad(f)(1.0)
+        zt.grad(lambda x: x * x * y)(1.0).backward()
 
 
 @pytest.mark.parametrize("name", ["iand", "ior", "ixor", "ilshift", "irshift", "imatmul"])

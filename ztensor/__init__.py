@@ -18,19 +18,21 @@ if _find_spec("ztensor._ztensor") is None:
         "`pip install .` there and import ztensor from another directory."
     )
 
-from . import _docstrings, _ops, _ztensor, backward, cuda, linalg, testing
+from . import _composites, _hooks, _legacy, _ops, _ztensor, backward, cuda, linalg, testing
 from ._compiler.program import Program, program
 from ._config import show_config
 from ._core.diagnostics import GradientWarning
 from ._core.spec import Spec
-from ._core.tensor import Tensor, from_dlpack, tensor
-from ._core.tracking import no_grad
+from ._core.tensor import Tensor, tensor
+from ._core.tracking import no_grad, stop_gradient
+from ._interop.dlpack import from_dlpack
 from ._ops import *  # noqa: F403
-from ._transforms.custom import custom_vjp
-from ._transforms.gradients import grad, hessian, jacobian, value_and_grad, vjp
+from ._transforms.checkpoint import checkpoint
+from ._transforms.custom import custom_jvp, custom_vjp
+from ._transforms.gradients import grad, hvp, jvp, value_and_grad, vjp
+from ._transforms.jacobians import hessian, jacfwd, jacobian, jacrev
+from ._transforms.vmap import vmap
 from ._ztensor import get_num_threads, set_num_threads
-
-from . import _legacy  # isort: skip
 
 with _suppress(ImportError):  # threadpoolctl is optional
     from . import _threadpoolctl
@@ -42,36 +44,35 @@ __all__ = [
     "Spec",
     "Tensor",
     "backward",
+    "checkpoint",
     "cuda",
+    "custom_jvp",
     "custom_vjp",
     "from_dlpack",
     "get_num_threads",
     "grad",
     "hessian",
+    "hvp",
+    "jacfwd",
     "jacobian",
+    "jacrev",
+    "jvp",
     "linalg",
     "no_grad",
     "program",
     "set_num_threads",
     "show_config",
+    "stop_gradient",
     "tensor",
     "testing",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]
-__all__ += _ops.__all__
 
 # Pickles name these by their module, and must name no private one.
-for _function in (
-    custom_vjp,
-    from_dlpack,
-    grad,
-    hessian,
-    jacobian,
-    no_grad,
-    program,
-    tensor,
-    value_and_grad,
-    vjp,
-):
-    _function.__module__ = __name__
+for _name in __all__:
+    if getattr(globals()[_name], "__module__", "").startswith("ztensor._"):
+        globals()[_name].__module__ = __name__
+
+__all__ += _ops.__all__

@@ -1,17 +1,78 @@
-"""Keeps the pickles of release 0.1.0 loading. They name private modules that have since moved."""
+"""Keeps the pickles of release 0.1.0 loading. They name private modules that are gone."""
 
+import functools
 import sys
+import types
+from typing import Any
 
-for _old, _new in {
-    "_array_like": "_core.array",
-    "_autodiff.custom": "_transforms.custom",
-    "_autodiff.frugal": "_core.saving",
-    "_autodiff.graph": "_core.tracking",
-    "_autodiff.transforms": "_transforms.gradients",
-    "_indexing": "_primitives.indexing",
-    "_static.program": "_compiler.program",
-    "_static.steps": "_compiler.graph",
-    "_static.tracing": "_compiler.tracing",
-    "_tensor": "_core.tensor",
-}.items():
-    sys.modules[f"ztensor.{_old}"] = sys.modules[f"ztensor.{_new}"]
+from ._compiler.graph import Node, Routine
+from ._compiler.program import program, traced
+from ._core import trees
+from ._core.abstract import Variable, as_integer, length_of
+from ._core.saving import placeholder
+from ._core.tensor import Tensor, tensor
+from ._core.tracking import no_grad
+from ._interop.dlpack import from_dlpack
+from ._primitives.arithmetic import add_gradient
+from ._primitives.indexing import embed, view
+from ._primitives.markers import without_derivative
+from ._transforms.calls import Transformed
+from ._transforms.custom import custom_vjp
+from ._transforms.gradients import grad, value_and_grad, vjp
+from ._transforms.jacobians import hessian, jacobian
+
+_TRANSFORMS = {f.__name__: f for f in (grad, value_and_grad, jacobian, hessian, vjp)}
+
+
+class _Transformed(Transformed):
+    """Its state also named the function that finished a call, which its name makes needless."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        name, f = state["_name"], state["__wrapped__"]
+        if name == "hessian" and state["_finish"] == "jacobians":  # of a gradient named hessian
+            f = f.__wrapped__
+        vars(self).update(vars(_TRANSFORMS[name](f, state["_argnums"])))
+
+
+class _Recording:
+    inputs: tuple[Variable, ...]
+    constants: dict[Variable, Any]
+    steps: list[Node]
+    result: Any
+
+
+def _replay(recording: _Recording, *args: Any) -> Any:
+    values = recording.constants | dict(zip(recording.inputs, trees.leaves_of(args), strict=True))
+    Routine(recording.steps, trees.leaves_of(recording.result)).run(values)
+    # The graph does not say where the function called `detach` or used a rule of its own.
+    reason = "a Program that ztensor 0.1.0 pickled cannot be differentiated; trace it again"
+    mark = functools.partial(without_derivative, reason=reason)
+    return trees.map_leaves(
+        lambda y: values[y] if y.is_number else mark(values[y]), recording.result
+    )
+
+
+class _Call:
+    gradient = "gradient"
+
+
+_MODULES: dict[str, dict[str, Any]] = {
+    "_array_like": {"ArrayLike": Tensor},
+    "_autodiff": {},
+    "_autodiff.custom": {"custom_vjp": custom_vjp},
+    "_autodiff.frugal": {"add_gradient": add_gradient, "stand_in": placeholder},
+    "_autodiff.graph": {"no_grad": no_grad},
+    "_autodiff.transforms": _TRANSFORMS
+    | {"_Call": _Call, "_Transformed": _Transformed}
+    | {"_jacobians": "jacobians", "_value_and_gradient": "value and gradient"},
+    "_indexing": {"embed": embed, "view": view},
+    "_static": {},
+    "_static.program": {"_replay": _replay, "_traced": traced, "program": program},
+    "_static.steps": {"Recording": _Recording, "Slot": Variable, "Step": Node},
+    "_static.tracing": {"as_integer": as_integer, "length_of": length_of},
+    "_tensor": {"Tensor": Tensor, "from_dlpack": from_dlpack, "tensor": tensor},
+}
+
+for _name, _contents in _MODULES.items():
+    _module = sys.modules[f"ztensor.{_name}"] = types.ModuleType(f"ztensor.{_name}")
+    vars(_module).update(_contents)

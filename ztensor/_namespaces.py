@@ -1,10 +1,20 @@
-"""Spreads the extension's ops over the public modules."""
+"""Spreads the ops over the public modules."""
 
 from typing import Any
 
 from ._ztensor import namespaces
 
+_scopes: dict[str, dict[str, Any]] = {}
+
 
 def export(namespace: str, scope: dict[str, Any]) -> None:
+    """Fills a module with the extension's ops."""
     public = {name: op for name, op in namespaces[namespace].items() if not name.startswith("_")}
     scope.update(public, __all__=sorted(public))
+    _scopes[namespace] = scope
+
+
+def publish(namespace: str, op: Any) -> None:
+    """Adds one that is written in Python."""
+    namespaces[namespace][op.__name__] = op
+    export(namespace, _scopes[namespace])

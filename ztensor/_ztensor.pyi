@@ -7,7 +7,7 @@ from typing_extensions import disjoint_base
 version: str
 compiler: str
 longest_chain: int
-worth_a_stand_in: int
+worth_a_placeholder: int
 namespaces: dict[str, dict[str, Any]]
 
 @final
@@ -17,59 +17,75 @@ class Op:
     _operand_count: int
     _is_elementwise: bool
     _cost: int
+    _record: Any
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 @final
 class Operator:
     def __new__(cls, op: Any, is_reflected: bool, general: Any, /) -> Self: ...
+    __wrapped__: Any
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
-class Deferred:
-    def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any: ...
+class Tracer: ...
 
-@final
-class Scope:
-    birth: int
+@disjoint_base
+class Level:
+    order: int
     is_open: bool
+    is_tape: bool
 
 @final
 class Node:
-    def __new__(cls, scope: Scope, vjp: Any = ..., parent: Node = ..., /) -> Self: ...
-    birth: int
-    scope: Scope
-    rule: Any
+    def __new__(cls, *fields: Any) -> Self: ...
+    order: int
+    record: Any
     vjp: Any
-    operands: tuple[Any, ...]
+    operands: Any
+    parameters: dict[str, Any]
     wanted: tuple[int, ...]
     parents: tuple[Node, ...]
     grad: Any
+    live_dout: Any
     def replace_grad(self, expected: Any, gradient: Any, /) -> bool: ...
 
-@disjoint_base
-class Tracked(Deferred):
-    _payload: Any
-    _node: Node | None
-    _base: Any
-    _view_of: Any
-    _updates: Any
-    _labels: Any
+@final
+class Family:
+    version: int
+    updates: Any
 
-def record(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], rule: Any, /) -> Any: ...
-def set_recording_hooks(tensor: type, rules: dict[Any, Any], apply: Any, save: Any, /) -> None: ...
-def is_watched(values: list[Any], /) -> bool: ...
+@disjoint_base
+class TensorBase(Tracer):
+    shape: tuple[Any, ...]
+    dtype: np.dtype[Any]
+    _payload: Any
+    _level: Any
+    _node: Any
+    _link: Any
+    _family: Any
+    _labels: Any
+    _is_stale: bool
+    def _become(self, value: TensorBase, /) -> None: ...
+    def _link_to(self, parent: TensorBase, op: Any, parameters: dict[str, Any], /) -> None: ...
+    def _own_family(self) -> Family: ...
+    def _owns_data(self) -> bool: ...
+
+def wrap(data: Any, level: Level | None = None, node: Node | None = None, /) -> Any: ...
+def holds_alone(values: dict[Any, Any], key: Any, /) -> bool: ...
+def dispatch(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], /) -> Any: ...
+def tracers_in(*items: Any) -> list[Any]: ...
+def set_hooks(hooks: Any, /) -> None: ...
+def is_watched(x: Any, /) -> bool: ...
 def indeterminate_count() -> int: ...
 def is_tracking() -> bool: ...
 def set_tracking(is_on: bool, /) -> None: ...
+def set_checkpointing(is_on: bool, /) -> None: ...
 def gradients_of(
-    vjp: Any, dout: Any, operands: Any, parameters: Any, wanted: Any, /
+    vjp: Any, dout: Any, wanted: Any, operands: Any, parameters: Any, /
 ) -> tuple[Any, ...]: ...
 def backpropagate(
-    scope: Scope,
     roots: tuple[Node, ...],
     seeds: tuple[Any, ...],
-    stops: set[Node],
     add: Any,
-    prepare: Any,
     releases: bool,
     history: list[Any],
     inspect: Any,

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['SlogdetResult', 'cholesky', 'det', 'diagonal', 'inv', 'matrix_power', 'slogdet', 'solve', 'trace']
+__all__ = ['SlogdetResult', 'cholesky', 'det', 'diagonal', 'inv', 'matrix_power', 'slogdet', 'solve', 'trace', 'vecdot']
 
 class SlogdetResult(NamedTuple):
     sign: Any
@@ -21,3 +21,4 @@ def matrix_power(x: Any, /, n: Any, *, singular: Literal['raise', 'nan'] = 'rais
 def slogdet(x: Any, /) -> Any: """The named pair (sign, logabsdet), with det(x) = sign * exp(logabsdet)."""
 def solve(a: Any, b: Any, /, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """The x with a @ x = b, by elimination with partial pivoting."""
 def trace(x: Any, /, *, offset: SupportsIndex = 0, dtype: DTypeLike | None = None) -> Any: """The sum of x[..., i, i + offset], with the dtypes of `sum`. An empty diagonal gives 0."""
+def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0."""

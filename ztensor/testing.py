@@ -9,8 +9,9 @@ import numpy as np
 
 from . import _ops as zt
 from ._core import trees
+from ._core.levels import is_floating
 from ._core.reading import as_ndarray
-from ._core.tensor import Tensor, is_floating
+from ._core.tensor import Tensor
 from ._transforms.gradients import vjp
 
 __all__ = ["assert_close", "check_grads", "zero_size_shapes"]
@@ -24,28 +25,27 @@ def _as_array(value: Any) -> np.ndarray[Any, Any]:
     return as_ndarray(value, "ztensor.testing", "a value")
 
 
-def _children(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    return value if isinstance(value, dict) else None
-
-
 def _kind(value: Any) -> tuple[bool, ...]:
-    return value is None, isinstance(value, dict), isinstance(value, list | tuple)
+    return (
+        value is None,
+        isinstance(value, dict),
+        isinstance(value, list | tuple),
+        trees.is_leaf(value),
+    )
 
 
 def assert_close(got: Any, want: Any, *, rtol: float = 0.0, atol: float = 0.0) -> None:
     """Asserts the same structure, shapes and dtypes, and values within `atol + rtol * |want|`.
 
     Nothing is broadcast or converted, so 7.0 is not close to an empty array, as it is for NumPy's
-    `assert_allclose`. NaN equals NaN. Lists, tuples and dicts are compared entry by entry.
+    `assert_allclose`. NaN equals NaN. Trees are compared entry by entry.
     """
     __tracebackhide__ = True
     _compare(got, want, rtol, atol, "the value")
 
 
 def _compare(got: Any, want: Any, rtol: float, atol: float, place: str) -> None:
-    got_parts, want_parts = _children(got), _children(want)
+    got_parts, want_parts = trees.branches_of(got), trees.branches_of(want)
     if _kind(got) != _kind(want):
         raise AssertionError(f"{place} is {type(got).__name__}, not {type(want).__name__}")
     if got_parts is not None and want_parts is not None:

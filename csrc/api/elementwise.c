@@ -233,7 +233,7 @@ static zt_status describe_terms(const map_call *call, const zt_backend *backend,
     spec->dtype = call->job.output_dtype;
     terms->in_blocks = zt_is_summed_in_blocks(spec, backend);
     if (terms->in_blocks) {
-        ZT_TRY(zt_check_shape("an intermediate", spec->rank, spec->shape, spec->dtype));
+        ZT_TRY(zt_check_spec("an intermediate", spec));
         terms->view = zt_dense_view_like(NULL, spec, call->inputs, 1, terms->strides);
     }
     return ZT_OK;

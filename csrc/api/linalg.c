@@ -220,13 +220,13 @@ zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, con
 
 static zt_status describe_factors(const zt_view *a, const zt_spec *solutions, zt_spec *factors) {
     int64_t side = solutions->shape[solutions->rank - 2];
-    bool are_kept = side != 0 && solutions->device == ZT_CPU && !zt_is_for_the_provider(side);
+    bool are_kept = side != 0 && solutions->device != ZT_CUDA && !zt_is_for_the_provider(side);
     *factors = zt_spec_of(a);
     factors->dtype = zt_working_dtype(solutions->dtype);
     int64_t *lengths = factors->shape + a->rank - 2;
     lengths[1] = are_kept ? side : 0;
     zt_add_lengths(lengths[1], are_kept, &lengths[0]);
-    return zt_check_shape("the factors", factors->rank, factors->shape, factors->dtype);
+    return zt_check_spec("the factors", factors);
 }
 
 static zt_status factorise_lu(const zt_view *a, const zt_spec *spec, const zt_view *factors) {

@@ -1,4 +1,4 @@
-/* Tells the autodiff when a gradient kernel has taken zero times infinity for zero.
+/* Tells the autodiff when a gradient kernel has met an infinite or undefined derivative.
  *
  * Any thread's kernel advances the one count, so a change is a reason to look and proves nothing.
  * An unchanged count proves that it did not happen. */

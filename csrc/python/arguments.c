@@ -120,3 +120,13 @@ bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype) {
         return py_blame(call, call->names[slot]);
     return py_hold(call, (PyObject *)descr) && py_dtype_of(call, "the result", descr, dtype);
 }
+
+bool py_arg_singular(py_call *call, int slot, zt_singular *singular) {
+    PyObject *object = call->args[slot];
+    bool is_text = object && PyUnicode_Check(object);
+    bool is_nan = is_text && PyUnicode_CompareWithASCIIString(object, "nan") == 0;
+    *singular = is_nan ? ZT_SINGULAR_NAN : ZT_SINGULAR_FAIL;
+    return !object || is_nan ||
+           (is_text && PyUnicode_CompareWithASCIIString(object, "raise") == 0) ||
+           py_fail(call, PyExc_ValueError, "singular must be 'raise' or 'nan', not %R", object);
+}

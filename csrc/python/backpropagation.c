@@ -1,21 +1,24 @@
-/* The backward pass: visits nodes from the youngest to the oldest, without recursion. */
+/* The backward pass: visits a tape's nodes from the latest to the earliest, without recursion.
+ *
+ * For y = sin(x) * x, the seed waits at the product's node. Visiting that leaves one gradient at
+ * the sine's node and one at x's; visiting the sine's adds a second to x's, where the pass ends. */
 #include "python/tracer.h"
 
 #include "core/compiler.h"
 #include "cpu/indeterminate.h"
 #include "python/device.h"
 
-/* Gradients */
+static PyObject *wrt_keyword, *selects_name, *accumulate_name, *overwrites_name, *in_place_name;
 
-static PyObject *wrt_keyword, *selects_name;
+/* Gradients */
 
 /* kernel(dout, *operands, **parameters), with wrt= unless that is NULL. */
 static PyObject *call_kernel(PyObject *kernel, PyObject *dout, PyObject *operands,
                              PyObject *parameters, PyObject *wrt) {
     PyObject *args[PY_MAX_PARAMETERS + 1] = {dout};
     Py_ssize_t count = 1;
-    for (; count <= PySequence_Fast_GET_SIZE(operands) && count < PY_MAX_PARAMETERS; count++)
-        args[count] = PySequence_Fast_GET_ITEM(operands, count - 1);
+    for (; count <= PyTuple_GET_SIZE(operands) && count < PY_MAX_PARAMETERS; count++)
+        args[count] = PyTuple_GET_ITEM(operands, count - 1);
     args[count] = wrt;
     if (PyDict_GET_SIZE(parameters) == 0)
         return PyObject_Vectorcall(kernel, args, (size_t)count, wrt ? wrt_keyword : NULL);
@@ -26,14 +29,24 @@ static PyObject *call_kernel(PyObject *kernel, PyObject *dout, PyObject *operand
     return result;
 }
 
-/* A tuple of the gradients of the operands in `wanted`. A `vjp` is an op's gradient kernel, or a
- * function of the same arguments as this one. */
-static PyObject *gradients_of(PyObject *vjp, PyObject *dout, PyObject *operands,
-                              PyObject *parameters, PyObject *wanted) {
+/* rule(first, second, *operands, **parameters) */
+static PyObject *call_rule(PyObject *rule, PyObject *first, PyObject *second, PyObject *operands,
+                           PyObject *parameters) {
+    PyObject *front = PyTuple_Pack(2, first, second);
+    PyObject *args = front ? PySequence_Concat(front, operands) : NULL;
+    PyObject *result = args ? PyObject_Call(rule, args, parameters) : NULL;
+    Py_XDECREF(front);
+    Py_XDECREF(args);
+    return result;
+}
+
+/* A tuple of the gradients of the operands in `wanted`, by a gradient kernel or a rule. */
+static PyObject *gradients_of(PyObject *vjp, PyObject *dout, PyObject *wanted, PyObject *operands,
+                              PyObject *parameters) {
     Py_ssize_t count = PyTuple_GET_SIZE(wanted);
     PyObject *found, *gradients = NULL;
     if (!Py_IS_TYPE(vjp, &py_op_type)) {
-        found = PyObject_CallFunctionObjArgs(vjp, dout, operands, parameters, wanted, NULL);
+        found = call_rule(vjp, dout, wanted, operands, parameters);
         gradients = found ? PySequence_Tuple(found) : NULL;
     } else if (count == 1) {
         found = call_kernel(vjp, dout, operands, parameters, PyTuple_GET_ITEM(wanted, 0));
@@ -53,21 +66,22 @@ static PyObject *gradients_of(PyObject *vjp, PyObject *dout, PyObject *operands,
 
 static PyObject *gradients_function(PyObject *module, PyObject *args) {
     PyObject *vjp, *dout, *operands, *parameters, *wanted;
-    if (!PyArg_ParseTuple(args, "OOO!O!O!", &vjp, &dout, &PyTuple_Type, &operands, &PyDict_Type,
-                          &parameters, &PyTuple_Type, &wanted))
+    if (!PyArg_ParseTuple(args, "OOO!O!O!", &vjp, &dout, &PyTuple_Type, &wanted, &PyTuple_Type,
+                          &operands, &PyDict_Type, &parameters))
         return NULL;
-    return gradients_of(vjp, dout, operands, parameters, wanted);
+    return gradients_of(vjp, dout, wanted, operands, parameters);
 }
 
 /* The pass */
 
 typedef struct pass {
-    py_scope *scope;
-    PyObject *add, *stops, *prepare, *inspect;
+    PyObject *add, *inspect;
     int releases;
-    /* Five items for each node that was visited: node, operands, parameters, wanted, parents. */
+    /* Whether `inspect` has asked to see every further visit. */
+    bool is_careful;
+    /* Four items for each node that was visited: node, operands, parameters, parents. */
     PyObject *history;
-    /* The nodes that have a gradient waiting: that gradient by node, and a heap by age. */
+    /* The nodes that have a gradient waiting: that gradient by node, and a heap by order. */
     PyObject *douts;
     py_node **heap;
     size_t count, capacity;
@@ -82,38 +96,43 @@ static bool push(pass *p, py_node *node) {
         p->capacity = 2 * p->capacity + 64;
     }
     size_t i = p->count++;
-    for (; i > 0 && p->heap[(i - 1) / 2]->birth < node->birth; i = (i - 1) / 2)
+    for (; i > 0 && p->heap[(i - 1) / 2]->order < node->order; i = (i - 1) / 2)
         p->heap[i] = p->heap[(i - 1) / 2];
     p->heap[i] = node;
     return true;
 }
 
-static py_node *pop_youngest(pass *p) {
-    py_node *youngest = p->heap[0], *last = p->heap[--p->count];
+static py_node *pop_latest(pass *p) {
+    py_node *latest = p->heap[0], *last = p->heap[--p->count];
     size_t i = 0;
     for (size_t child; (child = 2 * i + 1) < p->count; i = child) {
-        child += child + 1 < p->count && p->heap[child + 1]->birth > p->heap[child]->birth;
-        if (p->heap[child]->birth < last->birth)
+        child += child + 1 < p->count && p->heap[child + 1]->order > p->heap[child]->order;
+        if (p->heap[child]->order < last->order)
             break;
         p->heap[i] = p->heap[child];
     }
     p->heap[i] = last;
-    return youngest;
+    return latest;
+}
+
+/* Takes over `sum`, or passes on its failure. */
+static bool store(pass *p, PyObject *node, PyObject *sum) {
+    bool is_stored = sum && PyDict_SetItem(p->douts, node, sum) == 0;
+    Py_XDECREF(sum);
+    return is_stored;
 }
 
 /* Adds a gradient to what waits for a node. Those of an op's several results come in dicts. */
 static bool deliver(pass *p, PyObject *parent, PyObject *gradient) {
-    if (gradient == Py_None || ((py_node *)parent)->scope->birth > p->scope->birth)
+    if (gradient == Py_None)
         return true;
     PyObject *earlier = PyDict_GetItem(p->douts, parent);
     if (!earlier)
         return PyDict_SetItem(p->douts, parent, gradient) == 0 && push(p, (py_node *)parent);
     if (PyDict_CheckExact(earlier))
         return PyDict_Update(earlier, gradient) == 0;
-    PyObject *sum = PyObject_Vectorcall(p->add, (PyObject *[]){earlier, gradient}, 2, NULL);
-    bool is_stored = sum && PyDict_SetItem(p->douts, parent, sum) == 0;
-    Py_XDECREF(sum);
-    return is_stored;
+    return store(p, parent,
+                 PyObject_Vectorcall(p->add, (PyObject *[]){earlier, gradient}, 2, NULL));
 }
 
 static bool deliver_all(pass *p, PyObject *parents, PyObject *gradients) {
@@ -132,7 +151,7 @@ static bool deliver_all(pass *p, PyObject *parents, PyObject *gradients) {
 
 static bool is_large(PyObject *object) {
     return (PyArray_CheckExact(object) || py_is_device_array(object)) &&
-           PyArray_SIZE(py_layout_of(object)) >= PY_WORTH_A_STAND_IN;
+           PyArray_SIZE(py_layout_of(object)) >= PY_WORTH_A_PLACEHOLDER;
 }
 
 /* An array of the same shape, dtype and device that holds no memory, and must not be read. */
@@ -157,36 +176,92 @@ static PyObject *copy_of(PyObject *tuple) {
 /* The operands without the values of the large tracked ones, unless the op selects by those. */
 static PyObject *outline(py_call *call, const py_node *node, PyObject *operands) {
     PyObject *kept = operands;
-    for (Py_ssize_t k = 0; node->rule && k < PyTuple_GET_SIZE(node->wanted); k++) {
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(node->wanted); k++) {
         Py_ssize_t i = PyLong_AsSsize_t(PyTuple_GET_ITEM(node->wanted, k));
-        if (!is_large(PyTuple_GET_ITEM(operands, i)))
+        PyObject *operand = PyTuple_GetItem(operands, i);
+        if (!operand)
+            return NULL;
+        if (!is_large(operand))
             continue;
         if (kept == operands) {
-            PyObject *selects = py_hold(call, PyObject_GetAttr(node->rule, selects_name));
-            if (selects != Py_False)
-                return selects ? operands : NULL;
+            int selects = py_record_flag(node->record, selects_name);
+            if (selects != 0)
+                return selects > 0 ? operands : NULL;
             kept = py_hold(call, copy_of(operands));
         }
-        PyObject *placeholder = kept ? placeholder_for(call, PyTuple_GET_ITEM(operands, i)) : NULL;
+        PyObject *placeholder = kept ? placeholder_for(call, operand) : NULL;
         if (!placeholder || PyTuple_SetItem(kept, i, Py_NewRef(placeholder)) < 0)
             return NULL;
     }
     return kept;
 }
 
-/* Whether the CPU's kernels have computed these, and so would have reported an indeterminate one.
- */
-static bool are_on_the_host(PyObject *gradients) {
+/* Visiting */
+
+/* Whether the CPU's kernels have computed these just now, and so would have reported a singular
+ * point, and no transform follows them. */
+static bool are_bare(PyObject *gradients) {
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(gradients); k++) {
         PyObject *gradient = PyTuple_GET_ITEM(gradients, k);
-        if (py_is_device_array(gradient) ||
-            (!PyArray_CheckExact(gradient) && PyObject_TypeCheck(gradient, &py_deferred_type)))
+        if (py_is_device_array(gradient) || py_as_tensor(gradient))
             return false;
     }
     return true;
 }
 
-/* Visiting */
+static PyObject *with_in_place(py_call *call, PyObject *parameters) {
+    PyObject *copy = py_hold(call, PyDict_Copy(parameters));
+    return copy && PyDict_SetItem(copy, in_place_name, Py_True) == 0 ? copy : NULL;
+}
+
+/* Adds the gradient of x[key] into the one that waits for x, without an array of x's size between.
+ * Tells whether it did, or gives -1. */
+static int accumulate(pass *p, py_call *call, const py_node *node, PyObject *dout,
+                      PyObject *parameters, PyObject *parents) {
+    PyObject *parent = PyTuple_GET_SIZE(parents) == 1 ? PyTuple_GET_ITEM(parents, 0) : NULL;
+    PyObject *earlier = parent ? PyDict_GetItem(p->douts, parent) : NULL;
+    PyObject *rule =
+        earlier ? py_hold(call, PyObject_GetAttr(node->record, accumulate_name)) : NULL;
+    if (!earlier || rule == Py_None)
+        return 0;
+    if (!rule || (py_is_exclusive(earlier) && !(parameters = with_in_place(call, parameters))))
+        return -1;
+    PyObject *sum = PyObject_VectorcallDict(rule, (PyObject *[]){earlier, dout}, 2, parameters);
+    return store(p, parent, sum) ? 1 : -1;
+}
+
+static bool differentiate(pass *p, py_call *call, py_node *node, PyObject *dout, PyObject *operands,
+                          PyObject *parameters, PyObject *parents) {
+    int is_done = accumulate(p, call, node, dout, parameters, parents);
+    if (is_done != 0)
+        return is_done > 0;
+    PyObject *options = parameters;
+    int overwrites = Py_IS_TYPE(node->vjp, &py_op_type) || !py_is_exclusive(dout)
+                         ? 0
+                         : py_record_flag(node->record, overwrites_name);
+    if (overwrites < 0 || (overwrites && !(options = with_in_place(call, parameters))))
+        return false;
+
+    uint64_t count = zt_indeterminate_count();
+    PyObject *gradients =
+        py_hold(call, gradients_of(node->vjp, dout, node->wanted, operands, options));
+    bool is_suspect = zt_indeterminate_count() != count;
+    if (gradients && (is_suspect || p->is_careful || !are_bare(gradients))) {
+        PyObject *args[] = {(PyObject *)node,
+                            operands,
+                            parameters,
+                            parents,
+                            dout,
+                            gradients,
+                            is_suspect ? Py_True : Py_False};
+        PyObject *pair = py_hold(call, PyObject_Vectorcall(p->inspect, args, 7, NULL));
+        int is_careful;
+        if (!pair || !PyArg_ParseTuple(pair, "O!p", &PyTuple_Type, &gradients, &is_careful))
+            return false;
+        p->is_careful = is_careful;
+    }
+    return gradients && deliver_all(p, parents, gradients);
+}
 
 static bool visit(pass *p, py_call *call, py_node *node) {
     PyObject *key = py_hold(call, Py_NewRef(node));
@@ -195,31 +270,20 @@ static bool visit(pass *p, py_call *call, py_node *node) {
         return false;
     /* Another thread's pass may release the node at any moment, and clears `parents` first. */
     PyObject *parameters = py_hold(call, py_load(node, &node->parameters));
-    PyObject *operands = parameters ? py_hold(call, py_load(node, &node->operands)) : NULL;
-    PyObject *parents = operands ? py_hold(call, py_load(node, &node->parents)) : NULL;
-    PyObject *wanted = node->wanted;
+    PyObject *saved = parameters ? py_hold(call, py_load(node, &node->operands)) : NULL;
+    PyObject *parents = saved ? py_hold(call, py_load(node, &node->parents)) : NULL;
     if (!parents)
         return false;
     if (parents == Py_None)
         return py_fail(call, PyExc_ValueError,
                        "an earlier pass released this part of the graph; compute it again, or give "
                        "that pass retain_graph=True");
-    if (p->prepare != Py_None) {
-        PyObject *step = py_hold(call, PyObject_CallOneArg(p->prepare, key));
-        if (!step || !PyArg_UnpackTuple(step, "prepare", 3, 3, &operands, &wanted, &parents))
-            return false;
-    }
-    uint64_t count = zt_indeterminate_count();
-    PyObject *gradients =
-        py_hold(call, gradients_of(node->vjp, dout, operands, parameters, wanted));
-    bool is_suspect = zt_indeterminate_count() != count;
-    if (gradients && (is_suspect || !are_on_the_host(gradients))) {
-        PyObject *step = py_hold(call, PyTuple_Pack(5, key, operands, parameters, wanted, parents));
-        PyObject *args[] = {step, dout, gradients, is_suspect ? Py_True : Py_False};
-        gradients = step ? py_hold(call, PyObject_Vectorcall(p->inspect, args, 4, NULL)) : NULL;
-    }
-    PyObject *kept = gradients ? outline(call, node, operands) : NULL;
-    PyObject *entry[] = {key, kept, parameters, wanted, parents};
+    /* A checkpoint saves something that computes the operands again when it is iterated. */
+    PyObject *operands = py_hold(call, PySequence_Tuple(saved));
+    if (!operands || !differentiate(p, call, node, dout, operands, parameters, parents))
+        return false;
+    PyObject *kept = saved == operands ? outline(call, node, operands) : saved;
+    PyObject *entry[] = {key, kept, parameters, parents};
     for (int k = 0; k < ZT_LENGTH(entry); k++)
         if (!kept || PyList_Append(p->history, entry[k]) < 0)
             return false;
@@ -230,20 +294,19 @@ static bool visit(pass *p, py_call *call, py_node *node) {
         Py_CLEAR(node->parameters);
         Py_END_CRITICAL_SECTION();
     }
-    return deliver_all(p, parents, gradients);
+    return true;
 }
 
 static PyObject *backpropagate(PyObject *module, PyObject *args) {
     pass p = {.count = 0};
     PyObject *roots, *seeds;
-    if (!PyArg_ParseTuple(args, "O!O!O!O!OOpO!O", &py_scope_type, &p.scope, &PyTuple_Type, &roots,
-                          &PyTuple_Type, &seeds, &PySet_Type, &p.stops, &p.add, &p.prepare,
+    if (!PyArg_ParseTuple(args, "O!O!OpO!O", &PyTuple_Type, &roots, &PyTuple_Type, &seeds, &p.add,
                           &p.releases, &PyList_Type, &p.history, &p.inspect))
         return NULL;
     bool goes_on = (p.douts = PyDict_New()) && deliver_all(&p, roots, seeds);
     while (goes_on && p.count > 0) {
-        py_node *node = pop_youngest(&p);
-        if (!node->vjp || PySet_Contains(p.stops, (PyObject *)node))
+        py_node *node = pop_latest(&p);
+        if (!node->vjp)
             continue;
         py_call call;
         py_call_begin(&call, "backward");
@@ -262,21 +325,23 @@ static PyObject *indeterminate_count(PyObject *module, PyObject *unused) {
 
 static PyMethodDef functions[] = {
     {"indeterminate_count", indeterminate_count, METH_NOARGS,
-     "A number that changes when a kernel on the CPU takes zero times infinity for zero."},
+     "A number that changes when a kernel on the CPU meets an infinite or undefined derivative."},
     {"gradients_of", gradients_function, METH_VARARGS,
-     "gradients_of(vjp, dout, operands, parameters, wanted)"},
+     "gradients_of(vjp, dout, wanted, operands, parameters)"},
     {"backpropagate", backpropagate, METH_VARARGS,
-     "backpropagate(scope, roots, seeds, stops, add, prepare, releases, history, inspect)\n\n"
-     "The gradients of the leaves and the `stops` that are reached, by node. Nodes that only\n"
-     "younger scopes track are passed over. Unless it is None, `prepare(node)` gives the\n"
-     "operands, wanted and parents to use in place of the node's own. Each visit is appended to\n"
-     "`history`. `inspect(visit, dout, gradients, is_suspect)` gives the gradients to go on with\n"
-     "wherever the CPU's kernels cannot vouch for them."},
+     "backpropagate(roots, seeds, add, releases, history, inspect)\n\n"
+     "The gradients of the leaves that are reached, by node. Each visit is appended to `history`.\n"
+     "Wherever the CPU's kernels cannot vouch for a visit's gradients,\n"
+     "`inspect(node, operands, parameters, parents, dout, gradients, is_suspect)` gives those to\n"
+     "go on with, and whether it wants to see every further visit."},
     {NULL},
 };
 
 bool py_add_backpropagation(PyObject *module) {
-    wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"));
-    selects_name = PyUnicode_InternFromString("selects");
-    return wrt_keyword && selects_name && PyModule_AddFunctions(module, functions) == 0;
+    return (wrt_keyword = Py_BuildValue("(N)", PyUnicode_InternFromString("wrt"))) &&
+           (selects_name = PyUnicode_InternFromString("selects")) &&
+           (accumulate_name = PyUnicode_InternFromString("accumulate")) &&
+           (overwrites_name = PyUnicode_InternFromString("overwrites")) &&
+           (in_place_name = PyUnicode_InternFromString("in_place")) &&
+           PyModule_AddFunctions(module, functions) == 0;
 }

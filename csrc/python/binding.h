@@ -166,6 +166,9 @@ bool py_arg_list(py_call *call, int slot, bool optional, zt_integers *list);
 /* An integer in the call's memory, or NULL for None. */
 bool py_arg_optional_axis(py_call *call, int slot, const int64_t **axis);
 
+/* "raise", which is also what a missing one means, or "nan". */
+bool py_arg_singular(py_call *call, int slot, zt_singular *singular);
+
 /* None counts as left out. */
 bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype);
 
@@ -190,9 +193,31 @@ static inline bool py_is_ordinary(PyObject *object) {
 bool py_find_strangers(py_call *call, PyObject *const *objects, int count, bool *found);
 extern PyMethodDef py_foreign_methods[];
 
+/* hooks.c: ztensor/_hooks.py says what each is */
+
+typedef enum py_hook_id {
+    PY_HOOK_TENSOR,
+    PY_HOOK_APPLY,
+    PY_HOOK_FOREIGN,
+    PY_HOOK_SAVE,
+    PY_HOOK_LINK,
+    PY_HOOK_REFRESH,
+    PY_HOOK_COUNT,
+} py_hook_id;
+
+/* A borrowed reference, or NULL with an exception before the package has set the hooks. */
+PyObject *py_hook(py_hook_id id);
+PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count);
+extern PyMethodDef py_hook_methods[];
+
+/* dispatch.c */
+
+/* A new reference to `op(*operands, **parameters)`, where those hold a tracer. */
+PyObject *py_dispatch(PyObject *op, PyObject *operands, PyObject *parameters);
+
 /* function.c: the type of every op */
 
-extern PyTypeObject py_op_type, py_deferred_type;
+extern PyTypeObject py_op_type, py_tracer_type;
 
 /* Adds the function, and its twin, to `namespaces`: a dict of dicts, by module and then by name.
  * `function` is copied; its strings need not last. */

@@ -59,7 +59,7 @@ static bool read_link(py_call *call, chain *c, PyObject *item, zt_link *link) {
 /* The autodiff spares memory for large arrays alone, and a chain must do as it does. */
 static bool settle_pass(py_call *call, const chain *c, PyObject *item, zt_link *link) {
     PyObject *capsule = PyTuple_GET_ITEM(item, PASS_IF_LARGE);
-    if (c->size < PY_WORTH_A_STAND_IN || link->pass->is_summed ||
+    if (c->size < PY_WORTH_A_PLACEHOLDER || link->pass->is_summed ||
         capsule == PyTuple_GET_ITEM(item, PASS))
         return true;
     const zt_pass *pass =

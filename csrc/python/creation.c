@@ -2,6 +2,7 @@
 #include "python/device.h"
 
 #include "python/static.h"
+#include "python/tracer.h"
 
 /* Where the value comes from. With GIVEN it is the second argument. */
 enum { ZEROS, ONES, GIVEN };
@@ -30,8 +31,7 @@ static PyObject *create(py_call *call, int slot, zt_spec *spec, const zt_view *m
 static PyObject *deliver(py_call *call, int slot, PyObject *result) {
     if (!py_is_device_array(result) || !py_given(call, slot + 1))
         return result;
-    PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._core.tensor"));
-    return module ? py_hold(call, PyObject_CallMethod(module, "wrap", "O", result)) : NULL;
+    return py_hold(call, py_wrap(result, NULL, NULL));
 }
 
 static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_view *model,

@@ -34,6 +34,9 @@ PyObject *py_array_over(py_call *call, const zt_view *view, PyObject *owner, boo
 /* A device array of this layout in new memory, to which `view` is pointed. */
 PyObject *py_new_device_array(py_call *call, zt_view *view);
 
+/* Whether this is the owner of memory that py_new_device_array made, rather than borrowed. */
+bool py_is_device_allocation(PyObject *owner);
+
 /* cuda.c */
 
 /* Loads and starts the CUDA extension on first use. NULL with an exception if there is no GPU. */

@@ -32,6 +32,10 @@ static void release(PyObject *capsule) {
     backend->release(PyCapsule_GetContext(capsule));
 }
 
+bool py_is_device_allocation(PyObject *owner) {
+    return PyCapsule_CheckExact(owner) && PyCapsule_GetDestructor(owner) == release;
+}
+
 PyObject *py_new_device_array(py_call *call, zt_view *view) {
     const zt_backend *backend;
     if (!py_cuda(call) || !py_ok(call, zt_backend_of(ZT_CUDA, &backend)))

@@ -1,228 +1,286 @@
-/* The forward pass: runs an op on the data in its Tensors and leaves a node behind. */
+/* Answers a call that holds Tensors. The usual one is done here, and any other in Python.
+ *
+ * For `y = x * 2` with x on an open tape: take x's data out, call multiply on that and 2, leave a
+ * node whose parent is x's, and put the result and the node into a new Tensor. If the data is
+ * itself a Tensor of a lower level, the inner call comes here again. */
 #include "python/tracer.h"
 
-static _Thread_local bool is_paused;
+/* A tape copies the caller's small arrays without asking whether it has an equal copy already,
+ * until that has taken COPYING_ALLOWANCE elements. A copy of up to TINY is no larger than a node.
+ */
+enum { COPYING_ALLOWANCE = 1 << 15, TINY = 32 };
 
-/* From ztensor/_autodiff/recording.py, which says what each is. */
-static struct {
-    PyObject *tensor_type, *plain_rules, *apply_in_general, *save;
-} hooks;
-static PyObject *vjp_name, *is_view_name;
+static _Thread_local bool is_paused, is_checkpointing;
+static PyObject *record_name, *vjp_name, *is_plain_name, *aliases_name;
 
-static py_tracked *as_tensor(PyObject *object) {
-    bool is_tensor = Py_IS_TYPE(object, (PyTypeObject *)hooks.tensor_type);
-    return is_tensor && ((py_tracked *)object)->data ? (py_tracked *)object : NULL;
+bool py_is_tracking(void) {
+    return !is_paused;
 }
 
-static py_node *open_node(PyObject *operand) {
-    py_tracked *tensor = as_tensor(operand);
-    if (!tensor || !tensor->node || !Py_IS_TYPE(tensor->node, &py_node_type))
-        return NULL;
-    py_node *node = (py_node *)tensor->node;
-    return node->scope->is_open ? node : NULL;
+int py_record_flag(PyObject *record, PyObject *name) {
+    PyObject *value = PyObject_GetAttr(record, name);
+    Py_XDECREF(value);
+    return value ? value != Py_None && value != Py_False : -1;
 }
+
+/* Which calls are the usual ones */
 
 static bool is_number(PyObject *object) {
     return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
            object == Py_None || PyArray_IsScalar(object, Number);
 }
 
-static bool is_small(PyObject *data) {
-    if (PyArray_CheckExact(data))
-        return PyArray_SIZE((PyArrayObject *)data) < PY_WORTH_A_STAND_IN;
-    return is_number(data);
-}
-
-/* Keeps the operands' data, with a copy of any array whose memory the caller could write to. */
-static bool save(py_node *node, PyObject *data, PyObject *operands, PyObject *rule) {
-    node->operands = Py_NewRef(data);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(data); i++) {
-        if (!is_small(PyTuple_GET_ITEM(data, i))) {
-            PyObject *done = PyObject_CallFunctionObjArgs(hooks.save, node, operands, rule, NULL);
-            Py_XDECREF(done);
-            return done != NULL;
-        }
-    }
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(data); i++) {
-        PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        PyArrayObject *array = (PyArrayObject *)operand;
-        if (PyArray_CheckExact(operand) && (PyArray_ISWRITEABLE(array) || PyArray_BASE(array))) {
-            PyObject *copy = PyArray_NewCopy(array, NPY_KEEPORDER);
-            if (!copy)
-                return false;
-            Py_SETREF(PySequence_Fast_ITEMS(data)[i], copy);
-        }
-    }
-    return true;
-}
-
-/* A node that knows its parents, or None if no operand is tracked. */
-static PyObject *link_parents(py_call *call, PyObject *operands) {
-    Py_ssize_t count = 0, total = is_paused ? 0 : PyTuple_GET_SIZE(operands);
-    struct {
-        py_node *parent;
-        Py_ssize_t position;
-    } *links = py_reserve(call, (size_t)total, sizeof *links);
-    if (!links)
-        return NULL;
-    py_scope *oldest = NULL;
-    for (Py_ssize_t i = 0; i < total; i++) {
-        py_node *parent = links[count].parent = open_node(PyTuple_GET_ITEM(operands, i));
-        if (!parent)
-            continue;
-        links[count++].position = i;
-        if (!oldest || parent->scope->birth < oldest->birth)
-            oldest = parent->scope;
-    }
-    if (!oldest)
-        return Py_None;
-    py_node *node = (py_node *)py_hold(call, (PyObject *)py_new_node(oldest));
-    if (!node || !(node->wanted = PyTuple_New(count)) || !(node->parents = PyTuple_New(count)))
-        return NULL;
-    for (Py_ssize_t k = 0; k < count; k++) {
-        PyObject *position = PyLong_FromSsize_t(links[k].position);
-        if (!position)
-            return NULL;
-        PyTuple_SET_ITEM(node->wanted, k, position);
-        PyTuple_SET_ITEM(node->parents, k, Py_NewRef(links[k].parent));
-    }
-    return (PyObject *)node;
-}
-
 static bool is_set(PyObject *field) {
     return field && field != Py_None;
 }
 
-static py_tracked *base_of(py_tracked *tensor) {
-    return is_set(tensor->base) ? (py_tracked *)tensor->base : tensor;
-}
-
 /* Whether an op on it may have to warn that NumPy or pandas would do otherwise. */
-static bool is_watched(py_tracked *tensor) {
-    return is_set(tensor->labels) || is_set(base_of(tensor)->updates);
-}
-
-/* Has a result that NumPy would make a view of its operand remember that operand. */
-static bool link_view(py_tracked *result, PyObject *op, PyObject *operands, PyObject *parameters,
-                      PyObject *rule) {
-    PyObject *value = result->data;
-    bool is_copy =
-        PyArray_CheckExact(value) ? !PyArray_BASE((PyArrayObject *)value) : is_number(value);
-    py_tracked *source =
-        is_copy || !PyTuple_GET_SIZE(operands) ? NULL : as_tensor(PyTuple_GET_ITEM(operands, 0));
-    PyObject *is_view = source ? PyObject_GetAttr(rule, is_view_name) : Py_NewRef(Py_False);
-    Py_XDECREF(is_view);
-    if (is_view != Py_True || PyDict_GetItemString(parameters, "copy") == Py_True)
-        return is_view != NULL;
-    result->base = Py_NewRef(base_of(source));
-    return (result->view_of = PyTuple_Pack(3, source, op, parameters)) != NULL;
-}
-
-static PyObject *record(py_call *call, PyObject *op, PyObject *operands, PyObject *parameters,
-                        PyObject *rule) {
-    PyObject *data = py_hold(call, PyTuple_New(PyTuple_GET_SIZE(operands)));
-    for (Py_ssize_t i = 0; data && i < PyTuple_GET_SIZE(operands); i++) {
-        PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        py_tracked *tensor = as_tensor(operand);
-        PyTuple_SET_ITEM(data, i, tensor ? py_load(tensor, &tensor->data) : Py_NewRef(operand));
-    }
-    PyObject *value = data ? py_hold(call, PyObject_Call(op, data, parameters)) : NULL;
-    PyObject *vjp = value ? py_hold(call, PyObject_GetAttr(rule, vjp_name)) : NULL;
-    PyObject *linked = !vjp || vjp == Py_None ? vjp : link_parents(call, operands);
-    if (!linked)
-        return NULL;
-    if (linked != Py_None) {
-        py_node *node = (py_node *)linked;
-        node->rule = Py_NewRef(rule);
-        node->vjp = Py_NewRef(vjp);
-        node->parameters = Py_NewRef(parameters);
-        if (!save(node, data, operands, rule))
-            return NULL;
-    }
-    py_tracked *result = (py_tracked *)PyType_GenericAlloc((PyTypeObject *)hooks.tensor_type, 0);
-    if (result) {
-        result->data = Py_NewRef(value);
-        result->node = Py_NewRef(linked);
-        if (!link_view(result, op, operands, parameters, rule))
-            Py_CLEAR(result);
-    }
-    return (PyObject *)result;
-}
-
-static PyObject *run_record(PyObject *const *args, PyObject *rule) {
-    py_call call;
-    py_call_begin(&call, "record");
-    PyObject *result = record(&call, args[0], args[1], args[2], rule);
-    py_call_end(&call);
-    return result;
-}
-
-static bool are_arguments(PyObject *const *args, Py_ssize_t count, Py_ssize_t expected) {
-    if (hooks.save && count == expected && PyTuple_Check(args[1]) && PyDict_Check(args[2]))
-        return true;
-    PyErr_SetString(PyExc_TypeError,
-                    "expected an op, a tuple of operands and a dict of parameters");
-    return false;
+static bool is_watched(const py_tensor *tensor) {
+    return is_set(tensor->labels) || (tensor->family && is_set(tensor->family->updates));
 }
 
 bool py_is_plain(PyObject *operand) {
-    py_tracked *tensor = as_tensor(operand);
+    py_tensor *tensor = py_as_tensor(operand);
     return tensor ? !is_watched(tensor) : PyArray_CheckExact(operand) || is_number(operand);
 }
 
-static bool are_plain(PyObject *operands, PyObject *parameters) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++)
-        if (!py_is_plain(PyTuple_GET_ITEM(operands, i)))
-            return false;
+static bool is_plain_item(PyObject *item) {
+    if (!PySlice_Check(item))
+        return is_number(item) || item == Py_Ellipsis;
+    PySliceObject *slice = (PySliceObject *)item;
+    return is_number(slice->start) && is_number(slice->stop) && is_number(slice->step);
+}
+
+/* Numbers, and tuples of them as in axes, shapes and keys: those can be saved as they are. */
+static bool are_plain_parameters(PyObject *parameters) {
     PyObject *value;
-    for (Py_ssize_t position = 0; PyDict_Next(parameters, &position, NULL, &value);)
-        if (!is_number(value))
-            return false;
+    for (Py_ssize_t position = 0; PyDict_Next(parameters, &position, NULL, &value);) {
+        bool is_tuple = PyTuple_CheckExact(value);
+        for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_GET_SIZE(value) : 1); i++)
+            if (!is_plain_item(is_tuple ? PyTuple_GET_ITEM(value, i) : value))
+                return false;
+    }
     return true;
 }
 
-PyObject *py_apply(PyObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (!are_arguments(args, count, 3))
+/* Saving */
+
+static bool is_callers(PyObject *operand) {
+    PyArrayObject *array = (PyArrayObject *)operand;
+    return PyArray_CheckExact(operand) && (PyArray_ISWRITEABLE(array) || PyArray_BASE(array));
+}
+
+static bool is_quick_to_save(py_level *tape, PyObject *operand) {
+    PyObject *data = operand;
+    for (py_tensor *tensor; (tensor = py_as_tensor(data));)
+        data = tensor->data;
+    if (!PyArray_CheckExact(data))
+        return is_number(data);
+    size_t size = (size_t)PyArray_SIZE((PyArrayObject *)data);
+    if (size <= TINY || !is_callers(operand))
+        return size < PY_WORTH_A_PLACEHOLDER;
+    return size < PY_WORTH_A_PLACEHOLDER && (tape->copied += size) <= COPYING_ALLOWANCE;
+}
+
+/* Keeps the operands' values, with a copy of any array whose memory the caller could write to. */
+static bool save(py_call *call, py_level *tape, py_node *node, PyObject *values,
+                 PyObject *operands) {
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
+        if (is_quick_to_save(tape, PyTuple_GET_ITEM(operands, i)))
+            continue;
+        PyObject *args[] = {node->record, operands, values, node->wanted}, *vjp;
+        PyObject *pair = py_hold(call, py_call_hook(PY_HOOK_SAVE, args, 4));
+        if (!pair || !PyArg_ParseTuple(pair, "OO!", &vjp, &PyTuple_Type, &values))
+            return false;
+        Py_SETREF(node->vjp, Py_NewRef(vjp));
+        node->operands = Py_NewRef(values);
+        return true;
+    }
+    node->operands = Py_NewRef(values);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
+        PyObject *operand = PyTuple_GET_ITEM(operands, i);
+        if (is_callers(operand)) {
+            PyObject *copy = PyArray_NewCopy((PyArrayObject *)operand, NPY_KEEPORDER);
+            if (!copy)
+                return false;
+            Py_SETREF(PySequence_Fast_ITEMS(values)[i], copy);
+        }
+    }
+    return true;
+}
+
+/* Recording */
+
+static py_tensor *tensor_on(py_level *level, PyObject *operand) {
+    py_tensor *tensor = py_as_tensor(operand);
+    return tensor && tensor->level == level ? tensor : NULL;
+}
+
+/* What the next level down gets for each operand. */
+static PyObject *values_below(py_call *call, py_level *level, PyObject *operands) {
+    PyObject *values = py_hold(call, PyTuple_New(PyTuple_GET_SIZE(operands)));
+    for (Py_ssize_t i = 0; values && i < PyTuple_GET_SIZE(operands); i++) {
+        PyObject *operand = PyTuple_GET_ITEM(operands, i);
+        py_tensor *tensor = py_as_tensor(operand);
+        PyObject *value = !tensor ? Py_NewRef(operand)
+                          : tensor->level && tensor->level != level
+                              ? py_wrap(operand, NULL, NULL)
+                              : py_load(tensor, &tensor->data);
+        PyTuple_SET_ITEM(values, i, value);
+        if (!value)
+            return NULL;
+    }
+    return values;
+}
+
+/* A node that knows its parents. */
+static py_node *node_after(py_call *call, py_level *tape, PyObject *operands) {
+    Py_ssize_t count = 0;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++)
+        count += tensor_on(tape, PyTuple_GET_ITEM(operands, i)) != NULL;
+    py_node *node = (py_node *)py_hold(call, (PyObject *)py_new_node());
+    if (!node || !(node->wanted = PyTuple_New(count)) || !(node->parents = PyTuple_New(count)))
         return NULL;
-    PyObject *rule = PyDict_GetItem(hooks.plain_rules, args[0]);
-    if (rule && are_plain(args[1], args[2]))
-        return run_record(args, rule);
-    return PyObject_Vectorcall(hooks.apply_in_general, args, 3, NULL);
+    for (Py_ssize_t i = 0, k = 0; i < PyTuple_GET_SIZE(operands) && k < count; i++) {
+        py_tensor *tensor = tensor_on(tape, PyTuple_GET_ITEM(operands, i));
+        PyObject *position = tensor ? PyLong_FromSsize_t(i) : NULL;
+        if (tensor && !position)
+            return NULL;
+        if (tensor) {
+            PyTuple_SET_ITEM(node->wanted, k, position);
+            PyTuple_SET_ITEM(node->parents, k++, py_load(tensor, (PyObject **)&tensor->node));
+        }
+    }
+    return node;
 }
 
-static PyObject *record_function(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    return are_arguments(args, count, 4) ? run_record(args, args[3]) : NULL;
+/* Has a result that NumPy would make a view of its operand remember that operand. Where the arrays
+ * are at hand and laid out as NumPy's would be, they show whether it is one. */
+static bool link_view(PyObject *result, PyObject *record, PyObject *op, PyObject *operands,
+                      PyObject *parameters) {
+    PyObject *value = ((py_tensor *)result)->data;
+    py_tensor *parent = py_as_tensor(PyTuple_GET_ITEM(operands, 0));
+    bool is_written = parent && parent->family && parent->family->version > 0;
+    bool is_array = PyArray_CheckExact(value);
+    if (!parent ||
+        (!is_written && (is_array ? !PyArray_BASE((PyArrayObject *)value) : is_number(value))))
+        return true;
+    int may_alias = py_record_flag(record, aliases_name);
+    if (may_alias <= 0)
+        return may_alias == 0;
+    if (is_array && !is_written && PyArray_CheckExact(parent->data))
+        return PyDict_GetItemString(parameters, "copy") == Py_True ||
+               py_link((py_tensor *)result, parent, op, parameters);
+    PyObject *args[] = {result, (PyObject *)parent, op, parameters};
+    PyObject *done = py_call_hook(PY_HOOK_LINK, args, 4);
+    Py_XDECREF(done);
+    return done != NULL;
 }
 
-static PyObject *set_hooks(PyObject *module, PyObject *args) {
-    PyObject *type, *rules, *general, *saver;
-    if (!PyArg_ParseTuple(args, "O!O!OO", &PyType_Type, &type, &PyDict_Type, &rules, &general,
-                          &saver) ||
-        !(vjp_name = PyUnicode_InternFromString("vjp")) ||
-        !(is_view_name = PyUnicode_InternFromString("is_view")))
+/* `tape` is NULL if no operand has a level. */
+static PyObject *record_call(py_call *call, py_level *tape, PyObject *record, PyObject *op,
+                             PyObject *operands, PyObject *parameters) {
+    PyObject *values = values_below(call, tape, operands);
+    PyObject *value = values ? py_hold(call, PyObject_Call(op, values, parameters)) : NULL;
+    if (!value)
         return NULL;
-    hooks.tensor_type = Py_NewRef(type);
-    hooks.plain_rules = Py_NewRef(rules);
-    hooks.apply_in_general = Py_NewRef(general);
-    hooks.save = Py_NewRef(saver);
-    Py_RETURN_NONE;
+    py_node *node = NULL;
+    PyObject *vjp = Py_None;
+    if (tape && tape->is_open && !is_paused)
+        vjp = py_hold(call, PyObject_GetAttr(record, vjp_name));
+    if (vjp != Py_None) {
+        if (!vjp || !(node = node_after(call, tape, operands)))
+            return NULL;
+        node->record = Py_NewRef(record);
+        node->vjp = Py_NewRef(vjp);
+        node->parameters = Py_NewRef(parameters);
+        if (!save(call, tape, node, values, operands))
+            return NULL;
+    }
+    PyObject *result = py_hold(call, py_wrap(value, node ? tape : NULL, node));
+    return result && link_view(result, record, op, operands, parameters) ? result : NULL;
 }
 
-/* For lists that has_strangers has found not to hold themselves. */
-static bool holds_watched(PyObject *object) {
-    py_tracked *tensor = as_tensor(object);
-    if (tensor || !(PyList_Check(object) || PyTuple_Check(object)))
-        return tensor && is_watched(tensor);
-    bool found = false;
-    Py_BEGIN_CRITICAL_SECTION(object);
-    for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(object); i++)
-        found = holds_watched(PySequence_Fast_GET_ITEM(object, i));
-    Py_END_CRITICAL_SECTION();
+/* The result, or NotImplemented for a call that is not the usual one. */
+static PyObject *try_to_record(py_call *call, PyObject *op, PyObject *operands,
+                               PyObject *parameters) {
+    py_level *highest = NULL;
+    if (is_checkpointing || !are_plain_parameters(parameters))
+        return Py_NotImplemented;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
+        py_tensor *tensor = py_as_tensor(PyTuple_GET_ITEM(operands, i));
+        if (!py_is_plain(PyTuple_GET_ITEM(operands, i)))
+            return Py_NotImplemented;
+        if (tensor && !py_refresh(tensor))
+            return NULL;
+        if (tensor && tensor->level && (!highest || tensor->level->order > highest->order))
+            highest = tensor->level;
+    }
+    if (highest && !highest->is_tape)
+        return Py_NotImplemented;
+    PyObject *record = py_hold(call, PyObject_GetAttr(op, record_name));
+    int is_plain = record ? py_record_flag(record, is_plain_name) : -1;
+    if (is_plain <= 0)
+        return is_plain == 0 ? Py_NotImplemented : NULL;
+    if (highest && !py_hold(call, Py_NewRef(highest)))
+        return NULL;
+    return record_call(call, highest, record, op, operands, parameters);
+}
+
+PyObject *py_dispatch(PyObject *op, PyObject *operands, PyObject *parameters) {
+    py_call call;
+    py_call_begin(&call, "dispatch");
+    PyObject *result = Py_XNewRef(try_to_record(&call, op, operands, parameters));
+    py_call_end(&call);
+    if (result != Py_NotImplemented)
+        return result;
+    Py_DECREF(result);
+    return py_call_hook(PY_HOOK_APPLY, (PyObject *[]){op, operands, parameters}, 3);
+}
+
+/* For Python */
+
+static PyObject *dispatch(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    if (count != 3 || !PyTuple_Check(args[1]) || !PyDict_Check(args[2]))
+        return PyErr_Format(PyExc_TypeError, "expected an op, a tuple and a dict");
+    return py_dispatch(args[0], args[1], args[2]);
+}
+
+static bool collect_tracers(PyObject *object, PyObject *found) {
+    if (py_is_ordinary(object))
+        return true;
+    if (PyObject_TypeCheck(object, &py_tracer_type))
+        return PyList_Append(found, object) == 0;
+    if (PySlice_Check(object)) {
+        PySliceObject *slice = (PySliceObject *)object;
+        return collect_tracers(slice->start, found) && collect_tracers(slice->stop, found) &&
+               collect_tracers(slice->step, found);
+    }
+    if (!PyList_Check(object) && !PyTuple_Check(object) && !PyDict_Check(object))
+        return true;
+    if (Py_EnterRecursiveCall(" in the arguments"))
+        return false;
+    /* A copy, since another thread may change a list or a dict. */
+    PyObject *items = PyDict_Check(object) ? PyDict_Values(object) : PySequence_Tuple(object);
+    bool goes_on = items != NULL;
+    for (Py_ssize_t i = 0; goes_on && i < PySequence_Fast_GET_SIZE(items); i++)
+        goes_on = collect_tracers(PySequence_Fast_GET_ITEM(items, i), found);
+    Py_XDECREF(items);
+    Py_LeaveRecursiveCall();
+    return goes_on;
+}
+
+static PyObject *tracers_in(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    PyObject *found = PyList_New(0);
+    for (Py_ssize_t i = 0; found && i < count; i++)
+        if (!collect_tracers(args[i], found))
+            Py_CLEAR(found);
     return found;
 }
 
 static PyObject *is_watched_function(PyObject *module, PyObject *object) {
-    return PyBool_FromLong(holds_watched(object));
+    py_tensor *tensor = py_as_tensor(object);
+    return PyBool_FromLong(tensor && is_watched(tensor));
 }
 
 static PyObject *is_tracking(PyObject *module, PyObject *unused) {
@@ -234,18 +292,28 @@ static PyObject *set_tracking(PyObject *module, PyObject *is_on) {
     Py_RETURN_NONE;
 }
 
-PyMethodDef py_tracked_methods[] = {
-    {"_apply", (PyCFunction)(void (*)(void))py_apply, METH_FASTCALL, NULL},
+static PyObject *set_checkpointing(PyObject *module, PyObject *is_on) {
+    is_checkpointing = is_on == Py_True;
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"dispatch", (PyCFunction)(void (*)(void))dispatch, METH_FASTCALL,
+     "dispatch(op, operands, parameters): the op's result, with tracers among the arguments."},
+    {"tracers_in", (PyCFunction)(void (*)(void))tracers_in, METH_FASTCALL,
+     "The tracers among the arguments, and in their lists, tuples, dicts and slices."},
+    {"is_watched", is_watched_function, METH_O,
+     "Whether this is a Tensor with labels, or one in whose family `+=` was applied."},
+    {"is_tracking", is_tracking, METH_NOARGS, NULL},
+    {"set_tracking", set_tracking, METH_O, "For this thread."},
+    {"set_checkpointing", set_checkpointing, METH_O, "Leaves this thread's recording to Python."},
     {NULL},
 };
 
-PyMethodDef py_recording_functions[] = {
-    {"record", (PyCFunction)(void (*)(void))record_function, METH_FASTCALL,
-     "record(op, operands, parameters, rule): the op's result, whatever it is, in one Tensor."},
-    {"set_recording_hooks", set_hooks, METH_VARARGS, NULL},
-    {"is_watched", is_watched_function, METH_O,
-     "Whether a Tensor in these lists has labels, or a base that was updated."},
-    {"is_tracking", is_tracking, METH_NOARGS, NULL},
-    {"set_tracking", set_tracking, METH_O, "For this thread."},
-    {NULL},
-};
+bool py_add_dispatch(PyObject *module) {
+    return (record_name = PyUnicode_InternFromString("_record")) &&
+           (vjp_name = PyUnicode_InternFromString("vjp")) &&
+           (is_plain_name = PyUnicode_InternFromString("is_plain")) &&
+           (aliases_name = PyUnicode_InternFromString("aliases")) &&
+           PyModule_AddFunctions(module, functions) == 0;
+}

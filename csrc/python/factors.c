@@ -3,16 +3,6 @@
 
 #include "api/matrix.h"
 
-static bool read_singular(py_call *call, int slot, zt_singular *singular) {
-    PyObject *object = call->args[slot];
-    bool is_text = object && PyUnicode_Check(object);
-    bool is_nan = is_text && PyUnicode_CompareWithASCIIString(object, "nan") == 0;
-    *singular = is_nan ? ZT_SINGULAR_NAN : ZT_SINGULAR_FAIL;
-    return !object || is_nan ||
-           (is_text && PyUnicode_CompareWithASCIIString(object, "raise") == 0) ||
-           py_fail(call, PyExc_ValueError, "singular must be 'raise' or 'nan', not %R", object);
-}
-
 /* From here on errors name the op that the user called. */
 static bool read_system(py_call *call, zt_view *a, zt_view *b) {
     call->label = "solve";
@@ -27,7 +17,7 @@ static PyObject *solve_keeping_factors(py_call *call) {
     zt_view a, b, out, factors;
     zt_singular singular;
     zt_spec result, kept;
-    if (!read_system(call, &a, &b) || !read_singular(call, 2, &singular) ||
+    if (!read_system(call, &a, &b) || !py_arg_singular(call, 2, &singular) ||
         !py_ok(call, zt_solve_keeping_factors_infer(&a, &b, &result, &kept)))
         return NULL;
     PyObject *x = py_new_array(call, &result, NULL, 0, &out);
@@ -44,7 +34,7 @@ static PyObject *solve_with_factors(py_call *call) {
     zt_singular singular;
     zt_spec result;
     if (!read_system(call, &a, &b) || !py_arg_array(call, 2, &factors) ||
-        !py_arg_flag(call, 3, &transposed) || !read_singular(call, 4, &singular) ||
+        !py_arg_flag(call, 3, &transposed) || !py_arg_singular(call, 4, &singular) ||
         !py_ok(call, zt_solve_with_factors_infer(&a, &b, &factors, &result)))
         return NULL;
     PyObject *x = py_new_array(call, &result, NULL, 0, &out);
@@ -55,12 +45,14 @@ static PyObject *solve_with_factors(py_call *call) {
 }
 
 const py_function py_factor_functions[] = {
-    {"_solve_keeping_factors", "a, b, /, *, singular='raise'", 2, solve_keeping_factors, NULL,
+    {"_solve_keeping_factors", "a, b, /, *, singular: 'raise' | 'nan' = 'raise'", 2,
+     solve_keeping_factors, NULL,
      "The pair of `solve(a, b)` and the LU factors of a, for `_solve_with_factors`.\n\n"
      "The factors have a's batch axes and then (n + 1, n), or (0, 0) where they cannot be kept:\n"
      "on a GPU, and for the large matrices that go to NumPy's LAPACK.",
      0, "ztensor.linalg"},
-    {"_solve_with_factors", "a, b, factors, /, *, transposed=False, singular='raise'", 3,
+    {"_solve_with_factors",
+     "a, b, factors, /, *, transposed: flag = False, singular: 'raise' | 'nan' = 'raise'", 3,
      solve_with_factors, NULL,
      "The x with a @ x = b, or with `transposed` a.mT @ x = b, from the factors of a.\n\n"
      "If they are empty or on a GPU, a is factorised again. The three batches broadcast.",

@@ -1,4 +1,4 @@
-/* Finds the arguments that may be another library's arrays. ztensor/_foreign/ deals with them. */
+/* Finds the arguments that may be another library's arrays. ztensor/_interop/ deals with them. */
 #include "python/device.h"
 
 static bool is_familiar(PyObject *object) {
@@ -6,7 +6,7 @@ static bool is_familiar(PyObject *object) {
            PyUnicode_Check(object) || PyType_Check(object) || PyRange_Check(object) ||
            PySlice_Check(object) || object == Py_Ellipsis || py_is_device_array(object) ||
            PyArray_DescrCheck(object) || PyArray_IsScalar(object, Generic) ||
-           PyObject_TypeCheck(object, &py_deferred_type);
+           PyObject_TypeCheck(object, &py_tracer_type);
 }
 
 typedef enum finding { NOTHING, STRANGER, TOO_DEEP } finding;

@@ -1,5 +1,5 @@
-/* The type of every op: it binds arguments to a signature, hands calls that hold a Tensor or its
- * like, or another library's array, back to Python, and runs the binding for the rest. */
+/* The type of every op: it binds arguments to a signature, hands on the calls that hold a
+ * tracer or another library's array, and runs the binding for the rest. */
 #include "python/binding.h"
 
 #include <stddef.h>
@@ -120,48 +120,43 @@ PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *arg
     return result;
 }
 
-/* Deferring */
+/* Calls that hold a tracer or another library's array */
 
-static bool is_deferred(PyObject *object) {
-    return !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_deferred_type);
-}
+typedef enum finding { NOTHING, TRACER, TOO_DEEP } finding;
 
-/* A new reference. Looks into lists and tuples, as deep as they can be an array. Below that it
- * ends the search with None, since a list that holds itself twice has 2^32 paths to that depth. */
-static PyObject *find_deferred_in(PyObject *object, int depth) {
-    if (is_deferred(object))
-        return Py_NewRef(object);
+/* Looks into lists and tuples, as deep as they can be an array. Below that it ends the search,
+ * since a list that holds itself twice has 2^32 paths to that depth. */
+static finding find_tracer_in(PyObject *object, int depth) {
+    if (!PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_tracer_type))
+        return TRACER;
     if (!(PyList_Check(object) || PyTuple_Check(object)))
-        return NULL;
+        return NOTHING;
     if (depth == ZT_MAX_RANK)
-        return Py_NewRef(Py_None);
-    PyObject *found = NULL;
+        return TOO_DEEP;
+    finding found = NOTHING;
     Py_BEGIN_CRITICAL_SECTION(object);
     for (Py_ssize_t i = 0; !found && i < PySequence_Fast_GET_SIZE(object); i++) {
         PyObject *item = Py_NewRef(PySequence_Fast_GET_ITEM(object, i));
-        found = find_deferred_in(item, depth + 1);
+        found = find_tracer_in(item, depth + 1);
         Py_DECREF(item);
     }
     Py_END_CRITICAL_SECTION();
     return found;
 }
 
-static PyObject *find_deferred(PyObject *const *bound, int count) {
-    PyObject *found = NULL;
+static finding find_tracer(PyObject *const *bound, int count) {
+    finding found = NOTHING;
     for (int slot = 0; !found && slot < count; slot++)
         if (bound[slot] && !PyArray_CheckExact(bound[slot]))
-            found = find_deferred_in(bound[slot], 0);
+            found = find_tracer_in(bound[slot], 0);
     return found;
 }
 
-static PyObject *apply_name;
-
-/* Calls `deferred._apply(op, operands, parameters)`, which stands for `op(*operands,
- * **parameters)`. */
-static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObject *const *bound) {
+/* Splits the arguments as in `op(*operands, **parameters)`, for the dispatcher or for the hook that
+ * deals with other libraries' arrays. */
+static PyObject *hand_over(op_object *op, py_call *call, PyObject *const *bound, bool has_tracer) {
     int operand_count = op->function.operand_count + op->is_backward;
-    PyObject *receiver = py_hold(call, deferred);
-    PyObject *operands = receiver ? py_hold(call, PyTuple_New(operand_count)) : NULL;
+    PyObject *operands = py_hold(call, PyTuple_New(operand_count));
     PyObject *parameters = operands ? py_hold(call, PyDict_New()) : NULL;
     for (int slot = 0; parameters && slot < op->count; slot++) {
         if (slot < operand_count)
@@ -169,23 +164,21 @@ static PyObject *defer(op_object *op, py_call *call, PyObject *deferred, PyObjec
         else if (bound[slot] && PyDict_SetItem(parameters, op->keywords[slot], bound[slot]) < 0)
             return NULL;
     }
-    PyObject *args[] = {receiver, (PyObject *)op, operands, parameters};
-    return parameters ? py_hold(call, PyObject_VectorcallMethod(apply_name, args, 4, NULL)) : NULL;
+    if (!parameters)
+        return NULL;
+    PyObject *args[] = {(PyObject *)op, operands, parameters};
+    return py_hold(call, has_tracer ? py_dispatch(args[0], operands, parameters)
+                                    : py_call_hook(PY_HOOK_FOREIGN, args, 3));
 }
 
-/* Python's answer to a call that is not the binding's alone, or else NotImplemented. */
+/* The answer to a call that is not the binding's alone, or else NotImplemented. */
 static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
-    PyObject *deferred = find_deferred(bound, op->count);
-    if (deferred && deferred != Py_None)
-        return defer(op, call, deferred, bound);
-    Py_XDECREF(deferred);
+    if (find_tracer(bound, op->count) == TRACER)
+        return hand_over(op, call, bound, true);
     bool has_strangers;
     if (!py_find_strangers(call, bound, op->count, &has_strangers))
         return NULL;
-    if (!has_strangers)
-        return Py_NotImplemented;
-    PyObject *module = PyImport_ImportModule("ztensor._interop.foreign");
-    return module ? defer(op, call, module, bound) : NULL;
+    return has_strangers ? hand_over(op, call, bound, false) : Py_NotImplemented;
 }
 
 static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
@@ -277,9 +270,9 @@ PyTypeObject py_op_type = {
                                   {0}},
 };
 
-PyTypeObject py_deferred_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Deferred",
-    .tp_doc = "An op given one of these calls its `_apply(op, operands, parameters)` instead.",
+PyTypeObject py_tracer_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Tracer",
+    .tp_doc = "The base of Tensor, Spec and Variable. An op that is given one goes to `dispatch`.",
     .tp_basicsize = sizeof(PyObject),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = PyType_GenericNew,
@@ -359,8 +352,6 @@ static bool add_op(PyObject *namespaces, const py_function *function, bool is_ba
 }
 
 bool py_add_function(PyObject *namespaces, const py_function *function) {
-    if (!apply_name && !(apply_name = PyUnicode_InternFromString("_apply")))
-        return false;
     const char *module = function->module ? function->module : "ztensor";
     if (!add_op(namespaces, function, false, module, function->signature, function->doc))
         return false;

@@ -17,16 +17,6 @@ static PyObject *slogdet_result;
 
 /* Parameters */
 
-static bool read_singular(py_call *call, int slot, zt_singular *singular) {
-    PyObject *object = call->args[slot];
-    bool is_text = object && PyUnicode_Check(object);
-    bool is_nan = is_text && PyUnicode_CompareWithASCIIString(object, "nan") == 0;
-    *singular = is_nan ? ZT_SINGULAR_NAN : ZT_SINGULAR_FAIL;
-    return !object || is_nan ||
-           (is_text && PyUnicode_CompareWithASCIIString(object, "raise") == 0) ||
-           py_fail(call, PyExc_ValueError, "singular must be 'raise' or 'nan', not %R", object);
-}
-
 /* Python's and NumPy's integers are one exponent. An array is an array even at rank 0. */
 static bool read_exponents(py_call *call, int slot, arguments *a) {
     PyObject *object = call->args[slot];
@@ -74,10 +64,10 @@ static bool read_parameters(py_call *call, int slot, arguments *a) {
     case TENSORDOT:
         return read_axis_pairs(call, slot, a);
     case POWER:
-        return read_exponents(call, slot, a) && read_singular(call, slot + 1, &a->singular);
+        return read_exponents(call, slot, a) && py_arg_singular(call, slot + 1, &a->singular);
     case INV:
     case SOLVE:
-        return read_singular(call, slot, &a->singular);
+        return py_arg_singular(call, slot, &a->singular);
     case CHOLESKY:
         a->upper = false;
         return py_arg_flag(call, slot, &a->upper);

@@ -3,8 +3,8 @@
 #include "python/device.h"
 
 #include "core/compiler.h"
-#include "python/tracer.h"
 #include "python/static.h"
+#include "python/tracer.h"
 
 static const py_function *const families[] = {
     py_conversion_functions, py_creation_functions,    py_indexing_functions,
@@ -26,8 +26,10 @@ static int execute(PyObject *module) {
         return -1;
     }
     if (PyArray_ImportNumPyAPI() < 0 || PyModule_AddType(module, &py_op_type) < 0 ||
-        PyModule_AddType(module, &py_deferred_type) < 0 || !py_add_graph(module) ||
-        !py_add_inference(module) || !py_add_chain(module) || !py_add_cuda(module) ||
+        PyModule_AddType(module, &py_tracer_type) < 0 || !py_add_tape(module) ||
+        !py_add_tensor(module) || !py_add_dispatch(module) || !py_add_backpropagation(module) ||
+        PyModule_AddFunctions(module, py_hook_methods) < 0 || !py_add_inference(module) ||
+        !py_add_chain(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)

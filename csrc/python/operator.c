@@ -14,14 +14,13 @@ typedef struct operator_object {
 static PyObject *operator_call(PyObject *self, PyObject *const *args, size_t nargsf,
                                PyObject *keywords) {
     operator_object *method = (operator_object *)self;
-    if (keywords || PyVectorcall_NARGS(nargsf) != 2 || !py_is_plain(args[0]) ||
-        !py_is_plain(args[1]))
+    if (keywords || PyVectorcall_NARGS(nargsf) != 2 || !py_as_tensor(args[0]) ||
+        !py_is_plain(args[0]) || !py_is_plain(args[1]))
         return PyObject_Vectorcall(method->general, args, nargsf, keywords);
     int first = method->is_reflected;
     PyObject *operands = PyTuple_Pack(2, args[first], args[!first]);
     PyObject *parameters = operands ? PyDict_New() : NULL;
-    PyObject *result =
-        parameters ? py_apply(args[0], (PyObject *[]){method->op, operands, parameters}, 3) : NULL;
+    PyObject *result = parameters ? py_dispatch(method->op, operands, parameters) : NULL;
     Py_XDECREF(operands);
     Py_XDECREF(parameters);
     return result;

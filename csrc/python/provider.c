@@ -32,16 +32,25 @@ static PyObject *borrowing_array(py_call *call, const zt_view *view, bool writab
 }
 
 /* Before NumPy 2.3.4, np.linalg returns memory that it never wrote if it cannot allocate its
- * workspace, and only errno tells. A malloc that succeeds can set that too, hence a second try. */
+ * workspace, and only errno tells. A malloc that succeeds can set that too. So the call is tried
+ * again, and given up only if a workspace of its operands' size is indeed not to be had. */
 static PyObject *call_linalg(PyObject *function, PyObject **arrays, int count, PyObject *keywords) {
+    PyObject *result = NULL;
     for (int tries = 0; tries < 2; tries++) {
+        Py_XDECREF(result);
         errno = 0;
-        PyObject *result = PyObject_VectorcallDict(function, arrays, (size_t)count, keywords);
+        result = PyObject_VectorcallDict(function, arrays, (size_t)count, keywords);
         if (!result || errno != ENOMEM)
             return result;
-        Py_DECREF(result);
     }
-    return PyErr_NoMemory();
+    size_t elements = 0;
+    for (int i = 0; i < count; i++)
+        elements += (size_t)PyArray_SIZE((PyArrayObject *)arrays[i]);
+    void *workspace = PyMem_RawMalloc(2 * elements * sizeof(double));
+    if (!workspace)
+        Py_SETREF(result, PyErr_NoMemory());
+    PyMem_RawFree(workspace);
+    return result;
 }
 
 static bool call_numpy(py_call *call, zt_routine routine, const zt_view *views) {

@@ -21,7 +21,7 @@ typedef struct py_inference {
 /* An abstract value stands for an array. It has a `dtype` and a `shape`, with None for an unknown
  * length, but no data. */
 static inline bool py_is_abstract(const py_call *call, PyObject *object) {
-    return call->inference && PyObject_TypeCheck(object, &py_deferred_type);
+    return call->inference && PyObject_TypeCheck(object, &py_tracer_type);
 }
 
 bool py_read_abstract(py_call *call, const char *name, PyObject *object, zt_view *view);

@@ -1,38 +1,55 @@
-/* The autodiff's graph, and the two loops over it that run once an op. Everything that runs less
- * often, the derivative rules above all, is in ztensor/_autodiff. */
+/* Tensors, the levels of the transforms that follow them, and the nodes of a tape.
+ *
+ * Only what runs once for every op is in C: dispatch.c and backpropagation.c. The rest, and the
+ * account of how levels nest, is in ztensor/_core. */
 #pragma once
 
 #include "python/binding.h"
 
-/* Smaller arrays are saved even if only their shape is needed, which is quicker than asking. */
-enum { PY_WORTH_A_STAND_IN = 4096 };
+/* A smaller array is saved even if only its shape is needed, which is quicker than asking. */
+enum { PY_WORTH_A_PLACEHOLDER = 4096 };
 
-/* The extent of one call of `grad` or its like. What it tracked is let go when it closes. */
-typedef struct py_scope {
+/* One running transform. Of the levels among an op's arguments, the highest `order` takes it. */
+typedef struct py_level {
     PyObject_HEAD
-    long long birth;
-    char is_open;
-} py_scope;
+    long long order;
+    char is_open, is_tape;
+    /* How many elements of the caller's arrays a tape has copied without looking for a twin. */
+    _Atomic size_t copied;
+} py_level;
 
-/* How one value came about. A leaf has no `vjp`, and a node that was released no `parents`.
- * parents[k] made operand wanted[k], and `scope` is the oldest of their scopes. */
+/* How one value on a tape came about: parents[k] made operand wanted[k]. A leaf has no `vjp`, and
+ * a node that was released no `parents`. Later nodes have a higher `order`. */
 typedef struct py_node {
     PyObject_HEAD
-    long long birth;
-    py_scope *scope;
-    PyObject *rule, *vjp, *operands, *parameters, *wanted, *parents;
-    PyObject *grad; /* of a leaf */
+    long long order;
+    PyObject *record, *vjp, *operands, *parameters, *wanted, *parents;
+    PyObject *grad;      /* of a leaf */
+    PyObject *live_dout; /* see ztensor/_transforms/liveness.py */
 } py_node;
 
-/* The base of Tensor. A field other than `data` is NULL or None if there is none. */
-typedef struct py_tracked {
+/* What a Tensor and its views share. See ztensor/_core/views.py. */
+typedef struct py_family {
     PyObject_HEAD
-    PyObject *data, *node;
-    /* See ztensor/_aliasing.py and ztensor/_foreign/labels.py. */
-    PyObject *base, *view_of, *updates, *labels;
-} py_tracked;
+    long long version;
+    PyObject *updates;
+} py_family;
 
-extern PyTypeObject py_scope_type, py_node_type, py_tracked_type, py_operator_type;
+/* The base of Tensor. Any field but `data` may be NULL. */
+typedef struct py_tensor {
+    PyObject_HEAD
+    /* The value, which assignment replaces. `data` is an array, or a Tensor of a lower level. */
+    PyObject *data;
+    py_level *level;
+    py_node *node;
+    /* A view's `link` leads to its parent, and its value is that of the family's `version`. */
+    PyObject *link;
+    py_family *family;
+    long long version;
+    PyObject *labels;
+} py_tensor;
+
+extern PyTypeObject py_level_type, py_node_type, py_family_type, py_tensor_type, py_operator_type;
 
 /* A new reference to what is in a field that another thread may replace, or to None. Those are a
  * Tensor's data, a leaf's gradient, and what a backward pass releases. */
@@ -44,18 +61,46 @@ static inline PyObject *py_load(void *owner, PyObject *const *field) {
     return value;
 }
 
-/* With every reference NULL but the scope. It is younger than all nodes and scopes so far. */
-py_node *py_new_node(py_scope *scope);
+static inline py_tensor *py_as_tensor(PyObject *object) {
+    bool is_tensor = !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_tensor_type);
+    return is_tensor && ((py_tensor *)object)->data ? (py_tensor *)object : NULL;
+}
 
-/* recording.c and backpropagation.c */
-extern PyMethodDef py_tracked_methods[], py_recording_functions[];
+/* tape.c */
+
+/* With every reference NULL. */
+py_node *py_new_node(void);
+
+bool py_add_tape(PyObject *module);
+
+/* tensor.c */
+
+/* A new Tensor around `data`. Without a level, a Tensor's own value goes into it instead. */
+PyObject *py_wrap(PyObject *data, py_level *level, py_node *node);
+
+/* Brings a view up to date with the assignments to its family. */
+bool py_refresh(py_tensor *tensor);
+
+/* Makes `view` the view that `op(parent, **parameters)` gives. */
+bool py_link(py_tensor *view, py_tensor *parent, PyObject *op, PyObject *parameters);
+
+/* Whether an array, or a Tensor's, may be overwritten by the holder of its one reference. */
+bool py_is_exclusive(PyObject *object);
+
+bool py_add_tensor(PyObject *module);
+
+/* dispatch.c */
+
+bool py_is_tracking(void);
 
 /* Whether an operand has nothing to convert, freeze, take apart or warn of. */
 bool py_is_plain(PyObject *operand);
 
-/* Tensor._apply(op, operands, parameters). */
-PyObject *py_apply(PyObject *self, PyObject *const *args, Py_ssize_t count);
+/* Whether an attribute of a record is true, or -1 with an exception. */
+int py_record_flag(PyObject *record, PyObject *name);
+
+bool py_add_dispatch(PyObject *module);
+
+/* backpropagation.c */
 
 bool py_add_backpropagation(PyObject *module);
-
-bool py_add_graph(PyObject *module);

@@ -26,6 +26,12 @@ def records_of(release):
 # One function had both names in 0.1.0, and its pickle has the second.
 FORMER_ALIASES = {"Tensor.flatten": "Tensor.ravel"}
 
+# These round differently since 0.1.0. The gradient of solve uses the factors of a and not those of
+# its transpose, and a tall Jacobian is taken in forward mode.
+REORDERED = dict.fromkeys(
+    ["backward.solve", "program-of-backward.solve", "jacobian-of-value-and-grad"], 1e-14
+)
+
 
 def check(item, record):
     if "is" in record:
@@ -39,7 +45,8 @@ def check(item, record):
                 item(*args, **kwargs)
         else:
             result = encode(item(*args, **kwargs))
-            assert list(differences(result, call["result"], record["rtol"])) == []
+            rtol = REORDERED.get(record["name"], record["rtol"])
+            assert list(differences(result, call["result"], rtol)) == []
 
 
 @pytest.mark.parametrize("record", [record for path in RELEASES for record in records_of(path)])

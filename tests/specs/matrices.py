@@ -192,3 +192,18 @@ SPECS = [
         ulps=8,
     ),
 ]
+
+
+def vecdot_calls(make):
+    for first, second in [
+        ((3,), (3,)),
+        ((2, 1, 5), (4, 5)),
+        ((2, 0), (0,)),
+        ((0, 3), (1, 3)),
+        ((0, 4), (0, 4)),
+    ]:
+        yield call(make(first), make(second))
+    yield call(make((3, 2)), make((3,)), axis=0)
+
+
+SPECS.append(Spec("vecdot", product(np.vecdot), vecdot_calls, ulps=8, layout_exact=False))

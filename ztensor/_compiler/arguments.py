@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core.abstract import Blank, known_shape
+from .._core import trees
+from .._core.abstract import NUMBERS
+from .._core.levels import bare, known_shape
+from .._core.number import Number
 from .._core.reading import as_ndarray
 from .._core.spec import Spec
-from .._core.tensor import Tensor
+from .._core.tracking import untracked
 from .._core.updates import check_read
-from .._ztensor import DeviceArray, is_tracking
-from .tracing import NUMBERS, Number
+from .._ztensor import DeviceArray, TensorBase, is_tracking
 
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "V": 2, "c": 3}
 
@@ -42,6 +44,9 @@ def pairs(name: str, specs: Any, value: Any) -> Iterator[tuple[str, Spec, Any]]:
             raise ValueError(f"argument {name} must be a list or a tuple of {len(specs)} items")
         for i, branch in enumerate(specs):
             yield from pairs(f"{name}[{i}]", branch, value[i])
+    elif trees.branches_of(specs) is not None:
+        for field, branch, own in trees.paired_branches(specs, value, f"argument {name}"):
+            yield from pairs(f"{name}.{field}", branch, own)
     elif specs is not None:
         raise TypeError(
             f"program: {name} must be a Spec, or lists, tuples and dicts of Specs, not "
@@ -72,24 +77,19 @@ def _from_literal(name: str, spec: Spec, x: Any) -> Any:
 
 def _data_in(name: str, spec: Spec, x: Any) -> Any:
     check_read(x)
-    if isinstance(x, Tensor):
-        if x.requires_grad and is_tracking():
-            raise TypeError(
-                f"argument {name} is a tracked Tensor, and a Program has no gradient; trace "
-                "zt.value_and_grad(f) instead, or call .detach() if no gradient is meant"
-            )
-        return x._payload
     if isinstance(x, Number):
         return x.astype(spec.dtype) if _KINDS[x.dtype.kind] <= _KINDS[spec.dtype.kind] else x
+    if isinstance(x, TensorBase):
+        return bare(x) if is_tracking() else untracked(x)
     if is_literal(x):
         return _from_literal(name, spec, x)
-    return x if isinstance(x, Blank | DeviceArray) else as_ndarray(x, "program", f"argument {name}")
+    return x if isinstance(x, Spec | DeviceArray) else as_ndarray(x, "program", f"argument {name}")
 
 
 def checked(name: str, spec: Spec, x: Any) -> Any:
     """The array in an argument, or what stands for it."""
     data = x if type(x) is np.ndarray else _data_in(name, spec, x)
-    shape = known_shape(data) if isinstance(data, Blank) else data.shape
+    shape = known_shape(data) if isinstance(data, TensorBase) else data.shape
     fits = len(shape) == len(spec._shape)
     for length, wanted in zip(shape, spec._shape, strict=False):
         fits = fits and (wanted is None or length == wanted)

@@ -1,53 +1,31 @@
-"""A traced function as data: steps that read and write slots, and the loop that runs them."""
+"""A traced function as data: nodes that read and write variables, and the loop that runs them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .. import _ops as zt
 from .._core import trees
-from .._ztensor import Deferred
+from .._core.abstract import Passes, Variable, infer
+from .._core.record import kind_of
+from .._core.tracking import tracking
+from .._ztensor import holds_alone, tracers_in
+
+Values = dict[Variable, Any]
 
 
-class Slot(Deferred):
-    """The place of one value. It is also the abstract value in shape inference."""
-
-    __slots__ = ("dtype", "is_number", "shape")
-
-    def __init__(
-        self, shape: tuple[int | None, ...], dtype: np.dtype[Any], is_number: bool = False
-    ) -> None:
-        # A number is a bool, int or float of Python's, and so is weak in promotion.
-        self.shape, self.dtype, self.is_number = shape, dtype, is_number
+def variables_in(*items: Any) -> tuple[Variable, ...]:
+    return tuple(tracers_in(*items))
 
 
-Values = dict[Slot, Any]
-
-
-def replaced(kind: Any, function: Callable[[Any], Any], tree: Any) -> Any:
-    """`tree` with `function` applied to each instance of `kind` in it, those in slices too."""
-
-    def replace(leaf: Any) -> Any:
-        if isinstance(leaf, slice):
-            return slice(*map(replace, (leaf.start, leaf.stop, leaf.step)))
-        return function(leaf) if isinstance(leaf, kind) else leaf
-
-    return trees.map_leaves(replace, tree)
-
-
-def slots_in(tree: Any) -> tuple[Slot, ...]:
-    leaves = (
-        (x.start, x.stop, x.step) if isinstance(x, slice) else (x,) for x in trees.leaves_of(tree)
-    )
-    return tuple(part for parts in leaves for part in parts if isinstance(part, Slot))
-
-
-class Link(NamedTuple):
-    """A step as one elementwise pass, in the terms of the extension's `run_chain`."""
+class Member(NamedTuple):
+    """A node as one elementwise pass of a fusion group, in the terms of `run_group`."""
 
     regular: object
     if_large: object
-    inputs: tuple[Slot | None, ...]
+    inputs: tuple[Variable | None, ...]
     # That of the pass. The gradient of a broadcast operand is smaller, and is summed after it.
     shape: tuple[int | None, ...]
     # The time of an element, with a float32 addition as 1.
@@ -60,14 +38,14 @@ class Link(NamedTuple):
 
 
 class Unit(Protocol):
-    reads: tuple[Slot, ...]
-    writes: tuple[Slot, ...]
+    reads: tuple[Variable, ...]
+    writes: tuple[Variable, ...]
 
     def run(self, values: Values) -> None: ...
 
 
-class Step:
-    """`result = op(*operands, **parameters)`, with slots in place of the arrays and numbers."""
+class Node:
+    """`result = op(*operands, **parameters)`, with variables in place of the arrays and numbers."""
 
     def __init__(
         self,
@@ -75,67 +53,103 @@ class Step:
         operands: tuple[Any, ...],
         parameters: dict[str, Any],
         result: Any,
-        link: Link | None = None,
+        passes: Passes | None = None,
+        is_tracked: bool = True,
     ) -> None:
         self.op, self.operands, self.parameters, self.result = op, operands, parameters, result
-        self.link = link
-        self.reads, self.writes = slots_in([operands, parameters]), slots_in(result)
-        self._varying = {name: value for name, value in parameters.items() if slots_in(value)}
-        self._is_flat = all(isinstance(operand, Slot) for operand in operands)
+        # Python's operators on numbers have no record.
+        self.record = getattr(op, "_record", None)
+        self.passes = passes
+        # False under no_grad, which matters if the graph is differentiated later.
+        self.is_tracked = is_tracked
+        self.reads, self.writes = variables_in(operands, parameters), variables_in(result)
+        self._varying = {name: value for name, value in parameters.items() if tracers_in(value)}
+        self._is_flat = all(isinstance(operand, Variable) for operand in operands)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Step, (self.op, self.operands, self.parameters, self.result)
+    @functools.cached_property
+    def member(self) -> Member | None:
+        if self.passes is None:
+            return None
+        inputs = self.operands
+        if self.record and self.record.fills:
+            values = (x for name, x in self.parameters.items() if kind_of(self.op, name) == "array")
+            inputs = (next(values, None), *inputs)
+        shapes = (Variable(x.shape, np.dtype(bool)) for x in self.operands)
+        shape = functools.reduce(lambda x, y: infer(zt.logical_or, x, y)[0], shapes).shape
+        return Member(self.passes[0], self.passes[1], inputs, shape, self.passes[2])
 
-    def run(self, values: Values) -> None:
+    def reading(self, substitutes: dict[Variable, Variable]) -> "Node":
+        """The same node with other variables for some that it reads."""
+        if substitutes.keys().isdisjoint(self.reads):
+            return self
+        operands, parameters = substituted((self.operands, self.parameters), substitutes)
+        return Node(self.op, operands, parameters, self.result, self.passes, self.is_tracked)
+
+    def run(self, values: Values, **options: Any) -> None:
         read, parameters = values.__getitem__, self.parameters
-        operands = map(read, self.operands) if self._is_flat else _filled(self.operands, values)
-        if self._varying:
-            parameters = parameters | {k: _filled(v, values) for k, v in self._varying.items()}
-        result = self.op(*operands, **parameters)
-        if isinstance(self.result, Slot):
+        operands = map(read, self.operands) if self._is_flat else filled(self.operands, values)
+        if self._varying or options:
+            parameters = parameters | filled(self._varying, values) | options
+        if self.is_tracked:
+            result = self.op(*operands, **parameters)
+        else:
+            with tracking(False):
+                result = self.op(*operands, **parameters)
+        if isinstance(self.result, Variable):
             values[self.result] = result
         else:
             values.update(zip(self.writes, trees.leaves_of(result), strict=True))
 
+    def run_last(self, values: Values) -> None:
+        """For an op that can overwrite its first operand, which nothing reads later."""
+        self.run(values, in_place=holds_alone(values, self.operands[0]))
 
-def _filled(tree: Any, values: Values) -> Any:
-    return values[tree] if isinstance(tree, Slot) else replaced(Slot, values.__getitem__, tree)
+
+def filled(item: Any, values: Values) -> Any:
+    return trees.replaced(Variable, values.__getitem__, item)
 
 
-def without_dead(steps: Sequence[Step], outputs: Iterable[Slot]) -> list[Step]:
-    needed, alive = set(outputs), []
-    for step in reversed(steps):
-        # A check has no result, and an `unstack` that gives nothing checks that length.
-        if step.result == [] or not needed.isdisjoint(step.writes):
-            needed.update(step.reads)
-            alive.append(step)
-    return alive[::-1]
+def substituted(item: Any, substitutes: dict[Variable, Variable]) -> Any:
+    return trees.replaced(Variable, lambda x: substitutes.get(x, x), item)
+
+
+class Graph(NamedTuple):
+    inputs: tuple[Variable, ...]
+    constants: Values
+    nodes: list[Node]
+    # The leaves of what the function returned.
+    outputs: tuple[Variable, ...]
+
+    def pruned(self) -> "Graph":
+        """Without the nodes and constants that no output or check needs."""
+        needed, alive = set(self.outputs), []
+        for node in reversed(self.nodes):
+            # A check has no result, and an `unstack` that gives nothing checks that length.
+            if node.result == [] or not needed.isdisjoint(node.writes):
+                needed.update(node.reads)
+                alive.append(node)
+        constants = {x: value for x, value in self.constants.items() if x in needed}
+        return self._replace(constants=constants, nodes=alive[::-1])
 
 
 class Routine:
     """Runs units in order, and lets go of each value but the outputs once it has been read last."""
 
-    def __init__(self, units: Sequence[Unit], outputs: Iterable[Slot]) -> None:
+    def __init__(self, units: Sequence[Unit], outputs: Iterable[Variable]) -> None:
         self.units = units
-        later, spent = set(outputs), []
+        later, order = set(outputs), []
         for unit in reversed(units):
-            spent.append(tuple({*unit.reads, *unit.writes} - later))
+            spent = {*unit.reads, *unit.writes} - later
+            run = unit.run
+            if isinstance(unit, Node) and unit.record and unit.record.overwrites:
+                target = unit.operands[0]
+                run = unit.run_last if target in spent and unit.reads.count(target) == 1 else run
+            order.append((run, tuple(spent)))
             later.update(unit.reads)
-        self._order = [(unit.run, slots) for unit, slots in zip(units, spent[::-1], strict=True)]
+        self._order = order[::-1]
 
     def run(self, values: Values) -> None:
         for run, spent in self._order:
             run(values)
-            for slot in spent:
-                del values[slot]
-
-
-class Recording:
-    """All that is known of a traced function."""
-
-    def __init__(
-        self, inputs: tuple[Slot, ...], constants: Values, steps: list[Step], result: Any
-    ) -> None:
-        self.inputs, self.constants, self.steps = inputs, constants, steps
-        # What the function returned, with slots in place of its arrays and numbers.
-        self.result = result
+            for variable in spent:
+                del values[variable]

@@ -1,40 +1,23 @@
 """A Program as text."""
 
+import functools
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._core.saving import stand_in
-from .._primitives import indexing as _indexing
-from .._primitives.checks import compare_lengths
-from .fusion import Chain
-from .graph import Recording, Slot, Step, Unit, replaced
-from .inference import label_of
-from .tracing import length_of
+from .._core import trees
+from .._core.abstract import Variable
+from .._core.saving import placeholder
+from .fusion import FusionGroup
+from .graph import Graph, Node, Unit
 
 _SIGNS = {
-    getattr(operator, name): sign
-    for name, sign in zip(
-        [
-            "add",
-            "sub",
-            "mul",
-            "truediv",
-            "floordiv",
-            "mod",
-            "pow",
-            "lt",
-            "le",
-            "gt",
-            "ge",
-            "eq",
-            "ne",
-        ],
-        ["+", "-", "*", "/", "//", "%", "**", "<", "<=", ">", ">=", "==", "!="],
-        strict=True,
-    )
+    **{operator.add: "+", operator.sub: "-", operator.mul: "*", operator.truediv: "/"},
+    **{operator.floordiv: "//", operator.mod: "%", operator.pow: "**"},
+    **{operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="},
+    **{operator.eq: "==", operator.ne: "!="},
 }
 # Comments line up at this column, unless the code is longer.
 _MARGIN = 56
@@ -47,75 +30,75 @@ class _Verbatim(str):
         return str(self)
 
 
-def _type_of(slot: Slot) -> str:
-    if slot.is_number:
-        return type(slot.dtype.type(0).item()).__name__
-    return f"{slot.shape} {slot.dtype.name}"
+def _type_of(variable: Variable) -> str:
+    if variable.is_number:
+        return type(variable.dtype.type(0).item()).__name__
+    return f"{variable.shape} {variable.dtype.name}"
 
 
 class _Writer:
-    def __init__(self, names: dict[Slot, str]) -> None:
+    def __init__(self, names: dict[Variable, str]) -> None:
         self.names, self.count = names, 0
 
     def text(self, tree: Any) -> str:
-        tree = replaced(Slot, lambda slot: _Verbatim(self.names[slot]), tree)
-        return repr(replaced(np.dtype | type, lambda dtype: np.dtype(dtype).name, tree))
+        named = functools.partial(trees.replaced, Variable, lambda x: _Verbatim(self.names[x]))
+        tree = trees.map_leaves(named, tree)
+        return repr(trees.replaced(np.dtype | type, lambda dtype: np.dtype(dtype).name, tree))
 
-    def _index(self, item: Any) -> str:
-        if not isinstance(item, slice):
-            return "..." if item is ... else self.text(item)
-        parts = ("" if x is None else self.text(x) for x in (item.start, item.stop, item.step))
-        return "{}:{}:{}".format(*parts).removesuffix(":")
+    def _expression(self, node: Node) -> str:
+        record = node.record
+        if record and record.show:
+            return str(record.show(self, *node.operands, **node.parameters))
+        operands = [*map(self.text, node.operands)]
+        if node.op in _SIGNS:
+            return f" {_SIGNS[node.op]} ".join(operands)
+        keywords = (f"{name}={self.text(value)}" for name, value in node.parameters.items())
+        label = "backward." * bool(record.primal) + record.name if record else node.op.__name__
+        return f"{label}({', '.join([*operands, *keywords])})"
 
-    def _expression(self, step: Step) -> str:
-        operands, parameters = [*map(self.text, step.operands)], step.parameters
-        if step.op in _SIGNS:
-            return f" {_SIGNS[step.op]} ".join(operands)
-        if step.op is length_of:
-            return f"{operands[0]}.shape[{parameters['axis']}]"
-        if step.op in (_indexing.view, _indexing.embed):
-            picked = f"{operands[-1]}[{', '.join(map(self._index, parameters['key'])) or ()}]"
-            return picked if len(operands) == 1 else f"backward.index({operands[0]}, {picked})"
-        keywords = (f"{name}={self.text(value)}" for name, value in parameters.items())
-        return f"{label_of(step.op)}({', '.join([*operands, *keywords])})"
-
-    def lines(self, steps: Sequence[Step], indent: str) -> Iterator[tuple[str, str]]:
-        for step in steps:
-            if step.op is stand_in:
-                self.names[step.result] = self.names[step.operands[0]]
+    def lines(self, nodes: Sequence[Node], indent: str) -> Iterator[tuple[str, str]]:
+        for node in nodes:
+            if node.op is placeholder:
+                self.names[node.result] = self.names[node.operands[0]]
                 continue
-            if step.op is compare_lengths:
-                lengths, rank = step.operands, len(step.operands) // 2
-                shapes = (self.text(lengths[:rank]), self.text(lengths[rank:]))
-                yield "{}check that {} matches {}".format(indent, *shapes), ""
+            if node.result == [] and node.record and node.record.show:
+                yield indent + self._expression(node), ""
                 continue
-            for slot in step.writes:
-                if slot not in self.names:  # else it is being computed again
-                    self.names[slot], self.count = f"%{self.count}", self.count + 1
-            types = ", ".join(dict.fromkeys(map(_type_of, step.writes)))
-            yield f"{indent}{self.text(step.result)} = {self._expression(step)}", types
+            for variable in node.writes:
+                if variable not in self.names:  # else it is being computed again
+                    self.names[variable], self.count = f"%{self.count}", self.count + 1
+            types = ", ".join(dict.fromkeys(map(_type_of, node.writes)))
+            yield f"{indent}{self.text(node.result)} = {self._expression(node)}", types
 
 
 def listing(
-    name: str, arguments: Mapping[Slot, str], recording: Recording, units: Sequence[Unit]
+    name: str,
+    arguments: Mapping[Variable, str],
+    graph: Graph,
+    units: Sequence[Unit],
+    structure: Any,
 ) -> str:
     writer = _Writer(dict(arguments))
     lines = [(f"program {name}:", "")]
-    lines += [(f"    argument {text}", _type_of(slot)) for slot, text in arguments.items()]
-    for slot, value in recording.constants.items():
+    lines += [(f"    argument {text}", _type_of(variable)) for variable, text in arguments.items()]
+    for variable, value in graph.constants.items():
         if np.ndim(value) == 0:
-            writer.names[slot] = repr(value) if slot.is_number else f"{slot.dtype.name}({value})"
+            writer.names[variable] = (
+                repr(value) if variable.is_number else f"{variable.dtype.name}({value})"
+            )
         else:
-            writer.names[slot], writer.count = f"%{writer.count}", writer.count + 1
-            lines.append((f"    constant {writer.names[slot]}", _type_of(slot)))
+            writer.names[variable], writer.count = f"%{writer.count}", writer.count + 1
+            lines.append((f"    constant {writer.names[variable]}", _type_of(variable)))
     for unit in units:
-        if isinstance(unit, Step):
+        if isinstance(unit, Node):
             lines += writer.lines([unit], " " * 4)
-        elif isinstance(unit, Chain):
-            body = list(writer.lines(unit.steps, " " * 8))
-            shown = (step.result for step in unit.steps if step.op is not stand_in)
-            stored = ", ".join(writer.names[slot] for slot in shown if slot in unit.writes)
+        elif isinstance(unit, FusionGroup):
+            body = list(writer.lines(unit.nodes, " " * 8))
+            shown = (node.result for node in unit.nodes if node.op is not placeholder)
+            stored = ", ".join(
+                writer.names[variable] for variable in shown if variable in unit.writes
+            )
             lines += [(f"    fused, storing {stored or 'nothing'}:", ""), *body]
-    lines.append((f"    return {writer.text(recording.result)}", ""))
+    lines.append((f"    return {writer.text(trees.with_leaves(structure, graph.outputs))}", ""))
     width = min(_MARGIN, max((len(code) for code, note in lines if note), default=0))
     return "\n".join(f"{code:{width}}  # {note}" if note else code for code, note in lines)

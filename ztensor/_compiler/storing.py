@@ -1,61 +1,63 @@
 """The form in which a Program is pickled: plain data, which names nothing private.
 
 A value is a string such as "%3". The arguments' leaves are numbered first. A step is
-`(op, operands, parameters, results)`, where `op` is a key of `_OPS`. Loading calls the steps in a
-new trace, so no plan is stored. A key, once released, keeps its meaning.
+`(op, operands, parameters, results, is_tracked)`, where `op` is the key in an op's record. Loading
+calls the steps in a new trace, so no plan is stored.
 """
 
+import functools
 import itertools
 import operator
 from typing import Any
 
 from .._core import trees
-from .._core.saving import add_gradient, stand_in
-from .._primitives import indexing as _indexing
-from .._primitives.checks import compare_lengths
-from .._transforms.singularities import check_zeros
-from .._ztensor import namespaces
-from .graph import Recording, Slot, replaced
-from .tracing import as_integer, length_of
+from .._core.abstract import Variable
+from .._core.record import RECORDS
+from .._core.tracking import tracking
+from .graph import Graph, Node
+from .tracing import traced_through
 
 # Version 1 was the pickle of the private classes, which has no number in it.
 VERSION = 2
 
 _ON_NUMBERS = "add sub mul truediv floordiv mod pow abs lt le gt ge eq ne"
 
-_OPS: dict[str, Any] = {
-    **{
-        f"{module}.{name}".removeprefix("ztensor."): op
-        for module, ops in namespaces.items()
-        for name, op in ops.items()
-        if op.__name__ == name
-    },
-    **{f"operator.{name}": getattr(operator, name) for name in _ON_NUMBERS.split()},
-    "operator.index": as_integer,
-    "index": _indexing.view,
-    "backward.index": _indexing.embed,
-    "length": length_of,
-    "placeholder": stand_in,
-    "backward.add_or_pass": add_gradient,
-    "check.lengths": compare_lengths,
-    "check.zeros": check_zeros,
-}
-_KEYS = {op: key for key, op in _OPS.items()}
+
+@functools.cache
+def _ops() -> dict[str, Any]:
+    on_numbers = {f"operator.{name}": getattr(operator, name) for name in _ON_NUMBERS.split()}
+    return {record.key: record.op for record in RECORDS if record.key} | on_numbers
 
 
-def stored(recording: Recording) -> dict[str, Any]:
-    results = (slot for step in recording.steps for slot in step.writes)
-    slots = itertools.chain(recording.inputs, recording.constants, results)
-    names = {slot: f"%{k}" for k, slot in enumerate(slots)}
+def _parameters_of(node: Node) -> dict[str, Any]:
+    if node.op is not traced_through:
+        return node.parameters
+    # A user's op may not pickle, and its forward pass is in the graph anyway.
+    record = node.parameters["op"]._record
+    if not record.key:
+        return {"op": record.name, "options": {}}
+    return {"key": record.key, "options": node.parameters["options"]}
+
+
+def stored(graph: Graph, structure: Any) -> dict[str, Any]:
+    results = (y for node in graph.nodes for y in node.writes)
+    variables = itertools.chain(graph.inputs, graph.constants, results)
+    names = {x: f"%{k}" for k, x in enumerate(variables)}
     steps = [
-        (_KEYS[step.op], *replaced(Slot, names.get, (step.operands, step.parameters, step.writes)))
-        for step in recording.steps
+        (
+            node.record.key if node.record else f"operator.{node.op.__name__}",
+            *trees.replaced(
+                Variable, names.get, (node.operands, _parameters_of(node), node.writes)
+            ),
+            node.is_tracked,
+        )
+        for node in graph.nodes
     ]
     return {
         "version": VERSION,
-        "constants": {names[slot]: value for slot, value in recording.constants.items()},
+        "constants": {names[x]: value for x, value in graph.constants.items()},
         "steps": steps,
-        "result": replaced(Slot, names.get, recording.result),
+        "result": trees.with_leaves(structure, map(names.get, graph.outputs)),
     }
 
 
@@ -70,10 +72,14 @@ def check_version(state: dict[str, Any]) -> None:
 def replay(state: dict[str, Any], *args: Any) -> Any:
     values = state["constants"] | {f"%{k}": x for k, x in enumerate(trees.leaves_of(args))}
 
-    def filled(tree: Any) -> Any:
-        return replaced(str, lambda text: values.get(text, text), tree)
+    def filled(item: Any) -> Any:
+        return trees.replaced(str, lambda text: values.get(text, text), item)
 
-    for op, operands, parameters, results in state["steps"]:
-        result = _OPS[op](*filled(operands), **filled(parameters))
+    for key, operands, parameters, results, is_tracked in state["steps"]:
+        op, parameters = _ops()[key], filled(parameters)
+        if op is traced_through and "key" in parameters:
+            parameters["op"] = _ops()[parameters.pop("key")]
+        with tracking(is_tracked):
+            result = op(*filled(operands), **parameters)
         values.update(zip(results, trees.leaves_of(result), strict=True))
-    return filled(state["result"])
+    return trees.map_leaves(values.get, state["result"])

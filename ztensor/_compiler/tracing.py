@@ -1,288 +1,224 @@
-"""The values that a function gets while it is traced, and the tape on which their ops go."""
+"""The trace: the level that keeps a function's ops, as the nodes of a graph."""
 
-import functools
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from .. import _ops as zt
 from .. import backward
-from .._core import updates as _aliasing
-from .._core.abstract import Blank, known_shape
+from .._core import trees
+from .._core.abstract import NUMBERS, SHAPES, Inference, Variable, infer, length_of
 from .._core.devices import move
 from .._core.diagnostics import transforming
-from .._core.dispatch import as_one_array, frozen, watched
-from .._core.reading import as_ndarray
-from .._core.record import RULES
+from .._core.levels import Operands, Parameters, bare, is_tracked, known_shape, layers_of
+from .._core.record import Record, define, kind_of
 from .._core.refusals import refused_call
-from .._core.saving import stand_in
-from .._core.tensor import is_floating
-from .._ztensor import DeviceArray
-from .graph import Slot, Step, Values, replaced
-from .inference import OPEN_INTEGERS, infer, kind_of, label_of, link_of, sample_of, takes_array
-
-NUMBERS = (bool, int, float)
-
-
-def length_of(x: Any, /, *, axis: int) -> Any:
-    return x.shape[axis]
+from .._core.saving import frozen, placeholder
+from .._core.tracking import constant, tracking, untracked
+from .._core.updates import check_read
+from .._primitives.keys import is_basic
+from .._primitives.markers import without_derivative
+from .._ztensor import DeviceArray, TensorBase, Tracer, is_tracking, wrap
+from .graph import Graph, Node, Values
 
 
-def as_integer(x: Any, /) -> Any:
-    """An integer array of rank 0, on any device, as Python's."""
-    if isinstance(x, Traced):
-        return x._tape.number(as_integer, (x,), {}, int)
-    return operator.index(move(x, to="cpu"))
+def traced_through(results: Sequence[Any], *operands: Any, op: Any, options: Parameters) -> Any:
+    """Notes that these results are those of an op that was traced as the ops inside it.
 
-
-class Traced(Blank):
-    """Stands for an array while a function is traced. An unknown length of it is a Number."""
-
-    __slots__ = ("_base", "_labels", "_shape", "_slot", "_tape", "_updates", "_view_of")
-
-    def __init__(self, tape: "Tape", slot: Slot) -> None:
-        self._tape, self._slot = tape, slot
-        self._shape: tuple[Any, ...] | None = None
-        self._base = self._view_of = self._updates = self._labels = None
-
-    @property
-    def _will_run(self) -> bool:
-        return self._tape.is_kept
-
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        if self._shape is None:
-            self._shape = tuple(map(self._length, range(self.ndim)))
-        return self._shape
-
-    def _length(self, axis: int) -> Any:
-        if (known := self._slot.shape[axis]) is not None:
-            return known
-        return self._tape.number(length_of, (stand_in(self),), {"axis": axis}, int)
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._slot.dtype
-
-    @property
-    def ndim(self) -> int:
-        return len(self._slot.shape)
-
-    def detach(self) -> Self:
-        return self
-
-    def _answer(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        if op is stand_in:
-            return self._tape.call(op, operands, parameters)
-        return watched(op, operands, parameters, self._tape.call)
-
-    def _refuse(self, action: str, advice: str = "") -> NoReturn:
-        if not self._tape.is_kept:
-            raise TypeError(f"{action} needs data, and a Spec has none")
-        action, advice = refused_call(action, advice)
-        raise TypeError(
-            f"{action} needs the data behind {self!r}, but zt.program runs a function once, "
-            f"without data, for all later calls{advice and '; '}{advice}"
-        )
-
-    def __repr__(self) -> str:
-        return f"<traced {self.dtype} array of shape {self._slot.shape}>"
-
-
-def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], Any]:
-    """Python's own operator where both sides are numbers, and the op where one is an array."""
-    function = getattr(operator, name)
-    on_arrays = getattr(Traced, f"__r{name}__" if is_reflected else f"__{name}__")
-
-    def method(self: "Number", other: Any) -> Any:
-        if other is None and name in ("eq", "ne"):
-            return name == "eq"
-        if not (type(other) in NUMBERS or isinstance(other, Number)):
-            return on_arrays(self, other)
-        operands = (other, self) if is_reflected else (self, other)
-        samples = replaced(Number, lambda x: sample_of(x._slot), operands)
-        kind = type(function(*samples))
-        # The type of 2**n depends on the sign of n, so that is left to the op.
-        if function is operator.pow and kind is not float and isinstance(operands[1], Number):
-            return on_arrays(self, other)
-        return self._tape.number(function, operands, {}, kind)
-
-    return method
-
-
-class Number(Traced):
-    """Stands for an unknown length, or for what Python's arithmetic makes of such lengths.
-
-    It equals None, which is what a Spec has in its place.
+    A Program skips the node. A transform of the Program calls the op, whose rules then serve.
     """
-
-    __slots__ = ()
-
-    __add__, __radd__ = _on_numbers("add"), _on_numbers("add", True)
-    __sub__, __rsub__ = _on_numbers("sub"), _on_numbers("sub", True)
-    __mul__, __rmul__ = _on_numbers("mul"), _on_numbers("mul", True)
-    __truediv__, __rtruediv__ = _on_numbers("truediv"), _on_numbers("truediv", True)
-    __floordiv__, __rfloordiv__ = _on_numbers("floordiv"), _on_numbers("floordiv", True)
-    __mod__, __rmod__ = _on_numbers("mod"), _on_numbers("mod", True)
-    __pow__, __rpow__ = _on_numbers("pow"), _on_numbers("pow", True)
-    __lt__, __le__, __gt__, __ge__ = map(_on_numbers, ("lt", "le", "gt", "ge"))
-    __eq__, __ne__ = _on_numbers("eq"), _on_numbers("ne")
-    __hash__ = object.__hash__
-
-    def __neg__(self) -> Any:
-        return self * -1
-
-    def _update(self, operate: Any, other: Any) -> Any:
-        return NotImplemented  # so that Python falls back on the operators above
-
-    def __pos__(self) -> Any:
-        return self
-
-    def __abs__(self) -> Any:
-        return self._tape.number(operator.abs, (self,), {}, type(abs(sample_of(self._slot))))
-
-    def __repr__(self) -> str:
-        return f"<unknown {type(sample_of(self._slot)).__name__}>"
+    if isinstance(op, str):  # a user's op, whose rules were not pickled
+        reason = f"the rule of {op} was lost when this Program was pickled; trace it again"
+        return [without_derivative(y, reason=reason) for y in results]
+    return trees.leaves_of(op(*operands, **options))
 
 
-class Tape:
-    """The steps of one trace. With `is_kept` it copies its constants, since they will be needed."""
+define(traced_through, key="traced_through", is_composite=True, is_identity=True)
 
-    def __init__(self, is_kept: bool) -> None:
-        self.steps: list[Step] = []
+
+class Trace(Inference):
+    is_kept = True
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
         self.constants: Values = {}
-        self.is_kept, self._is_open = is_kept, True
-        self._copies: dict[tuple[Any, ...], Slot] = {}
+        self._lengths: dict[tuple[Variable, int], Variable] = {}
+        self._copies: dict[int, Variable] = {}
 
     def __enter__(self) -> Self:
-        transforming.depth += self.is_kept
         return self
 
     def __exit__(self, *_: object) -> None:
-        transforming.depth -= self.is_kept
-        self._is_open = False
+        self.is_open = False
 
-    def slot_of(self, value: Any) -> Slot:
-        """The slot of a traced value, or one for a constant."""
-        if isinstance(value, Traced) and value._tape is self and self._is_open:
-            return value._slot
-        if isinstance(value, Blank):
+    def describe(self, x: Any) -> str:
+        return f"<traced {x.dtype} array of shape {known_shape(x)}>"
+
+    def check_readable(self, x: Any, action: str, advice: str) -> NoReturn:
+        action, advice = refused_call(action, advice)
+        raise TypeError(
+            f"{action} needs the data behind {x!r}, but zt.program runs a function once, "
+            f"without data, for all later calls{advice and '; '}{advice}"
+        )
+
+    # Values
+
+    def variable_of(self, value: Any) -> Variable:
+        """That of a traced value, or one for a constant."""
+        if self.holds(value := bare(value)) and self.is_open:
+            return value._payload  # type: ignore[no-any-return]
+        if SHAPES.holds(value):
+            raise TypeError(
+                "a Spec has no data, so it cannot be combined with a traced value; make it an "
+                "argument"
+            )
+        if isinstance(value, Tracer) and not _is_only_tracked(value):
             raise TypeError(
                 f"{value!r} is not from the function that is being traced; make it an argument, "
                 "and keep no traced value beyond the trace"
             )
-        if not (self.is_kept and isinstance(value, np.ndarray | DeviceArray)):
+        if not isinstance(value, np.ndarray | DeviceArray):
             return self._constant(value)
-        # An array that is used again is copied again only if it has changed meanwhile.
-        array = move(value, to="cpu")
-        place = (array.ctypes.data, array.shape, array.strides, array.dtype)
-        slot = self._copies.get(place)
-        if slot is None or self.constants[slot].tobytes() != array.tobytes():
-            slot = self._copies[place] = self._constant(frozen(array))
-        return slot
+        array = frozen(move(value, to="cpu"), shared_from=1)
+        if id(array) not in self._copies:
+            self._copies[id(array)] = self._constant(array)
+        return self._copies[id(array)]
 
-    def _constant(self, value: Any) -> Slot:
+    def _constant(self, value: Any) -> Variable:
         is_number = value is None or type(value) in NUMBERS
-        slot = Slot(
-            getattr(value, "shape", ()), getattr(value, "dtype", np.dtype(float)), is_number
+        dtype = getattr(value, "dtype", np.dtype(float))
+        variable = Variable(getattr(value, "shape", ()), dtype, is_number)
+        self.constants[variable] = value
+        return variable
+
+    def length(self, variable: Variable, axis: int) -> Any:
+        if (variable, axis) not in self._lengths:
+            shape_only = placeholder(self.wrap(variable))
+            self._lengths[variable, axis] = self.number(
+                length_of, (shape_only,), {"axis": axis}, int
+            )._payload
+        return self.wrap(self._lengths[variable, axis])
+
+    def number(self, function: Any, operands: Operands, parameters: Parameters, kind: type) -> Any:
+        result = Variable((), np.dtype(kind), is_number=True)
+        return self._append(
+            Node(function, tuple(map(self.variable_of, operands)), parameters, result)
         )
-        self.constants[slot] = value
-        return slot
 
-    def number(self, function: Any, operands: Any, parameters: dict[str, Any], kind: type) -> Any:
-        slot = Slot((), np.dtype(kind), is_number=True)
-        self.steps.append(Step(function, tuple(map(self.slot_of, operands)), parameters, slot))
-        return Number(self, slot)
+    # Calls
 
-    def call(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        if parameters.get("out") is not None:
-            raise TypeError(
-                f"{label_of(op)}: out= needs data; write y = f(x), and y = y + x for y += x"
-            )
+    def call(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        op = record.op
         # A scalar whose shape alone is needed need not be computed: a loss, for its gradient.
-        if op is stand_in and operands[0].ndim == 0:
-            return operands[0] if isinstance(operands[0], Number) else operands[0].dtype.type(0)
-        if op is backward.astype and type(operands[1]) is Traced and operands[1].ndim == 0:
-            return op(operands[0], stand_in(operands[1]), **parameters)
+        if op is placeholder and not known_shape(x := operands[0]):
+            return x if x._payload.is_number else x.dtype.type(0)
+        is_seed = op is backward.astype and self.holds(x := operands[1]) and not known_shape(x)
+        if is_seed and not x._payload.is_number:
+            return trees.map_leaves(wrap, op(operands[0], placeholder(x), **parameters))
+        if op is constant and self.holds(x := operands[0]) and x._payload.is_number:
+            return x
 
-        operands = _clean_operands(op, operands)
-        parameters = {
-            name: _clean_parameter(op, operands, name, value) for name, value in parameters.items()
-        }
-        step = self._step(op, operands, parameters)
-        if isinstance(step.result, tuple) and op.__module__ == "ztensor.backward":
-            # Apart, the gradients can join chains. Together they share work, if there is much.
-            choices = (parameters | {"wrt": i} for i in range(len(step.result)))
-            parts = [self._step(op, operands, choice) for choice in choices]
-            if any(part.link and part.link.is_cheap for part in parts):
+        node = self._node(op, operands, parameters)
+        if record.primal and isinstance(node.result, tuple):
+            # Apart, the gradients can be fused. Together they share work, if there is much.
+            choices = (parameters | {"wrt": i} for i in range(len(node.result)))
+            parts = [self._node(op, operands, choice) for choice in choices]
+            if any(part.member and part.member.is_cheap for part in parts):
                 return tuple(map(self._append, parts))
-        result = self._append(step)
-        if op in RULES and RULES[op].is_view and isinstance(operands[0], Traced):
-            _aliasing.link(result, (operands[0], op, parameters))
-        return result
+        return self._append(node)
 
-    def _append(self, step: Step) -> Any:
-        self.steps.append(step)
-        return replaced(Slot, functools.partial(Traced, self), step.result)
-
-    def _step(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Step:
-        result, passes = infer(op, *replaced(Blank, self.slot_of, (operands, parameters)))
-        slots = tuple(
-            [*map(self.slot_of, x)] if isinstance(x, list) else self.slot_of(x) for x in operands
+    def trace_through(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        result = super().trace_through(record, operands, parameters)
+        if any(map(is_tracked, trees.leaves_of(result))):
+            return result
+        inner = [*map(self.variable_of, trees.leaves_of(result))]
+        fresh = [Variable(y.shape, y.dtype) for y in inner]
+        options = trees.replaced(TensorBase, self.variable_of, frozen(parameters))
+        arguments = (inner, *map(self.variable_of, operands))
+        node = Node(
+            traced_through,
+            arguments,
+            {"op": record.op, "options": options},
+            fresh,
+            None,
+            is_tracking(),
         )
-        parameters = {
-            name: self.slot_of(value)
-            if takes_array(op, name)
-            else replaced(Blank, self.slot_of, frozen(value))
-            for name, value in parameters.items()
-            if kind_of(op, name) != "device"
-        }
-        link = passes and link_of(op, slots, parameters, passes)
-        return Step(op, slots, parameters, result, link)
+        return trees.with_leaves(result, self._append(node))
+
+    def _append(self, node: Node) -> Any:
+        self.nodes.append(node)
+        return trees.replaced(Variable, self.wrap, node.result)
+
+    def _node(self, op: Any, operands: Operands, parameters: Parameters) -> Node:
+        # Inference gets the constants themselves, and so can check indices.
+        given = trees.replaced(TensorBase, self.variable_of, (operands, parameters))
+        result, passes = infer(op, *given[0], **given[1])
+
+        def stored(x: Any) -> Any:
+            return x if isinstance(x, Variable) else self.variable_of(x)
+
+        def stored_parameter(kind: str, value: Any) -> Any:
+            if kind == "key":
+                return tuple(item if is_basic(item) else stored(item) for item in value)
+            return stored(value) if kind in ("indices", "array") else frozen(value)
+
+        kinds = {name: kind_of(op, name) for name in parameters}
+        return Node(
+            op,
+            tuple([*map(stored, x)] if isinstance(x, list) else stored(x) for x in given[0]),
+            {
+                name: stored_parameter(kind, given[1][name])
+                for name, kind in kinds.items()
+                if kind != "device"
+            },
+            result,
+            passes,
+            is_tracking(),
+        )
 
 
-def _clean_array(x: Any) -> Any:
-    """A traced value, a number, an array or None."""
-    x = as_one_array(x)
-    is_clean = x is None or type(x) in NUMBERS or isinstance(x, Blank | np.generic | DeviceArray)
-    return x if is_clean else as_ndarray(x, "program", "a constant")
+def _is_only_tracked(x: Any) -> bool:
+    """Whether x has data, and only tapes follow it."""
+    return isinstance(x, TensorBase) and all(y._level.is_tape for y in layers_of(x))
 
 
-def _clean_operands(op: Any, operands: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The same, but a list of them where the op takes several arrays."""
-    rule = RULES.get(op)
-    if not (rule and rule.takes_sequences):
-        return tuple(map(_clean_array, operands))
-    place = len(operands) - 1 if op.__name__ in ("stack", "concat") else 0
-    several = operands[place]
-    is_sequence = isinstance(several, list | tuple) or np.ndim(several) > 0
-    return tuple(
-        [*map(_clean_array, x)] if i == place and is_sequence else _clean_array(x)
-        for i, x in enumerate(operands)
-    )
+def _without_tracked_constants(graph: Graph) -> Graph:
+    """A tracked Tensor may be a constant only where no derivative passes."""
+    tainted = {x for x, value in graph.constants.items() if isinstance(value, TensorBase)}
+    if not tainted:
+        return graph
+    constants = graph.constants | {
+        x: frozen(move(untracked(graph.constants[x]), to="cpu")) for x in tainted
+    }
+    for node in graph.nodes:
+        passes_on = (
+            node.is_tracked and node.record and (node.record.vjp or node.record.is_composite)
+        )
+        if passes_on and not tainted.isdisjoint(node.reads):
+            tainted.update(y for y in node.writes if not y.is_number and y.dtype.kind in "fV")
+    if not tainted.isdisjoint(graph.outputs):
+        raise TypeError(
+            "program: f uses a tracked Tensor that is not among its arguments, and would lose "
+            "its gradient and its updates; make it an argument, or call .detach()"
+        )
+    return graph._replace(constants=constants)
 
 
-def _is_floating(x: Any) -> bool:
-    return hasattr(x, "dtype") and is_floating(x.dtype)
+def trace(f: Callable[..., Any], specs: tuple[Any, ...]) -> tuple[Graph, Any]:
+    """The graph of f on arguments like these trees of Specs, and the structure of its result."""
 
+    def output(y: Any) -> Variable:
+        check_read(y)
+        if not (isinstance(y, Tracer | np.ndarray | np.generic) or type(y) in NUMBERS):
+            raise TypeError(
+                "program: f must return arrays and numbers, or lists, tuples and dicts of them, "
+                f"not {type(y).__name__}"
+            )
+        return level.variable_of(y)
 
-def _clean_parameter(op: Any, operands: tuple[Any, ...], name: str, value: Any) -> Any:
-    def integer(x: Traced) -> Any:
-        if x.ndim or x.dtype.kind not in "iu":
-            raise TypeError(f"{label_of(op)}: {name} must be made of integers, not of {x!r}")
-        return x if isinstance(x, Number) else as_integer(x)
-
-    kind = kind_of(op, name)
-    if kind in OPEN_INTEGERS or name == "key":
-        return replaced(Traced, integer, value)
-    if not takes_array(op, name):
-        return value
-    array = _clean_array(value)
-    if isinstance(value, list | tuple | range) and kind == "indices" and 0 in known_shape(array):
-        return array.astype(np.int64)
-    # A negative scalar `n` would make integer matrices floating, which an array never does.
-    if name == "n" and isinstance(array, Traced) and not _is_floating(operands[-1]):
-        return array if array.ndim else zt.reshape(array, ())
-    return array
+    inputs = tuple(Variable(spec.shape, spec.dtype) for spec in trees.leaves_of(specs))
+    with Trace() as level, tracking(True), transforming:
+        result = f(*trees.with_leaves(specs, map(level.wrap, inputs)))
+        outputs = tuple(map(output, trees.leaves_of(result)))
+    graph = Graph(inputs, level.constants, level.nodes, outputs).pruned()
+    return _without_tracked_constants(graph), trees.map_leaves(lambda _: 0, result)

@@ -1,64 +1,169 @@
-"""What Specs and traced values have in common: a shape and a dtype, but no data."""
+"""Shape inference: the level whose Tensors have a shape and a dtype but no data.
 
+An op in C infers its result with the checks of its own binding, so there is one set of shape rules.
+`_compiler/tracing.py` extends this level to keep the calls.
+"""
+
+import functools
+import operator
 from typing import Any, NoReturn
 
 import numpy as np
 
-from .._ztensor import Deferred
+from .. import _ztensor
+from .._ztensor import DeviceArray, TensorBase, Tracer, wrap
 from . import trees
-from .array import ArrayLike
+from .devices import move
+from .hooks import hooks
+from .levels import Level, Operands, Parameters, bare, innermost, known_shape, rank_of
+from .reading import as_ndarray
+from .record import Record, kind_of
+
+NUMBERS = (bool, int, float)
+
+# The kinds of integer parameter that may be unknown.
+_OPEN_INTEGERS = ("length", "shape", "offset", "offsets")
+
+# A call as one elementwise pass: for small arrays, for large ones, and the cost of an element.
+Passes = tuple[object, object, int]
 
 
-class Blank(ArrayLike):
-    __slots__ = ()
+class Variable(Tracer):
+    """An abstract value: the shape, with None for an unknown length, and the dtype."""
 
-    @property
-    def _will_run(self) -> bool:
-        """Whether its ops are being kept, to run on data later."""
-        return False
+    __slots__ = ("dtype", "is_number", "shape")
 
-    def _apply(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        # A Tensor goes first, so that it is tracked, and then calls the op again on what it holds.
-        for leaf in trees.leaves_of([operands, parameters]):
-            if isinstance(leaf, Deferred) and not isinstance(leaf, Blank):
-                return leaf._apply(op, operands, parameters)
-        return self._answer(op, operands, parameters)
-
-    def _answer(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        raise NotImplementedError
-
-    def _refuse(self, action: str, advice: str = "") -> NoReturn:
-        raise NotImplementedError
-
-    def __len__(self) -> int:
-        if None in known_shape(self)[:1]:
-            self._refuse("len() or a loop over an axis of unknown length", "use x.shape[0]")
-        return super().__len__()
-
-    def __bool__(self) -> NoReturn:
-        self._refuse("Python's control flow (if, while, and, or, min, max)", "choose with zt.where")
-
-    def __index__(self) -> NoReturn:
-        self._refuse("use as a Python integer", "zt.zeros, zt.arange and zt.take accept it")
-
-    def __int__(self) -> NoReturn:
-        self._refuse("int()", "use zt.astype")
-
-    def __float__(self) -> NoReturn:
-        self._refuse("float()", "use ztensor's or NumPy's functions, not math's")
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        self._refuse("conversion to an ndarray", "use zt.stack in place of np.array")
-
-    def item(self) -> NoReturn:
-        """A TypeError, since there is no value to give."""
-        self._refuse(".item()")
-
-    def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> NoReturn:
-        self._refuse(f"{name}, which is not among ztensor's ops,")
+    def __init__(
+        self, shape: tuple[int | None, ...], dtype: np.dtype[Any], is_number: bool = False
+    ) -> None:
+        # A number is a bool, int or float of Python's, and so is weak in promotion.
+        self.shape, self.dtype, self.is_number = shape, dtype, is_number
 
 
-def known_shape(x: Any) -> tuple[int | None, ...]:
-    """The shape of an array of any kind, with None for a length that only the data will tell."""
-    shape = x.shape if hasattr(x, "shape") else np.shape(x)
-    return tuple(None if isinstance(length, Blank) else length for length in shape)
+def is_abstract(x: Any) -> bool:
+    return isinstance(innermost(x), Variable)
+
+
+def variable_like(x: Any) -> Variable:
+    return Variable(known_shape(x), x.dtype, getattr(innermost(x), "is_number", False))
+
+
+def sample_of(variable: Variable) -> Any:
+    """No op's shape or dtype depends on the value of a number, so any of its type will do."""
+    return variable.dtype.type(1).item() if variable.is_number else variable
+
+
+def infer(op: Any, /, *operands: Any, **parameters: Any) -> tuple[Any, Passes | None]:
+    """The result, in new variables, of a call on variables and constants.
+
+    With it comes the call as one elementwise pass, if it is that. Raises what the call would.
+    """
+    record = op._record
+    if record.infer:
+        found: tuple[Any, Passes | None] = record.infer(*operands, **parameters)
+        return found
+    # A number among the arrays has to stay weak in promotion.
+    samples = {
+        name: trees.replaced(Variable, sample_of, x) if kind_of(op, name) == "array" else x
+        for name, x in parameters.items()
+    }
+    operands = trees.replaced(Variable, sample_of, operands)
+    result, single, cost = _ztensor.infer(op, operands, samples, Variable)
+    # An op can give back its operand, and answers a small call on constants and numbers in full.
+    result = trees.replaced(Variable | np.ndarray, lambda y: Variable(y.shape, y.dtype), result)
+    is_one_pass = single is not None and isinstance(result, Variable)
+    return result, (single, single, cost) if is_one_pass else None
+
+
+def length_of(x: Any, /, *, axis: int) -> Any:
+    return x.shape[axis]
+
+
+def as_integer(x: Any, /) -> Any:
+    """An integer array of rank 0, on any device, as Python's."""
+    if isinstance(x, TensorBase) and isinstance(x._level, Inference):
+        return x if x._payload.is_number else x._level.number(as_integer, (x,), {}, int)
+    return operator.index(move(x, to="cpu"))
+
+
+class Inference(Level):
+    # Whether the calls are kept, to run on data later.
+    is_kept = False
+
+    def wrap(self, variable: Variable) -> Any:
+        x = wrap(variable, self)
+        return hooks.as_number(x) if variable.is_number else x
+
+    def shape_of(self, variable: Variable) -> tuple[Any, ...]:
+        return tuple(
+            self.length(variable, axis) if length is None else length
+            for axis, length in enumerate(variable.shape)
+        )
+
+    def length(self, variable: Variable, axis: int) -> Any:
+        return self.number(length_of, (), {}, int)
+
+    def number(self, function: Any, operands: Operands, parameters: Parameters, kind: type) -> Any:
+        """The result of a function that gives one of Python's numbers."""
+        return self.wrap(Variable((), np.dtype(kind), is_number=True))
+
+    def check_readable(self, x: Any, action: str, advice: str) -> NoReturn:
+        raise TypeError(f"{action} needs data, and a Spec has none")
+
+    def describe(self, x: Any) -> str:
+        return f"Tensor(Spec({known_shape(x)}, {x.dtype.name!r}))"
+
+    def variable_of(self, x: Any) -> Any:
+        return x._payload
+
+    def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        if record.infer is None and not isinstance(record.op, _ztensor.Op):
+            return self.trace_through(record, operands, parameters)
+        operands = tuple(
+            [*map(_as_operand, x)] if isinstance(x, list) else _as_operand(x) for x in operands
+        )
+        parameters = {name: _as_parameter(record, name, x) for name, x in parameters.items()}
+        parameters.pop("in_place", None)  # a Program decides that as it runs
+        if record.prepare:
+            parameters = record.prepare(*operands, **parameters)
+        return self.call(record, operands, parameters)
+
+    def trace_through(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        return trees.map_leaves(wrap, record.op.run(*map(bare, operands), **parameters))
+
+    def call(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        operands, parameters = trees.replaced(TensorBase, self.variable_of, (operands, parameters))
+        return trees.replaced(Variable, self.wrap, infer(record.op, *operands, **parameters)[0])
+
+
+def _as_operand(x: Any) -> Any:
+    """A traced value, a number, an array or None."""
+    x = bare(x)
+    is_clean = x is None or type(x) in NUMBERS or isinstance(x, Tracer | np.generic | DeviceArray)
+    return x if is_clean else as_ndarray(x, "program", "a constant")
+
+
+def _as_integer(label: str, x: Any) -> Any:
+    if rank_of(x) or x.dtype.kind not in "iu":
+        raise TypeError(f"{label} must be made of integers, not of {x!r}")
+    return as_integer(x)
+
+
+def _as_parameter(record: Record, name: str, value: Any) -> Any:
+    kind = kind_of(record.op, name)
+    value = trees.replaced(TensorBase, bare, value)
+    integer = functools.partial(_as_integer, f"{record.name}: {name}")
+    if kind in _OPEN_INTEGERS:
+        return trees.replaced(TensorBase, integer, value)
+    if kind == "key":
+        bounds = functools.partial(trees.replaced, TensorBase, integer)
+        return tuple(bounds(item) if isinstance(item, slice) else item for item in value)
+    if kind not in ("indices", "array"):
+        return value
+    array = _as_operand(value)
+    is_literal = isinstance(value, list | tuple | range)
+    return array.astype(np.int64) if is_literal and kind == "indices" and not array.size else array
+
+
+# The level of Specs. It lies below all others, as data does.
+SHAPES = Inference()

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -9,11 +10,11 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import _ztensor
-from .._composites import numpy_functions as _numpy_functions
-from .._primitives import indexing as _indexing
-from .._ztensor import Deferred
+from .._ztensor import Tracer, dispatch
 from . import labels
-from . import updates as _aliasing
+from .devices import move
+from .hooks import hooks
+from .levels import known_shape
 from .reading import is_unreadable, wants_the_call
 
 Operator = Callable[[Any, Any], Any]
@@ -31,7 +32,7 @@ def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
             )
         if wants_the_call(other):
             return NotImplemented
-        return self._apply(op, (other, self) if is_reflected else (self, other), {})
+        return dispatch(op, (other, self) if is_reflected else (self, other), {})
 
     return _ztensor.Operator(op, is_reflected, general)
 
@@ -77,22 +78,19 @@ def _spread(arguments: tuple[Any, ...]) -> Any:
     return arguments[0] if len(arguments) == 1 else arguments
 
 
-class ArrayLike(Deferred):
+class Array(Tracer):
+    """What Tensor and Spec share. A subclass has `shape` and `dtype`."""
+
     __slots__ = ()
     __pandas_priority__ = 5000  # above a DataFrame's, so that `series * tensor` is left to us
 
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        raise NotImplementedError
+    shape: tuple[Any, ...]
+    dtype: np.dtype[Any]
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self.shape)
+        return len(known_shape(self))
 
     @property
     def size(self) -> int:
@@ -131,44 +129,57 @@ class ArrayLike(Deferred):
         copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
         return copy  # type: ignore[no-any-return]
 
-    def _update(self, operator: Operator, other: Any) -> Any:
+    def _update(self, operate: Operator, other: Any) -> Any:
         """`y += x` is `y = y + x`."""
-        result = operator(self, other)
-        if result is not NotImplemented:
-            _aliasing.note_update(self)
-        return result
+        return operate(self, other)
+
+    def _read(self, action: str, advice: str = "") -> Any:
+        """The array inside, whatever derivative is being taken through it."""
+        raise NotImplementedError
 
     def __len__(self) -> int:
-        if not self.shape:
+        shape = known_shape(self)
+        if not shape:
             raise TypeError(f"a {type(self).__name__} of rank 0 has no length")
-        return int(self.shape[0])
+        if shape[0] is None:
+            self._read("len() or a loop over an axis of unknown length", "use x.shape[0]")
+        return int(shape[0])
+
+    def __bool__(self) -> bool:
+        action = "Python's control flow (if, while, and, or, min, max)"
+        return bool(self._on_host(action, "choose with zt.where"))
+
+    def __index__(self) -> int:
+        advice = "zt.zeros, zt.arange and zt.take accept it"
+        return operator.index(self._on_host("use as a Python integer", advice))
+
+    def __int__(self) -> int:
+        return int(self._on_host("int()", "use zt.astype").item())
+
+    def item(self) -> Any:
+        """The one element as a Python number, which carries no gradient."""
+        return self._on_host(".item()").item()
+
+    def _on_host(self, action: str, advice: str = "") -> Any:
+        return np.asarray(move(self._read(action, advice), to="cpu"))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_indexing.unstack_as_views(self, num=len(self)))
+        rows: list[Any] = hooks.rows(self, num=len(self))
+        return iter(rows)
 
     def __getitem__(self, key: Any) -> Any:
-        return _indexing.index(self, key)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        raise TypeError(
-            f"a {type(self).__name__} cannot be assigned into; build a new one with zt.where, "
-            "zt.stack, zt.concat or zt.segment_sum"
-        )
+        return hooks.index(self, key)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         for x in (*args, *kwargs.get("out", ())) if kwargs else args:
             if x is not self and type(x) not in _ORDINARY and wants_the_call(x):
                 return NotImplemented
-        return _numpy_functions.call_ufunc(self, ufunc, method, args, kwargs)
+        return hooks.array_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if any(map(is_unreadable, types)):
             return NotImplemented
-        return _numpy_functions.call_function(self, function, args, kwargs)
-
-    def _without_op(self, name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """Answers a NumPy or SciPy call that no op matches."""
-        raise TypeError(f"ztensor has no op for {name}")
+        return hooks.array_function(function, args, kwargs)
 
     __add__, __radd__ = _operator(zt.add), _reflected(zt.add)
     __sub__, __rsub__ = _operator(zt.subtract), _reflected(zt.subtract)

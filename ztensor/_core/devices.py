@@ -5,37 +5,32 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _ops as zt
-from .._ztensor import Deferred, DeviceArray, download, upload
+from .._ztensor import DeviceArray, download, upload
+from .levels import innermost
+from .record import primitive
 
 Device = Literal["cpu", "cuda"]
 
 
-def payload_of(x: Any) -> Any:
-    """What a Tensor holds, or else `x` itself, for the modules that Tensor is built on."""
-    return getattr(x, "_payload", x)
-
-
 def device_of(x: Any) -> Device:
-    """Where a Tensor, or what it holds, is."""
-    return "cuda" if type(payload_of(x)) is DeviceArray else "cpu"
+    return "cuda" if type(innermost(x)) is DeviceArray else "cpu"
 
 
-def move(x: Any, /, *, to: str) -> Any:
-    """`x` itself if it is on that device, else a dense copy there. It defers like an op."""
-    if to not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'cpu' or 'cuda', not {to!r}")
+@primitive()
+def transfer(x: Any, /, *, to: Device) -> Any:
     if to == device_of(x):
         return x
-    if isinstance(x, Deferred):
-        return x._apply(move, (x,), {"to": to})
     if to == "cpu":
         return download(x)
     x = np.asarray(x)
     return upload(x if x.flags.forc and x.flags.aligned and x.dtype.isnative else copy_of(x))
 
 
-def move_vjp(dout: Any, operands: Any, *_: Any) -> tuple[Any]:
-    return (move(dout, to=device_of(operands[0])),)
+def move(x: Any, /, *, to: str) -> Any:
+    """`x` itself if it is on that device, else a dense copy there."""
+    if to not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {to!r}")
+    return x if to == device_of(x) else transfer(x, to=to)
 
 
 def copy_of(data: Any, dtype: Any = None) -> Any:

@@ -21,6 +21,12 @@ class _Transforming(threading.local):
 
     depth = 0
 
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+
 
 transforming = _Transforming()
 

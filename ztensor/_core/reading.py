@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._ztensor import Deferred, has_strangers
+from .._ztensor import Tracer, has_strangers
 
 
 def is_masked_array(x: Any) -> bool:
@@ -26,7 +26,7 @@ def is_unreadable(kind: type) -> bool:
 def wants_the_call(x: Any) -> bool:
     """Whether x opts out of ufuncs, or overrides them and is no array to us (NEP 13)."""
     override = getattr(type(x), "__array_ufunc__", False)
-    if isinstance(x, Deferred) or override is False:
+    if isinstance(x, Tracer) or override is False:
         return False
     return override is None or is_unreadable(type(x))
 

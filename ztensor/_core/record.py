@@ -1,160 +1,187 @@
-"""How each op is differentiated: by its gradient kernel, and each kernel by second_order."""
+"""The op record: all that the transforms, the compiler and the docs know of one op."""
 
+import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import _ztensor
-from .._primitives import indexing as _indexing
-from .._primitives.weighted_logsumexp import weighted_gradient, weighted_logsumexp
-from . import devices as _devices
-from . import trees
-from .saving import add_gradient
-from .tracking import Vjp
+import numpy as np
 
-KERNELS: dict[str, Any] = {
-    **_ztensor.namespaces["ztensor.backward"],
-    "view": _indexing.embed,
-    "weighted_logsumexp": weighted_gradient,
-}
-OPS: dict[str, Any] = {
-    **_ztensor.namespaces["ztensor"],
-    **_ztensor.namespaces["ztensor.linalg"],
-    "view": _indexing.view,
-}
+from .._ztensor import dispatch, namespaces, tracers_in
 
-# Linear in their one operand, but for the constant that `empty=` puts in.
-LINEAR = frozenset(
-    """astype sum mean cumulative_sum segment_sum segment_mean unstack stack concat reshape
-    permute_dims moveaxis expand_dims squeeze broadcast_to flip roll tile tril triu take
-    take_along_axis diagonal trace view""".split()  # noqa: SIM905
-)
-# Their derivative is 0 over whole ranges of their operands' values.
-SELECTING = frozenset(
-    """where maximum minimum clip relu relu6 leaky_relu hardswish hardtanh hardsigmoid hardshrink
-    softshrink thresholded_relu sign floor ceil round trunc floor_divide max min segment_max
-    segment_min""".split()  # noqa: SIM905
-)
-_VIEWS = frozenset(
-    "reshape permute_dims moveaxis expand_dims squeeze broadcast_to flip diagonal view".split()  # noqa: SIM905
-)
-_CONSTANT = {"zeros_like", "ones_like", "full_like"}
-_TAKE_SEQUENCES = {"stack", "concat"}
-_GIVE_SEQUENCES = {"unstack", "slogdet"}
+Rule = Callable[..., Any]
 
 
-def is_elementwise(name: str) -> bool:
-    return "out=" in getattr(OPS.get(name), "__text_signature__", "")
+@dataclasses.dataclass(slots=True, eq=False, kw_only=True)
+class Record:
+    """Made by `define`. The op's name, parameters and shape rule come from its row in C."""
+
+    op: Any
+    name: str
+
+    # Derivatives. The rules take the operands, then any residuals, then the parameters by name.
+
+    # `zt.backward.<op>`, or a function that is called in the same way.
+    kernel: Any = None
+    # What the kernel's own record cannot take from this one, if the kernel is written in Python.
+    kernel_fields: dict[str, Any] | None = None
+    # The kernel, or vjp(dout, wanted, ...), which gives a gradient or None for each position in
+    # `wanted`. None if the result does not vary with the operands' values.
+    vjp: Rule | None = None
+    # jvp(tangents, ...) gives the result's tangent. `tangents` has those that move, by position.
+    jvp: Rule | None = None
+    # Of an elementwise op, by pair of positions. A pair that is missing has zero.
+    second_derivatives: dict[tuple[int, int], Rule] | None = None
+    is_piecewise_linear: bool = False
+    # Whether the vjp is the user's, and so need not be linear in dout.
+    prefers_reverse: bool = False
+
+    # What a tape saves.
+
+    # What a tape calls for `op`: it gives the result and a tuple of residuals, such as the result.
+    forward: Rule | None = None
+    # ignores(i, wanted): whether those derivatives need only the shape and dtype of operand i.
+    ignores: Callable[[int, Sequence[int]], bool] | None = None
+    # A vjp that is slower to call but spares memory, for large operands.
+    vjp_if_large: Rule | None = None
+    # accumulate(total, dout, **parameters) adds the gradient to `total` without making it whole.
+    accumulate: Rule | None = None
+    # Whether the op and its rules take `in_place=True` as leave to overwrite their first array.
+    overwrites: bool = False
+
+    # Batching: batch(level, op, ...), and the same for the kernel. Without a rule of its own, the
+    # kernel is batched by differentiating the batched op.
+
+    batch: Rule | None = None
+    batch_kernel: Rule | None = None
+
+    # Zero times infinity: see _transforms/singularities.py.
+
+    # mask(live, i, call): which elements of operand i the live elements of the result depend on.
+    mask: Rule | None = None
+    # Whether the operands' values decide that, as in `relu`.
+    selects: bool = False
+    # What to tell the user, if the derivative can be infinite at finite operands.
+    advice: str = ""
+    # Where in its result the op is at the tip of a cone.
+    tip: Rule | None = None
+
+    # Views.
+
+    # aliases(x, **parameters): whether NumPy would give a view of x.
+    aliases: Rule | None = None
+    # inverse(x, **parameters): the view op and parameters that lead from the view back to x.
+    inverse: Rule | None = None
+
+    # Structure.
+
+    # The position of the operand that is a list of arrays, if one is.
+    sequence_operand: int | None = None
+    gives_sequence: bool = False
+    is_elementwise: bool = False
+    # For a gradient kernel: the record of its op.
+    primal: "Record | None" = None
+    # Whether the op is written in other ops, whose rules then serve.
+    is_composite: bool = False
+    # Whether a call gives one array and leaves a plain node, which the extension can see to.
+    is_plain: bool = False
+    # Restates a call in other ops, if a parameter of the kind "array" has a gradient or a batch.
+    with_array_as_operand: Rule | None = None
+
+    # Tracing.
+
+    # The op's name in a pickled Program. Once released, it keeps its meaning.
+    key: str = ""
+    # The shape rule of an op that is written in Python. One without it is traced through.
+    infer: Rule | None = None
+    # Rewrites the parameters of a call that is being traced.
+    prepare: Rule | None = None
+    # How a Program's listing shows it: show(writer, *operands, **parameters).
+    show: Rule | None = None
+    # Whether it gives its first operand as it is, so that a Program need not run it.
+    is_identity: bool = False
+    # Whether a Program runs it only after a kernel has met an infinite derivative.
+    is_check: bool = False
+    # Whether, in a fusion group, it spreads a value over its operand's shape.
+    fills: bool = False
+
+    # Docs and other names.
+
+    # The gradient in ztensor's ops, before any sum over broadcast axes. The tests evaluate it.
+    formula: str = ""
+    note: str = ""
+    # Examples for the docstrings of the op and of its kernel. The tests run them.
+    example: str = ""
+    kernel_example: str = ""
+    # NumPy's ufuncs and functions that mean the same, and the names of scipy.special's.
+    numpy: tuple[Any, ...] = ()
+    scipy: tuple[str, ...] = ()
 
 
-def _ignores_all(i: int, wanted: Sequence[int]) -> bool:
+RECORDS: list[Record] = []
+
+
+class Primitive:
+    """An op written in Python. Like one in C, it hands a call that holds tracers to their level."""
+
+    def __init__(self, run: Rule, **kinds: str) -> None:
+        functools.update_wrapper(self, run, updated=())
+        self.run, self._kinds = run, kinds
+
+    __name__: str
+    _record: Record
+
+    def __call__(self, /, *operands: Any, **parameters: Any) -> Any:
+        if tracers_in(operands, parameters):
+            return dispatch(self, operands, parameters)
+        return self.run(*operands, **parameters)
+
+
+def primitive(**kinds: str) -> Callable[[Rule], Primitive]:
+    """Takes the kind of each parameter that may hold a tracer: see csrc/python/signature.h."""
+    return lambda run: Primitive(run, **kinds)
+
+
+def kind_of(op: Any, parameter: str) -> str:
+    kind: str = getattr(op, "_kinds", {}).get(parameter, "any")
+    return kind
+
+
+def ignores_all(i: int, wanted: Sequence[int]) -> bool:
     return True
 
 
-def _ignores_itself(i: int, wanted: Sequence[int]) -> bool:
-    return len(wanted) == 1 and wanted[0] == i
+def attach(op: Any, **fields: Any) -> Record:
+    """Gives an op its record, without listing it. That suits one that a user has made."""
+    record = op._record = Record(op=op, **{"name": op.__name__} | fields)
+    is_special = record.gives_sequence or record.forward or record.overwrites or record.primal
+    record.is_plain = bool(record.key) and record.sequence_operand is None and not is_special
+    return record
 
 
-_IGNORES: dict[str, Callable[[int, Sequence[int]], bool]] = {
-    **dict.fromkeys([*LINEAR, "add", "subtract", "negative"], _ignores_all),
-    **dict.fromkeys(["multiply", "matmul", "tensordot"], _ignores_itself),
-    "divide": lambda i, wanted: i == 0 and 1 not in wanted,
-    "where": lambda i, wanted: i > 0,
-}
+def _extend_doc(op: Any, *paragraphs: str) -> None:
+    for text in filter(None, paragraphs):
+        op.__doc__ += "\n\n" + text
 
 
-class Rule(NamedTuple):
-    # None if the result does not vary with the operands' values.
-    vjp: Vjp | None
-    # Whether the gradients in `wanted` need no more of operand i than its shape and dtype.
-    ignores: Callable[[int, Sequence[int]], bool] | None = None
-    takes_sequences: bool = False
-    is_kernel: bool = False
-    # Whether a tracked operand gives one floating array, unless `dtype=` says otherwise.
-    is_plain: bool = False
-    # A slower vjp that spares memory, for large operands.
-    frugal_vjp: Vjp | None = None
-    name: str = ""
-    is_view: bool = False
-    # Whether its operands' values decide which of their elements are live.
-    selects: bool = False
-    is_flattened: bool = False
-    # Of a kernel that a pass called: gives the mask of the live elements of that pass's dout.
-    live_dout: Callable[[], Any] | None = None
+def define(op: Any, **fields: Any) -> Record:
+    """Makes and lists the record of one of ztensor's ops, and completes its docstrings.
 
-    def flattened(self, layout: list[Any]) -> "Rule":
-        """The rule for the same op with the pieces of its sequences as separate operands."""
-        owners = [i for i, part in enumerate(layout) for _ in trees.leaves_of(part)]
-
-        def flat_vjp(dout: Any, leaves: Any, parameters: Any, wanted: Sequence[int]) -> list[Any]:
-            groups = tuple(sorted({owners[k] for k in wanted}))
-            operands = tuple(trees.with_leaves(layout, leaves))
-            found = _ztensor.gradients_of(self.vjp, dout, operands, parameters, groups)
-            flat: dict[int, Any] = {}
-            for i, gradient in zip(groups, found, strict=True):
-                if gradient is not None:
-                    parts = trees.leaves_along(layout[i], gradient, "a gradient")
-                    flat.update(enumerate(parts, owners.index(i)))
-            return [flat.get(k) for k in wanted]
-
-        return self._replace(vjp=flat_vjp, takes_sequences=False, is_flattened=True)
-
-
-def _view_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
-    return (_indexing.embed(dout, *operands, **parameters),)
-
-
-def _weighted_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> list[Any]:
-    return [weighted_gradient(dout, *operands, **parameters, wrt=i) for i in wanted]
-
-
-def _add_vjp(dout: Any, operands: Any, parameters: Any, wanted: Sequence[int]) -> Sequence[Any]:
-    return [add_gradient(dout, *operands, wrt=i) for i in wanted]
-
-
-def _missing(name: str, *_: Any) -> Sequence[Any]:
-    raise NotImplementedError(f"ztensor has no derivative of {name.lstrip('_')}")
-
-
-def _kernel_vjp(name: str, *arguments: Any) -> Sequence[Any]:
-    from .._transforms import (
-        kernel_rules as second_order,  # which is written in terms of everything here
-    )
-
-    return second_order.vjp_of_kernel(name, *arguments)
-
-
-def _rule_of_op(name: str) -> Rule:
-    if name in _CONSTANT:
-        return Rule(None)
-    if name not in KERNELS:
-        return Rule(functools.partial(_missing, name))
-    return Rule(
-        _view_vjp if name == "view" else KERNELS[name],
-        _IGNORES.get(name),
-        takes_sequences=name in _TAKE_SEQUENCES,
-        is_plain=name not in {*_TAKE_SEQUENCES, *_GIVE_SEQUENCES, "view"},
-        frugal_vjp=_add_vjp if name == "add" else None,
-        name=name,
-        is_view=name in _VIEWS,
-        selects=name in SELECTING,
-    )
-
-
-def _rule_of_kernel(name: str) -> Rule:
-    takes_sequences = name in _TAKE_SEQUENCES | _GIVE_SEQUENCES
-    vjp = functools.partial(_kernel_vjp, name)
-    return Rule(vjp, None, takes_sequences, is_kernel=True, name=name, selects=True)
-
-
-# An alias is the same object as its op, so each goes by its own name.
-RULES: dict[Any, Rule] = {
-    _devices.move: Rule(_devices.move_vjp, _ignores_all, name="move"),
-    weighted_logsumexp: Rule(_weighted_vjp, name="weighted_logsumexp"),
-    **{op: _rule_of_op(op.__name__) for op in OPS.values()},
-    **{
-        KERNELS[op.__name__]: _rule_of_kernel(op.__name__)
-        for op in OPS.values()
-        if op.__name__ in KERNELS
-    },
-}
+    An op from the extension gets its kernel, which is also its vjp unless one is given. A NumPy
+    ufunc of the op's own name needs no mention.
+    """
+    name = op.__name__
+    if namespaces.get(op.__module__, {}).get(name) is op:
+        fields["key"] = f"{op.__module__}.{name}".removeprefix("ztensor.")
+        if op.__module__ != "ztensor.backward":
+            fields["kernel"] = namespaces["ztensor.backward"].get(name)
+            fields.setdefault("vjp", fields["kernel"])
+            if isinstance(ufunc := vars(np).get(name), np.ufunc):
+                fields["numpy"] = (ufunc, *fields.get("numpy", ()))
+    record = attach(op, **fields)
+    RECORDS.append(record)
+    _extend_doc(op, inspect.cleandoc(record.example))
+    formula = record.formula and "    " + record.formula.replace("; ", "\n    ")
+    _extend_doc(record.kernel, formula, record.note, inspect.cleandoc(record.kernel_example))
+    return record

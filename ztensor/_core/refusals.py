@@ -56,7 +56,10 @@ def refused_call(action: str, advice: str) -> tuple[str, str]:
             what = f"{expression}()" if is_call else f"`{expression}`" if expression else "a call"
             return f"{what} of {prefix}", remedy
     if expression == "[]=":
-        return "`array[key] = tensor`", "build the array with zt.where, zt.stack or zt.concat"
+        return (
+            "`array[key] = tensor`",
+            "assign into zt.tensor(array) or zt.zeros_like(tensor), or use zt.where",
+        )
     if expression == "[]" and "ndarray" in action:
         return "`array[tensor]`", "write zt.take(array, tensor, axis=0)"
     if is_call and expression.endswith(".dot"):

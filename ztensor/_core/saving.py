@@ -1,34 +1,93 @@
-"""Two ways to spare memory in the gradients of large arrays.
+"""What a tape or a trace keeps of the arrays that it is shown."""
 
-Each can change the sign of a zero or the axis order of a gradient. So where a length is unknown
-they become steps of the Program, which then decides as the eager call does.
-"""
-
+import ctypes
+import mmap
+import weakref
+from collections.abc import MutableSequence, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
-from .. import backward
-from .._ztensor import Deferred, worth_a_stand_in
-from .abstract import Blank, known_shape
-from .devices import device_of
+from .._ztensor import DeviceArray, TensorBase, Tracer, worth_a_placeholder
+from . import trees
+from .levels import bare
+from .reading import as_ndarray
+from .record import Record, Rule, primitive
+
+# What NumPy reads as an array although it does not say that it is one.
+_BUFFERS = (MutableSequence, memoryview, ctypes.Array)
+# What needs no copy, whether or not it looks like an array.
+_IMMUTABLE = (int, float, np.generic, type, Tracer, DeviceArray)
+
+# The copies that something still holds, by the place in memory from which each was made.
+_copies: weakref.WeakValueDictionary[Any, np.ndarray[Any, Any]] = weakref.WeakValueDictionary()
 
 
-def stand_in(data: Any, /) -> Any:
+def _is_read_only(array: np.ndarray[Any, Any]) -> bool:
+    """Whether the memory's owner is, and each view between it and this one."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        if owner.flags.writeable:
+            return False
+        owner = owner.base
+    return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
+
+
+def _shared_copy(array: np.ndarray[Any, Any], shared_from: float) -> np.ndarray[Any, Any]:
+    """An array that is used again is copied again only if its bits have changed meanwhile."""
+    can_compare = array.size >= shared_from and array.itemsize <= 8 and not array.dtype.hasobject
+    place = can_compare and (array.ctypes.data, array.shape, array.strides, array.dtype)
+    copy = _copies.get(place) if place else None
+    bits = f"u{array.itemsize}"
+    if copy is None or not zt.all(zt.equal(copy.view(bits), array.view(bits))):
+        copy = np.array(array)
+        copy.flags.writeable = False
+        if place and array.dtype.kind in "biufcV":
+            _copies[place] = copy
+    return copy
+
+
+def frozen(value: Any, shared_from: float = 32) -> Any:
+    """`value` as the caller cannot change it afterwards.
+
+    An array of at least `shared_from` elements may get the copy that it got before.
+    """
+    if isinstance(value, TensorBase):
+        return bare(value)
+    if isinstance(value, _IMMUTABLE):
+        return value
+    if isinstance(value, list | tuple | dict):
+        return trees.map_leaves(frozen, value)
+    is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    if not (is_array or isinstance(value, _BUFFERS)):
+        return value
+    array = as_ndarray(value, "ztensor", "a parameter")
+    if isinstance(value, np.ndarray) and _is_read_only(array):
+        return array
+    if 0 not in array.strides:
+        return _shared_copy(array, shared_from)
+    # What a broadcast repeats is copied once.
+    once = tuple(slice(None if stride else 1) for stride in array.strides)
+    return np.broadcast_to(_shared_copy(array[once], shared_from), array.shape)
+
+
+@primitive()
+def placeholder(x: Any, /) -> Any:
     """Something of the same shape and dtype that holds on to little memory."""
-    if isinstance(data, Blank):
-        return data._apply(stand_in, (data,), {})
-    if isinstance(data, Deferred) or getattr(data, "size", 0) < worth_a_stand_in:
-        return data
-    return zt.broadcast_to(zt.zeros_like(data, shape=()), data.shape)
+    if getattr(x, "size", 0) < worth_a_placeholder:
+        return x
+    return zt.broadcast_to(zt.zeros_like(x, shape=()), x.shape)
 
 
-def add_gradient(dout: Any, x: Any, y: Any, /, *, wrt: int) -> Any:
-    """`backward.add`, which passes dout on as it is where that needs no sum or cast."""
-    operand, deferred = (x, y)[wrt], [z for z in (dout, x, y) if isinstance(z, Deferred)]
-    if deferred and all(isinstance(z, Blank) for z in deferred):
-        return deferred[0]._apply(add_gradient, (dout, x, y), {"wrt": wrt})
-    shape = known_shape(dout) if deferred else dout.shape
-    fits = None not in shape and known_shape(operand) == shape and operand.dtype == dout.dtype
-    if fits and (dout.size >= worth_a_stand_in or device_of(dout) == "cuda"):
-        return dout
-    return backward.add(dout, x, y, wrt=wrt)
+def save(
+    record: Record, operands: Sequence[Any], values: Sequence[Any], wanted: Sequence[int]
+) -> tuple[Rule | None, tuple[Any, ...]]:
+    """A node's vjp and what it keeps of `values`, which is what the operands hold."""
+
+    def kept(i: int, value: Any) -> Any:
+        if record.ignores and record.ignores(i, wanted):
+            return bare(placeholder(value))
+        return frozen(value) if value is operands[i] else value
+
+    return record.vjp_if_large or record.vjp, tuple(map(kept, range(len(values)), values))

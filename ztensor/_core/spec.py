@@ -9,17 +9,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _ops as zt
-from .._compiler.graph import Slot, replaced
-from .._compiler.tracing import Number, Tape, Traced
-from .._primitives import indexing as _indexing
-from .._transforms.reverse import data_of, is_tracked
-from .._ztensor import check_abstract
+from .._ztensor import TensorBase, check_abstract, tracers_in
 from . import trees
-from .abstract import Blank, known_shape
-from .saving import stand_in
+from .abstract import SHAPES, Variable
+from .array import Array
+from .hooks import hooks
+from .levels import bare, known_shape
 
 
-class Spec(Blank):
+class Spec(Array):
     """The shape and dtype of an array, with None for a length that is unknown.
 
     An op given a Spec gives Specs, or raises what it would for the arrays. Unknown is not zero: it
@@ -44,17 +42,17 @@ class Spec(Blank):
         self._dtype: np.dtype[Any] = np.dtype(zt.zeros(0, dtype=dtype).dtype if is_named else dtype)
         if any(isinstance(length, int | np.integer) and length < 0 for length in lengths):
             raise ValueError(f"Spec: {lengths} has a negative length; an unknown one is None")
-        check_abstract(Slot(lengths, self._dtype))
+        check_abstract(Variable(lengths, self._dtype))
         self._dtype = self._dtype if self._dtype.isnative else self._dtype.newbyteorder()
         self._shape = tuple(None if n is None else operator.index(n) for n in lengths)
 
     @property
-    def shape(self) -> tuple[int | None, ...]:
+    def shape(self) -> tuple[int | None, ...]:  # type: ignore[override]
         """The length of each axis, or None where that is unknown."""
         return self._shape
 
     @property
-    def dtype(self) -> np.dtype[Any]:
+    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         """In native byte order."""
         return self._dtype
 
@@ -79,38 +77,46 @@ class Spec(Blank):
     def __reduce__(self) -> tuple[Any, ...]:
         return Spec, (self.shape, self.dtype)
 
-    def _update(self, operator: Any, other: Any) -> Any:
-        return operator(self, other)
+    def _read(self, action: str, advice: str = "") -> NoReturn:
+        SHAPES.check_readable(self, action, advice)
 
-    def _refuse(self, action: str, advice: str = "") -> NoReturn:
-        raise TypeError(f"{action} needs data, and a Spec has none")
+    def __float__(self) -> NoReturn:
+        self._read("float()")
 
-    def _answer(self, op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        return self if op is stand_in else describe(op, *operands, **parameters)
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        self._read("conversion to an ndarray")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError("a Spec cannot be assigned into")
 
     # These take several ops, and pass lengths from one to the next.
 
     def __getitem__(self, key: Any) -> Any:
-        return describe(_indexing.index, self, trees.map_leaves(data_of, key))
+        return describe(hooks.index, self, key)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if any(map(is_tracked, trees.leaves_of([args, kwargs]))):
-            return super().__array_function__(function, types, args, kwargs)
-        args, kwargs = trees.map_leaves(data_of, (args, kwargs))
         return describe(function, *args, **kwargs)
 
 
+def as_abstract(x: Any) -> Any:
+    """A Spec as a Tensor without data, whose unknown lengths can be computed with."""
+    return SHAPES.wrap(Variable(x.shape, x.dtype)) if isinstance(x, Spec) else x
+
+
+def as_spec(y: Any) -> Any:
+    """The way back. An unknown number becomes None."""
+    if isinstance(y, TensorBase) and y._level is not SHAPES and y._level is not None:
+        return y
+    is_number = isinstance(y, TensorBase) and getattr(y._payload, "is_number", False)
+    return None if is_number else Spec(known_shape(y), y.dtype)
+
+
 def describe(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The result of a call with Specs among its arguments, from a trace that is then dropped."""
-
-    def traced(x: Blank) -> Traced:
-        if not isinstance(x, Spec):
-            raise TypeError(f"a Spec has no data, so it cannot be combined with {x!r}")
-        return Traced(tape, Slot(x.shape, x.dtype))
-
-    def described(y: Any) -> Spec | None:
-        return None if isinstance(y, Number) else Spec(known_shape(y), y.dtype)
-
-    with Tape(is_kept=False) as tape:
-        args, kwargs = replaced(Blank, traced, (args, kwargs))
-        return replaced(Traced | np.ndarray | np.generic, described, function(*args, **kwargs))
+    """The result of a call with Specs among its arguments: Specs, unless a transform is at work."""
+    is_followed = any(isinstance(bare(x), TensorBase) for x in tracers_in(args, kwargs))
+    args, kwargs = trees.replaced(Spec, as_abstract, (args, kwargs))
+    result = function(*args, **kwargs)
+    if is_followed:
+        return result
+    arrays = TensorBase | np.ndarray | np.generic
+    return trees.map_leaves(lambda y: as_spec(y) if isinstance(y, arrays) else y, result)

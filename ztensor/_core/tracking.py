@@ -1,19 +1,15 @@
-"""The graph that tracked Tensors leave behind them. Its types are in csrc/python/graph.h."""
+"""Whether this thread's ops are tracked, and the ways to leave a value out of a derivative."""
 
 import functools
 import inspect
 import types
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from typing import Any
 
-from .._ztensor import Scope, is_tracking, set_tracking
-
-# The scope of Tensors made with requires_grad=True: the oldest, and never closed.
-FOREVER = Scope()
-
-# An op's gradient kernel, or vjp(dout, operands, parameters, wanted), which gives the gradient of
-# each operand in `wanted`. None is a gradient known to be zero.
-Vjp = Callable[..., Sequence[Any]]
+from .._ztensor import TensorBase, is_tracking, set_tracking, wrap
+from . import trees
+from .levels import bare, is_tracked
+from .record import primitive
 
 
 class tracking:
@@ -88,3 +84,24 @@ def no_grad() -> _NoGrad:
     A decorated generator or coroutine is untracked each time that it runs, and its caller is not.
     """
     return _NoGrad(False)
+
+
+@primitive()
+def constant(x: Any, /) -> Any:
+    """x, through which no derivative passes. A trace keeps the call, for a later derivative."""
+    return x
+
+
+def untracked(x: Any) -> Any:
+    """x without the tapes that follow it now, for a use in which its derivative would be zero."""
+    x = bare(x)
+    return bare(constant(x)) if is_tracked(x) else x
+
+
+def stop_gradient(x: Any) -> Any:
+    """`x` as a constant to every derivative. It may be an array, empty or not, or a tree of them.
+
+    >>> float(zt.grad(lambda x: x * zt.stop_gradient(x))(3.0))
+    3.0
+    """
+    return trees.map_leaves(lambda y: wrap(constant(y)) if isinstance(y, TensorBase) else y, x)

@@ -1,105 +1,135 @@
 """Warns when `y += x`, which rebinds y here, would in NumPy have changed something that is read.
 
-Each array knows the array that it is a view of (`_view_of`: that array, the op and its parameters)
-and the first one in that chain (`_base`). An update marks elements of the base, in its `_updates`:
+An update marks elements of the root of y's family (see `views.py`), in the family's `updates`:
 
-    row = y[0]      # row._base is y
+    row = y[0]
     row += 1        # marks y[0]; the name `row` now holds a new array
     y[1].sum()      # reads no marked element
     y.sum()         # warns
+
+`y[0] += 1` assigns the new array back at once, which takes the mark off.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._ztensor import Deferred
+from .. import _ops as zt
+from .._ztensor import TensorBase, tracers_in
 from .diagnostics import transforming, warn
+from .levels import known_shape, layers_of
+from .tape import FOREVER
+from .views import path_to
 
-ViewOf = tuple[Any, Any, dict[str, Any]]
-
-
-def base_of(x: Any) -> Any:
-    return x if x._base is None else x._base
-
-
-def link(view: Any, view_of: ViewOf) -> None:
-    """Notes that NumPy would give `view` without a copy, unless it is a scalar."""
-    if view.ndim and not view_of[2].get("copy"):
-        view._base, view._view_of = base_of(view_of[0]), view_of
+# The view ops, each with its parameters, that lead from a root to a part of it.
+Steps = list[tuple[Any, dict[str, Any]]]
 
 
-def _is_known(value: Any) -> bool:
-    if isinstance(value, slice):
-        value = (value.start, value.stop, value.step)
-    if isinstance(value, list | tuple):
-        return all(map(_is_known, value))
-    return not isinstance(value, Deferred)
+def steps_to(x: Any, *further: tuple[Any, dict[str, Any]]) -> Steps:
+    steps = [(op, parameters) for _, op, parameters, _ in path_to(x)[1]] + [*further]
+    return [
+        (op, {name: value for name, value in parameters.items() if name != "copy"})
+        for op, parameters in steps
+        if op is not zt.astype
+    ]
+
+
+def _are_same(a: Any, b: Any) -> bool:
+    """`==`, which a traced number would refuse."""
+    if type(a) is not type(b) or a is b:
+        return a is b
+    if isinstance(a, slice):
+        return _are_same((a.start, a.stop, a.step), (b.start, b.stop, b.step))
+    if isinstance(a, dict):
+        return _are_same([*a.items()], [*b.items()])
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(map(_are_same, a, b))
+    if isinstance(a, TensorBase):
+        return a._payload is b._payload
+    return isinstance(a, int | str | range) and a == b
 
 
 class _Updates:
-    """The elements of a base that have been updated. Where a length is unknown, all count."""
+    """The elements of a root that have been updated. Where a length is unknown, all count."""
 
-    def __init__(self, is_whole: bool = False) -> None:
-        self._is_whole = is_whole
+    def __init__(self, shape: tuple[Any, ...]) -> None:
+        self._shape, self._is_whole = shape, False
         self._positions: Any = None
         self._is_marked: Any = None
+        # The latest update and the id of its result. It is marked only once something asks.
+        self.pending: tuple[Steps, int] | None = None
 
-    def _positions_in(self, view_of: ViewOf | None) -> Any:
-        """The place in the base of each element of a view, or None for all of the base."""
-        steps = []
-        while view_of is not None:
-            base, op, parameters = view_of
-            steps.append((op, {name: x for name, x in parameters.items() if name != "copy"}))
-            view_of = base._view_of
-        if not (steps and _is_known([base.shape, *([*p.values()] for _, p in steps)])):
+    @property
+    def has_marks(self) -> bool:
+        return self._is_whole or self._is_marked is not None
+
+    def _positions_in(self, steps: Steps) -> Any:
+        """The place in the root of each element of a view, or None for all of the root."""
+        if not steps or None in self._shape or tracers_in(steps):
             return None
         if self._positions is None:
-            self._positions = np.arange(base.size).reshape(base.shape)
-            self._is_marked = np.zeros(base.size, bool)
+            self._positions = np.arange(np.prod(self._shape, dtype=int)).reshape(self._shape)
         positions = self._positions
-        for op, parameters in reversed(steps):
+        for op, parameters in steps:
             positions = op(positions, **parameters)
         return positions
 
-    def mark(self, view_of: ViewOf | None) -> None:
-        positions = self._positions_in(view_of)
-        if positions is None:
-            self._is_whole = True
-        else:
-            self._is_marked[positions] = True
+    def mark_pending(self) -> None:
+        if self.pending and not self._is_whole:
+            positions = self._positions_in(self.pending[0])
+            if positions is None:
+                self._is_whole = True
+            else:
+                if self._is_marked is None:
+                    self._is_marked = np.zeros(self._positions.size, bool)
+                self._is_marked[positions] = True
+        self.pending = None
 
-    def meet(self, view_of: ViewOf | None) -> bool:
-        if self._is_whole:
-            return True
-        positions = self._positions_in(view_of)
+    def meet(self, steps: Steps) -> bool:
+        self.mark_pending()
+        if self._is_whole or self._is_marked is None:
+            return self._is_whole
+        positions = self._positions_in(steps)
         return bool(self._is_marked[... if positions is None else positions].any())
 
 
-_ALL = _Updates(is_whole=True)
+def _is_transformed(x: Any) -> bool:
+    """A transform's function may hand its Tensors to another thread."""
+    levels = (layer._level for layer in layers_of(x))
+    return bool(transforming.depth) or any(y.is_open and y.order > FOREVER.order for y in levels)
 
 
-def note_update(x: Any) -> None:
-    """NumPy would have written into x. A scalar is rebound there too."""
-    if not (transforming.depth and x.shape):
+def note_update(x: Any, result: Any) -> None:
+    """NumPy would have written `result` into x. A scalar is rebound there too."""
+    if not ((x._link or known_shape(x)) and _is_transformed(x)):
         return
-    if x._base is None:
-        x._updates = _ALL
-    elif x._base._updates is not _ALL:
-        x._base._updates = x._base._updates or _Updates()
-        x._base._updates.mark(x._view_of)
+    family = x._own_family()
+    if family.updates is None:
+        family.updates = _Updates(known_shape(path_to(x)[0]))
+    family.updates.mark_pending()
+    family.updates.pending = steps_to(x), id(result)
 
 
-def _is_empty(x: Any) -> bool:
-    return any(type(length) is int and length == 0 for length in x.shape)
+def settle_update(x: Any, places: Sequence[Steps], value: Any) -> bool:
+    """Takes the mark off if `value` is the latest update's result, going back to its place."""
+    updates = x._family and x._family.updates
+    if not (updates and updates.pending and updates.pending[1] == id(value)):
+        return False
+    if not any(_are_same(updates.pending[0], steps) for steps in places):
+        return False
+    updates.pending = None
+    if not updates.has_marks:
+        x._family.updates = None
+    return True
 
 
-def check_read(x: Any, part: ViewOf | None = None) -> None:
-    """Warns if NumPy would read updated values in x, or in that part of it."""
-    updates = base_of(x)._updates if hasattr(x, "_updates") else None
-    if updates is not None and not _is_empty(x) and updates.meet(part or x._view_of):
+def check_read(x: Any, *further: tuple[Any, dict[str, Any]]) -> None:
+    """Warns if NumPy would read updated values in x, or in the part that these view ops give."""
+    updates = isinstance(x, TensorBase) and x._family and x._family.updates
+    if updates and 0 not in known_shape(x) and updates.meet(steps_to(x, *further)):
         warn(
             "an array is read after `+=` or a like operator was applied to another name or view of "
-            "it. NumPy would see that update, but here `y += x` means `y = y + x`; return the new "
-            "value and use it, or update a copy if the old one is meant"
+            "it. NumPy would see that update, but here `y += x` means `y = y + x`; write "
+            "`y[...] += x` to update it in place, or update a copy if the old one is meant"
         )

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.devices import copy_of, device_of, move
+from .._core.devices import Device, copy_of, device_of, move
 from .._core.reading import check_readable
-from .._ztensor import borrow, hand_over, lend
+from .._core.tensor import DLPACK_DEVICES, Tensor
+from .._ztensor import borrow, hand_over, lend, wrap
 
-DEVICES = {"cpu": (1, 0), "cuda": (2, 0)}
 CUDA_TYPES = (2, 13)  # device memory and managed memory
 
 # The protocol's numbers for the stream that ztensor works in, and for "do not synchronise".
@@ -47,7 +47,7 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> Any:
-    wanted = (name for name, pair in DEVICES.items() if pair == dl_device)
+    wanted = (name for name, pair in DLPACK_DEVICES.items() if pair == dl_device)
     device = device_of(data) if dl_device is None else next(wanted, None)
     if device is None:
         raise BufferError(f"__dlpack__: cannot export to the device {dl_device}")
@@ -69,7 +69,7 @@ class NotAnArrayError(TypeError, AttributeError):
     """The array API standard asks for an AttributeError."""
 
 
-def data_from(x: Any, device: str | None, copy: bool | None) -> Any:
+def _data_from(x: Any, device: str | None, copy: bool | None) -> Any:
     if not (hasattr(x, "__dlpack__") and hasattr(x, "__dlpack_device__")):
         raise NotAnArrayError(
             f"from_dlpack: x must have __dlpack__ and __dlpack_device__, and "
@@ -79,7 +79,7 @@ def data_from(x: Any, device: str | None, copy: bool | None) -> Any:
     is_on_cuda = x.__dlpack_device__()[0] in CUDA_TYPES
     own_stream = {"stream": LEGACY_STREAM} if is_on_cuda else {}
     # Every producer can deliver to the CPU. One without CUDA cannot deliver there, so we upload.
-    options = {"dl_device": DEVICES["cpu"]} if device == "cpu" else own_stream
+    options = {"dl_device": DLPACK_DEVICES["cpu"]} if device == "cpu" else own_stream
     try:
         data = borrow(x.__dlpack__(**options, max_version=(1, 0), copy=copy))
     except TypeError:  # which is how the protocol tells a producer from before version 1
@@ -88,3 +88,12 @@ def data_from(x: Any, device: str | None, copy: bool | None) -> Any:
     if device not in (None, device_of(data)) and copy is False:
         raise BufferError(f"from_dlpack: x is on {device_of(data)}, and copy is False")
     return data if device is None else move(data, to=device)
+
+
+def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
+    """A Tensor over the memory of a PyTorch, CuPy, JAX or NumPy array, which may be empty.
+
+    A Tensor's values must not change, so pass `copy=True` if `x` will be written to while they, or
+    a gradient that depends on them, are needed. Another `device` than that of `x` takes a copy.
+    """
+    return wrap(_data_from(x, device, copy))  # type: ignore[no-any-return]

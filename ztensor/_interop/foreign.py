@@ -9,7 +9,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core import trees
 from .._core.reading import as_ndarray, check_readable, is_frame, is_masked_array
-from .ufunc_adapters import Companion, has_override, is_constant
+from .ufunc_adapters import UfuncAdapter, has_override, is_constant
 
 
 @functools.cache
@@ -20,7 +20,7 @@ def _names_in(op: Any) -> tuple[str, ...]:
 def _is_elementwise(op: Any, operand_count: int) -> bool:
     """The gradient of an op on several operands is not: it sums over their broadcast axes."""
     is_summed = op.__module__ == "ztensor.backward" and operand_count > 2
-    return op is zt.astype or ("out" in _names_in(op) and not is_summed)
+    return op is zt.astype or (op._is_elementwise and not is_summed)
 
 
 def _is_foreign(x: Any) -> bool:
@@ -48,7 +48,7 @@ def _with_frames_read(op: Any, label: str, operands: Any, parameters: Any, out: 
     return op(*operands, **parameters, **{} if out is None else {"out": out})
 
 
-def _apply(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
+def apply_to_foreign(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
     """The op's result, or NotImplemented if every argument can be read as a plain array."""
     label = f"{op.__module__}.{op.__name__}".removeprefix("ztensor.")
     named = dict(zip(_names_in(op), operands, strict=False))
@@ -68,7 +68,7 @@ def _apply(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> An
         for name, x in named.items()
         if not is_constant(x)
     ]
-    ufunc = Companion(op, operands, parameters)
+    ufunc = UfuncAdapter(op, operands, parameters)
     if any(map(has_override, [*inputs, out])):
         return ufunc.offer_to_overrides(inputs, out)
     if any(map(is_masked_array, [*inputs, out])):

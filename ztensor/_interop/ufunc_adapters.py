@@ -19,7 +19,7 @@ def has_override(x: Any) -> bool:
     return getattr(type(x), "__array_ufunc__", None) not in (None, np.ndarray.__array_ufunc__)
 
 
-class Companion:
+class UfuncAdapter:
     """An op with its parameters and scalar operands filled in, as a ufunc of the other operands.
 
     A library's `__array_ufunc__` unwraps its arrays and calls this on what they hold, at once or,

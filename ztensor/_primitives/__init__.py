@@ -1,1 +1,25 @@
-"""One module a family of ops, with each op's rules, notes and NumPy names."""
+"""One module a family of ops, with each op's rules, notes and NumPy names.
+
+Importing the package makes the records.
+"""
+
+from . import (
+    activations,
+    arithmetic,
+    assignment,
+    checks,
+    creation,
+    elementary,
+    gathering,
+    indexing,
+    logic,
+    markers,
+    matrices,
+    products,
+    reductions,
+    segments,
+    shapes,
+    solving,
+    special,
+    weighted_logsumexp,
+)

@@ -1,91 +1,228 @@
-"""NumPy's indexing, from a slice and `take`."""
+"""NumPy's indexing. A basic key gives a view, and arrays in a key go to `take`."""
 
 import functools
-import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
-from .._core import labels
-from .._core import updates as _aliasing
-from .._core.devices import device_of, move, payload_of
-from .._core.reading import as_ndarray
-from .._ztensor import Deferred, Tracked
+from .._core import trees
+from .._core.abstract import Variable, infer
+from .._core.devices import copy_of
+from .._core.levels import bare, known_shape, rank_of, shape_of
+from .._core.record import define, ignores_all, primitive
+from .._core.views import is_written, link
+from .._ztensor import DeviceArray, TensorBase, tracers_in
+from . import masks
 from .checks import require_shape
+from .derivatives import Tangents
+from .keys import Key, axes_used, is_basic, is_mask, is_whole, joined, normalized
+from .markers import like_operand
+from .masks import Call, Mask
+
+# Basic indexing
 
 
-def view(x: Any, /, *, key: tuple[Any, ...]) -> Any:
-    """x[key], for a key of integers, slices, None and Ellipsis. It defers like an op."""
-    return x._apply(view, (x,), {"key": key}) if isinstance(x, Deferred) else x[key]
+@primitive(key="key")
+def view(x: Any, /, *, key: Key, copy: bool = False) -> Any:
+    """x[key], for a basic key."""
+    part = x[key]
+    if copy and isinstance(part, np.ndarray | DeviceArray):
+        return part.copy("K") if isinstance(part, np.ndarray) else copy_of(part)
+    return part
 
 
-def embed(dout: Any, x: Any, /, *, key: tuple[Any, ...], wrt: int = 0) -> Any:
+def writable_part(x: Any, key: Key) -> Any:
+    """With an Ellipsis, one element is a view too."""
+    return x[key if any(item is ... for item in key) else (*key, ...)]
+
+
+@primitive(key="key")
+def embed(dout: Any, x: Any, /, *, key: Key, copy: bool = False, wrt: int = 0) -> Any:
     """The gradient of `view`: zeros like x, with dout at the key."""
-    for operand in (dout, x):
-        if isinstance(operand, Deferred):
-            return operand._apply(embed, (dout, x), {"key": key})
     gradient = zt.zeros_like(x)
-    zt.add(dout, False, out=gradient[key if ... in key else (*key, ...)])
+    zt.add(dout, False, out=writable_part(gradient, key))
     return gradient
 
 
-def unstack_as_views(x: Any, /, axis: int = 0, num: int | None = None) -> list[Any]:
-    """The pieces are copies, but an update of one is reported as that of NumPy's view would be."""
+@primitive(key="key")
+def add_at(x: Any, addend: Any, /, *, key: Key, in_place: bool = False) -> Any:
+    """x, with the addend added to x[key]. It has that part's shape and x's dtype."""
+    total = x if in_place else zt.full_like(x, x)
+    part = writable_part(total, key)
+    zt.add(part, addend, out=part)
+    return total
+
+
+def _sliced(length: int | None, part: slice) -> int | None:
+    known = trees.replaced(Variable, lambda _: None, part).indices(
+        length or 0
+    )  # refuses a step of 0
+    return len(range(*known)) if length == 0 or not (length is None or tracers_in(part)) else None
+
+
+def _infer_view(x: Variable, key: Key, copy: bool = False) -> tuple[Variable, None]:
+    # NumPy refuses too many indices, and a second Ellipsis.
+    np.empty((0,) * len(x.shape))[tuple(k if k is None or k is ... else slice(None) for k in key)]
+    spare = len(x.shape) - sum(item is not None and item is not ... for item in key)
+    shape: list[int | None] = []
+    axis = 0
+    for item in key:
+        if item is None:
+            shape.append(1)
+        elif item is ...:
+            shape += x.shape[axis : axis + spare]
+        elif isinstance(item, slice):
+            shape.append(_sliced(x.shape[axis], item))
+        elif (length := x.shape[axis]) is not None and not -length <= item < length:
+            raise IndexError(f"index {item} is out of bounds for axis {axis} with size {length}")
+        axis += 0 if item is None else spare if item is ... else 1
+    return infer(zt.zeros_like, Variable((*shape, *x.shape[axis:]), x.dtype))[0], None
+
+
+def _is_a_view(x: Any, key: Key, copy: bool = False) -> bool:
+    """An integer for each axis gives a scalar. A copy stands for a view only in `_basic`."""
+    if copy and not is_written(x):
+        return False
+    return len(key) != rank_of(x) or not all(type(item) is int for item in key)
+
+
+def _batch_view(batch: Any, op: Any, x: Any, /, key: Key, **options: Any) -> Any:
+    if tracers_in(key) and any(map(batch.holds, tracers_in(key))):
+        return batch.loop(op, (x,), {"key": key, **options})
+    return batch.wrap(op(batch.data(x), key=(slice(None), *key), **options))
+
+
+def _batch_embed(batch: Any, op: Any, dout: Any, x: Any, /, key: Key, **_: Any) -> Any:
+    if any(map(batch.holds, tracers_in(key))):
+        return batch.loop(op, (dout, x), {"key": key})
+    rank = rank_of(x) + sum((item is None) - (type(item) is int) for item in key)
+    return batch.wrap(op(batch.aligned(dout, rank), batch.data(x), key=(slice(None), *key)))
+
+
+def _batch_add_at(
+    batch: Any, op: Any, x: Any, addend: Any, /, key: Key, in_place: bool = False
+) -> Any:
+    if any(map(batch.holds, tracers_in(key))):
+        return batch.loop(op, (x, addend), {"key": key})
+    options = {"key": (slice(None), *key), "in_place": in_place and batch.holds(x)}
+    return batch.wrap(op(batch.data(x), batch.data(addend), **options))
+
+
+def _add_at_vjp(
+    dout: Any, wanted: Sequence[int], /, *_: Any, key: Key, in_place: bool = False
+) -> list[Any]:
+    return [view(dout, key=key, copy=True) if i else dout for i in wanted]
+
+
+def _add_at_jvp(
+    tangents: Tangents, x: Any, addend: Any, /, key: Key, in_place: bool = False
+) -> Any:
+    if 1 not in tangents:
+        return tangents[0]
+    if 0 not in tangents:
+        return embed(tangents[1], x, key=key)
+    return add_at(tangents[0], tangents[1], key=key, in_place=in_place)
+
+
+def spread_mask(live: Mask, x: Any) -> Any:
+    return zt.logical_and(live, masks.ones(x))
+
+
+def _add_at_mask(live: Mask, i: int, call: Call) -> Mask:
+    if i == 0 or live is True:
+        return live
+    return masks.simplified(view(spread_mask(live, call.operands[0]), key=call.parameters["key"]))
+
+
+def shown_key(writer: Any, x: Any, key: Key) -> str:
+    def shown(item: Any) -> str:
+        if not isinstance(item, slice):
+            return "..." if item is ... else str(writer.text(item))
+        parts = ("" if y is None else writer.text(y) for y in (item.start, item.stop, item.step))
+        return "{}:{}:{}".format(*parts).removesuffix(":")
+
+    return f"{writer.text(x)}[{', '.join(map(shown, key)) or ()}]"
+
+
+define(
+    view,
+    key="index",
+    kernel=embed,
+    vjp=lambda dout, wanted, x, key, copy=False: [embed(dout, x, key=key)],
+    jvp=lambda tangents, x, **parameters: view(tangents[0], **parameters),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    accumulate=lambda total, dout, key, copy=False, **options: add_at(
+        total, dout, key=key, **options
+    ),
+    batch=_batch_view,
+    batch_kernel=_batch_embed,
+    mask=masks.routed,
+    aliases=_is_a_view,
+    infer=_infer_view,
+    show=lambda writer, x, key, **_: shown_key(writer, x, key),
+    kernel_fields={
+        "key": "backward.index",
+        "infer": lambda dout, x, **_: like_operand(x),
+        "show": lambda writer, dout, x, key, **_: (
+            f"backward.index({writer.text(dout)}, {shown_key(writer, x, key)})"
+        ),
+    },
+)
+define(
+    add_at,
+    key="add_at",
+    vjp=_add_at_vjp,
+    jvp=_add_at_jvp,
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    overwrites=True,
+    batch=_batch_add_at,
+    mask=_add_at_mask,
+    infer=like_operand,
+    show=lambda writer, x, addend, key: (
+        f"add_at({shown_key(writer, x, key)}, {writer.text(addend)})"
+    ),
+)
+
+
+def shortened(x: Any, key: Key) -> tuple[Any, Key]:
+    """The same part of the array that x is a slice of, so that a loop need not go through x."""
+    while x._link is not None and x._link[1] is view and x._link[3]:
+        parent, _, parameters, _ = x._link
+        if (direct := joined(known_shape(parent), parameters["key"], key)) is None:
+            break
+        x, key = parent, direct
+    return x, key
+
+
+def _basic(x: Any, key: Key) -> Any:
+    if not is_written(x):
+        return view(x, key=key)
+    # A view of the memory could be saved for a gradient, and every later assignment would then
+    # have to copy all of it. So the part is copied instead.
+    source, key = shortened(x, key)
+    return view(source, key=key, copy=True)
+
+
+def rows(x: Any, /, axis: int = 0, num: int | None = None) -> list[Any]:
+    """`unstack`, whose pieces are linked to x as NumPy's views would be."""
     pieces: list[Any] = zt.unstack(x, axis, num)
     before = (slice(None),) * (axis % x.ndim)
-    for i, piece in enumerate(pieces if x.ndim > 1 and hasattr(x, "_base") else ()):
-        _aliasing.link(piece, (x, view, {"key": (*before, i)}))
+    for i, piece in enumerate(pieces if isinstance(x, TensorBase) else ()):
+        link(piece, x, view, {"key": (*before, i)})
     return pieces
 
 
-def _is_basic(item: Any) -> bool:
-    return type(item) in (int, slice) or item is None or item is ...
-
-
-def _bound(part: Any) -> Any:
-    """An integer or None. One that is being traced has no value yet, and stays as it is."""
-    is_traced = isinstance(part, Deferred) and not isinstance(part, Tracked)
-    return part if part is None or is_traced else operator.index(part)
-
-
-def _is_whole(item: Any) -> bool:
-    return isinstance(item, slice) and item.start is item.stop is item.step is None
-
-
-def _normalized(item: Any, x: Any) -> Any:
-    """A basic index, or an array of integers or bool."""
-    if isinstance(item, slice):
-        parts = (item.start, item.stop, item.step)
-        return slice(*map(_bound, parts))
-    if _is_basic(item):
-        return item
-    if isinstance(item, list | tuple) and any(isinstance(part, Deferred) for part in item):
-        item = zt.stack(item)
-    if getattr(getattr(item, "dtype", None), "kind", "") == "b":
-        labels.combined("indexing", (x, item))  # pandas aligns a mask
-    array: Any = item if isinstance(item, Deferred) else as_ndarray(item, "indexing", "the index")
-    is_literal = isinstance(item, list | tuple | range | int | np.generic)
-    if is_literal and array.size == 0:
-        array = array.astype(np.intp)
-    if array.dtype.kind not in "biu":
-        raise IndexError(
-            f"an index must be an integer, a slice or a mask, not of dtype {array.dtype}"
-        )
-    is_integer = isinstance(array, np.ndarray) and array.ndim == 0 and array.dtype.kind != "b"
-    return int(array) if is_integer else move(array, to=device_of(x)) if is_literal else array
-
-
-def _axes_used(item: Any) -> int:
-    if item is None or item is ...:
-        return 0
-    return 1 if _is_basic(item) or item.dtype.kind != "b" else int(item.ndim)
+# Indexing with arrays
 
 
 def _positions_in_mask(mask: Any, lengths: tuple[Any, ...]) -> Any:
     # As in NumPy, a mask's axis of length 0 fits any.
     message = "a mask of shape {} cannot index axes of lengths {}"
-    require_shape(mask.shape, lengths, IndexError, message, also=0)
+    require_shape(shape_of(mask), lengths, IndexError, message, also=0)
     return zt.nonzero(mask if mask.ndim else zt.reshape(mask, 1))
 
 
@@ -105,11 +242,10 @@ def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
     if axes[-1] >= len(axes):
         x = zt.moveaxis(x, axes, range(len(axes)))
     indices = _broadcast_together(indices)
-    data = payload_of(x)  # nothing about the offsets needs recording
     flat, size = None, 1
     for index, length in zip(indices[::-1], x.shape[len(axes) - 1 :: -1], strict=True):
         # Taking from 0, size, 2 size ... checks the index and resolves negative entries.
-        steps = zt.full_like(data, size, dtype="int64", shape=length)
+        steps = bare(zt.full_like(x, size, dtype="int64", shape=length))
         steps = zt.cumulative_sum(steps, include_initial=True)
         offsets = zt.take(view(steps, key=(slice(-1),)), index)
         flat = offsets if flat is None else zt.add(flat, offsets)
@@ -120,11 +256,11 @@ def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
 
 
 def index(x: Any, key: Any) -> Any:
-    items = [_normalized(item, x) for item in (key if isinstance(key, tuple) else (key,))]
-    if all(map(_is_basic, items)):
-        return view(x, key=tuple(items))
+    items = normalized(key, x)
+    if all(map(is_basic, items)):
+        return _basic(x, items)
 
-    spare = x.ndim - sum(map(_axes_used, items))
+    spare = x.ndim - sum(map(axes_used, items))
     if spare < 0:
         raise IndexError(f"too many indices for rank {x.ndim}")
     # The basic items are applied first. `axis` counts the axes of that view, `source` those of x.
@@ -134,7 +270,7 @@ def index(x: Any, key: Any) -> Any:
     places = []
     axis = source = 0
     for place, item in enumerate(items):
-        used = spare if item is ... else _axes_used(item)
+        used = spare if item is ... else axes_used(item)
         if item is None or item is ... or isinstance(item, slice):
             basic.append(item)
             axis += used if item is ... else 1
@@ -142,16 +278,19 @@ def index(x: Any, key: Any) -> Any:
             basic.append(item)
             places.append(place)
         else:
-            is_mask = item.dtype.kind == "b"
-            found = _positions_in_mask(item, x.shape[source : source + used]) if is_mask else [item]
+            found = (
+                _positions_in_mask(item, x.shape[source : source + used])
+                if is_mask(item)
+                else [item]
+            )
             basic += [slice(None)] * used if used else [None]
             axes += range(axis, axis + len(found))
             indices += found
             places.append(place)
             axis += len(found)
         source += used
-    if not all(map(_is_whole, basic)):
-        x = view(x, key=tuple(basic))
+    if not all(map(is_whole, basic)):
+        x = _basic(x, tuple(basic))
 
     # The picked axes stand where the indices stood if those were adjacent, and first if not.
     first = axes[0] if places[-1] - places[0] == len(places) - 1 else 0

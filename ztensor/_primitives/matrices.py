@@ -1,99 +1,43 @@
-"""The directional derivatives of the ops that are not elementwise, in terms of ops.
+"""Powers, inverses, linear systems, determinants and Cholesky's factor."""
 
-`tangent(v, i, *operands, **parameters)` is the rate at which the op's result changes as operand i
-moves along v. Differentiating that gives the op's second derivatives.
-"""
-
-import math
-from collections.abc import Callable
+import functools
+from collections.abc import Sequence
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_tuple
+import numpy as np
 
 from .. import _ops as zt
 from .. import backward, linalg
-from .._core.record import KERNELS, LINEAR, OPS
-
-Tangent = Callable[..., Any]
+from .._core.levels import is_floating, is_tracked, rank_of
+from .._core.record import Rule, define
+from .._ztensor import TensorBase
+from . import batching, masks
+from .derivatives import by_operand, with_tensors
+from .masks import Call, Mask
 
 # Up to this side det's tangent comes from a determinant a row, which suits singular matrices too.
 LARGEST_EXPANDED_DET = 32
 
 
-def _linear(name: str) -> Tangent:
-    def tangent(v: Any, i: int, x: Any, **parameters: Any) -> Any:
-        if isinstance(v, list):  # an integer piece has no gradient, and does not move
-            v = [zt.zeros_like(x[k]) if part is None else part for k, part in enumerate(v)]
-        no_constant = {"empty": 0} if name.endswith("mean") else {}
-        return OPS[name](v, **parameters | no_constant)
+def by_matrix(result_rank: int) -> Rule:
+    """The mask rule by which a matrix is live if any of its result, of this rank, is."""
 
-    return tangent
+    def rule(live: Mask, i: int, call: Call) -> Mask:
+        live = functools.reduce(masks.either, live.values()) if isinstance(live, dict) else live
+        if live is None or live is True:
+            return live
+        axes = tuple(range(-min(result_rank, rank_of(live)), 0))
+        live = zt.expand_dims(zt.any(live, axes), (-2, -1))
+        return masks.fitted(live, call.operands[i], [live])
 
-
-def _bilinear(name: str) -> Tangent:
-    return lambda v, i, a, b, **parameters: OPS[name](*((a, v) if i else (v, b)), **parameters)
-
-
-def _extreme(name: str, total: Callable[..., Any]) -> Tangent:
-    """A sum, weighted by the shares that the gradient gives the elements."""
-
-    def tangent(v: Any, i: int, x: Any, **parameters: Any) -> Any:
-        shares = KERNELS[name](1.0, x.detach(), **parameters)
-        parameters.pop("empty", None)
-        return total(backward.multiply(shares, shares, v, wrt=0), **parameters)
-
-    return tangent
+    return rule
 
 
-def _prod(
-    v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None
-) -> Any:
-    """The product rule, on halves of the elements, so that nothing is divided by a zero."""
-    axes = normalize_axis_tuple(range(x.ndim) if axis is None or not x.ndim else axis, x.ndim)
-    count = math.prod(x.shape[k] for k in axes)
-    if count == 0:
-        return zt.sum(v, axis, keepdims=keepdims)
-    x, v = (zt.moveaxis(y, axes, range(len(axes))) for y in (x, v))
-    x, v = (zt.reshape(y, (count, *y.shape[len(axes) :])) for y in (x, v))
-    while count > 1:
-        low, high, odd = slice(count // 2), slice(count // 2, count & ~1), slice(count & ~1, None)
-        v = zt.concat([v[low] * x[high] + x[low] * v[high], v[odd]])
-        x = zt.concat([x[low] * x[high], x[odd]])
-        count -= count // 2
-    return zt.expand_dims(v[0], axes) if keepdims else v[0]
+def _identity_like(x: Any) -> Any:
+    return zt.tril(zt.triu(zt.ones_like(x, shape=x.shape[-2:])))
 
 
-def _var(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, **options: Any) -> Any:
-    correction = options.get("correction") or options.get("ddof") or 0
-    x, v = (zt.astype(y, "float32") if y.dtype.itemsize < 4 else y for y in (x, v))
-    count = zt.sum(zt.ones_like(x), axis, keepdims=keepdims)
-    deviations = x - zt.mean(x, axis, keepdims=True)
-    spread = 2 * zt.sum(deviations * v, axis, keepdims=keepdims)
-    return zt.where(count > 0, spread / zt.maximum(count - correction, 0), 0)
-
-
-def _std(v: Any, i: int, x: Any, **parameters: Any) -> Any:
-    parameters["empty"] = 0
-    deviation = zt.std(x, **parameters)
-    rate = zt.where(deviation == 0, 0, _var(v, i, x, **parameters) / (2 * deviation))
-    # At the tip of the cone, a zero that has no derivative unless v moves the elements together.
-    axis, keepdims = parameters.get("axis"), parameters.get("keepdims", False)
-    is_spread = zt.std(v.detach(), axis, keepdims=True, empty=0) != 0
-    at_tip = is_spread & (zt.std(x.detach(), axis, keepdims=True, empty=0) == 0)
-    zeros = backward.hypot(at_tip, x - x.detach(), 0.0, wrt=0)
-    return rate + zt.sum(zeros, axis, keepdims=keepdims)
-
-
-def _logsumexp(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
-    return zt.sum(zt.softmax(x, axis) * v, axis, keepdims=keepdims)
-
-
-def _log_softmax(v: Any, i: int, x: Any, axis: Any = -1) -> Any:
-    return v - _logsumexp(v, i, x, axis, keepdims=True)
-
-
-def _softmax(v: Any, i: int, x: Any, axis: Any = -1) -> Any:
-    return zt.softmax(x, axis) * _log_softmax(v, i, x, axis)
+# Powers
 
 
 def _matrix_power(v: Any, i: int, x: Any, **parameters: Any) -> Any:
@@ -103,33 +47,119 @@ def _matrix_power(v: Any, i: int, x: Any, **parameters: Any) -> Any:
     return zt.matrix_power(zt.concat(rows, axis=-2), **parameters)[..., :side, side:]
 
 
-def _inv(v: Any, i: int, x: Any, **parameters: Any) -> Any:
+def _batch_power(batch: Any, op: Any, x: Any, /, n: Any, **options: Any) -> Any:
+    rank = max(rank_of(x) - 2, rank_of(n))
+    return batch.wrap(op(batch.aligned(x, rank + 2), batch.aligned(n, rank), **options))
+
+
+def _with_array_exponent(*operands: Any, n: Any, **options: Any) -> dict[str, Any]:
+    """A negative scalar `n` would make integer matrices floating, which an array never does."""
+    if isinstance(n, TensorBase) and not rank_of(n) and not is_floating(operands[-1].dtype):
+        n = zt.reshape(n, ())
+    return {"n": n, **options}
+
+
+define(
+    zt.matrix_power,
+    jvp=by_operand(_matrix_power),
+    mask=by_matrix(2),
+    batch=_batch_power,
+    prepare=_with_array_exponent,
+    numpy=(np.linalg.matrix_power,),
+    note="With P(j) = matrix_power(x.mT, j), dx is the sum over 0 <= j < n of\n"
+    "P(j) @ dout @ P(n - 1 - j), in O(log n) time and memory. A negative n goes through "
+    "`inv`.",
+    example="""
+    >>> zt.matrix_power([[1, 1], [1, 0]], [10, 90])[:, 0, 1]  # Fibonacci numbers
+    array([                 55, 2880067194370816120])
+    >>> zt.matrix_power(np.ones((5, 0, 0)), -3).shape
+    (5, 0, 0)
+    """,
+)
+
+# Inverses
+
+
+def _invert(x: Any, /, **parameters: Any) -> tuple[Any, tuple[Any]]:
     inverse = linalg.inv(x, **parameters)
-    return -inverse @ v @ inverse
+    return inverse, (inverse,)
 
 
-def _solve(v: Any, i: int, a: Any, b: Any, **parameters: Any) -> Any:
-    if i == 1:
-        return linalg.solve(a, v, **parameters)
-    if b.ndim == 1:
-        return _solve(v, i, a, b[:, None], **parameters)[..., 0]
-    return -linalg.solve(a, v @ linalg.solve(a, b, **parameters), **parameters)
+@with_tensors
+def _inv_vjp(
+    dout: Any, wanted: Sequence[int], x: Any, inverse: Any, /, **options: Any
+) -> list[Any]:
+    if inverse.dtype.itemsize < 4:  # the kernel keeps its intermediates in float32
+        return [backward.inv(dout, x, **options)]
+    return [-(inverse.mT @ dout @ inverse.mT)]
 
 
-def _slogdet(v: Any, i: int, x: Any) -> Any:
-    rate = linalg.trace(linalg.solve(x, v, singular="nan"))
-    return zt.zeros_like(rate), rate
+define(
+    linalg.inv,
+    forward=_invert,
+    vjp=_inv_vjp,
+    jvp=by_operand(lambda v, i, x, inverse, **_: -(inverse @ v @ inverse)),
+    mask=by_matrix(2),
+    **batching.STACKED,
+    numpy=(np.linalg.inv,),
+    formula="dx = -inv(x).mT @ dout @ inv(x).mT",
+    example="""
+    >>> zt.linalg.inv([[[2.0]], [[0.0]]], singular="nan").ravel()
+    array([0.5, nan])
+    """,
+)
 
-
-def _identity_like(x: Any) -> Any:
-    return zt.tril(zt.triu(zt.ones_like(x, shape=x.shape[-2:])))
+# Determinants
 
 
 def _det(v: Any, i: int, x: Any) -> Any:
+    if not is_tracked(x):
+        return zt.sum(backward.det(1.0, x) * v, (-2, -1))
+    # The kernel's own derivative comes from this rule.
     if x.shape[-1] > LARGEST_EXPANDED_DET:
         return linalg.det(x) * linalg.trace(linalg.solve(x, v))
     is_own_row = _identity_like(x)[:, :, None] > 0
     return zt.sum(linalg.det(zt.where(is_own_row, v[..., None, :, :], x[..., None, :, :])), -1)
+
+
+@with_tensors
+def _slogdet(tangents: dict[int, Any], x: Any, /) -> Any:
+    rate = zt.sum(linalg.inv(x, singular="nan").mT * tangents[0], (-2, -1))
+    return zt.zeros_like(rate), rate
+
+
+define(
+    linalg.det,
+    jvp=by_operand(_det),
+    mask=by_matrix(0),
+    **batching.STACKED,
+    numpy=(np.linalg.det,),
+    formula="dx = dout * det(x) * inv(x).mT",
+    note="That is the matrix of cofactors, which a singular matrix gets too.",
+    example="""
+    >>> zt.linalg.det(np.ones((2, 0, 0)))
+    array([1., 1.])
+    """,
+    kernel_example="""
+    >>> zt.backward.det(1.0, [[1.0, 2.0], [2.0, 4.0]]).tolist()
+    [[4.0, -2.0], [-2.0, 1.0]]
+    """,
+)
+define(
+    linalg.slogdet,
+    gives_sequence=True,
+    jvp=_slogdet,
+    mask=by_matrix(0),
+    **batching.STACKED,
+    numpy=(np.linalg.slogdet,),
+    formula="dx = dout[1] * inv(x).mT",
+    note="`dout` is a pair, like the result.",
+)
+linalg.SlogdetResult.__doc__ = (
+    "What `slogdet` gives: det(x) = sign * exp(logabsdet). For 0 x 0 it is (1, 0)."
+)
+
+# Cholesky's factor
 
 
 def _cholesky(v: Any, i: int, x: Any, upper: bool = False) -> Any:
@@ -137,26 +167,28 @@ def _cholesky(v: Any, i: int, x: Any, upper: bool = False) -> Any:
     if upper:
         return _cholesky(v.mT, i, x.mT).mT
     factor = linalg.cholesky(x)
-    symmetric = zt.tril(v) + zt.tril(v, k=-1).mT
-    middle = linalg.solve(factor, linalg.solve(factor, symmetric).mT)
+    inverse = linalg.inv(factor)
+    middle = inverse @ (zt.tril(v) + zt.tril(v, k=-1).mT) @ inverse.mT
     return factor @ (zt.tril(middle) - _identity_like(x) * middle / 2)
 
 
-TANGENTS: dict[str, Tangent] = {
-    **{name: _linear(name) for name in LINEAR},
-    **{name: _bilinear(name) for name in ("matmul", "tensordot")},
-    **{name: _extreme(name, zt.sum) for name in ("max", "min")},
-    **{name: _extreme(name, zt.segment_sum) for name in ("segment_max", "segment_min")},
-    "prod": _prod,
-    "var": _var,
-    "std": _std,
-    "logsumexp": _logsumexp,
-    "softmax": _softmax,
-    "log_softmax": _log_softmax,
-    "matrix_power": _matrix_power,
-    "inv": _inv,
-    "solve": _solve,
-    "det": _det,
-    "slogdet": _slogdet,
-    "cholesky": _cholesky,
-}
+def _one_triangle(live: Mask, i: int, call: Call) -> Mask:
+    live = by_matrix(2)(live, i, call)
+    triangle = zt.triu if call.parameters.get("upper") else zt.tril
+    return live if live is None else triangle(zt.logical_and(live, masks.ones(call.operands[0])))
+
+
+define(
+    linalg.cholesky,
+    jvp=by_operand(_cholesky),
+    mask=_one_triangle,
+    **batching.STACKED,
+    numpy=(np.linalg.cholesky,),
+    note="With L = cholesky(x), and P the lower triangle of L.mT @ dout with its diagonal\n"
+    "halved, G = inv(L).mT @ P @ inv(L). dx is the lower triangle of G + G.mT, with its\n"
+    "diagonal halved.",
+    example="""
+    >>> zt.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]]).tolist()
+    [[2.0, 0.0], [1.0, 3.0]]
+    """,
+)

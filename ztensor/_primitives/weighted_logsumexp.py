@@ -1,53 +1,76 @@
-"""logsumexp with weights, log(sum(b exp(x))), and its gradient, in terms of other ops.
+"""logsumexp with weights, log(sum(b exp(x))), and its derivatives, in terms of other ops.
 
 Written as logsumexp(x + log(b)) its gradient at b = 0 would be zero times infinity.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _ops as zt
 from .. import backward
-from .._ztensor import Tracked
+from .._core.abstract import infer, variable_like
+from .._core.levels import rank_of
+from .._core.record import define, primitive
+from .._core.tracking import stop_gradient, untracked
+from . import batching, masks
+from .derivatives import Tangents, sum_like, times
+from .elementwise import GUARD
+from .masks import Call, Mask
+from .reductions import along_axes
 
 # exp overflows beyond this in every dtype.
 _OVERFLOWING = 1e4
 
 
-def _detached(x: Any) -> Any:
-    return x.detach() if hasattr(x, "requires_grad") else x
+def _greatest(x: Any, axis: Any) -> Any:
+    return zt.max(x, axis, keepdims=True, empty=-math.inf)
 
 
-def _peak(x: Any, b: Any, axis: Any) -> Any:
-    """The greatest x that has a weight, or 0 if that is not finite."""
-    peak = zt.max(zt.where(zt.equal(b, 0), -math.inf, x), axis, keepdims=True, empty=0)
-    return zt.where(zt.isfinite(peak), peak, 0)
+def _finite(x: Any) -> Any:
+    return zt.where(zt.isfinite(x), x, 0)
 
 
+@primitive()
 def weighted_logsumexp(x: Any, b: Any, /, *, axis: Any, keepdims: bool) -> Any:
-    """Of one shape and floating dtype. It defers to a Tensor like an op.
+    """Of one shape and floating dtype.
 
-    The terms of each sign are summed by logsumexp, so that a weight of any size is in range. The
-    error is a few ULP of the largest of the result and the terms' logarithms.
+    The largest term, b0 exp(x0), is taken out: the result is x0 + log|b0| + log(sum of the terms
+    over that one), with the terms at x0 summed apart, since nothing in them is rounded. The error
+    is a few ULP of the largest of the result, x0 and log|b0|, unless terms of both signs cancel.
     """
-    for operand in (x, b):
-        if isinstance(operand, Tracked):
-            return operand._apply(weighted_logsumexp, (x, b), {"axis": axis, "keepdims": keepdims})
-    logs = zt.add(x, zt.log(zt.abs(b)))
-    gain = zt.logsumexp(zt.where(zt.less_equal(b, 0), -math.inf, logs), axis, keepdims=keepdims)
-    loss = zt.logsumexp(zt.where(zt.less(b, 0), logs, -math.inf), axis, keepdims=keepdims)
-    gap = zt.where(zt.equal(loss, -math.inf), -math.inf, zt.subtract(loss, gain))
-    is_small = zt.less(gap, -1)
-    rest = zt.where(
-        is_small, zt.log1p(zt.negative(zt.exp(gap))), zt.log(zt.negative(zt.expm1(gap)))
+    x = zt.where(zt.equal(b, 0), -math.inf, x)
+    size = zt.log(zt.abs(b))
+    logs = zt.add(zt.subtract(x, _finite(_greatest(x, axis))), size)
+    is_largest = zt.equal(logs, _greatest(logs, axis))
+    x0 = _finite(_greatest(zt.where(is_largest, x, -math.inf), axis))
+    # Weights are scaled by a power of two, which is exact.
+    exponent = _finite(zt.floor(zt.log2(_greatest(zt.where(is_largest, zt.abs(b), 0), axis))))
+    gap = zt.subtract(x, x0)
+    is_at_x0 = zt.equal(gap, 0)
+    scaled = zt.ldexp(b, zt.negative(exponent))
+    # exp(gap) alone can leave the range where b brings the term back. Then logarithms serve.
+    log_term = zt.subtract(zt.add(gap, size), zt.multiply(exponent, math.log(2)))
+    is_near = zt.less(zt.abs(gap), 40)
+    terms = zt.where(is_near, zt.multiply(scaled, zt.exp(gap)), zt.copysign(zt.exp(log_term), b))
+    main = zt.sum(zt.where(is_at_x0, scaled, 0), axis, keepdims=True)
+    rest = zt.sum(zt.where(is_at_x0, 0, terms), axis, keepdims=True)
+    # The scale goes back in before the logarithm if it can, since the sum may have cancelled.
+    is_small = zt.less(zt.abs(rest), zt.multiply(main, 0.5))
+    total = zt.where(is_small, main, zt.add(main, rest))
+    back = zt.clip(exponent, -64, 64)
+    logarithm = zt.add(
+        zt.log(zt.ldexp(total, back)), zt.multiply(zt.subtract(exponent, back), math.log(2))
     )
-    return zt.add(gain, rest)
+    y = zt.add(zt.add(logarithm, zt.where(is_small, zt.log1p(zt.divide(rest, main)), 0)), x0)
+    return y if keepdims else zt.max(y, axis, empty=-math.inf)
 
 
-def weighted_gradient(dout: Any, x: Any, b: Any, /, *, axis: Any, keepdims: bool, wrt: int) -> Any:
+def _gradient(dout: Any, x: Any, b: Any, /, *, axis: Any, keepdims: bool, wrt: int) -> Any:
     """db = dout exp(x - y) and dx = b db, for the result y."""
-    constant_x, constant_b = _detached(x), _detached(b)
-    shifted = zt.subtract(x, _peak(constant_x, constant_b, axis))
+    constant_x, constant_b = stop_gradient((x, b))
+    peak = _greatest(zt.where(zt.equal(constant_b, 0), -math.inf, constant_x), axis)
+    shifted = zt.subtract(x, _finite(peak))
     gap = zt.subtract(shifted, weighted_logsumexp(shifted, b, axis=axis, keepdims=True))
     spread = backward.sum(dout, constant_x, axis, keepdims=keepdims)
     if wrt == 1:
@@ -55,14 +78,48 @@ def weighted_gradient(dout: Any, x: Any, b: Any, /, *, axis: Any, keepdims: bool
         return backward.exp(spread, zt.minimum(gap, _OVERFLOWING))
     # In halves, since exp(gap) can overflow where b is tiny. A weight of 0 drops its term.
     half = zt.exp(zt.multiply(gap, 0.5))
-    share = backward.multiply(backward.multiply(b, b, half, wrt=0), b, half, wrt=0)
-    return backward.multiply(spread, constant_x, share, wrt=0)
+    return times(spread, times(times(b, half), half))
+
+
+def _vjp(dout: Any, wanted: Sequence[int], /, *operands: Any, **parameters: Any) -> list[Any]:
+    return [_gradient(dout, *operands, **parameters, wrt=i) for i in wanted]
+
+
+def _jvp(tangents: Tangents, x: Any, b: Any, /, **parameters: Any) -> Any:
+    terms = [times(v, _gradient(1.0, x, b, **parameters, wrt=i)) for i, v in tangents.items()]
+    return zt.sum(terms[0] if len(terms) == 1 else zt.add(*terms), **parameters)
+
+
+def _batch(batch: Any, op: Any, x: Any, b: Any, /, axis: Any, keepdims: bool) -> Any:
+    batch.infer(zt.sum, x, axis=axis, keepdims=keepdims)
+    rank = rank_of(x)
+    axes = tuple(range(1, rank + 1)) if axis is None or not rank else batching.shifted(axis)
+    return batch.wrap(op(batch.data(x), batch.data(b), axis=axes, keepdims=keepdims))
+
+
+def _mask(live: Mask, i: int, call: Call) -> Mask:
+    """A constant weight of 0 selects."""
+    live = along_axes(live, i, call)
+    return masks.both(live, masks.nonzero(call.operands[1])) if call.wanted == (0,) else live
+
+
+define(
+    weighted_logsumexp,
+    name="logsumexp",
+    key="weighted_logsumexp",
+    kernel=_gradient,
+    vjp=_vjp,
+    jvp=_jvp,
+    batch=_batch,
+    mask=_mask,
+    advice=GUARD,
+)
 
 
 def _in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
     """Both in the shape that they broadcast to and in their working dtype; the result's dtype."""
     try:
-        zeros = zt.zeros_like(zt.logaddexp(_detached(x), _detached(b)))
+        zeros = zt.zeros_like(zt.logaddexp(untracked(x), untracked(b)))
     except (TypeError, ValueError) as error:
         message = str(error).replace("logaddexp", "logsumexp").replace(" y ", " b ")
         raise type(error)(message) from None
@@ -72,6 +129,7 @@ def _in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
 
 def _forward(x: Any, /, axis: Any = None, *, keepdims: bool = False, b: Any) -> Any:
     x, b, dtype = _in_common(x, b)
+    infer(zt.logsumexp, variable_like(x), axis=axis, keepdims=keepdims)  # for its errors
     y = weighted_logsumexp(x, b, axis=axis, keepdims=keepdims)
     return y if y.dtype == dtype else zt.astype(y, dtype)
 
@@ -84,8 +142,7 @@ def _backward(
     common = _in_common(x, b)[:2]
 
     def gradient(i: int) -> Any:
-        full = weighted_gradient(dout, *common, axis=axis, keepdims=keepdims, wrt=i)
-        return backward.add(full, _detached((x, b)[i]), _detached(full), wrt=0)
+        return sum_like(_gradient(dout, *common, axis=axis, keepdims=keepdims, wrt=i), (x, b)[i])
 
     return (gradient(0), gradient(1)) if wrt is None else gradient(wrt)
 

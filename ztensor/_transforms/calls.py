@@ -1,61 +1,139 @@
-"""One run of a function with some of its arguments tracked."""
+"""Where a user's call enters and leaves a transform: arrays become Tensors, and Tensors arrays."""
 
-from collections.abc import Callable, Sequence
+import functools
+import sys
+import types
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from .. import _ops as zt
 from .._core import trees
-from .._core.diagnostics import transforming
-from .._core.tensor import Tensor, wrap
-from .._core.tracking import tracking
-from .._ztensor import Node, Scope, is_tracking
-from . import reverse as engine
+from .._core.abstract import SHAPES, is_abstract
+from .._core.levels import bare, known_shape
+from .._core.reading import as_ndarray
+from .._core.spec import Spec, as_abstract, as_spec
+from .._core.tracking import constant
+from .._core.updates import check_read
+from .._ztensor import DeviceArray, TensorBase, Tracer, is_tracking, tracers_in, wrap
+
+Function = Callable[..., Any]
 
 
-def _identity(dout: Any, *_: Any) -> Sequence[Any]:
-    return (dout,)
+def as_array(x: Any, label: str, name: str) -> Any:
+    """An array of native byte order, or a snapshot of a Tensor that a transform follows."""
+    if isinstance(x, Tracer):
+        check_read(x)
+        x = as_abstract(x)
+        return bare(x if is_tracking() else constant(x))
+    if isinstance(x, DeviceArray):
+        return x
+    array = as_ndarray(x, label, name)
+    if array.dtype.kind not in "biufcV":
+        raise TypeError(f"{label}: {name} must be made of numbers, not of {type(x).__name__}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
 
 
-class Trace:
-    """Runs `function(*args)`, tracking the Tensors in the arguments at `positions`.
+class Boundary:
+    """Gives results back as the arguments came: as Tensors, as Specs or as arrays of their own."""
 
-    Those get leaves of their own even if an outer scope tracks them, so that nested derivatives
-    are never confused with one another.
+    def __init__(self, *arguments: Any) -> None:
+        self._gives_tensors = any(isinstance(x, TensorBase) for x in tracers_in(arguments))
+
+    def note(self, leaves: Iterable[Any]) -> None:
+        self._gives_tensors |= any(isinstance(x, TensorBase) for x in leaves)
+
+    def export(
+        self, values: Sequence[Any], borrowed: Iterable[Any] = (), is_shared: bool = False
+    ) -> list[Any]:
+        """No array among the results shares memory with another, or with one that is `borrowed`.
+
+        With `is_shared` the values may be held elsewhere too, and are copied.
+        """
+        values = [
+            bare(y if is_tracking() or not isinstance(y, TensorBase) else constant(y))
+            for y in values
+        ]
+        levels = {y._level for y in values if isinstance(y, TensorBase)}
+        gives_tensors = self._gives_tensors or bool(levels - {SHAPES})
+        taken = {*map(id, borrowed)}
+        results = []
+        for y in values:
+            if isinstance(y, np.ndarray):
+                is_own = (
+                    y.base is None and y.flags.writeable and id(y) not in taken and not is_shared
+                )
+                # A Tensor may share its memory, but not with the caller's arrays.
+                needs_copy = not is_own and (not gives_tensors or bool(taken and borrowed))
+                taken.add(id(y))
+                y = y[()] if y.ndim == 0 else y.copy("K") if needs_copy else y
+            elif is_shared and is_abstract(y) and not y._level.is_tape and known_shape(y):
+                y = y.copy()  # as the eager call would have
+            if gives_tensors or isinstance(y, DeviceArray):
+                results.append(wrap(y))
+            else:
+                results.append(as_spec(y) if isinstance(y, TensorBase) else y)
+        return results
+
+    def export_aux(self, aux: Any) -> Any:
+        """Anything but a Tensor in it stays as it is."""
+        tensors = [y for y in trees.leaves_of(aux) if isinstance(y, TensorBase)]
+        exported = iter(self.export(tensors, is_shared=True))
+        return trees.map_leaves(lambda y: next(exported) if isinstance(y, TensorBase) else y, aux)
+
+
+def with_abstract_specs(arguments: Any) -> Any:
+    has_specs = any(isinstance(x, Spec) for x in tracers_in(arguments))
+    return trees.replaced(Spec, as_abstract, arguments) if has_specs else arguments
+
+
+def zeros_where_none(values: Sequence[Any], models: Sequence[Any]) -> list[Any]:
+    pairs = zip(values, models, strict=True)
+    return [bare(zt.zeros_like(model)) if value is None else value for value, model in pairs]
+
+
+class Transformed:
+    """What `transform(f, *options)` gives. A class and no closure, so that it pickles.
+
+    A call of it is `run(name, f, *options, args, kwargs)`.
     """
 
-    def __init__(
-        self, function: Callable[..., Any], args: Sequence[Any], positions: Sequence[int]
-    ) -> None:
-        self._scope = Scope()
-        self._leaves: list[Node] = []
-        args = list(args)
-        for position in positions:
-            args[position] = trees.map_leaves(self._track, args[position])
-        transforming.depth += 1
-        try:
-            with tracking(True):
-                self.value = function(*args)
-            outputs = trees.leaves_of(self.value)
-            self._roots = [y._node if engine.is_tracked(y) else None for y in outputs]
-        finally:
-            transforming.depth -= 1
-            self._scope.is_open = False
+    def __init__(self, transform: Any, run: Function, f: Function, *options: Any) -> None:
+        if not callable(f):
+            raise TypeError(f"{transform.__name__} takes a function, not {type(f).__name__}")
+        self._transform, self._run, self.__wrapped__, self._options = transform, run, f, options
+        self.__name__ = f"{transform.__name__}({getattr(f, '__name__', type(f).__name__)})"
 
-    def _track(self, x: Tensor) -> Tensor:
-        outer = x._node if x.requires_grad and is_tracking() else None
-        leaf = Node(outer.scope, _identity, outer) if outer else Node(self._scope)
-        self._leaves.append(leaf)
-        tracked = wrap(x._payload, leaf)
-        tracked._labels = x._labels
-        return tracked
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._run(self._transform.__name__, self.__wrapped__, *self._options, args, kwargs)
 
-    def pull(self, douts: Any, releases: bool) -> list[Any]:
-        """The gradient of each tracked Tensor in turn, or None where the value does not depend on
-        it. `douts` has the value's structure, and None in it stands for zeros."""
-        outputs = trees.leaves_of(self.value)
-        pairs = zip(
-            self._roots, outputs, trees.leaves_along(self.value, douts, "dout"), strict=True
-        )
-        seeds = [
-            (root, engine.seed_for(y, dout)) for root, y, dout in pairs if root and dout is not None
-        ]
-        return engine.pull_back(self._scope, self._leaves, seeds, releases)
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return self._transform, (self.__wrapped__, *self._options)
+
+    def __repr__(self) -> str:
+        return f"{self._transform.__name__}({self.__wrapped__!r})"
+
+
+class Decorator:
+    """Stands in for a function: it has its name and docstring, and can be a method."""
+
+    def __init__(self, f: Function) -> None:
+        functools.update_wrapper(self, f, updated=())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def _recipe(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # As a decorator it has taken the function's name, which pickle would look up.
+        name = getattr(self, "__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else self._recipe()

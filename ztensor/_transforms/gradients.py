@@ -1,44 +1,55 @@
-"""grad and its relatives: functions of arrays in, functions of arrays out."""
+"""grad, vjp, jvp and hvp: functions of arrays in, functions of arrays out."""
 
-import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
-from .._core.abstract import Blank, known_shape
-from .._core.dispatch import frozen
+from .._core.diagnostics import transforming
 from .._core.labels import labels_of
-from .._core.reading import as_ndarray
-from .._core.tensor import Tensor, is_floating, wrap
-from .._core.updates import check_read
-from .._ztensor import Deferred, is_tracking
-from . import reverse as engine
-from .calls import Trace
+from .._core.levels import is_floating, known_shape, shape_of
+from .._core.saving import frozen
+from .._core.spec import as_abstract
+from .._primitives.checks import require_shape
+from .._ztensor import TensorBase, Tracer
+from .calls import Boundary, Function, Transformed, as_array, with_abstract_specs, zeros_where_none
+from .recording import Recording
 
-Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 
 
-class _Call:
-    """A traced call of a user's function, with arrays turned into Tensors and back."""
+class TapedCall:
+    """A call of a user's function, with the arguments at `argnums` tracked."""
 
-    def __init__(self, name: str, f: Function, args: Any, kwargs: Any, argnums: Argnums) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
+    ) -> None:
+        self.name, self.boundary, self._has_aux = name, Boundary(args, kwargs), has_aux
         numbers = np.asarray(argnums)
-        is_single = numbers.ndim == 0
         positions = [self._position(k, len(args)) for k in numbers.ravel().tolist()]
         if len(set(positions)) < len(positions):
             raise ValueError(f"{name}: argnums = {argnums} names an argument twice")
-        self.gives_tensors = any(isinstance(x, Tensor) for x in trees.leaves_of([args, kwargs]))
-        args = list(args)
-        for k in positions:
-            args[k] = trees.map_leaves(functools.partial(self._lift, k), args[k])
-        self.inputs = args[positions[0]] if is_single else tuple(args[k] for k in positions)
-        self.trace = Trace(functools.partial(f, **kwargs) if kwargs else f, args, positions)
-        self.outputs = [self._output(y) for y in trees.leaves_of(self.trace.value)]
+        chosen = tuple(args[k] for k in positions)
+        trees.check_fields(chosen, name)
+        given = [(k, x) for k in positions for x in trees.leaves_of(args[k])]
+        self.boundary.note(x for _, x in given)
+        self.inputs = [self._input(*pair) for pair in given]
+        # The structure of a gradient.
+        self.structure = trees.map_leaves(lambda _: 0, chosen if numbers.ndim else chosen[0])
+
+        def run(*tracked: Any) -> Any:
+            for x, (_, original) in zip(tracked, given, strict=True):
+                x._labels = labels_of(original) or None
+            arguments, options = with_abstract_specs(([*args], kwargs))
+            for k, argument in zip(positions, trees.with_leaves(chosen, tracked), strict=True):
+                arguments[k] = argument
+            with transforming:
+                return trees.map_leaves(self._output, self._without_aux(f(*arguments, **options)))
+
+        self.recording = Recording(run, self.inputs)
 
     def _position(self, argnum: Any, count: int) -> int:
         if not isinstance(argnum, int):
@@ -49,184 +60,194 @@ class _Call:
             )
         return argnum % count
 
-    def _lift(self, position: int, x: Any) -> Tensor:
+    def _input(self, position: int, x: Any) -> Any:
         name = f"argument {position}"
-        data: Any = x if isinstance(x, Deferred) else frozen(as_ndarray(x, self.name, name))
+        data = as_array(x, self.name, name)
         if not is_floating(data.dtype):
             raise TypeError(
                 f"{self.name}: {name} must be floating, not {data.dtype}; "
                 "write 2.0 for 2, or choose another argument with argnums"
             )
-        check_read(x)
-        lifted = engine.as_tensor(data if data.dtype.isnative else zt.astype(data, data.dtype))
-        if lifted is not x:
-            lifted._labels = labels_of(x) or None
-        return lifted
+        return data if isinstance(x, Tracer) else frozen(data, shared_from=math.inf)
 
-    def _output(self, y: Any) -> Tensor:
-        data: Any = y if isinstance(y, Deferred) else frozen(as_ndarray(y, self.name, "the result"))
-        check_read(y)
-        if data.dtype.kind not in "biufV":
+    def _without_aux(self, value: Any) -> Any:
+        if not self._has_aux:
+            return value
+        if not (isinstance(value, list | tuple) and len(value) == 2):
+            raise TypeError(
+                f"{self.name}: with has_aux the function must return a pair, (value, aux), not "
+                f"{type(value).__name__}"
+            )
+        self._aux = value[1]
+        return value[0]
+
+    def _output(self, y: Any) -> Any:
+        try:
+            data = as_array(y, self.name, "the result")
+        except TypeError:
+            if hasattr(y, "__array__"):
+                raise
+            data = None
+        if data is None or data.dtype.kind == "c":
             raise TypeError(
                 f"{self.name}: the function returned {type(y).__name__}, not real numbers"
             )
-        return engine.as_tensor(data)
-
-    def export(self, values: Sequence[Any], is_shared: bool = False) -> list[Any]:
-        """Tensors if any came in or an outer scope tracks these; else arrays of their own."""
-        if is_tracking() and any(map(engine.is_tracked, values)):
-            return [engine.as_tensor(value) for value in values]
-        arrays, seen = [], set()
-        for data in map(engine.data_of, values):
-            if self.gives_tensors or not isinstance(data, np.ndarray | np.generic | Deferred):
-                data = wrap(data)
-            elif isinstance(data, Blank) and is_shared and data.ndim:
-                data = data.copy()
-            elif isinstance(data, np.ndarray):
-                is_own = not is_shared and data.base is None and id(data) not in seen
-                seen.add(id(data))
-                data = data[()] if data.ndim == 0 else data if is_own else data.copy("K")
-            arrays.append(data)
-        return arrays
+        return data if isinstance(y, Tracer) else frozen(data, shared_from=math.inf)
 
     def value(self) -> Any:
-        return trees.with_leaves(self.trace.value, self.export(self.outputs, is_shared=True))
+        exported = self.boundary.export(self.recording.outputs, is_shared=True)
+        return trees.with_leaves(self.recording.value, exported)
 
-    def pull(self, douts: Any, releases: bool) -> list[Any]:
-        pairs = zip(trees.leaves_of(self.inputs), self.trace.pull(douts, releases), strict=True)
-        return [
-            zt.zeros_like(x._payload) if gradient is None else gradient for x, gradient in pairs
-        ]
+    def aux(self) -> tuple[Any, ...]:
+        """A tuple of one, or of none without `has_aux`."""
+        return (self.boundary.export_aux(self._aux),) if self._has_aux else ()
+
+    def with_aux(self, result: Any) -> Any:
+        return (result, *self.aux()) if self._has_aux else result
+
+    def like_inputs(self, gradients: Sequence[Any]) -> Any:
+        return trees.with_leaves(self.structure, self.boundary.export(gradients))
+
+    def pull(self, douts: Sequence[Any], releases: bool) -> Any:
+        return self.like_inputs(zeros_where_none(self.recording.pull(douts, releases), self.inputs))
 
     def gradient(self) -> Any:
-        value = self.trace.value
-        if value is None or isinstance(value, dict | list | tuple):
+        value = self.recording.value
+        if not trees.is_leaf(value):
+            advice = "; give has_aux=True if it is (value, aux)" if isinstance(value, tuple) else ""
             raise TypeError(
-                f"{self.name}: the function must return one number, not {type(value).__name__}"
+                f"{self.name}: the function must return one number, not "
+                f"{type(value).__name__}{advice}"
             )
-        shape = known_shape(self.outputs[0])
+        shape = known_shape(value)
         if any(length != 1 for length in shape):
             raise ValueError(
                 f"{self.name}: the function must return one number, not shape {shape}; "
                 "sum it, or use zt.jacobian"
             )
-        return trees.with_leaves(self.inputs, self.export(self.pull(1.0, releases=True)))
+        return self.pull([1.0], releases=True)
 
-    def jacobian_of(self, position: int) -> Any:
-        """One backward pass for each element of this output."""
-        y, douts = self.outputs[position], [None] * len(self.outputs)
-        ones = zt.ones_like(y._payload, dtype="int64", shape=y.size)
-        ranks = zt.reshape(zt.cumulative_sum(ones), y.shape)
-        rows = []
-        for rank in range(1, y.size + 1):
-            douts[position] = zt.equal(ranks, rank)
-            rows.append(self.pull(trees.with_leaves(self.trace.value, douts), releases=False))
-        blocks = []
-        for k, x in enumerate(trees.leaves_of(self.inputs)):
-            shape = (*y.shape, *x.shape)
-            column = [row[k] for row in rows]
-            blocks.append(
-                zt.reshape(zt.stack(column), shape)
-                if rows
-                else zt.zeros_like(x._payload, shape=shape)
-            )
-        return trees.with_leaves(self.inputs, self.export(blocks))
+    def directions(self, tangents: Any, name: str) -> list[Any]:
+        """One for each input, in its shape and dtype."""
+        given = trees.leaves_along(self.structure, tangents, f"{self.name}: {name}")
+        self.boundary.note(given)
+        directions = []
+        for x, tangent in zip(self.inputs, given, strict=True):
+            if tangent is not None:
+                is_nested = isinstance(tangent, list | tuple) and any(
+                    isinstance(y, TensorBase) for y in tangent
+                )
+                tangent = as_array(zt.stack(tangent) if is_nested else tangent, self.name, name)
+                message = f"{self.name}: {name} has shape {{}} where the argument has {{}}"
+                require_shape(shape_of(tangent), shape_of(x), ValueError, message)
+                tangent = zt.astype(tangent, x.dtype)
+            directions.append(tangent)
+        return directions
 
 
-def _transformed(name: str, f: Function, argnums: Argnums, finish: Function) -> Function:
-    if not callable(f):
-        raise TypeError(f"{name} takes a function, not {type(f).__name__}")
-    return _Transformed(name, f, argnums, finish)
+def gradient_of(*arguments: Any) -> Any:
+    call = TapedCall(*arguments)
+    return call.with_aux(call.gradient())
 
 
-class _Transformed:
-    """A class rather than a closure, so that it can be pickled and sent to another process."""
-
-    def __init__(self, name: str, f: Function, argnums: Argnums, finish: Function) -> None:
-        self._name, self.__wrapped__, self._argnums, self._finish = name, f, argnums, finish
-        self.__name__ = f"{name}({getattr(f, '__name__', type(f).__name__)})"
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._finish(_Call(self._name, self.__wrapped__, args, kwargs, self._argnums))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        f: Any = self.__wrapped__
-        return globals()[self._name], (
-            f.__wrapped__ if self._name == "hessian" else f,
-            self._argnums,
-        )
-
-    def __repr__(self) -> str:
-        return f"{self._name}({self.__wrapped__!r})"
-
-
-def _value_and_gradient(call: _Call) -> tuple[Any, Any]:
+def _value_and_gradient(*arguments: Any) -> tuple[Any, Any]:
+    call = TapedCall(*arguments)
     gradient = call.gradient()
-    return call.value(), gradient
+    return call.with_aux(call.value()), gradient
 
 
-def _jacobians(call: _Call) -> Any:
-    return trees.with_leaves(call.trace.value, map(call.jacobian_of, range(len(call.outputs))))
-
-
-def grad(f: Function, argnums: Argnums = 0) -> Function:
+def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The function that gives the gradient of `f`, which must return one number.
 
-    The argument at `argnums` may be an array, a float, or lists, tuples and dicts of them, and its
-    gradient has the same structure, shapes and dtypes: zeros where `f` does not depend on it, as
-    when it meets only empty arrays. A sequence of `argnums` gives a tuple.
+    The argument at `argnums` may be an array, a float, or a tree of them, and its gradient has the
+    same structure, shapes and dtypes: zeros where `f` does not depend on it, as when it meets only
+    empty arrays. A sequence of `argnums` gives a tuple. With `has_aux`, `f` returns `(value, aux)`
+    and the result is `(gradient, aux)`.
 
     >>> zt.grad(lambda x: np.sum(x**3))(np.array([1.0, 2.0]))
     array([ 3., 12.])
     """
-    return _transformed("grad", f, argnums, _Call.gradient)
+    return Transformed(grad, gradient_of, f, argnums, has_aux)
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """As `grad`, but gives `(value, gradient)`: what `scipy.optimize.minimize(jac=True)` takes.
 
-    A loss that is a sum over no data gives 0 and zeros, so those of partitions can be added up.
+    With `has_aux` it gives `((value, aux), gradient)`. A loss that is a sum over no data gives 0
+    and zeros, so those of partitions can be added up.
 
     >>> loss = zt.value_and_grad(lambda w, x: zt.sum(zt.square(w * x)))
     >>> [tuple(map(float, loss(3.0, x))) for x in (np.ones(2), np.ones(0))]
     [(18.0, 12.0), (0.0, 0.0)]
     """
-    return _transformed("value_and_grad", f, argnums, _value_and_gradient)
+    return Transformed(value_and_grad, _value_and_gradient, f, argnums, has_aux)
 
 
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
-    """The function that gives the Jacobian of `f`, of shape `f(x).shape + x.shape`.
-
-    Either shape may be empty. It takes one backward pass for each element of `f(x)`. Where `f`
-    returns a structure, each of its arrays is replaced by the structure of the argument.
-    """
-    return _transformed("jacobian", f, argnums, _jacobians)
-
-
-def hessian(f: Function, argnums: Argnums = 0) -> Function:
-    """The function that gives the second derivatives of `f`, of shape `x.shape + x.shape`.
-
-    They are zeros where `f` meets only empty arrays, and an empty `x` gives an empty result.
-
-    >>> zt.hessian(zt.prod)(np.array([2.0, 3.0])).tolist()
-    [[0.0, 1.0], [1.0, 0.0]]
-    """
-    return _transformed(
-        "hessian", _transformed("hessian", f, argnums, _Call.gradient), argnums, _jacobians
-    )
-
-
-def vjp(f: Function, *args: Any, argnums: Argnums | None = None) -> tuple[Any, Function]:
+def vjp(
+    f: Function, *args: Any, argnums: Argnums | None = None, has_aux: bool = False
+) -> tuple[Any, ...]:
     """`f(*args)`, and a function that takes a `dout` like that value to the arguments' gradients.
 
     They come as a tuple with one for each argument, unless `argnums` chooses as in `grad`. The
-    function may be called any number of times. If the value is empty, the gradients are zeros.
+    function may be called any number of times. If the value is empty, the gradients are zeros. With
+    `has_aux` the aux comes third.
 
     >>> value, pull = zt.vjp(zt.multiply, 2.0, 5.0)
     >>> [float(gradient) for gradient in pull(1.0)]
     [5.0, 2.0]
     """
-    call = _Call("vjp", f, args, {}, range(len(args)) if argnums is None else argnums)
-    return call.value(), lambda dout: trees.with_leaves(
-        call.inputs, call.export(call.pull(dout, False))
+    call = TapedCall("vjp", f, range(len(args)) if argnums is None else argnums, has_aux, args, {})
+
+    def pull(dout: Any) -> Any:
+        douts = trees.leaves_along(call.recording.value, dout, "dout")
+        return call.pull([*map(as_abstract, douts)], releases=False)
+
+    return call.value(), pull, *call.aux()
+
+
+def jvp(
+    f: Function, primals: Sequence[Any], tangents: Sequence[Any], has_aux: bool = False
+) -> tuple[Any, ...]:
+    """`f(*primals)`, and the rate at which that changes as the primals move along `tangents`.
+
+    Both are tuples of arguments, and each tangent has the structure and shapes of its primal, empty
+    or not. With `has_aux`, `f` returns `(value, aux)` and the aux comes third.
+
+    >>> value, rate = zt.jvp(np.sin, (np.zeros(2),), (np.array([1.0, 2.0]),))
+    >>> rate
+    array([1., 2.])
+    """
+    if not (isinstance(primals, list | tuple) and isinstance(tangents, list | tuple)):
+        raise TypeError("jvp: primals and tangents must be tuples of arguments; write (x,) for one")
+    call = TapedCall("jvp", f, range(len(primals)), has_aux, primals, {})
+    recording = call.recording
+    rates = zeros_where_none(
+        recording.push(call.directions(tangents, "tangents")), recording.outputs
     )
+    return (
+        call.value(),
+        trees.with_leaves(recording.value, call.boundary.export(rates)),
+        *call.aux(),
+    )
+
+
+def _hessian_times(name: str, f: Function, args: Any, kwargs: Any) -> Any:
+    if len(args) < 2:
+        raise TypeError(f"{name}: the call takes x and v by position, and then f's other arguments")
+    x, v, *rest = args
+    call = TapedCall(
+        name, lambda *a, **k: gradient_of(name, f, 0, False, a, k), 0, False, (x, *rest), kwargs
+    )
+    return call.pull(call.directions(v, "v"), releases=True)
+
+
+def hvp(f: Function) -> Function:
+    """The function of `(x, v, *args)` that gives the Hessian of `f(x, *args)` in x, times v.
+
+    That is what `scipy.optimize.minimize` takes as `hessp`. It costs a few gradients, and the
+    Hessian is never formed. x may be a tree, and v has its structure and shapes, empty or not.
+
+    >>> zt.hvp(lambda x: np.sum(x**3))(np.array([1.0, 2.0]), np.array([1.0, 0.5]))
+    array([6., 6.])
+    """
+    return Transformed(hvp, _hessian_times, f)

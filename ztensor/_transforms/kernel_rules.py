@@ -1,11 +1,13 @@
-"""The gradient of a gradient kernel.
+"""The records of the gradient kernels, which follow from those of their ops.
 
 A kernel gives g = J(x)' dout for one operand. With v the gradient that arrives for g, the sum of
 v g is the sum of dout J(x) v: so dout's gradient is the op's tangent J(x) v, and an operand's is
-that of the tangent, pulled back from dout.
+that of the tangent, pulled back from dout. Second derivatives are symmetric, so the same gives the
+kernel's own tangent.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,21 +15,18 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.abstract import known_shape
-from .._core.record import KERNELS, LINEAR
-from .._core.tensor import Tensor
-from .._primitives.elementwise import CURVATURES, PIECEWISE_LINEAR, times
-from .._primitives.matrices import TANGENTS
-from .calls import Trace
-from .reverse import as_tensor, data_of
+from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_floating
+from .._core.record import RECORDS, Primitive, Record, define, ignores_all
+from .._core.tape import run
+from .._core.tracking import untracked
+from .._primitives.derivatives import Tangents, sum_like, times
+from .._primitives.masks import Call
+from .._ztensor import Op, TensorBase
+from .recording import Recording
 from .singularities import is_pinned
+from .vmap import Batch
 
-
-def _sum_like(gradient: Any, operand: Any) -> Any:
-    """Undoes the broadcasting and the promotion of an operand."""
-    if operand is None:  # in a dout of several parts
-        return None
-    return backward.add(gradient, data_of(operand), data_of(gradient), wrt=0)
+# Elementwise ops
 
 
 def _in_working_precision(tensors: list[Any], parameters: Any) -> list[Any]:
@@ -37,72 +36,157 @@ def _in_working_precision(tensors: list[Any], parameters: Any) -> list[Any]:
     return [x if x.dtype == dtype else zt.astype(x, dtype) for x in tensors]
 
 
-def _has_shape_of(x: Any, other: Any) -> bool:
-    shape = known_shape(x)
-    return None not in shape and shape == known_shape(other)
-
-
 def _is_known_finite(x: Any) -> bool:
-    return isinstance(data := data_of(x), np.ndarray | np.generic) and zt.all(zt.isfinite(data))
+    return isinstance(data := innermost(x), np.ndarray | np.generic) and zt.all(zt.isfinite(data))
 
 
-def _still_if_pinned(
-    rate: Any, name: str, dout: Any, operands: list[Any], parameters: Any, i: int, wanted: Any
-) -> Any:
+def _still_if_pinned(rate: Any, dout: Any, i: int, call: Call) -> Any:
     """A result that is pinned at infinity does not move, though its derivative is infinite."""
-    data = [*map(data_of, operands)]
-    pinned = is_pinned(name, data, parameters, i, is_alone=2 - i not in wanted)
-    is_unused = zt.logical_and(zt.equal(data_of(dout), 0), pinned)
-    return zt.where(zt.logical_and(is_unused, zt.logical_not(zt.isfinite(data_of(rate)))), 0, rate)
+    is_unused = zt.logical_and(zt.equal(untracked(dout), 0), is_pinned(call, i))
+    is_infinite = zt.logical_not(zt.isfinite(untracked(rate)))
+    return zt.where(zt.logical_and(is_unused, is_infinite), 0, rate)
 
 
-def _elementwise(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
+def _elementwise(
+    record: Record, v: Any, i: int, wanted: Sequence[int], saved: Any, parameters: Any
+) -> Iterator[Any]:
+    assert record.second_derivatives is not None
     zeros = zt.zeros_like(v)
     for x in saved:
-        if isinstance(x, Tensor) and not _has_shape_of(x, zeros):
+        if isinstance(x, TensorBase) and not have_one_shape(x, zeros):
             zeros = zeros + zt.zeros_like(x, dtype=bool)
 
     def spread(x: Any) -> Any:
-        fits = isinstance(x, Tensor) and _has_shape_of(x, zeros)
+        fits = isinstance(x, TensorBase) and have_one_shape(x, zeros)
         return x if fits or x is None else x - zeros
 
     dout, *operands = map(spread, saved)
-    curvatures = (None,) * 5 if name in PIECEWISE_LINEAR else CURVATURES[name]
     for k in wanted:
         if k == 0:
-            rate = KERNELS[name](v, *operands, wrt=i, **parameters)
-            if name not in PIECEWISE_LINEAR and not _is_known_finite(rate):
-                rate = _still_if_pinned(rate, name, dout, operands, parameters, i, wanted)
-            yield _sum_like(rate, saved[0])
-        elif curvature := curvatures[i + k - 1] if isinstance(curvatures, tuple) else curvatures:
+            rate = record.kernel(v, *operands, wrt=i, **parameters)
+            if not record.is_piecewise_linear and not _is_known_finite(rate):
+                moving = (*{i, *(j - 1 for j in wanted if j)},)
+                call = Call(record, None, [*map(untracked, operands)], parameters, moving)
+                rate = _still_if_pinned(rate, dout, i, call)
+            yield sum_like(rate, saved[0])
+        elif second := record.second_derivatives.get((min(i, k - 1), max(i, k - 1))):
             weight, along, *point = _in_working_precision([dout, spread(v), *operands], parameters)
-            # Where dout is zero so is this, whatever v and the curvature are.
-            bend = curvature(*point, **parameters)
-            yield backward.multiply(times(weight, along), data_of(saved[k]), bend, wrt=0)
+            # Where dout is zero so is this, whatever v and the second derivative are.
+            bend = second(*point, **parameters)
+            yield backward.multiply(times(weight, along), untracked(saved[k]), bend, wrt=0)
         else:
             yield None
 
 
-def _by_tangent(name: str, v: Any, i: int, saved: list[Any], parameters: Any, wanted: Any) -> Any:
+# Other ops
+
+
+def _by_tangent(
+    record: Record, v: Any, i: int, wanted: Sequence[int], saved: Any, parameters: Any
+) -> Iterator[Any]:
     dout, *operands = saved
-    moving = [] if name in LINEAR else [k - 1 for k in wanted if k > 0]
-    trace = Trace(lambda *xs: TANGENTS[name](v, i, *xs, **parameters), operands, moving)
-    gradients = dict(zip(moving, trace.pull(dout, releases=True), strict=True)) if moving else {}
+    moving = [] if record.is_piecewise_linear else [k - 1 for k in wanted if k > 0]
+
+    def tangent(*tracked: Any) -> Any:
+        point = [*(dict(enumerate(operands)) | dict(zip(moving, tracked, strict=True))).values()]
+        residuals = run(record, point, parameters)[1] if record.forward else ()
+        assert record.jvp
+        return record.jvp({i: v}, *point, *residuals, **parameters)
+
+    if moving:
+        recording = Recording(tangent, [operands[k] for k in moving])
+        rate = recording.value
+        found = recording.pull(trees.leaves_along(rate, dout, "dout"), releases=True)
+        gradients = dict(zip(moving, found, strict=True))
+    else:
+        rate, gradients = tangent() if 0 in wanted else None, {}
     for k in wanted:
         if k > 0:
             yield gradients.get(k - 1)
         elif isinstance(dout, list):
-            yield list(map(_sum_like, trace.value, dout))
+            yield [None if y is None else sum_like(r, y) for r, y in zip(rate, dout, strict=True)]
         else:
-            yield _sum_like(trace.value, dout)
+            yield sum_like(rate, dout)
 
 
-def vjp_of_kernel(name: str, v: Any, saved: Any, parameters: Any, wanted: Any) -> Sequence[Any]:
-    records = any(isinstance(leaf, Tensor) for leaf in trees.leaves_of([v, saved]))
-    v, saved = trees.map_leaves(lambda x: as_tensor(x) if hasattr(x, "shape") else x, (v, saved))
-    parameters = dict(parameters)
+def _vjp(record: Record, v: Any, wanted: Sequence[int], /, *saved: Any, **parameters: Any) -> Any:
+    v, saved = trees.map_leaves(as_tensor, (v, saved))
     i = parameters.pop("wrt", None) or 0
     parameters.pop("out", None)
-    rule = _by_tangent if name in TANGENTS else _elementwise
-    gradients = list(rule(name, v, i, saved, parameters, wanted))
-    return gradients if records else trees.map_leaves(data_of, gradients)
+    rule = _elementwise if record.is_elementwise else _by_tangent
+    return trees.map_leaves(bare, [*rule(record, v, i, wanted, saved, parameters)])
+
+
+def _jvp(
+    record: Record, tangents: Tangents, dout: Any, /, *operands: Any, **parameters: Any
+) -> Any:
+    i = parameters.get("wrt") or 0
+    terms = [record.kernel(tangents[0], *operands, **parameters)] if 0 in tangents else []
+    for k, v in tangents.items() if not record.is_piecewise_linear else ():
+        if k > 0:
+            terms += _vjp(record, v, (i + 1,), dout, *operands, **parameters | {"wrt": k - 1})
+    terms = [term for term in terms if term is not None]
+    return functools.reduce(zt.add, terms) if terms else None
+
+
+# Batching
+
+
+def _batch(
+    record: Record, batch: Batch, kernel: Any, dout: Any, /, *operands: Any, **options: Any
+) -> Any:
+    if record.batch_kernel:
+        result = record.batch_kernel(batch, kernel, dout, *operands, **options)
+        if result is not NotImplemented:
+            return result
+
+    # Without a rule, the kernel of a batch is the gradient of the op on that batch.
+    i = options.pop("wrt", None) or 0
+    pieces = [x for x in trees.leaves_of(operands[i]) if _is_real(x)]
+
+    def batched_op(*tracked: Any) -> Any:
+        remaining = iter(tracked)
+        with Batch(batch.size) as inner:
+            arguments, parameters = inner.adopt(batch, (operands, options))
+            moving = trees.map_leaves(
+                lambda x: inner.wrap(next(remaining)) if _is_real(x) else x, arguments[i]
+            )
+            return inner.data(record.op(*arguments[:i], moving, *arguments[i + 1 :], **parameters))
+
+    recording = Recording(batched_op, batch.data(pieces))
+    douts = zip(trees.leaves_along(recording.value, dout, "dout"), recording.outputs, strict=True)
+    found = recording.pull([batch.aligned(part, y.ndim - 1) for part, y in douts], releases=True)
+    gradients = (
+        zt.zeros_like(x) if gradient is None else batch.wrap(gradient)
+        for x, gradient in zip(pieces, found, strict=True)
+    )
+    return trees.map_leaves(lambda x: next(gradients) if _is_real(x) else None, operands[i])
+
+
+def _is_real(x: Any) -> bool:
+    return is_floating(x.dtype) if hasattr(x, "dtype") else isinstance(x, float)
+
+
+def _define_kernel(record: Record) -> None:
+    is_linear = record.ignores is ignores_all and record.is_piecewise_linear
+    listed = record.sequence_operand
+    define(
+        record.kernel,
+        name=record.name,
+        primal=record,
+        vjp=functools.partial(_vjp, record),
+        jvp=functools.partial(_jvp, record),
+        ignores=ignores_all if is_linear and not record.is_elementwise else None,
+        batch=functools.partial(_batch, record),
+        selects=True,
+        is_elementwise=record.is_elementwise,
+        sequence_operand=0 if record.gives_sequence else None if listed is None else listed + 1,
+        gives_sequence=listed is not None,
+        prepare=record.prepare,
+        **record.kernel_fields or {},
+    )
+
+
+for _record in [*RECORDS]:
+    if isinstance(_record.kernel, Op | Primitive):
+        _define_kernel(_record)

@@ -1,149 +1,220 @@
-"""What a backward pass does where a computed zero meets a derivative that does not exist.
+"""What a pass, in either direction, does where it meets an infinite derivative.
 
-A kernel gives 0 wherever dout is 0. That is exact in an element that is not live. In a live one,
-with an infinite derivative, the true limit can be anything: the pass warns. At the tip of a cone
-the first derivative is 0 by convention, and the second is made NaN.
+- A kernel gives 0 wherever dout, or the tangent, is 0. That is exact if selection keeps the element
+  from the outputs or from the inputs. If not, the true limit can be anything, and the pass warns.
+- An infinite gradient or tangent that then meets a constant factor of 0 gives 0, not NaN.
+- At the tip of a cone the first derivative is 0 by convention, and the second is made NaN.
+
+The CPU's kernels report an infinite derivative, so a pass that meets none does none of this.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .. import _ops as zt
 from .. import backward
-from .._core.abstract import Blank
-from .._core.devices import device_of, move, payload_of
-from .._core.diagnostics import warn
-from .._core.record import KERNELS, is_elementwise
-from .._core.tensor import Tensor
-from .liveness import Liveness, Mask, Visit, both, operand_mask, varies
-
-_GUARD = "keep the operand away from that point, or leave the element out with where"
-_OVERFLOW = "use a form that cannot overflow, such as sigmoid, softplus, logaddexp or logsumexp"
-
-# The ops whose derivative can be infinite or undefined at finite operands, and how to avoid that.
-ADVICE = {
-    **dict.fromkeys(
-        ["log", "log1p", "log2", "log10"],
-        "write a mixture as zt.logsumexp(x, b=weights), w * log(w) as xlogy(w, w), and "
-        "exp(k * log(w)) as w**k",
-    ),
-    **dict.fromkeys(
-        ["sqrt", "pow"],
-        "use the square itself rather than the square of its root, hypot or np.linalg.norm for a "
-        "length, or leave the element out with where",
-    ),
-    **dict.fromkeys(["exp", "expm1", "sinh", "cosh", "ldexp", "celu"], _OVERFLOW),
-    **dict.fromkeys(["divide", "remainder", "reciprocal", "rsqrt", "xlogy", "logit"], _GUARD),
-    **dict.fromkeys(["asin", "acos", "acosh", "atanh"], _GUARD),
-    **dict.fromkeys(["lgamma", "digamma", "polygamma", "weighted_logsumexp"], _GUARD),
-    **dict.fromkeys(["gammainc", "gammaincc", "log_gammainc", "log_gammaincc"], _GUARD),
-}
-
-# Where in its result an op is at the tip of a cone.
-_TIPS: dict[str, Callable[..., Any]] = {
-    "abs": lambda x: zt.equal(x, 0),
-    "copysign": lambda x, y: zt.equal(x, 0),
-    "hypot": lambda x, y: zt.equal(zt.hypot(x, y), 0),
-    "atan2": lambda y, x: zt.equal(zt.hypot(y, x), 0),
-    "std": lambda x, **parameters: zt.equal(zt.std(x, **parameters), 0),
-}
+from .._core.abstract import is_abstract
+from .._core.devices import device_of, move
+from .._core.levels import bare, innermost, is_floating, is_tracked, layers_of
+from .._core.record import Record
+from .._core.tracking import stop_gradient, untracked
+from .._primitives import masks
+from .._primitives.checks import warn_if_any
+from .._primitives.markers import if_checked
+from .._primitives.masks import Call, Mask
+from .._ztensor import Node, TensorBase, gradients_of
+from .liveness import History, Liveness, call_of
 
 
-def _any(mask: Mask) -> bool:
-    return mask is not None and bool(move(zt.any(mask), to="cpu"))
+def _may_be_any(mask: Mask) -> bool:
+    """Of all examples. Without data, any mask may."""
+    if mask is None or mask is True:
+        return mask is True
+    return is_abstract(mask) or bool(move(zt.any(innermost(mask)), to="cpu"))
 
 
-def is_pinned(name: str, operands: Sequence[Any], parameters: Any, i: int, is_alone: bool) -> Any:
+def _is_not_finite(x: Any) -> Mask:
+    return masks.simplified(zt.logical_not(zt.isfinite(untracked(x))))
+
+
+def is_pinned(call: Call, i: int) -> Any:
     """Where an infinite derivative in operand i is harmless, because the result cannot move.
 
     That is so if an operand is infinite, as a censoring bound may be. Had an earlier op made it
-    infinite from finite values, that op's derivative would be infinite too. With `is_alone` the
-    other operand is a constant, which may pin the result as in x / 0.
+    infinite from finite values, that op's derivative would be infinite too. A constant may also pin
+    the result, as in x / 0.
     """
-    moves = functools.reduce(zt.logical_and, map(zt.isfinite, operands))
-    if is_alone and len(operands) == 2:
-        moves = both(moves, varies(name, operands, parameters, i))
+    moves = functools.reduce(zt.logical_and, map(zt.isfinite, call.operands))
+    if len(call.wanted) == 1 and len(call.operands) == 2:
+        moves = masks.both(moves, masks.varies(call, i))
     return True if moves is None else zt.logical_not(moves)
 
 
-def check_zeros(
-    suspects: Any, /, *operands: Any, name: str, wanted: tuple[int, ...], options: Any
-) -> list[Any]:
-    """Warns if one of the live zeros of dout meets an infinite derivative. It defers like an op."""
-    for x in (suspects, *operands):
-        if isinstance(x, Blank):
-            parameters = {"name": name, "wanted": wanted, "options": options}
-            x._apply(check_zeros, (suspects, *operands), parameters)
-            return []
-    for i in wanted if _any(suspects) else ():
-        # A derivative that overflows only in 16 bits is finite in the kernel.
-        point = [zt.astype(x, "float32") if _is_narrow(x) else x for x in operands]
-        mask = suspects
-        if is_elementwise(name):
-            mask = zt.where(is_pinned(name, point, options, i, len(wanted) == 1), False, mask)
-        if _any(zt.logical_not(zt.isfinite(KERNELS[name](mask, *point, wrt=i, **options)))):
-            warn(
-                f"{name.removeprefix('weighted_')}: its derivative is infinite or undefined where "
-                "the gradient that reaches it was computed to be 0. The product was taken as 0, "
-                f"but its true limit can be anything; {ADVICE[name]}"
-            )
-            break
-    return []
+def _is_singular(among: Mask, i: int, call: Call) -> Mask:
+    """The elements of operand i in which the derivative of one of these results is not finite."""
+    # A derivative that overflows only in 16 bits is finite in the kernel.
+    point = [zt.astype(x, "float32") if _is_narrow(x) else x for x in call.operands]
+    if call.record.is_elementwise:
+        among = zt.where(is_pinned(call._replace(operands=point), i), False, among)
+    return _is_not_finite(
+        call.record.kernel(masks.as_dout(among), *point, wrt=i, **call.parameters)
+    )
 
 
 def _is_narrow(x: Any) -> bool:
-    return hasattr(x, "dtype") and x.dtype.kind in "fV" and x.dtype.itemsize < 4
+    return hasattr(x, "dtype") and is_floating(x.dtype) and x.dtype.itemsize < 4
 
 
-def _is_worth_checking(dout: Any, operands: Sequence[Any], is_suspect: bool) -> bool:
-    blanks = [x for x in (dout, *operands) if isinstance(x, Blank)]
-    if blanks:
-        return blanks[0]._will_run
-    # A GPU's kernels report nothing.
-    return not move(zt.all(dout), to="cpu") if device_of(dout) == "cuda" else is_suspect
+def _will_run(*arrays: Any) -> bool | None:
+    """Whether a trace is keeping these, or None if they have data."""
+    for x in filter(is_abstract, arrays):
+        return bool([*layers_of(x)][-1]._level.is_kept)
+    return None
 
 
-def _undefined_at_tips(liveness: Liveness, visit: Visit, dout: Any, gradients: Any) -> list[Any]:
-    """Adds to each gradient a zero whose derivative is NaN where a computed zero meets a tip.
+class Inspector:
+    """Follows one pass. `seeds()` gives the mask of each node at which the backward pass starts."""
 
-    The kernel's own derivative sees to the tips at which dout is not zero.
-    """
-    name, data = visit.node.rule.name, visit._replace(operands=[*map(payload_of, visit.operands)])
-    tips = zt.logical_and(zt.equal(dout, 0), _TIPS[name](*data.operands, **visit.parameters))
-    if not (isinstance(tips, Blank) or _any(tips)):
-        return list(gradients)
-    tips = both(tips, liveness.of(visit.node))
-    marked = []
-    for i, gradient in zip(visit.wanted, gradients, strict=True):
-        mask, x = operand_mask(tips, data, i, name), visit.operands[i]
-        if mask is not None:
-            gradient = gradient + backward.hypot(mask, x - x.detach(), 0.0, wrt=0)
-        marked.append(gradient)
-    return marked
+    def __init__(self, history: History, seeds: Callable[[], Iterable[tuple[Node, Mask]]]) -> None:
+        self._history, self._liveness = history, Liveness(history, seeds)
+        # By op, the elements of its operands in which a zero met an infinite derivative.
+        self._suspects: dict[Record, list[tuple[Node, Mask]]] = defaultdict(list)
+        # Whether an infinite gradient or tangent may be on its way.
+        self.is_careful = False
 
+    def _is_worth_checking(self, given: Any, made: Sequence[Any], is_suspect: bool) -> bool:
+        if (will_run := _will_run(given, *made)) is not None:
+            return will_run
+        if device_of(made[0]) == "cpu":
+            return is_suspect
+        # A GPU's kernels report nothing, so one flag is read back.
+        is_fine = [zt.all(zt.isfinite(innermost(y))) for y in made] + [zt.all(innermost(given))]
+        return not move(functools.reduce(zt.logical_and, is_fine), to="cpu")
 
-def inspect(liveness: Liveness, step: Any, dout: Any, gradients: Any, is_suspect: bool) -> Any:
-    """The gradients of a visit that the CPU's kernels cannot vouch for, after any warning."""
-    visit = Visit._make(step)
-    rule = visit.node.rule
-    if rule is None or rule.is_kernel:
-        return gradients
-    if rule.name in ADVICE:
-        data, operands = payload_of(dout), [*map(payload_of, visit.operands)]
-        if _is_worth_checking(data, operands, is_suspect):
-            suspects = both(liveness.of(visit.node), zt.equal(data, 0))
-            if suspects is not None:
-                options = visit.parameters
-                check_zeros(
-                    suspects, *operands, name=rule.name, wanted=visit.wanted, options=options
+    def _without_flat(self, given: Any, node: Node, operands: Any, parameters: Any) -> Any:
+        """A dout or a tangent with 0 where a constant makes the derivative zero, or else None."""
+        record = node.record
+        is_binary = record.is_elementwise and len(operands) == 2 and len(node.wanted) == 1
+        if not (self.is_careful and is_binary and not record.is_piecewise_linear):
+            return None
+        flat = masks.is_flat(call_of(node, operands, parameters), node.wanted[0])
+        flat = flat if flat is None else masks.both(flat, _is_not_finite(given))
+        return zt.where(flat, 0, given) if _may_be_any(flat) else None
+
+    def backward(
+        self,
+        node: Node,
+        operands: tuple[Any, ...],
+        parameters: dict[str, Any],
+        parents: tuple[Node, ...],
+        dout: Any,
+        gradients: tuple[Any, ...],
+        is_suspect: bool,
+    ) -> tuple[tuple[Any, ...], bool]:
+        """The gradients to go on with, and whether to look at every further visit."""
+        record = node.record
+        if record.primal:
+            return gradients, self.is_careful
+        if (tamed := self._without_flat(dout, node, operands, parameters)) is not None:
+            careful = gradients_of(node.vjp, tamed, node.wanted, operands, parameters)
+            gradients = (if_checked(gradients[0], careful[0]),)
+        if record.advice and self._is_worth_checking(dout, gradients, is_suspect):
+            self.is_careful |= any(
+                is_abstract(g) or _may_be_any(_is_not_finite(g)) for g in gradients
+            )
+            zeros = masks.simplified(zt.equal(untracked(dout), 0))
+            if _may_be_any(zeros) and _may_be_any(
+                zeros := masks.both(self._liveness.of(node), zeros)
+            ):
+                call = call_of(node, operands, parameters)
+                for i, parent in zip(node.wanted, parents, strict=True):
+                    self._suspect(record, parent, _is_singular(zeros, i, call))
+
+        # The rest is for a pass that is itself being differentiated, or may be later.
+        for gradient in gradients:
+            made = (
+                gradient._node
+                if isinstance(gradient, TensorBase) and gradient is not dout
+                else None
+            )
+            if made and made.record and made.record.primal is record:
+                made.live_dout = functools.partial(self._liveness.of, node)
+        if record.tip and (any(map(is_tracked, gradients)) or _will_run(*gradients)):
+            gradients = self._undefined_at_tips(node, operands, parameters, dout, gradients)
+        return gradients, self.is_careful
+
+    def forward(
+        self,
+        node: Node,
+        operands: tuple[Any, ...],
+        tangents: dict[int, Any],
+        tangent: Any,
+        is_suspect: bool,
+    ) -> Any:
+        """The result's tangent to go on with."""
+        record, parameters = node.record, node.parameters
+        if record.primal:
+            return tangent
+        i = node.wanted[0]
+        if i in tangents:
+            tamed = self._without_flat(tangents[i], node, operands, parameters)
+            if tamed is not None:
+                tangent = if_checked(tangent, record.jvp({i: tamed}, *operands, **parameters))
+        for i, v in tangents.items() if record.advice else ():
+            if self._is_worth_checking(v, [tangent], is_suspect):
+                self.is_careful |= is_abstract(tangent) or _may_be_any(_is_not_finite(tangent))
+                zeros = masks.simplified(zt.equal(untracked(v), 0))
+                if _may_be_any(zeros) and (live := self._liveness.of(node)) is not None:
+                    singular = _is_singular(live, i, call_of(node, operands, parameters))
+                    parent = node.parents[node.wanted.index(i)]
+                    self._suspect(record, parent, masks.both(zeros, singular))
+        return tangent
+
+    def _suspect(self, record: Record, parent: Node, mask: Mask) -> None:
+        if _may_be_any(mask):
+            self._suspects[record].append((parent, mask))
+
+    def report(self, inputs: Callable[[], Iterable[tuple[Node, Mask]]], what: str) -> None:
+        """Warns of the suspects that depend on the elements of the leaves that `inputs` gives."""
+        for record, suspects in self._suspects.items():
+            upstream = Liveness(self._history, suspects.__iter__)
+            reached = (masks.both(upstream.of(leaf), moving) for leaf, moving in inputs())
+            found = functools.reduce(masks.either, map(masks.anywhere, reached), None)
+            if found is not None:
+                warn_if_any(
+                    found,
+                    message=f"{record.name}: its derivative is infinite or undefined where the "
+                    f"{what} that reaches it was computed to be 0. The product was taken as 0, but "
+                    f"its true limit can be anything; {record.advice}",
                 )
 
-    # The rest is for a pass that is itself being differentiated.
-    nodes = [g._node for g in gradients if isinstance(g, Tensor) and g._node and g is not dout]
-    for node in nodes:
-        if node.rule and node.rule.is_kernel and node.rule.name == rule.name:
-            node.rule = node.rule._replace(live_dout=functools.partial(liveness.of, visit.node))
-    if nodes and rule.name in _TIPS:
-        return tuple(_undefined_at_tips(liveness, visit, payload_of(dout), gradients))
-    return gradients
+    def _undefined_at_tips(
+        self, node: Node, operands: Any, parameters: Any, dout: Any, gradients: tuple[Any, ...]
+    ) -> tuple[Any, ...]:
+        """Adds to each gradient a zero whose derivative is NaN where a computed zero meets a tip.
+
+        The kernel's own derivative sees to the tips at which dout is not zero.
+        """
+        call = call_of(node, operands, parameters)
+        is_zero = zt.equal(untracked(dout), 0)
+        tips = masks.simplified(
+            zt.logical_and(is_zero, node.record.tip(*call.operands, **parameters))
+        )
+        if not (
+            _may_be_any(tips) and _may_be_any(tips := masks.both(tips, self._liveness.of(node)))
+        ):
+            return gradients
+
+        def marked(i: int, gradient: Any) -> Any:
+            mask, x = node.record.mask(tips, i, call), operands[i]
+            if mask is None:
+                return gradient
+            zeros = backward.hypot(
+                masks.as_dout(mask), zt.subtract(x, stop_gradient(x)), 0.0, wrt=0
+            )
+            total = bare(zt.add(gradient, zeros))
+            return total if is_tracked(gradient) else if_checked(gradient, total)
+
+        return tuple(map(marked, node.wanted, gradients))

@@ -23,7 +23,7 @@
         return name##_regime_of(wrt, in + ((wrt) != 0), params);                           \
     }                                                                                      \
     __attribute__((noinline)) KERNEL(name##_in_order_##wrt) {                              \
-        map_reals(RUN(inputs, outputs), name##_step_##wrt);                                \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0);                    \
     }                                                                                      \
     KERNEL(name##_kernel_##wrt) {                                                          \
         map_by_regime(RUN(inputs, outputs), name##_classify_##wrt, name##_in_order_##wrt); \
@@ -33,15 +33,15 @@
         return name##_regime(wrt, ZT_ARGUMENTS(operands, parameters));                      \
     }
 #else
-#define LOOP(name, wrt, inputs, outputs)                    \
-    KERNEL(name##_kernel_##wrt) {                           \
-        map_reals(RUN(inputs, outputs), name##_step_##wrt); \
+#define LOOP(name, wrt, inputs, outputs)                                \
+    KERNEL(name##_kernel_##wrt) {                                       \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0); \
     }
 #define CLASSIFIER(name, operands, parameters)
 #endif
 
-/* A gradient is zero where dout is. There a singular op's math is given 1 instead, which shows
- * whether the zero has met a derivative that is not finite although the operands are. */
+/* A gradient is zero where dout is. There a singular op's math is given 1 instead, so that the
+ * kernel sees, and reports, any derivative that is not finite although the operands are. */
 
 ZT_INLINE vreal unless_zero(vreal dout) {
     return v_select(v_eq(dout, K(0)), K(1), dout);
@@ -50,10 +50,10 @@ ZT_INLINE vreal unless_zero(vreal dout) {
 ZT_INLINE vreal masked(const vreal *in, int arity, vreal product) {
     vmask is_zero = v_eq(in[0], K(0));
     if (ZT_UNLIKELY(!v_all(v_isfinite(product)))) {
-        vmask is_indeterminate = is_zero & v_not(v_isfinite(product));
-        for (int i = 1; i <= arity; i++)
-            is_indeterminate &= v_isfinite(in[i]);
-        if (v_any(is_indeterminate))
+        vmask is_singular = v_not(v_isfinite(product));
+        for (int i = 0; i <= arity; i++)
+            is_singular &= v_isfinite(in[i]);
+        if (v_any(is_singular))
             zt_report_indeterminate();
     }
     return v_select(is_zero, K(0), product);

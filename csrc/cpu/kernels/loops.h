@@ -38,11 +38,20 @@ ZT_INLINE void prefetch_arrays(const run *r, int64_t i) {
         __builtin_prefetch((const char *)((uintptr_t)(r->arrays[k] + i) + PREFETCHED_BYTES));
 }
 
-ZT_INLINE void map_reals(run r, real_step *step) {
+/* The lanes past the end hold 1, where acosh's derivative, for one, is infinite. A NaN in their
+ * dout keeps a gradient kernel from reporting that. */
+ZT_INLINE vreal with_nan_past_the_end(vreal dout, int64_t count) {
+    static const real zeros[LANES];
+    return v_select(v_eq(v_load(zeros, count), K(0)), dout, K(NAN));
+}
+
+ZT_INLINE void map_reals(run r, real_step *step, bool is_gradient) {
     for (int64_t i = 0; i < r.length; i += LANES) {
         vreal in[ZT_MAX_ARRAYS], out[ZT_MAX_ARRAYS];
         prefetch_arrays(&r, i);
         load_inputs(&r, i, in);
+        if (is_gradient && ZT_UNLIKELY(r.length - i < LANES))
+            in[0] = with_nan_past_the_end(in[0], r.length - i);
         step(in, r.params, out);
         for (int k = 0; k < r.outputs; k++)
             v_store(r.arrays[r.inputs + k] + i, r.length - i, out[k]);

@@ -1,0 +1,32 @@
+/* The one table through which the extension reaches the Python package. */
+#include "python/binding.h"
+
+static const char *const names[PY_HOOK_COUNT] = {
+    [PY_HOOK_TENSOR] = "tensor_type", [PY_HOOK_APPLY] = "apply", [PY_HOOK_FOREIGN] = "foreign",
+    [PY_HOOK_SAVE] = "save",          [PY_HOOK_LINK] = "link",   [PY_HOOK_REFRESH] = "refresh",
+};
+static PyObject *hooks[PY_HOOK_COUNT];
+
+PyObject *py_hook(py_hook_id id) {
+    return hooks[id] ? hooks[id] : PyErr_Format(PyExc_ImportError, "no hook for %s", names[id]);
+}
+
+PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count) {
+    PyObject *hook = py_hook(id);
+    return hook ? PyObject_Vectorcall(hook, args, count, NULL) : NULL;
+}
+
+static PyObject *set_hooks(PyObject *module, PyObject *table) {
+    for (int id = 0; id < PY_HOOK_COUNT; id++) {
+        PyObject *hook = PyObject_GetAttrString(table, names[id]);
+        if (!hook)
+            return NULL;
+        Py_XSETREF(hooks[id], hook);
+    }
+    Py_RETURN_NONE;
+}
+
+PyMethodDef py_hook_methods[] = {
+    {"set_hooks", set_hooks, METH_O, "Takes the hooks from the attributes of an object."},
+    {NULL},
+};

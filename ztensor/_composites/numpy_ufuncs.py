@@ -1,0 +1,52 @@
+"""NumPy's and SciPy's ufuncs that take several ops. Those that are one op are in its record.
+
+An answer gives NotImplemented for a call that it cannot honour exactly.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .precision import Function, in_float64
+
+
+def _poisson_tail(tail: Function) -> Function:
+    return in_float64(lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m))
+
+
+def _exp2(x: Any) -> Any:
+    return zt.ldexp(1, x) if x.dtype.kind != "f" else zt.ldexp(zt.ones_like(x), x)
+
+
+NUMPY: dict[np.ufunc, Function] = {
+    np.fabs: lambda x: zt.copysign(x, 1),
+    np.positive: lambda x: x.copy(),
+    np.conjugate: lambda x: NotImplemented if x.dtype.kind == "c" else x.copy(),
+    np.float_power: lambda x, y: zt.pow(zt.astype(x, "float64"), y),
+    np.exp2: _exp2,
+    **dict.fromkeys([np.deg2rad, np.radians], in_float64(lambda x: x * (math.pi / 180))),
+    **dict.fromkeys([np.rad2deg, np.degrees], in_float64(lambda x: x * (180 / math.pi))),
+}
+
+# By name, since SciPy need not be installed.
+SCIPY: dict[str, Function] = {
+    "exp2": _exp2,
+    "ndtr": in_float64(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
+    "chdtr": in_float64(lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2))),
+    "chdtrc": in_float64(lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2))),
+    "pdtr": _poisson_tail(zt.gammaincc),
+    "pdtrc": _poisson_tail(zt.gammainc),
+}
+
+# What a ufunc's `reduce` is.
+REDUCTIONS: dict[np.ufunc, Function] = {
+    np.add: zt.sum,
+    np.multiply: zt.prod,
+    np.maximum: zt.max,
+    np.minimum: zt.min,
+    np.logaddexp: zt.logsumexp,
+    np.logical_or: zt.any,
+    np.logical_and: zt.all,
+}

@@ -1,0 +1,134 @@
+"""Levels: how transforms nest.
+
+Each running transform has a level, and marks the Tensors that it follows with it. Such a Tensor's
+data is an array, or a Tensor of a lower level. In `vmap(grad(f))(x)`, f gets
+
+    Tensor(level=tape, data=Tensor(level=batch, data=x))
+
+An op goes to the highest level among its arguments. That takes its own layer off, calls the op
+again on what was inside, and wraps the result. A Tensor without a level is a constant to all.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _ztensor
+from .._ztensor import TensorBase, wrap
+from . import trees
+from .record import Record
+
+Operands = tuple[Any, ...]
+Parameters = dict[str, Any]
+
+
+class Level(_ztensor.Level):
+    # How many leading axes of a Tensor's data are the level's own.
+    hidden_axes = 0
+
+    def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
+        """The op's result. By default the level has no part in it."""
+        operands, parameters = trees.replaced(TensorBase, self.below, (operands, parameters))
+        return trees.map_leaves(wrap, record.op(*operands, **parameters))
+
+    def holds(self, x: Any) -> bool:
+        return isinstance(x, TensorBase) and x._level is self
+
+    def below(self, x: Any) -> Any:
+        """What the next level down gets for x."""
+        if not isinstance(x, TensorBase):
+            return x
+        return x._payload if x._level is None or x._level is self else wrap(x)
+
+    def check_below(self, name: str, result: Any) -> None:
+        """A user's op may reach a tracer through its closure, behind this level's back."""
+        for y in trees.leaves_of(result):
+            if isinstance(y, TensorBase) and y._level and y._level.order >= self.order:
+                kind = "tracked" if y._level.is_tape else "batched"
+                raise TypeError(f"{name} uses a {kind} Tensor that is not among its operands")
+
+    def check_readable(self, x: Any, action: str, advice: str) -> None:
+        """Raises if `action` may not have the values of x, which is on this level."""
+
+    def describe(self, x: Any) -> str:
+        raise NotImplementedError
+
+
+# Takes the calls in which no Tensor has a level.
+PLAIN = Level()
+
+
+def highest_level(tracers: Iterable[Any]) -> Level:
+    highest = PLAIN
+    for x in tracers:
+        if (level := x._level) is not None and level.order > highest.order:
+            highest = level
+    return highest
+
+
+def layers_of(x: Any) -> Iterator[Any]:
+    """x and the Tensors inside it, as far as they have levels."""
+    while isinstance(x, TensorBase) and x._level is not None:
+        yield x
+        x = x._payload
+
+
+def innermost(x: Any) -> Any:
+    """The array inside all layers, or the variable that stands for one."""
+    while isinstance(x, TensorBase):
+        x = x._payload
+    return x
+
+
+def is_tracked(x: Any) -> bool:
+    """Whether a derivative through x is being taken."""
+    while isinstance(x, TensorBase) and (level := x._level) is not None:
+        if level.is_tape and level.is_open:
+            return True
+        x = x._payload
+    return False
+
+
+def bare(x: Any) -> Any:
+    """The array in a Tensor that no transform follows any more, and else a snapshot of x."""
+    while isinstance(x, TensorBase):
+        level = x._level
+        if level is not None and (level.is_open or not level.is_tape):
+            return wrap(x)
+        x = x._payload
+    return x
+
+
+def as_tensor(x: Any) -> Any:
+    """An array as a Tensor, whose operators are then ztensor's. Python's numbers stay weak."""
+    return x if isinstance(x, TensorBase) or not hasattr(x, "shape") else wrap(x)
+
+
+def known_shape(x: Any) -> tuple[Any, ...]:
+    """The shape of an array of any kind, with None for a length that only the data will tell."""
+    hidden = 0
+    while isinstance(x, TensorBase):
+        hidden += x._level.hidden_axes if x._level else 0
+        x = x._payload
+    shape: tuple[Any, ...] = x.shape if hasattr(x, "shape") else np.shape(x)
+    return shape[hidden:]
+
+
+def rank_of(x: Any) -> int:
+    return len(known_shape(x))
+
+
+def shape_of(x: Any) -> tuple[Any, ...]:
+    """With a traced number for each unknown length."""
+    shape: tuple[Any, ...] = x.shape if hasattr(x, "shape") else np.shape(x)
+    return shape
+
+
+def have_one_shape(x: Any, y: Any) -> bool:
+    shape = known_shape(x)
+    return None not in shape and shape == known_shape(y)
+
+
+def is_floating(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fV"  # bfloat16 is the one dtype of kind V that the ops take

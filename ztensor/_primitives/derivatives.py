@@ -1,0 +1,68 @@
+"""What the families' derivative rules are written with."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .. import backward
+from .._core import trees
+from .._core.levels import as_tensor, bare, known_shape, shape_of
+from .._core.record import Rule
+from .._core.tracking import untracked
+
+Tangents = dict[int, Any]
+
+
+def times(a: Any, b: Any) -> Any:
+    """a b, which is zero wherever a is, even if b is infinite. It has the shape of a."""
+    return backward.multiply(a, a, b, wrt=0)
+
+
+def sum_like(gradient: Any, operand: Any) -> Any:
+    """Undoes the broadcasting and the promotion of an operand."""
+    return backward.add(gradient, untracked(operand), untracked(gradient), wrt=0)
+
+
+def broadcast_with(x: Any, others: Sequence[Any]) -> Any:
+    """x in the shape to which it broadcasts with the others."""
+    shape = known_shape(x)
+    shapes = {known_shape(y) for y in others if y is not None and y is not x} - {()}
+    if not shapes or (shapes == {shape} and None not in shape):
+        return x
+    if not any(None in lengths for lengths in (shape, *shapes)):
+        return zt.broadcast_to(x, np.broadcast_shapes(shape, *shapes))
+    frames = (zt.zeros_like(y, dtype=bool) for y in (x, *others) if y is not None)
+    return zt.broadcast_to(x, shape_of(functools.reduce(zt.logical_or, frames)))
+
+
+def with_tensors(rule: Rule) -> Rule:
+    """Gives a rule Tensors for its arrays, so that it can use Python's operators on any device."""
+
+    def wrapped(*arrays: Any, **parameters: Any) -> Any:
+        return trees.map_leaves(bare, rule(*trees.map_leaves(as_tensor, arrays), **parameters))
+
+    return wrapped
+
+
+def by_operand(tangent: Callable[..., Any]) -> Rule:
+    """The JVP rule that sums `tangent(v, i, ...)`: the rate as operand i moves along v."""
+
+    @with_tensors
+    def jvp(tangents: Tangents, /, *saved: Any, **parameters: Any) -> Any:
+        terms = (tangent(v, i, *saved, **parameters) for i, v in tangents.items())
+        return functools.reduce(zt.add, terms)
+
+    return jvp
+
+
+def linear(op: Any, **fixed: Any) -> Rule:
+    """The JVP rule of an op that is linear in its one operand, once `fixed` parameters are set."""
+    return lambda tangents, x, **parameters: op(tangents[0], **parameters | fixed)
+
+
+def ignores_itself(i: int, wanted: Sequence[int]) -> bool:
+    """The derivative of a product in one factor needs only the other."""
+    return len(wanted) == 1 and wanted[0] == i

@@ -1,0 +1,109 @@
+"""Private ops that compute nothing: they move a value, or mark it for a transform."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from .. import _ops as zt
+from .._core.abstract import Passes, Variable, as_integer, infer, is_abstract, length_of
+from .._core.devices import device_of, move, transfer
+from .._core.record import define, ignores_all, primitive
+from .._core.saving import placeholder
+from .._core.tracking import constant
+from . import batching, masks
+from .derivatives import linear
+
+
+def like_operand(x: Any, /, *_: Any, **__: Any) -> tuple[Variable, None]:
+    """The shape rule of an op whose result is like its first operand."""
+    return Variable(x.shape, x.dtype, getattr(x, "is_number", False)), None
+
+
+def copy_pass(x: Any) -> object:
+    passes = infer(zt.astype, x, dtype=x.dtype)[1] if x.dtype.kind != "c" else None
+    return passes and passes[0]
+
+
+def _infer_placeholder(x: Variable) -> tuple[Variable, Passes | None]:
+    """In a fusion group it is a copy of a small array, and nothing at all for a large one."""
+    copy = copy_pass(x)
+    return Variable(x.shape, x.dtype), None if copy is None else (copy, None, 0)
+
+
+def _refuse_transfer(x: Variable, to: str) -> NoReturn:
+    raise TypeError(f"a Program runs where its arguments are, so move those to {to} instead")
+
+
+define(placeholder, key="placeholder", batch=batching.elementwise, infer=_infer_placeholder)
+define(constant, key="constant", batch=batching.elementwise, infer=like_operand, is_identity=True)
+define(
+    transfer,
+    vjp=lambda dout, wanted, x, to: [move(dout, to=device_of(x))],
+    jvp=linear(move),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    batch=batching.elementwise,
+    mask=masks.routed_in_full,
+    infer=_refuse_transfer,
+)
+
+# These two give Python's numbers, so a trace calls them by itself.
+define(
+    length_of,
+    key="length",
+    is_composite=True,
+    show=lambda writer, x, axis: f"{writer.text(x)}.shape[{axis}]",
+)
+define(as_integer, key="operator.index", is_composite=True)
+
+
+@primitive()
+def _if_checked(usual: Any, careful: Any, /) -> Any:
+    return careful
+
+
+def if_checked(usual: Any, careful: Any) -> Any:
+    """`careful`, which has the value of `usual` unless a kernel has met an infinite derivative.
+
+    So a Program need compute only `usual` until one has.
+    """
+    return _if_checked(usual, careful) if is_abstract(careful) else careful
+
+
+def _batch_pair(batch: Any, op: Any, /, usual: Any, careful: Any) -> Any:
+    return batch.wrap(op(batch.data(usual), batch.data(careful)))
+
+
+define(
+    _if_checked,
+    key="check.choose",
+    vjp=lambda dout, wanted, *_: [dout if i else None for i in wanted],
+    jvp=lambda tangents, usual, careful: tangents[1] if 1 in tangents else zt.zeros_like(careful),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    batch=_batch_pair,
+    mask=lambda live, i, call: live if i else None,
+    infer=like_operand,
+    is_check=True,
+)
+
+
+@primitive()
+def without_derivative(x: Any, /, *, reason: str) -> Any:
+    """x, whose derivative is not known."""
+    return x
+
+
+def _refuse_derivative(*_: Any, reason: str) -> Sequence[Any]:
+    raise NotImplementedError(reason)
+
+
+define(
+    without_derivative,
+    key="without_derivative",
+    vjp=_refuse_derivative,
+    jvp=_refuse_derivative,
+    batch=batching.elementwise,
+    mask=masks.anywhere,
+    infer=like_operand,
+    is_identity=True,
+)
