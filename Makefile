@@ -32,18 +32,18 @@ test-c: lib
 	for test in $(C_TESTS); do $(call c_program,lib,$$test,$(CC)) && build/lib/$$test || exit; done
 
 test-huge: build $(VENV)/test.installed
-	$(BIN)/pytest -q -m huge tests/test_huge.py
+	$(BIN)/pytest -q -m huge tests/robustness/test_huge.py
 
-include tests/builds.mk
+include tools/builds.mk
 
 # It compiles twice, so put ccache on the PATH. ARGS=--python=python3.13 is for the git install.
 test-install: $(VENV)/dist.installed
-	$(BIN)/python tests/install.py $(ARGS)
+	$(BIN)/python tools/install.py $(ARGS)
 
 # The test leaves the notebook as it is; `make notebook` stores its new outputs.
 notebook: STORE = --store
 notebook test-notebook: build $(VENV)/notebook.installed
-	$(BIN)/python tests/run_notebook.py $(STORE)
+	$(BIN)/python tools/run_notebook.py $(STORE)
 
 bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -84,7 +84,7 @@ test-cuda: build-cuda $(VENV)/test.installed
 	$(BIN)/pytest -q --device=cuda
 
 test-cuda-emulated: build $(VENV)/test.installed
-	$(MAKE) -s -C csrc -j$(JOBS) -f ../tests/emulator/emulator.mk PYTHON=$(abspath $(BIN))/python
+	$(MAKE) -s -C csrc -j$(JOBS) -f ../tests/cuda/emulator/emulator.mk PYTHON=$(abspath $(BIN))/python
 	$(BIN)/pytest -q $(IN_PARALLEL) --device=cuda --emulated
 
 bench-cuda: build-cuda $(VENV)/bench-cuda.installed
@@ -92,7 +92,7 @@ bench-cuda: build-cuda $(VENV)/bench-cuda.installed
 
 # Unlike the other targets these install nothing, and use $(PYTHON) as it is.
 gpu-report:
-	PYTHONPATH=tests $(PYTHON) -m gpu_report $(ARGS)
+	PYTHONPATH=tools $(PYTHON) -m gpu_report $(ARGS)
 
 PACKAGE ?= gpu
 CUDA_MAKEFILE ?= cuda/cuda.mk
@@ -115,7 +115,7 @@ lint: build $(VENV)/lint.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest ztensor --mypy-config-file pyproject.toml \
-		--allowlist tests/stubtest_allowlist.txt
+		--allowlist tools/stubtest_allowlist.txt
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lint CFLAGS='-O3 -Werror' \
 		PYTHON_FLAGS='$(PYTHON_FLAGS)' CLANG_TIDY='$(abspath $(BIN))/clang-tidy' module tidy
@@ -127,8 +127,8 @@ format: $(VENV)/lint.installed
 
 # What is generated from signatures and docstrings: the type stubs and docs/reference.md.
 stubs: build
-	$(BIN)/python tests/stubs.py
-	$(BIN)/python tests/reference.py
+	$(BIN)/python tools/stubs.py
+	$(BIN)/python tools/reference.py
 
 clean:
 	rm -rf build ztensor/*.so

@@ -15,9 +15,9 @@ import warnings
 
 import numpy as np
 
-from accuracy import CASES
-from accuracy.sweep import Case, Difference, Sweep
 from support import ISAS, using_isa
+from support.accuracy import CASES
+from support.accuracy.sweep import Case, Difference, Sweep
 
 from .libraries import LIBRARIES, Library
 

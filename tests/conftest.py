@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import ztensor
-from isolated import capped_process, watched_process
-from on_device import OnDevice
 from support import ISAS, using_isa
+from support.isolated import capped_process, watched_process
+from support.on_device import OnDevice
 
 settings.register_profile(
     "quick",

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ztensor as zt
-from specs import SPECS
-from specs.base import Maker, call
 from support import COMPLEX, REALS, arrays_in, map_arrays
+from support.specs import SPECS
+from support.specs.base import Maker, call
 
 from .signatures import MODULES
 

@@ -1,0 +1,60 @@
+"""How many kernels an op launches, which the emulator counts."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+import ztensor as zt
+from support import arrays_in, lookup, map_arrays
+from support.on_device import to_device
+from support.specs import SPECS
+from support.specs.base import Maker
+
+
+@pytest.fixture
+def launches(emulator):
+    counter = ctypes.c_int64.in_dll(ctypes.CDLL(emulator.__file__), "emulated_launches")
+
+    def count(op, *operands, **parameters):
+        operands, parameters = map_arrays(to_device, (operands, parameters))
+        before = counter.value
+        op(*operands, **parameters)
+        return counter.value - before
+
+    return count
+
+
+def test_an_empty_result_launches_nothing_but_the_check_of_its_indices(launches):
+    seen = set()
+    for spec in SPECS:
+        op = lookup(zt, spec.name)
+        for operands, parameters in spec.calls(Maker(np.dtype(spec.dtypes[-1]))):
+            if all(x.size == 0 for x in arrays_in(op(*operands, **parameters))):
+                checks = sum(np.size(parameters.get(name, [])) > 0 for name in ("ids", "indices"))
+                assert launches(op, *operands, **parameters) <= checks, spec.name
+                seen.add(spec.name)
+    assert len(seen) > 100
+
+
+def test_an_empty_operand_is_filled_in_by_one_launch(launches):
+    assert launches(zt.sum, np.ones((3, 0)), axis=1) == 1
+    assert launches(zt.matmul, np.ones((3, 0)), np.ones((0, 2))) == 1
+    assert launches(zt.linalg.det, np.ones((3, 0, 0))) == 1
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("count", [3, 1000])
+def test_any_number_of_pieces_takes_one_launch(launches, count, axis):
+    pieces = [np.ones((40, 2))] * count
+    assert launches(zt.stack, pieces, axis=axis) == 1
+    assert launches(zt.concat, pieces, axis=axis) == 1
+    assert launches(zt.unstack, np.stack(pieces, axis), axis=axis) == 1
+
+
+@pytest.mark.parametrize("side", [4, 32])
+@pytest.mark.parametrize("n", [21, -3])
+def test_a_small_power_and_its_gradient_take_one_launch(launches, side, n):
+    x = np.tile(np.eye(side), (3, 1, 1))
+    assert launches(zt.matrix_power, x, n=n) == 1
+    assert launches(zt.backward.matrix_power, x, x, n=n) == 1
