@@ -49,6 +49,7 @@ bench: build $(VENV)/bench.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 	PYTHONPATH=docs/examples $(BIN)/python -m benchmarks.workloads
 	$(BIN)/python -m benchmarks.programs
+	$(BIN)/python -m benchmarks.transforms
 
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy

@@ -154,17 +154,6 @@ static bool is_large(PyObject *object) {
            PyArray_SIZE(py_layout_of(object)) >= PY_WORTH_A_PLACEHOLDER;
 }
 
-/* An array of the same shape, dtype and device that holds no memory, and must not be read. */
-static PyObject *placeholder_for(py_call *call, PyObject *array) {
-    static const int64_t no_strides[ZT_MAX_RANK];
-    zt_view view;
-    if (!py_read_array(call, "an operand", array, &view))
-        return NULL;
-    view.data = NULL;
-    view.strides = no_strides;
-    return py_array_over(call, &view, Py_None, false);
-}
-
 /* PySequence_List would do, but in CPython 3.11 it leaks its argument if it runs out of memory. */
 static PyObject *copy_of(PyObject *tuple) {
     PyObject *copy = PyTuple_New(PyTuple_GET_SIZE(tuple));
@@ -174,7 +163,7 @@ static PyObject *copy_of(PyObject *tuple) {
 }
 
 /* The operands without the values of the large tracked ones, unless the op selects by those. */
-static PyObject *outline(py_call *call, const py_node *node, PyObject *operands) {
+static PyObject *without_large_values(py_call *call, const py_node *node, PyObject *operands) {
     PyObject *kept = operands;
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(node->wanted); k++) {
         Py_ssize_t i = PyLong_AsSsize_t(PyTuple_GET_ITEM(node->wanted, k));
@@ -189,7 +178,7 @@ static PyObject *outline(py_call *call, const py_node *node, PyObject *operands)
                 return selects > 0 ? operands : NULL;
             kept = py_hold(call, copy_of(operands));
         }
-        PyObject *placeholder = kept ? placeholder_for(call, operand) : NULL;
+        PyObject *placeholder = kept ? py_placeholder_for(call, operand) : NULL;
         if (!placeholder || PyTuple_SetItem(kept, i, Py_NewRef(placeholder)) < 0)
             return NULL;
     }
@@ -200,7 +189,7 @@ static PyObject *outline(py_call *call, const py_node *node, PyObject *operands)
 
 /* Whether the CPU's kernels have computed these just now, and so would have reported a singular
  * point, and no transform follows them. */
-static bool are_bare(PyObject *gradients) {
+static bool are_cpu_arrays(PyObject *gradients) {
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(gradients); k++) {
         PyObject *gradient = PyTuple_GET_ITEM(gradients, k);
         if (py_is_device_array(gradient) || py_as_tensor(gradient))
@@ -246,7 +235,7 @@ static bool differentiate(pass *p, py_call *call, py_node *node, PyObject *dout,
     PyObject *gradients =
         py_hold(call, gradients_of(node->vjp, dout, node->wanted, operands, options));
     bool is_suspect = zt_indeterminate_count() != count;
-    if (gradients && (is_suspect || p->is_careful || !are_bare(gradients))) {
+    if (gradients && (is_suspect || p->is_careful || !are_cpu_arrays(gradients))) {
         PyObject *args[] = {(PyObject *)node,
                             operands,
                             parameters,
@@ -282,7 +271,7 @@ static bool visit(pass *p, py_call *call, py_node *node) {
     PyObject *operands = py_hold(call, PySequence_Tuple(saved));
     if (!operands || !differentiate(p, call, node, dout, operands, parameters, parents))
         return false;
-    PyObject *kept = saved == operands ? outline(call, node, operands) : saved;
+    PyObject *kept = saved == operands ? without_large_values(call, node, operands) : saved;
     PyObject *entry[] = {key, kept, parameters, parents};
     for (int k = 0; k < ZT_LENGTH(entry); k++)
         if (!kept || PyList_Append(p->history, entry[k]) < 0)
@@ -331,7 +320,7 @@ static PyMethodDef functions[] = {
     {"backpropagate", backpropagate, METH_VARARGS,
      "backpropagate(roots, seeds, add, releases, history, inspect)\n\n"
      "The gradients of the leaves that are reached, by node. Each visit is appended to `history`.\n"
-     "Wherever the CPU's kernels cannot vouch for a visit's gradients,\n"
+     "Wherever a visit may have met an infinite derivative, or gives Tensors,\n"
      "`inspect(node, operands, parameters, parents, dout, gradients, is_suspect)` gives those to\n"
      "go on with, and whether it wants to see every further visit."},
     {NULL},

@@ -5,13 +5,14 @@
  * itself a Tensor of a lower level, the inner call comes here again. */
 #include "python/tracer.h"
 
-/* A tape copies the caller's small arrays without asking whether it has an equal copy already,
+/* A tape copies the caller's arrays without asking whether it has an equal copy already,
  * until that has taken COPYING_ALLOWANCE elements. A copy of up to TINY is no larger than a node.
  */
-enum { COPYING_ALLOWANCE = 1 << 15, TINY = 32 };
+enum { COPYING_ALLOWANCE = 1 << 16, TINY = 32 };
 
 static _Thread_local bool is_paused, is_checkpointing;
-static PyObject *record_name, *vjp_name, *is_plain_name, *aliases_name;
+static PyObject *record_name, *vjp_name, *is_plain_name, *aliases_name, *apply_name;
+static PyObject *ignores_name, *if_large_name;
 
 bool py_is_tracking(void) {
     return !is_paused;
@@ -70,43 +71,73 @@ static bool is_callers(PyObject *operand) {
     return PyArray_CheckExact(operand) && (PyArray_ISWRITEABLE(array) || PyArray_BASE(array));
 }
 
-static bool is_quick_to_save(py_level *tape, PyObject *operand) {
-    PyObject *data = operand;
+typedef enum keeping { AS_IT_IS, COPY, PLACEHOLDER, BY_PYTHON, FAILED } keeping;
+
+/* What a node keeps of operand i. ztensor/_core/saving.py has the same rules, and more. */
+static keeping keeping_of(py_level *tape, const py_node *node, Py_ssize_t i, PyObject *operand,
+                          PyObject *value, bool *has_large) {
+    PyObject *data = value;
     for (py_tensor *tensor; (tensor = py_as_tensor(data));)
         data = tensor->data;
     if (!PyArray_CheckExact(data))
-        return is_number(data);
-    size_t size = (size_t)PyArray_SIZE((PyArrayObject *)data);
-    if (size <= TINY || !is_callers(operand))
-        return size < PY_WORTH_A_PLACEHOLDER;
-    return size < PY_WORTH_A_PLACEHOLDER && (tape->copied += size) <= COPYING_ALLOWANCE;
+        return is_number(data) ? AS_IT_IS : BY_PYTHON;
+    PyArrayObject *array = (PyArrayObject *)data;
+    size_t size = (size_t)PyArray_SIZE(array);
+    if (size >= PY_WORTH_A_PLACEHOLDER) {
+        *has_large = true;
+        PyObject *ignores = data == value ? PyObject_GetAttr(node->record, ignores_name) : NULL;
+        if (!ignores)
+            return data == value ? FAILED : BY_PYTHON;
+        if (ignores != Py_None)
+            Py_SETREF(ignores, PyObject_CallFunction(ignores, "nO", i, node->wanted));
+        Py_XDECREF(ignores);
+        if (!ignores || ignores == Py_True)
+            return ignores ? PLACEHOLDER : FAILED;
+        if (is_callers(operand) && !PyArray_ISONESEGMENT(array))
+            return BY_PYTHON;
+    }
+    if (!is_callers(operand))
+        return AS_IT_IS;
+    return size <= TINY || (tape->copied += size) <= COPYING_ALLOWANCE ? COPY : BY_PYTHON;
+}
+
+static bool save_by_python(py_call *call, py_node *node, PyObject *values, PyObject *operands) {
+    PyObject *args[] = {node->record, operands, values, node->wanted}, *vjp;
+    PyObject *pair = py_hold(call, py_call_hook(PY_HOOK_SAVE, args, 4));
+    if (!pair || !PyArg_ParseTuple(pair, "OO!", &vjp, &PyTuple_Type, &values))
+        return false;
+    Py_SETREF(node->vjp, Py_NewRef(vjp));
+    node->operands = Py_NewRef(values);
+    return true;
 }
 
 /* Keeps the operands' values, with a copy of any array whose memory the caller could write to. */
 static bool save(py_call *call, py_level *tape, py_node *node, PyObject *values,
                  PyObject *operands) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
-        if (is_quick_to_save(tape, PyTuple_GET_ITEM(operands, i)))
-            continue;
-        PyObject *args[] = {node->record, operands, values, node->wanted}, *vjp;
-        PyObject *pair = py_hold(call, py_call_hook(PY_HOOK_SAVE, args, 4));
-        if (!pair || !PyArg_ParseTuple(pair, "OO!", &vjp, &PyTuple_Type, &values))
+    Py_ssize_t count = PyTuple_GET_SIZE(values);
+    keeping *ways = py_reserve(call, (size_t)count, sizeof *ways);
+    PyObject **items = PySequence_Fast_ITEMS(values);
+    bool has_large = false;
+    for (Py_ssize_t i = 0; ways && i < count; i++) {
+        ways[i] = keeping_of(tape, node, i, PyTuple_GET_ITEM(operands, i), items[i], &has_large);
+        if (ways[i] >= BY_PYTHON)
+            return ways[i] == BY_PYTHON && save_by_python(call, node, values, operands);
+    }
+    if (!ways || !(node->operands = PyTuple_New(count)))
+        return false;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *kept = ways[i] == COPY ? PyArray_NewCopy((PyArrayObject *)items[i], NPY_KEEPORDER)
+                         : ways[i] == PLACEHOLDER ? Py_XNewRef(py_placeholder_for(call, items[i]))
+                                                  : Py_NewRef(items[i]);
+        PyTuple_SET_ITEM(node->operands, i, kept);
+        if (!kept)
             return false;
+    }
+    PyObject *vjp =
+        has_large ? py_hold(call, PyObject_GetAttr(node->record, if_large_name)) : Py_None;
+    if (vjp && vjp != Py_None)
         Py_SETREF(node->vjp, Py_NewRef(vjp));
-        node->operands = Py_NewRef(values);
-        return true;
-    }
-    node->operands = Py_NewRef(values);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
-        PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        if (is_callers(operand)) {
-            PyObject *copy = PyArray_NewCopy((PyArrayObject *)operand, NPY_KEEPORDER);
-            if (!copy)
-                return false;
-            Py_SETREF(PySequence_Fast_ITEMS(values)[i], copy);
-        }
-    }
-    return true;
+    return vjp != NULL;
 }
 
 /* Recording */
@@ -120,12 +151,7 @@ static py_tensor *tensor_on(py_level *level, PyObject *operand) {
 static PyObject *values_below(py_call *call, py_level *level, PyObject *operands) {
     PyObject *values = py_hold(call, PyTuple_New(PyTuple_GET_SIZE(operands)));
     for (Py_ssize_t i = 0; values && i < PyTuple_GET_SIZE(operands); i++) {
-        PyObject *operand = PyTuple_GET_ITEM(operands, i);
-        py_tensor *tensor = py_as_tensor(operand);
-        PyObject *value = !tensor ? Py_NewRef(operand)
-                          : tensor->level && tensor->level != level
-                              ? py_wrap(operand, NULL, NULL)
-                              : py_load(tensor, &tensor->data);
+        PyObject *value = py_below(level, PyTuple_GET_ITEM(operands, i));
         PyTuple_SET_ITEM(values, i, value);
         if (!value)
             return NULL;
@@ -159,9 +185,10 @@ static py_node *node_after(py_call *call, py_level *tape, PyObject *operands) {
 static bool link_view(PyObject *result, PyObject *record, PyObject *op, PyObject *operands,
                       PyObject *parameters) {
     PyObject *value = ((py_tensor *)result)->data;
+    py_level *level = ((py_tensor *)result)->level;
     py_tensor *parent = py_as_tensor(PyTuple_GET_ITEM(operands, 0));
     bool is_written = parent && parent->family && parent->family->version > 0;
-    bool is_array = PyArray_CheckExact(value);
+    bool is_array = PyArray_CheckExact(value) && !(level && level->is_batch);
     if (!parent ||
         (!is_written && (is_array ? !PyArray_BASE((PyArrayObject *)value) : is_number(value))))
         return true;
@@ -202,8 +229,8 @@ static PyObject *record_call(py_call *call, py_level *tape, PyObject *record, Py
 }
 
 /* The result, or NotImplemented for a call that is not the usual one. */
-static PyObject *try_to_record(py_call *call, PyObject *op, PyObject *operands,
-                               PyObject *parameters) {
+static PyObject *answer_usual_call(py_call *call, PyObject *op, PyObject *operands,
+                                   PyObject *parameters) {
     py_level *highest = NULL;
     if (is_checkpointing || !are_plain_parameters(parameters))
         return Py_NotImplemented;
@@ -216,21 +243,24 @@ static PyObject *try_to_record(py_call *call, PyObject *op, PyObject *operands,
         if (tensor && tensor->level && (!highest || tensor->level->order > highest->order))
             highest = tensor->level;
     }
-    if (highest && !highest->is_tape)
-        return Py_NotImplemented;
     PyObject *record = py_hold(call, PyObject_GetAttr(op, record_name));
     int is_plain = record ? py_record_flag(record, is_plain_name) : -1;
     if (is_plain <= 0)
         return is_plain == 0 ? Py_NotImplemented : NULL;
     if (highest && !py_hold(call, Py_NewRef(highest)))
         return NULL;
-    return record_call(call, highest, record, op, operands, parameters);
+    if (!highest || highest->is_tape)
+        return record_call(call, highest, record, op, operands, parameters);
+    PyObject *args[] = {(PyObject *)highest, record, operands, parameters};
+    PyObject *result = py_hold(call, PyObject_VectorcallMethod(apply_name, args, 4, NULL));
+    bool is_tensor = result && py_as_tensor(result);
+    return !is_tensor || link_view(result, record, op, operands, parameters) ? result : NULL;
 }
 
 PyObject *py_dispatch(PyObject *op, PyObject *operands, PyObject *parameters) {
     py_call call;
     py_call_begin(&call, "dispatch");
-    PyObject *result = Py_XNewRef(try_to_record(&call, op, operands, parameters));
+    PyObject *result = Py_XNewRef(answer_usual_call(&call, op, operands, parameters));
     py_call_end(&call);
     if (result != Py_NotImplemented)
         return result;
@@ -244,38 +274,6 @@ static PyObject *dispatch(PyObject *module, PyObject *const *args, Py_ssize_t co
     if (count != 3 || !PyTuple_Check(args[1]) || !PyDict_Check(args[2]))
         return PyErr_Format(PyExc_TypeError, "expected an op, a tuple and a dict");
     return py_dispatch(args[0], args[1], args[2]);
-}
-
-static bool collect_tracers(PyObject *object, PyObject *found) {
-    if (py_is_ordinary(object))
-        return true;
-    if (PyObject_TypeCheck(object, &py_tracer_type))
-        return PyList_Append(found, object) == 0;
-    if (PySlice_Check(object)) {
-        PySliceObject *slice = (PySliceObject *)object;
-        return collect_tracers(slice->start, found) && collect_tracers(slice->stop, found) &&
-               collect_tracers(slice->step, found);
-    }
-    if (!PyList_Check(object) && !PyTuple_Check(object) && !PyDict_Check(object))
-        return true;
-    if (Py_EnterRecursiveCall(" in the arguments"))
-        return false;
-    /* A copy, since another thread may change a list or a dict. */
-    PyObject *items = PyDict_Check(object) ? PyDict_Values(object) : PySequence_Tuple(object);
-    bool goes_on = items != NULL;
-    for (Py_ssize_t i = 0; goes_on && i < PySequence_Fast_GET_SIZE(items); i++)
-        goes_on = collect_tracers(PySequence_Fast_GET_ITEM(items, i), found);
-    Py_XDECREF(items);
-    Py_LeaveRecursiveCall();
-    return goes_on;
-}
-
-static PyObject *tracers_in(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    PyObject *found = PyList_New(0);
-    for (Py_ssize_t i = 0; found && i < count; i++)
-        if (!collect_tracers(args[i], found))
-            Py_CLEAR(found);
-    return found;
 }
 
 static PyObject *is_watched_function(PyObject *module, PyObject *object) {
@@ -300,8 +298,6 @@ static PyObject *set_checkpointing(PyObject *module, PyObject *is_on) {
 static PyMethodDef functions[] = {
     {"dispatch", (PyCFunction)(void (*)(void))dispatch, METH_FASTCALL,
      "dispatch(op, operands, parameters): the op's result, with tracers among the arguments."},
-    {"tracers_in", (PyCFunction)(void (*)(void))tracers_in, METH_FASTCALL,
-     "The tracers among the arguments, and in their lists, tuples, dicts and slices."},
     {"is_watched", is_watched_function, METH_O,
      "Whether this is a Tensor with labels, or one in whose family `+=` was applied."},
     {"is_tracking", is_tracking, METH_NOARGS, NULL},
@@ -314,6 +310,9 @@ bool py_add_dispatch(PyObject *module) {
     return (record_name = PyUnicode_InternFromString("_record")) &&
            (vjp_name = PyUnicode_InternFromString("vjp")) &&
            (is_plain_name = PyUnicode_InternFromString("is_plain")) &&
+           (apply_name = PyUnicode_InternFromString("apply")) &&
+           (ignores_name = PyUnicode_InternFromString("ignores")) &&
+           (if_large_name = PyUnicode_InternFromString("vjp_if_large")) &&
            (aliases_name = PyUnicode_InternFromString("aliases")) &&
            PyModule_AddFunctions(module, functions) == 0;
 }

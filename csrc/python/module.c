@@ -20,6 +20,14 @@ static bool add_ops(PyObject *namespaces) {
     return py_add_elementwise(namespaces) && py_set_up_matrices(namespaces);
 }
 
+/* glibc gives freed memory back to the system once there is twice the size of the largest mapped
+ * block that it has seen freed, and 128 KiB at first. A tape of arrays too small to be recycled
+ * would then be faulted in anew by every call, which can take longer than the ops. */
+static void raise_trim_threshold(void) {
+    void *volatile block = malloc(4 << 20);
+    free(block);
+}
+
 static int execute(PyObject *module) {
     if (!zt_isa()) {
         PyErr_Format(PyExc_ImportError, "%s", zt_last_error());
@@ -27,14 +35,15 @@ static int execute(PyObject *module) {
     }
     if (PyArray_ImportNumPyAPI() < 0 || PyModule_AddType(module, &py_op_type) < 0 ||
         PyModule_AddType(module, &py_tracer_type) < 0 || !py_add_tape(module) ||
-        !py_add_tensor(module) || !py_add_dispatch(module) || !py_add_backpropagation(module) ||
-        PyModule_AddFunctions(module, py_hook_methods) < 0 || !py_add_inference(module) ||
-        !py_add_chain(module) || !py_add_cuda(module) ||
+        !py_add_tensor(module) || !py_add_layers(module) || !py_add_dispatch(module) ||
+        !py_add_backpropagation(module) || PyModule_AddFunctions(module, py_hook_methods) < 0 ||
+        !py_add_inference(module) || !py_add_chain(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;
     py_heed_signals();
+    raise_trim_threshold();
     PyObject *namespaces =
         Py_BuildValue("{s:{},s:{},s:{}}", "ztensor", "ztensor.backward", "ztensor.linalg");
     bool added = namespaces && add_ops(namespaces) &&

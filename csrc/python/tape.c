@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <structmember.h>
 
+#include "python/device.h"
+
 static atomic_llong ticks;
 
 /* Level */
@@ -17,18 +19,52 @@ static PyObject *level_new(PyTypeObject *type, PyObject *args, PyObject *keyword
     return (PyObject *)level;
 }
 
+static PyObject *level_holds(PyObject *self, PyObject *x) {
+    py_tensor *tensor = py_as_tensor(x);
+    if (tensor && !py_refresh(tensor))
+        return NULL;
+    return PyBool_FromLong(tensor && tensor->level == (py_level *)self);
+}
+
+PyObject *py_below(py_level *level, PyObject *x) {
+    py_tensor *tensor = py_as_tensor(x);
+    if (!tensor || !py_refresh(tensor))
+        return tensor ? NULL : Py_NewRef(x);
+    bool is_lower = tensor->level && tensor->level != level;
+    return is_lower ? py_wrap(x, NULL, NULL) : py_load(tensor, &tensor->data);
+}
+
+static PyObject *level_below(PyObject *self, PyObject *x) {
+    return py_below((py_level *)self, x);
+}
+
 PyTypeObject py_level_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Level",
     .tp_basicsize = sizeof(py_level),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = level_new,
+    .tp_methods =
+        (PyMethodDef[]){{"holds", level_holds, METH_O, "Whether x's top layer is this level's."},
+                        {"below", level_below, METH_O, "What the next level down gets for x."},
+                        {NULL}},
     .tp_members = (PyMemberDef[]){{"order", T_LONGLONG, offsetof(py_level, order), READONLY},
                                   {"is_open", T_BOOL, offsetof(py_level, is_open)},
                                   {"is_tape", T_BOOL, offsetof(py_level, is_tape)},
+                                  {"is_batch", T_BOOL, offsetof(py_level, is_batch)},
                                   {NULL}},
 };
 
 /* Node */
+
+PyObject *py_placeholder_for(py_call *call, PyObject *array) {
+    static const int64_t no_strides[ZT_MAX_RANK];
+    zt_view view;
+    if (!py_read_array(call, "an operand", array, &view))
+        return NULL;
+    view.data = NULL;
+    view.strides = no_strides;
+    return py_array_over(call, &view, Py_None, false);
+}
 
 py_node *py_new_node(void) {
     py_node *node = (py_node *)PyType_GenericAlloc(&py_node_type, 0);

@@ -11,6 +11,8 @@ static PyObject *shape_name, *dtype_name, *shape_of_name;
 
 static void family_dealloc(PyObject *self) {
     Py_XDECREF(((py_family *)self)->updates);
+    Py_XDECREF(((py_family *)self)->layout);
+    Py_XDECREF(((py_family *)self)->on_write);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -21,6 +23,8 @@ PyTypeObject py_family_type = {
     .tp_dealloc = family_dealloc,
     .tp_members = (PyMemberDef[]){{"version", T_LONGLONG, offsetof(py_family, version)},
                                   {"updates", T_OBJECT, offsetof(py_family, updates)},
+                                  {"layout", T_OBJECT, offsetof(py_family, layout)},
+                                  {"on_write", T_OBJECT, offsetof(py_family, on_write)},
                                   {NULL}},
 };
 
@@ -33,9 +37,16 @@ static py_family *family_of(py_tensor *tensor) {
     return tensor->family;
 }
 
+/* If not, a view that is made under no_grad has no gradient to leave out. */
+static bool may_have_gradient(const py_tensor *tensor) {
+    while (tensor && tensor->level && tensor->level->is_batch)
+        tensor = py_as_tensor(tensor->data);
+    return tensor && tensor->level;
+}
+
 bool py_link(py_tensor *view, py_tensor *parent, PyObject *op, PyObject *parameters) {
     py_family *family = family_of(parent);
-    PyObject *is_tracked = py_is_tracking() ? Py_True : Py_False;
+    PyObject *is_tracked = py_is_tracking() || !may_have_gradient(parent) ? Py_True : Py_False;
     PyObject *link = family ? PyTuple_Pack(4, parent, op, parameters, is_tracked) : NULL;
     if (!link)
         return false;

@@ -13,8 +13,10 @@ enum { PY_WORTH_A_PLACEHOLDER = 4096 };
 typedef struct py_level {
     PyObject_HEAD
     long long order;
-    char is_open, is_tape;
-    /* How many elements of the caller's arrays a tape has copied without looking for a twin. */
+    /* The first axis of the data of a batch's Tensors runs over the examples. */
+    char is_open, is_tape, is_batch;
+    /* How many elements of the caller's arrays a tape has copied without checking for an earlier
+     * copy. */
     _Atomic size_t copied;
 } py_level;
 
@@ -32,7 +34,7 @@ typedef struct py_node {
 typedef struct py_family {
     PyObject_HEAD
     long long version;
-    PyObject *updates;
+    PyObject *updates, *layout, *on_write; /* none of which may hold a member */
 } py_family;
 
 /* The base of Tensor. Any field but `data` may be NULL. */
@@ -68,8 +70,16 @@ static inline py_tensor *py_as_tensor(PyObject *object) {
 
 /* tape.c */
 
+/* An array of the same shape, dtype and device that holds no memory. On the CPU it reads as zeros,
+ * and on a GPU it must not be read. */
+PyObject *py_placeholder_for(py_call *call, PyObject *array);
+
 /* With every reference NULL. */
 py_node *py_new_node(void);
+
+/* A new reference to what the next level down gets for x: the data of a Tensor of this level or of
+ * none, a snapshot of any other Tensor, and else x. */
+PyObject *py_below(py_level *level, PyObject *x);
 
 bool py_add_tape(PyObject *module);
 
@@ -88,6 +98,10 @@ bool py_link(py_tensor *view, py_tensor *parent, PyObject *op, PyObject *paramet
 bool py_is_exclusive(PyObject *object);
 
 bool py_add_tensor(PyObject *module);
+
+/* layers.c */
+
+bool py_add_layers(PyObject *module);
 
 /* dispatch.c */
 

@@ -97,6 +97,15 @@ def test_a_composite_reads_operands_as_an_op_does():
     assert zt.linalg.vecdot is zt.vecdot
 
 
+def test_a_composite_saves_a_copy_of_the_callers_array():
+    def f(w):
+        y = zt.vecdot(w, b := np.array([1.0, 2.0]))
+        b[:] = 100
+        return y
+
+    assert zt.grad(f)(np.ones(2)).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -146,7 +146,9 @@ def test_random_writes_through_random_views(data):
 
     assert_close(f(zt.tensor(X)), model)
     assert_close(zt.vjp(f, X)[0], model)
-    assert_close(as_exact_program(f)(X), model)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "an assignment reaches an array through its reshape")
+        assert_close(as_exact_program(f)(X), model)
     assert_close([y[1] for y in zt.vmap(f)(np.stack([-X, X]))], model)
     check_grads(f, X)
 
@@ -369,3 +371,110 @@ def test_a_name_that_an_update_rebound_misses_a_later_write_with_a_warning():
         assert zt.vjp(f, X[0], True, argnums=0)[0] == f(X[0], True)
     with pytest.warns(zt.GradientWarning, match="after `\\+=`"):
         zt.vjp(f, X[0], False, argnums=0)
+
+
+def through_a_loop(a):
+    y = a[0] * 1
+    for i, earlier in enumerate(y[:-1]):
+        y[i + 1] += earlier
+    return y
+
+
+def through_a_computed_index(a):
+    y, i = a * 1, np.argmax(a[:, 0])
+    row = y[i]
+    y[i][1] = 7
+    y[i] += a[0]
+    row[0] *= 2
+    return y
+
+
+def through_rank_zero(a):
+    y, total = np.zeros_like(a[0, 0]), a.sum()
+    before, copied = y.reshape(1), total[None]
+    y[...] = a[0, 1]
+    y[None][0] += a[1, 1]
+    copied[0] = 0
+    return before + total
+
+
+def through_a_flat_array(a):
+    flat = a.flatten()
+    y = flat.reshape(a.shape)
+    y[0, 1] = 5
+    y.T[0] = a[0, 2]
+    flat[2] = y[1, 1] ** 2
+    return y
+
+
+def after_a_flip(a):
+    y = a * 1
+    np.flip(y, 0)[0, 0] = 7
+    y.T[1, 0] = 8
+    y.reshape(-1)[2] = 9
+    y[1:].ravel()[1] = 10
+    return y
+
+
+def in_a_copy_of_a_transpose(a):
+    y = a.T.copy()
+    y.ravel()[::4] = 0
+    return y
+
+
+def not_in_a_transposed_product(a):
+    y = a.T * 2
+    y.ravel()[1] = 0
+    return y
+
+
+@pytest.mark.parametrize(
+    "f", [through_a_loop, through_a_computed_index, through_rank_zero, through_a_flat_array]
+)
+@pytest.mark.parametrize("way", WAYS)
+def test_writes_reach_what_they_reach_in_numpy(f, way):
+    way = as_exact_program if f is through_a_loop and way is as_program else way
+    assert_close(way(lambda a: zt.vjp(f, a)[0])(X[1]), f(X[1]))
+    assert_close(way(zt.vmap(f))(X), np.stack([f(a) for a in X]))
+    check_grads(zt.vmap(f), X)
+
+
+@pytest.mark.parametrize("f", [after_a_flip, in_a_copy_of_a_transpose, not_in_a_transposed_product])
+def test_reshape_is_a_view_where_numpys_is_and_a_trace_warns(f):
+    assert_close(zt.vjp(f, X[1])[0], f(X[1]))
+    assert_close(zt.vmap(f)(X), np.stack([f(a) for a in X]))
+    with pytest.warns(zt.GradientWarning, match="through its reshape or ravel"):
+        zt.program(f, zt.Spec((None, 4), float))
+
+
+def test_a_write_into_grad_is_kept():
+    w = zt.tensor([1.0, 2.0], requires_grad=True)
+    w.grad[1] = 10
+    zt.sum(w * w).backward()
+    earlier = w.grad
+    w.grad[0] *= 3
+    assert w.grad.tolist() == [6, 14]
+    earlier[:] = 0
+    assert w.grad.tolist() == [6, 14]
+
+
+def test_a_view_from_under_no_grad_follows_a_later_tracked_write():
+    def f(x):
+        y = zt.zeros_like(x)
+        with zt.no_grad():
+            view = y[:]
+        y[...] = x
+        return view.sum()
+
+    assert zt.grad(f)(np.ones(2)).tolist() == [1, 1]
+
+
+def test_numpys_own_functions_under_vmap_cannot_write():
+    def flipped(a):
+        np.fliplr(a * 1)[0] = 0
+
+    x = X.copy()
+    for f in (lambda a: np.fill_diagonal(a, 0), flipped):
+        with pytest.raises(ValueError, match="read-only"):
+            zt.vmap(f)(x)
+    assert_close(x, X)

@@ -238,7 +238,7 @@ def test_transformed_functions_pickle():
     [
         (lambda: zt.grad(zt.exp)(2), TypeError, "argument 0 must be floating, not int64"),
         (lambda: zt.grad(zt.exp)(X), ValueError, r"one number, not shape \(3,\)"),
-        (lambda: zt.hessian(zt.exp)(X[:0]), ValueError, r"hessian: .* not shape \(0,\)"),
+        (lambda: zt.grad(zt.exp)(X[:0]), ValueError, r"grad: .* not shape \(0,\)"),
         (lambda: zt.grad(lambda x: None)(X), TypeError, "one number, not NoneType"),
         (lambda: zt.grad(lambda x: "a")(X), TypeError, "returned str"),
         (lambda: zt.grad(zt.add, 2)(1.0, 1.0), TypeError, "argnums is 2"),

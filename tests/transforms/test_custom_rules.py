@@ -1,5 +1,6 @@
 """custom_vjp and custom_jvp under every transform, and checkpoint."""
 
+import dataclasses
 import functools
 import pickle
 import tracemalloc
@@ -225,3 +226,48 @@ def test_a_checkpoint_saves_memory(activation):
         return found
 
     assert peak(zt.checkpoint(layers)) < peak(layers) / 4
+
+
+def test_a_rule_may_guard_against_zero():
+    by_vjp = zt.custom_vjp(np.log, lambda dout, x: np.where(dout == 0, 0, dout / x))
+    by_jvp = zt.custom_jvp(np.log)
+    by_jvp.defjvps(lambda v, y, x: np.where(v == 0, 0, v / x))
+    for op in (by_vjp, by_jvp):
+        for jacobian in JACOBIANS:
+            assert_close(jacobian(op)(X), np.diag(1 / X))
+
+
+def test_a_rule_that_is_not_linear_is_not_transposed_in_silence():
+    op = zt.custom_jvp(np.sin)
+    op.defjvps(lambda v, y, x: v**2)
+    with pytest.raises(TypeError, match="linear in the tangents, but it has pow"):
+        zt.grad(op)(1.0)
+    with pytest.warns(zt.GradientWarning, match="linear in dout, but it has clip"):
+        zt.jacfwd(zt.custom_vjp(np.sin, lambda dout, x: np.clip(dout, -1, 1)))(X)
+
+
+def test_a_backward_that_updates_a_view_gets_arrays():
+    def backward(dout, x):
+        gradient = dout.copy()
+        tail = gradient[1:]
+        tail *= 2
+        return gradient
+
+    assert_close(zt.jacobian(zt.custom_vjp(np.sin, backward))(X), np.diag([1.0, 2, 2]))
+
+
+def test_fixed_arrays_are_copied_and_other_objects_are_not():
+    op = zt.custom_jvp(lambda c, x: x * c, (0,))
+    op.defjvp(lambda c, primals, tangents: (primals[0] * c, tangents[0] * c))
+
+    def f(x):
+        y = op(c := np.ones(3), x)
+        c[:] = 5
+        return y
+
+    assert_close(zt.jacfwd(f)(X), np.eye(3))
+    log = dataclasses.make_dataclass("Log", [("seen", list)])([])
+    zt.grad(zt.custom_vjp(lambda x, log: log.seen.append(1) or x, lambda d, x, log: d))(
+        1.0, log=log
+    )
+    assert log.seen == [1]

@@ -12,6 +12,7 @@ import pytest
 import ztensor as zt
 from support.tracing import exact
 from ztensor._ztensor import holds_alone
+from ztensor.testing import check_grads
 
 WIDTH = 300
 
@@ -114,8 +115,30 @@ def test_three_times_the_rows_cost_three_times_as_much(f, way):
     assert growth(f, way) < 3.6
 
 
+def swaps(x):
+    out = x * 1
+    for i in range(1, len(x)):
+        out[[i - 1, i]] = out[[i, i - 1]]
+    return np.sum(out * x)
+
+
 def test_so_do_writes_by_indices():
     assert growth(by_indices, "plain") < 3.6
+
+
+@pytest.mark.parametrize(
+    "f", [zt.checkpoint(recurrence), lambda x: sum(np.sum(x[[i, 0]]) for i in range(len(x)))]
+)
+def test_and_the_gradients_of_a_checkpoint_and_of_reads_by_indices(f):
+    assert growth(f, "grad") < 3.6
+
+
+def test_the_gradient_of_a_few_rows_is_the_dense_one(rng):
+    x = rng.normal(size=(40, 3))
+    check_grads(swaps, x)
+    check_grads(
+        lambda x: np.sum(x[[3, -37, 5]] ** 2) + np.sum(np.sin(x.T[:, [[5], [0]]])) + np.sum(x**3), x
+    )
 
 
 def test_quadratic_growth_would_be_seen():

@@ -81,7 +81,7 @@ def test_jacobian_calls_the_function_once_and_makes_one_pass_the_short_way(
         method = getattr(zt._transforms.recording.Recording, name)
         spy = lambda *args, name=name, method=method: calls.append(name) or method(*args)  # noqa: E731
         monkeypatch.setattr(zt._transforms.recording.Recording, name, spy)
-    zt.jacobian(lambda x: calls.append("f") or np.sin(np.ones(shape) @ x))(np.ones(shape[1]))
+    zt.jacobian(lambda x: calls.append("f") or np.ones(shape) @ np.sin(x))(np.ones(shape[1]))
     assert calls == ["f", direction]
 
 
@@ -433,3 +433,37 @@ def test_through_lapack_they_factorise_twice(rng, side, count):
     a, b = rng.normal(size=(2, side, side))
     both = zt.value_and_grad(lambda a, b: zt.sum(zt.linalg.solve(a, b)), (0, 1))
     assert lapack_solutions_in(lambda: both(a, b)) == count
+
+
+def test_the_hessian_of_a_vector():
+    assert_close(
+        zt.hessian(lambda x: x**3)(X[:2]), np.array([[[3.0, 0], [0, 0]], [[0, 0], [0, 6]]])
+    )
+
+
+def test_vmap_hands_out_no_tensors_memory():
+    shared = zt.tensor([1.0, 2.0])
+    zt.vmap(lambda x: (x, shared), out_axes=(0, None))(X)[1][0] = 99
+    holder = Normal(shared, 1.0)
+    zt.vmap(lambda x, p: p.mean.__setitem__(0, x) or p.mean, (0, None))(X, holder)
+    assert holder.mean.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda p: p[0] * np.exp(-p[1] * X) + p[0],
+        lambda p: (lambda a, b: np.sin(a * X) / b)(*np.exp(p)[:2]),
+        lambda p: np.tanh(np.outer(X, X)[:, :2] @ p[:2]) * p[2] + np.sum(p**2),
+        lambda p: (y := np.sin(p[0] * X)) - np.mean(y),
+        lambda p: np.where(X > 1, np.log(p[0] * X), np.array([np.nan, 1, 1]) * p[1]),
+    ],
+)
+def test_an_elementwise_tail_gives_the_same_jacobian(way, f):
+    way = as_exact_program if way is as_program else way
+    want = zt.jacrev(f)(X)
+    got = way(zt.jacfwd(f))(X)
+    is_number = ~np.isnan(want).any(1)
+    assert_close(got[is_number], want[is_number], rtol=1e-14)
+    assert_close(zt.vmap(zt.jacfwd(f))(X[None])[0], want, rtol=1e-14)

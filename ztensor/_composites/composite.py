@@ -15,11 +15,13 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import NUMBERS
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_floating
+from .._core.levels import as_tensor, bare, is_real
 from .._core.record import define
+from .._core.saving import frozen
 from .._namespaces import publish
 from .._transforms.calls import Boundary, as_array, zeros_where_none
 from .._transforms.recording import Recording
+from .._ztensor import Tracer, tracers_in
 
 Function = Callable[..., Any]
 
@@ -31,10 +33,16 @@ _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i
 
 def _read(label: str, names: list[str], given: tuple[Any, ...]) -> list[Any]:
     """Arrays, or Tensors that a transform follows. Python's numbers stay weak."""
-    return [
-        x if x is None or type(x) in NUMBERS else as_array(as_one_array(x), label, name)
-        for name, x in zip(names, given, strict=True)
-    ]
+    is_saved = bool(tracers_in(given))
+
+    def read(name: str, x: Any) -> Any:
+        if x is None or type(x) in NUMBERS:
+            return x
+        array = as_array(as_one_array(x), label, name)
+        # The function gets it as a Tensor, which a tape would trust not to change.
+        return frozen(array) if is_saved and not isinstance(x, Tracer) else array
+
+    return [*map(read, names, given)]
 
 
 def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -51,10 +59,6 @@ def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any
         if str(error).startswith(f"{label}:"):
             raise
         raise type(error)(f"{label}: {error}") from None
-
-
-def _is_real(x: Any) -> bool:
-    return is_floating(x.dtype) if hasattr(x, "dtype") else isinstance(x, float)
 
 
 def _op_for(function: Function, names: list[str]) -> Function:
@@ -88,7 +92,7 @@ def _kernel_for(function: Function, names: list[str]) -> Function:
                 f"{label}: wrt is {wrt}, but the operands are numbered 0 to {len(names) - 1}"
             )
         operands, rest = _read(label, names, args[1 : 1 + len(names)]), args[1 + len(names) :]
-        wanted = [i for i, x in enumerate(operands) if _is_real(x) and wrt in (None, i)]
+        wanted = [i for i, x in enumerate(operands) if is_real(x) and wrt in (None, i)]
         inputs = [
             bare(zt.reshape(operands[i], ())) if type(operands[i]) is float else operands[i]
             for i in wanted

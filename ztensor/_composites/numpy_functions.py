@@ -150,7 +150,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.result_type: lambda *xs: np.result_type(
         *(x.dtype if isinstance(x, Array) else x for x in xs)
     ),
-    np.copy: lambda x: x.copy(),
+    np.copy: lambda x: +x,
     np.real: lambda x: NotImplemented if x.dtype.kind == "c" else x,
     np.sort: _sort,
     np.where: lambda condition, *choices: (

@@ -22,8 +22,8 @@ def _exp2(x: Any) -> Any:
 
 NUMPY: dict[np.ufunc, Function] = {
     np.fabs: lambda x: zt.copysign(x, 1),
-    np.positive: lambda x: x.copy(),
-    np.conjugate: lambda x: NotImplemented if x.dtype.kind == "c" else x.copy(),
+    np.positive: lambda x: +x,
+    np.conjugate: lambda x: NotImplemented if x.dtype.kind == "c" else +x,
     np.float_power: lambda x, y: zt.pow(zt.astype(x, "float64"), y),
     np.exp2: _exp2,
     **dict.fromkeys([np.deg2rad, np.radians], in_float64(lambda x: x * (math.pi / 180))),

@@ -125,9 +125,9 @@ class Array(Tracer):
         return zt.reshape(self, -1, copy=True)
 
     def copy(self) -> Self:
-        """A copy, which later updates of this array leave as it is."""
-        copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
-        return copy  # type: ignore[no-any-return]
+        """A copy in C order, which later updates of this array leave as it is."""
+        copy: Self = +self if self.ndim < 2 else zt.reshape(self, self.shape, copy=True)
+        return copy
 
     def _update(self, operate: Operator, other: Any) -> Any:
         """`y += x` is `y = y + x`."""
@@ -207,7 +207,8 @@ class Array(Tracer):
     __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
 
     def __pos__(self) -> Self:
-        return self.copy()
+        copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
+        return copy  # type: ignore[no-any-return]
 
     astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
     sum, prod, mean = map(_method, (zt.sum, zt.prod, zt.mean))

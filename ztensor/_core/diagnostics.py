@@ -1,8 +1,10 @@
 """The warning for a result that may not be what the user's code means."""
 
+import contextlib
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from types import FrameType
 
 
@@ -20,6 +22,7 @@ class _Transforming(threading.local):
     """How many transforms and traces are running a function. They promise NumPy's result."""
 
     depth = 0
+    raises_warnings = False
 
     def __enter__(self) -> None:
         self.depth += 1
@@ -31,12 +34,24 @@ class _Transforming(threading.local):
 transforming = _Transforming()
 
 
+@contextlib.contextmanager
+def warnings_raised() -> Iterator[None]:
+    """Makes a GradientWarning an error, in this thread alone."""
+    earlier, transforming.raises_warnings = transforming.raises_warnings, True
+    try:
+        yield
+    finally:
+        transforming.raises_warnings = earlier
+
+
 def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def warn(message: str) -> None:
     """Attributes the warning to the innermost caller outside ztensor and NumPy."""
+    if transforming.raises_warnings:
+        raise GradientWarning(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and package_of(frame) in ("ztensor", "numpy"):
         frame, level = frame.f_back, level + 1

@@ -85,7 +85,7 @@ def _apply(record: Record, operands: Operands, parameters: Parameters, tracers: 
         }
     level = highest_level(tracers)
     # A tape and a batch have rules for one of a kernel's gradients at a time.
-    has_rules = level.hidden_axes or (level.is_tape and level.is_open)
+    has_rules = level.is_batch or (level.is_tape and level.is_open)
     if has_rules and record.primal and len(operands) > 2 and parameters.get("wrt") is None:
         each = (parameters | {"wrt": i} for i in range(len(operands) - 1))
         return tuple(record.op(*operands, **options) for options in each)
@@ -93,7 +93,9 @@ def _apply(record: Record, operands: Operands, parameters: Parameters, tracers: 
         return level.apply(record, operands, parameters)
 
     x = operands[0]
-    if not isinstance(x, TensorBase):  # a view of the caller's array, at a Tensor's bidding
+    if not isinstance(
+        x, TensorBase
+    ):  # only a parameter is one, and a view would be of the caller's
         return level.apply(record, (frozen(x),), parameters)
     result = level.apply(record, operands, parameters)
     link(result, x, record.op, frozen(parameters))

@@ -16,6 +16,10 @@ import numpy as np
 
 from .. import _ztensor
 from .._ztensor import TensorBase, wrap
+from .._ztensor import bare as bare
+from .._ztensor import innermost as innermost
+from .._ztensor import known_shape as known_shape
+from .._ztensor import rank_of as rank_of
 from . import trees
 from .record import Record
 
@@ -24,22 +28,10 @@ Parameters = dict[str, Any]
 
 
 class Level(_ztensor.Level):
-    # How many leading axes of a Tensor's data are the level's own.
-    hidden_axes = 0
-
     def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         """The op's result. By default the level has no part in it."""
         operands, parameters = trees.replaced(TensorBase, self.below, (operands, parameters))
         return trees.map_leaves(wrap, record.op(*operands, **parameters))
-
-    def holds(self, x: Any) -> bool:
-        return isinstance(x, TensorBase) and x._level is self
-
-    def below(self, x: Any) -> Any:
-        """What the next level down gets for x."""
-        if not isinstance(x, TensorBase):
-            return x
-        return x._payload if x._level is None or x._level is self else wrap(x)
 
     def check_below(self, name: str, result: Any) -> None:
         """A user's op may reach a tracer through its closure, behind this level's back."""
@@ -74,13 +66,6 @@ def layers_of(x: Any) -> Iterator[Any]:
         x = x._payload
 
 
-def innermost(x: Any) -> Any:
-    """The array inside all layers, or the variable that stands for one."""
-    while isinstance(x, TensorBase):
-        x = x._payload
-    return x
-
-
 def is_tracked(x: Any) -> bool:
     """Whether a derivative through x is being taken."""
     while isinstance(x, TensorBase) and (level := x._level) is not None:
@@ -90,33 +75,9 @@ def is_tracked(x: Any) -> bool:
     return False
 
 
-def bare(x: Any) -> Any:
-    """The array in a Tensor that no transform follows any more, and else a snapshot of x."""
-    while isinstance(x, TensorBase):
-        level = x._level
-        if level is not None and (level.is_open or not level.is_tape):
-            return wrap(x)
-        x = x._payload
-    return x
-
-
 def as_tensor(x: Any) -> Any:
     """An array as a Tensor, whose operators are then ztensor's. Python's numbers stay weak."""
     return x if isinstance(x, TensorBase) or not hasattr(x, "shape") else wrap(x)
-
-
-def known_shape(x: Any) -> tuple[Any, ...]:
-    """The shape of an array of any kind, with None for a length that only the data will tell."""
-    hidden = 0
-    while isinstance(x, TensorBase):
-        hidden += x._level.hidden_axes if x._level else 0
-        x = x._payload
-    shape: tuple[Any, ...] = x.shape if hasattr(x, "shape") else np.shape(x)
-    return shape[hidden:]
-
-
-def rank_of(x: Any) -> int:
-    return len(known_shape(x))
 
 
 def shape_of(x: Any) -> tuple[Any, ...]:
@@ -132,3 +93,8 @@ def have_one_shape(x: Any, y: Any) -> bool:
 
 def is_floating(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "fV"  # bfloat16 is the one dtype of kind V that the ops take
+
+
+def is_real(x: Any) -> bool:
+    """Whether x, an array or a number, can have a gradient."""
+    return is_floating(x.dtype) if hasattr(x, "dtype") else isinstance(x, float)

@@ -45,9 +45,9 @@ class Record:
     ignores: Callable[[int, Sequence[int]], bool] | None = None
     # A vjp that is slower to call but spares memory, for large operands.
     vjp_if_large: Rule | None = None
-    # accumulate(total, dout, **parameters) adds the gradient to `total` without making it whole.
+    # accumulate(total, dout, **parameters) adds the gradient to `total`, without building it.
     accumulate: Rule | None = None
-    # Whether the op and its rules take `in_place=True` as leave to overwrite their first array.
+    # Whether the op and its rules take `in_place=True`, which lets them overwrite an array.
     overwrites: bool = False
 
     # Batching: batch(level, op, ...), and the same for the kernel. Without a rule of its own, the
@@ -76,6 +76,8 @@ class Record:
 
     # Structure.
 
+    # Whether it only picks elements of its one operand.
+    picks: bool = False
     # The position of the operand that is a list of arrays, if one is.
     sequence_operand: int | None = None
     gives_sequence: bool = False

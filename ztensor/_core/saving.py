@@ -58,7 +58,7 @@ def frozen(value: Any, shared_from: float = 32) -> Any:
     if isinstance(value, _IMMUTABLE):
         return value
     if isinstance(value, list | tuple | dict):
-        return trees.map_leaves(frozen, value)
+        return trees.replaced(object, frozen, value)
     is_array = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
     if not (is_array or isinstance(value, _BUFFERS)):
         return value

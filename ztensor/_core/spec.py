@@ -80,6 +80,10 @@ class Spec(Array):
     def _read(self, action: str, advice: str = "") -> NoReturn:
         SHAPES.check_readable(self, action, advice)
 
+    def copy(self) -> "Spec":
+        """An equal Spec."""
+        return self
+
     def __float__(self) -> NoReturn:
         self._read("float()")
 

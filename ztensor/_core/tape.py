@@ -62,8 +62,9 @@ class Tape(Level):
         wanted = tuple(i for i, x in enumerate(operands) if self.holds(x))
         parents = tuple(operands[i]._node for i in wanted)
         parameters = frozen(parameters)
-        # A checkpoint may need the old value to compute this again.
-        in_place = record.overwrites and parameters.pop("in_place", False) and not segment
+        in_place = record.overwrites and parameters.pop("in_place", False)
+        # A checkpoint keeps what comes from outside it, to compute this again.
+        in_place = in_place and (not segment or segment.has_made(operands[0]))
         result, residuals = run(
             record, values, parameters | {"in_place": True} if in_place else parameters
         )
@@ -123,6 +124,7 @@ def _vjp_of_several(
 PICK = Record(
     op=None,
     name="pick",
+    picks=True,
     vjp=lambda dout, wanted, _, position: [{position: dout}],
     jvp=lambda tangents, _, position: tangents[0][position],
     mask=lambda live, i, call: {call.parameters["position"]: live},
@@ -174,9 +176,9 @@ def _flattened(record: Record, operands: Operands) -> Record:
 
 # The tape of the Tensors made with requires_grad=True. It lies below every transform's, and never
 # closes.
-FOREVER = Tape()
-assert FOREVER.order > SHAPES.order
+GLOBAL_TAPE = Tape()
+assert GLOBAL_TAPE.order > SHAPES.order
 
 
 def is_leaf(x: Any) -> bool:
-    return x._level is FOREVER and x._node.vjp is None
+    return x._level is GLOBAL_TAPE and x._node.vjp is None

@@ -1,5 +1,6 @@
 """Tensor: an array that transforms can follow, and that can live on a GPU."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .diagnostics import warn
 from .hooks import hooks
 from .levels import innermost, is_floating, is_tracked, layers_of
 from .reading import as_ndarray
-from .tape import FOREVER, is_leaf
+from .tape import GLOBAL_TAPE, is_leaf
 from .tracking import constant
 from .updates import check_read, note_update
 from .views import raveled
@@ -57,8 +58,19 @@ class Tensor(Array, TensorBase):
     @property
     def grad(self) -> "Tensor":
         """The sum of the gradients that `backward` has brought here. Assign None to zero it."""
-        gradient = self._leaf().grad
-        return wrap(zt.zeros_like(self._payload) if gradient is None else gradient)  # type: ignore[no-any-return]
+        leaf = self._leaf()
+        shown = leaf.grad
+
+        def write_through(new: Tensor) -> None:
+            """Unless a later pass has replaced the gradient that was shown."""
+            nonlocal shown
+            data = new._export("an assignment into .grad")
+            leaf.replace_grad(shown, data)
+            shown = data
+
+        gradient: Tensor = wrap(zt.zeros_like(self._payload) if shown is None else shown)
+        gradient._own_family().on_write = write_through
+        return gradient
 
     @grad.setter
     def grad(self, value: Any) -> None:
@@ -84,6 +96,14 @@ class Tensor(Array, TensorBase):
     def ravel(self) -> Any:
         """The elements as a vector, in C order: a view where NumPy gives one."""
         return raveled(self)
+
+    def __iter__(self) -> Iterator[Any]:
+        """One `unstack` serves, until the loop assigns into this Tensor."""
+        version = self._family.version if self._family else 0
+        return (
+            row if not self._family or self._family.version == version else self[i]
+            for i, row in enumerate(super().__iter__())
+        )
 
     # Reading the values
 
@@ -194,10 +214,7 @@ class Tensor(Array, TensorBase):
         if result.shape != self.shape:
             raise ValueError(f"an update cannot change the shape {self.shape} to {result.shape}")
         data = zt.astype(result._export("an update of a leaf"), self.dtype, copy=False)
-        # Views keep the old values, unless assignment has already tied them to the new ones.
-        if self._family is not None and self._family.version > 0:
-            self._family.version += 1
-        self._become(wrap(data, FOREVER, self._node))
+        self._become(wrap(data, GLOBAL_TAPE, self._node))
         return self
 
 
@@ -228,4 +245,4 @@ def tensor(
     data = copy_of(moved, dtype) if moved is data or dtype is not None else moved
     if requires_grad and not is_floating(data.dtype):
         raise TypeError(f"requires_grad needs a floating dtype, not {data.dtype}")
-    return FOREVER.track(data) if requires_grad else wrap(data)  # type: ignore[no-any-return]
+    return GLOBAL_TAPE.track(data) if requires_grad else wrap(data)  # type: ignore[no-any-return]

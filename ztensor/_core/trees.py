@@ -10,6 +10,14 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
+from .._ztensor import Tracer
+from .._ztensor import replaced as replaced
+
+# The usual leaves, which are worth telling apart at once.
+_ARRAYS = (np.ndarray, Tracer, float, int, np.generic)
+
 
 @functools.lru_cache(256)
 def _fields_of(kind: type) -> tuple[str, ...] | None:
@@ -23,10 +31,10 @@ def branches_of(tree: Any) -> dict[Any, Any] | None:
     """By key, position or field name. A leaf has None."""
     if isinstance(tree, dict):
         return tree
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, (list, tuple)):
         return dict(enumerate(tree))
     names = _fields_of(type(tree))  # type: ignore[arg-type]
-    return None if names is None else {name: getattr(tree, name) for name in names}
+    return None if names is None else {name: getattr(tree, name, None) for name in names}
 
 
 def is_leaf(tree: Any) -> bool:
@@ -45,7 +53,7 @@ def _with_fields(instance: Any, fields: dict[str, Any]) -> Any:
 
 def with_branches(tree: Any, branches: dict[Any, Any]) -> Any:
     """A container like `tree`, from what `branches_of` would give for it."""
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, (list, tuple)):
         return getattr(type(tree), "_make", type(tree))(branches.values())
     if not isinstance(tree, dict):
         return _with_fields(tree, branches)
@@ -56,7 +64,9 @@ def with_branches(tree: Any, branches: dict[Any, Any]) -> Any:
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, _ARRAYS):
+        return function(tree)
+    if isinstance(tree, (list, tuple)):
         items = [map_leaves(function, branch) for branch in tree]
         return getattr(type(tree), "_make", type(tree))(items)
     if (branches := branches_of(tree)) is not None:
@@ -65,7 +75,9 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def leaves_of(tree: Any) -> list[Any]:
-    if isinstance(tree, list | tuple):
+    if isinstance(tree, _ARRAYS):
+        return [tree]
+    if isinstance(tree, (list, tuple)):
         return [leaf for branch in tree for leaf in leaves_of(branch)]
     if (branches := branches_of(tree)) is not None:
         return leaves_of([*branches.values()])
@@ -108,18 +120,3 @@ def check_fields(tree: Any, label: str) -> None:
             )
     for branch in branches.values() if branches else ():
         check_fields(branch, label)
-
-
-def replaced(kind: Any, function: Callable[[Any], Any], item: Any) -> Any:
-    """`item` with `function` applied to each instance of `kind` in its lists, tuples, dicts and
-    slices. Those are what an op's arguments are made of."""
-    if isinstance(item, kind):
-        return function(item)
-    if isinstance(item, list | tuple):
-        parts = [replaced(kind, function, part) for part in item]
-        return getattr(type(item), "_make", type(item))(parts)
-    if isinstance(item, dict):
-        return with_branches(item, {key: replaced(kind, function, x) for key, x in item.items()})
-    if isinstance(item, slice):
-        return slice(*replaced(kind, function, (item.start, item.stop, item.step)))
-    return item

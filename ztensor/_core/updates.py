@@ -19,7 +19,7 @@ from .. import _ops as zt
 from .._ztensor import TensorBase, tracers_in
 from .diagnostics import transforming, warn
 from .levels import known_shape, layers_of
-from .tape import FOREVER
+from .tape import GLOBAL_TAPE
 from .views import path_to
 
 # The view ops, each with its parameters, that lead from a root to a part of it.
@@ -57,8 +57,8 @@ class _Updates:
         self._shape, self._is_whole = shape, False
         self._positions: Any = None
         self._is_marked: Any = None
-        # The latest update and the id of its result. It is marked only once something asks.
-        self.pending: tuple[Steps, int] | None = None
+        # The latest update and the data of its result. It is marked only once something asks.
+        self.pending: tuple[Steps, Any] | None = None
 
     @property
     def has_marks(self) -> bool:
@@ -97,26 +97,28 @@ class _Updates:
 def _is_transformed(x: Any) -> bool:
     """A transform's function may hand its Tensors to another thread."""
     levels = (layer._level for layer in layers_of(x))
-    return bool(transforming.depth) or any(y.is_open and y.order > FOREVER.order for y in levels)
+    return bool(transforming.depth) or any(
+        y.is_open and y.order > GLOBAL_TAPE.order for y in levels
+    )
 
 
 def note_update(x: Any, result: Any) -> None:
     """NumPy would have written `result` into x. A scalar is rebound there too."""
-    if not ((x._link or known_shape(x)) and _is_transformed(x)):
+    if not ((x._link or known_shape(x)) and isinstance(result, TensorBase) and _is_transformed(x)):
         return
     family = x._own_family()
     if family.updates is None:
         family.updates = _Updates(known_shape(path_to(x)[0]))
     family.updates.mark_pending()
-    family.updates.pending = steps_to(x), id(result)
+    family.updates.pending = steps_to(x), result._payload
 
 
-def settle_update(x: Any, places: Sequence[Steps], value: Any) -> bool:
+def settle_update(x: Any, places: Sequence[tuple[Any, Any]], value: Any) -> bool:
     """Takes the mark off if `value` is the latest update's result, going back to its place."""
     updates = x._family and x._family.updates
-    if not (updates and updates.pending and updates.pending[1] == id(value)):
+    if not (updates and updates.pending and updates.pending[1] is getattr(value, "_payload", None)):
         return False
-    if not any(_are_same(updates.pending[0], steps) for steps in places):
+    if not any(_are_same(updates.pending[0], steps_to(*place)) for place in places):
         return False
     updates.pending = None
     if not updates.has_marks:

@@ -53,7 +53,7 @@ def _on_values(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> A
         if not isinstance(x, TensorBase):
             x._read(name)
         if x._level is not None and not x.requires_grad:
-            x._read(f"{name}, which is not among ztensor's ops,")
+            x._read(f"{name.removesuffix(',')}, which is not among ztensor's ops,")
         return x._on_cpu(name, "write it with ztensor's ops or zt.custom_vjp")
 
     args, kwargs = trees.replaced(Tracer, values_of, (args, kwargs))

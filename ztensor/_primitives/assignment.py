@@ -18,17 +18,17 @@ from .._core.abstract import SHAPES, Variable, variable_like
 from .._core.devices import copy_of, device_of, move
 from .._core.diagnostics import warn
 from .._core.dispatch import as_one_array
-from .._core.levels import bare, is_tracked, known_shape, rank_of, shape_of
+from .._core.levels import bare, innermost, is_tracked, known_shape, rank_of, shape_of
 from .._core.reading import as_ndarray
 from .._core.record import define, ignores_all, primitive
-from .._core.tape import FOREVER, is_leaf
+from .._core.tape import GLOBAL_TAPE, is_leaf
 from .._core.tracking import constant, tracking
-from .._core.updates import check_read, settle_update, steps_to
-from .._core.views import Link, path_to
+from .._core.updates import check_read, settle_update
+from .._core.views import Link, check_layout, is_written, layout_of, path_to
 from .._ztensor import DeviceArray, TensorBase, Tracer, is_tracking, tracers_in, wrap
 from . import masks
 from .derivatives import Tangents, sum_like
-from .indexing import index, shortened, shown_key, spread_mask, view, writable_part
+from .indexing import index, row_at, shortened, shown_key, spread_mask, view, writable_part
 from .keys import Key, axes_used, is_basic, is_mask, is_whole, normalized
 from .markers import like_operand
 from .masks import Call, Mask
@@ -230,13 +230,14 @@ def _make_root(x: Any) -> None:
     A loop that fills `zeros.reshape(n, m)` then overwrites that, and `zeros` becomes the view.
     """
     root, links = path_to(x)
-    if is_leaf(root) or (root._family and root._family.updates):
+    if is_leaf(root) or (root._family and (root._family.updates or root._family.on_write)):
         return
     children = [parent for parent, *_ in links[1:]] + [x]
     for (parent, op, parameters, is_tracked_view), child in zip(links, children, strict=False):
         if not (op._record.inverse and is_tracked_view):
             return
         child._become(child)  # which brings it up to date
+        x._family.layout = layout_of(child)
         child._link = None
         parent._link_to(child, *op._record.inverse(parent, **parameters))
 
@@ -246,17 +247,29 @@ def _written(x: Any, links: Sequence[Link], value: Any, key: Key, in_place: bool
     if not links:
         return assign(x, value, key=key, in_place=in_place)
     _, op, parameters, _ = links[0]
-    if op is view:
-        part = _written(view(x, key=parameters["key"], copy=True), links[1:], value, key, False)
+    if op._record.picks:
+        part = _written(op(x, key=parameters["key"], copy=True), links[1:], value, key, False)
         return assign(x, part, key=parameters["key"], in_place=in_place)
     back, options = op._record.inverse(x, **parameters)
     return back(_written(op(x, **parameters), links[1:], value, key, False), **options)
 
 
+def _detach_from_scalar(x: Any) -> None:
+    """A root of rank 0 may stand for a NumPy scalar, of which `x[None]` and its like are copies."""
+    root, links = path_to(x)
+    data = innermost(root)
+    is_array = is_written(root) or (isinstance(data, np.ndarray) and not data.ndim)
+    if links and not rank_of(root) and not is_array and not is_leaf(root):
+        child = links[1][0] if len(links) > 1 else x
+        child._link = None
+
+
 def _check_writable(x: Any) -> None:
     root, links = path_to(x)
-    for _, op, _, _ in links:
-        if op is not view and not op._record.inverse:
+    for link in links:
+        check_layout(link)
+        op = link[1]
+        if not (op._record.picks or op._record.inverse):
             raise ValueError(f"assignment destination is read-only, since {op.__name__} gave it")
     if is_leaf(root) and is_tracking():
         raise TypeError(
@@ -271,12 +284,13 @@ def _check_writable(x: Any) -> None:
 
 
 def assign_into(x: Any, key: Any, given: Any) -> None:
+    _detach_from_scalar(x)
     _check_writable(x)
     key = trees.replaced(TensorBase, bare, normalized(key, x))
     target, direct = shortened(x, key) if all(map(is_basic, key)) else (x, key)
-    is_update = x._family and settle_update(
-        x, [steps_to(x, (view, {"key": key})), steps_to(target, (view, {"key": direct}))], given
-    )
+    reader = view if all(map(is_basic, key)) else row_at
+    places = [(x, (reader, {"key": key})), (target, (reader, {"key": direct}))]
+    is_update = x._family and settle_update(x, places, given)
     value = _as_value(given, x, key)
     if not is_tracking() and isinstance(value, TensorBase):
         value = bare(constant(value))
@@ -284,6 +298,9 @@ def assign_into(x: Any, key: Any, given: Any) -> None:
         check_read(*(x, (view, {"key": key})) if all(map(is_basic, key)) else (x,))
 
     with tracking(True):
+        # The new value's own strides may differ, but NumPy's would stay.
+        family, root = x._own_family(), path_to(target)[0]
+        family.layout = layout_of(root) if rank_of(root) > 1 else None
         _make_root(target)
         root, links = path_to(target)
         in_place = root._owns_data()
@@ -291,9 +308,11 @@ def assign_into(x: Any, key: Any, given: Any) -> None:
             wrap(root._payload if is_leaf(root) else root), links, value, direct, in_place
         )
     if is_leaf(root):
-        new = wrap(new._export("an assignment into a leaf"), FOREVER, root._node)
-    root._own_family().version += 1
+        new = wrap(new._export("an assignment into a leaf"), GLOBAL_TAPE, root._node)
+    if family.on_write:
+        family.on_write(new)
+    family.version += 1
     root._become(new)
     # After `row += 1; y[0] = row`, NumPy's row is still a view of y.
     if is_update and given._family is None and given.dtype == x.dtype and is_tracking():
-        given._link_to(x, view, {"key": key})
+        given._link_to(x, reader, {"key": key})

@@ -30,7 +30,7 @@ def elementwise_kernel(
         batch.infer(kernel, dout, *operands, **options)
     if operands[i] is None:
         return None
-    data = [batch.aligned(x, rank, spreads=k == i) for k, x in enumerate(operands)]
+    data = [batch.aligned(x, rank, broadcasts=k == i) for k, x in enumerate(operands)]
     gradient = kernel(batch.aligned(dout, rank), *data, **options)
     added = range(1, 1 + rank - rank_of(operands[i]))
     return batch.wrap(zt.squeeze(gradient, added) if added and gradient is not None else gradient)

@@ -39,7 +39,7 @@ define(
     """,
 )
 define(zt.full, batch=_one_by_one, with_array_as_operand=_spread_value)
-define(zt.zeros_like, batch=_same_for_all, fills=True, numpy=(np.zeros_like,))
+define(zt.zeros_like, batch=_same_for_all, fills=True, numpy=(np.zeros_like, np.empty_like))
 define(zt.ones_like, batch=_same_for_all, fills=True, numpy=(np.ones_like,))
 define(
     zt.full_like,

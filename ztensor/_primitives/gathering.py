@@ -6,10 +6,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _ops as zt
+from .. import backward
 from .._core.devices import device_of, move
 from .._core.levels import rank_of, shape_of
 from .._core.reading import as_ndarray
 from .._core.record import define
+from .._core.tracking import untracked
+from .._ztensor import tracers_in
 from . import masks
 from .shapes import define_linear
 
@@ -42,6 +45,24 @@ def _batch_take_along(batch: Any, op: Any, x: Any, /, indices: Any, axis: Any = 
     return batch.wrap(op(batch.data(x), batch.data(_as_indices(indices, x)), axis))
 
 
+def _add_taken(
+    total: Any, dout: Any, /, indices: Any, axis: Any = None, in_place: bool = False
+) -> Any:
+    """Adds take's gradient to a total. For a few rows of a large array it touches only those."""
+    is_at_hand = in_place and axis is not None and not tracers_in(total, dout, indices)
+    if not (
+        is_at_hand
+        and type(total) is np.ndarray
+        and total.ndim
+        and 8 * np.size(indices) < total.shape[axis]
+    ):
+        return zt.add(total, backward.take(dout, untracked(total), indices, axis))
+    rows, places = np.unique(np.asarray(indices, np.int64) % total.shape[axis], return_inverse=True)
+    key = (*[slice(None)] * (axis % total.ndim), rows)
+    total[key] = zt.add(total[key], backward.take(dout, total[key], places, axis))
+    return total
+
+
 def _refuse_batch(batch: Any, op: Any, x: Any, /) -> NoReturn:
     raise TypeError(
         "vmap: nonzero, or indexing by a mask, would give each example a length of its own; keep "
@@ -55,6 +76,7 @@ define_linear(
     zt.take,
     mask=masks.routed,
     batch=_batch_take,
+    accumulate=_add_taken,
     note=_NOTE,
     numpy=(np.take,),
     example="""

@@ -11,9 +11,10 @@ from .._core import trees
 from .._core.abstract import Variable, infer
 from .._core.devices import copy_of
 from .._core.levels import bare, known_shape, rank_of, shape_of
-from .._core.record import define, ignores_all, primitive
+from .._core.record import attach, define, ignores_all, primitive
+from .._core.tape import is_leaf
 from .._core.views import is_written, link
-from .._ztensor import DeviceArray, TensorBase, tracers_in
+from .._ztensor import DeviceArray, TensorBase, tracers_in, wrap
 from . import masks
 from .checks import require_shape
 from .derivatives import Tangents
@@ -82,15 +83,15 @@ def _infer_view(x: Variable, key: Key, copy: bool = False) -> tuple[Variable, No
 
 
 def _is_a_view(x: Any, key: Key, copy: bool = False) -> bool:
-    """An integer for each axis gives a scalar. A copy stands for a view only in `_basic`."""
+    """An integer for each axis gives a scalar. A copy counts as a view if x was assigned into."""
     if copy and not is_written(x):
         return False
     return len(key) != rank_of(x) or not all(type(item) is int for item in key)
 
 
 def _batch_view(batch: Any, op: Any, x: Any, /, key: Key, **options: Any) -> Any:
-    if tracers_in(key) and any(map(batch.holds, tracers_in(key))):
-        return batch.loop(op, (x,), {"key": key, **options})
+    if any(map(batch.holds, tracers_in(key))):
+        return wrap(batch.loop(op, (x,), {"key": key, **options}))
     return batch.wrap(op(batch.data(x), key=(slice(None), *key), **options))
 
 
@@ -149,6 +150,7 @@ def shown_key(writer: Any, x: Any, key: Key) -> str:
 define(
     view,
     key="index",
+    picks=True,
     kernel=embed,
     vjp=lambda dout, wanted, x, key, copy=False: [embed(dout, x, key=key)],
     jvp=lambda tangents, x, **parameters: view(tangents[0], **parameters),
@@ -189,8 +191,11 @@ define(
 
 
 def shortened(x: Any, key: Key) -> tuple[Any, Key]:
-    """The same part of the array that x is a slice of, so that a loop need not go through x."""
-    while x._link is not None and x._link[1] is view and x._link[3]:
+    """The same part of the array that x is a slice of, so that a loop need not go through x.
+
+    A leaf is left out, since `w -= step` does not show in its earlier slices.
+    """
+    while x._link is not None and x._link[1] is view and x._link[3] and not is_leaf(x._link[0]):
         parent, _, parameters, _ = x._link
         if (direct := joined(known_shape(parent), parameters["key"], key)) is None:
             break
@@ -211,7 +216,7 @@ def rows(x: Any, /, axis: int = 0, num: int | None = None) -> list[Any]:
     """`unstack`, whose pieces are linked to x as NumPy's views would be."""
     pieces: list[Any] = zt.unstack(x, axis, num)
     before = (slice(None),) * (axis % x.ndim)
-    for i, piece in enumerate(pieces if isinstance(x, TensorBase) else ()):
+    for i, piece in enumerate(pieces if isinstance(x, TensorBase) and x.ndim > 1 else ()):
         link(piece, x, view, {"key": (*before, i)})
     return pieces
 
@@ -255,11 +260,39 @@ def _take_jointly(x: Any, axes: list[int], indices: list[Any]) -> Any:
     return zt.take(zt.reshape(x, (size, *x.shape[len(axes) :])), flat, axis=0)
 
 
+def row_at(x: Any, /, *, key: Key, copy: bool = False) -> Any:
+    """x[key], where a traced or batched scalar stands for an integer. In NumPy that is a view."""
+    return _by_arrays(x, key)
+
+
+attach(
+    row_at,
+    picks=True,
+    aliases=lambda x, key: (
+        len(key) != rank_of(x)
+        or any(item is None or item is ... or isinstance(item, slice) for item in key)
+    ),
+)
+
+
+def is_scalar_key(key: Key) -> bool:
+    return all(is_basic(item) or not (rank_of(item) or is_mask(item)) for item in key)
+
+
 def index(x: Any, key: Any) -> Any:
+    if type(key) is int:
+        return _basic(x, (key,))
     items = normalized(key, x)
     if all(map(is_basic, items)):
         return _basic(x, items)
+    part = _by_arrays(x, items)
+    if is_scalar_key(items) and isinstance(x, TensorBase):
+        part = wrap(part)
+        link(part, x, row_at, {"key": trees.replaced(TensorBase, bare, items)})
+    return part
 
+
+def _by_arrays(x: Any, items: Key) -> Any:
     spare = x.ndim - sum(map(axes_used, items))
     if spare < 0:
         raise IndexError(f"too many indices for rank {x.ndim}")

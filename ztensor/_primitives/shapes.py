@@ -11,8 +11,8 @@ from .._core import trees
 from .._core.abstract import NUMBERS
 from .._core.devices import device_of, move
 from .._core.levels import known_shape, rank_of
-from .._core.record import Record, Rule, define, ignores_all
-from .._core.views import layout_of
+from .._core.record import Record, Rule, attach, define, ignores_all
+from .._core.views import is_contiguous, layout_of
 from .._ztensor import tracers_in
 from . import batching, masks
 from .batching import lengths, shifted, with_parameters
@@ -32,17 +32,24 @@ def _always(*_: Any, **__: Any) -> bool:
     return True
 
 
+def reshaped_back(x: Any, /, *, shape: Any) -> Any:
+    """A reshape that undoes a view, and so is one whatever the layout."""
+    return zt.reshape(x, shape)
+
+
 def _reshape_back(x: Any, **_: Any) -> tuple[Any, dict[str, Any]]:
-    return zt.reshape, {"shape": x.shape}
+    return reshaped_back, {"shape": x.shape}
 
 
 def _reshapes_in_place(x: Any, shape: Any, copy: bool | None = None) -> bool:
     """Whether the strides that x would have in NumPy allow a view."""
     if copy is not None:
         return not copy
-    layout = None if tracers_in(shape) else layout_of(x)
-    if layout is None:
-        return x._link is None or rank_of(x) < 2
+    if rank_of(x) < 2 or (not tracers_in(shape) and lengths(shape) == known_shape(x)):
+        return True
+    layout = layout_of(x)
+    if layout is None or tracers_in(shape) or None in known_shape(x):
+        return is_contiguous(x)
     try:
         zt.reshape(layout, shape, copy=False)
     except ValueError:
@@ -73,6 +80,7 @@ def _batch_broadcast(batch: Any, op: Any, x: Any, /, shape: Any) -> Any:
     return batch.wrap(op(batch.aligned(x, len(lengths(shape))), (batch.size, *lengths(shape))))
 
 
+attach(reshaped_back, inverse=_reshape_back)
 define_linear(
     zt.reshape,
     aliases=_reshapes_in_place,
@@ -247,6 +255,7 @@ define_linear(
 )
 define_linear(
     zt.unstack,
+    picks=True,
     gives_sequence=True,
     **with_parameters(lambda batch, x, axis=0, num=None: {"axis": shifted(axis)}),
     formula="dx = stack(dout, axis)",

@@ -33,7 +33,7 @@ def _finite(x: Any) -> Any:
 
 @primitive()
 def weighted_logsumexp(x: Any, b: Any, /, *, axis: Any, keepdims: bool) -> Any:
-    """Of one shape and floating dtype.
+    """x and b have the same shape and floating dtype.
 
     The largest term, b0 exp(x0), is taken out: the result is x0 + log|b0| + log(sum of the terms
     over that one), with the terms at x0 summed apart, since nothing in them is rounded. The error

@@ -69,7 +69,7 @@ class Boundary:
                 taken.add(id(y))
                 y = y[()] if y.ndim == 0 else y.copy("K") if needs_copy else y
             elif is_shared and is_abstract(y) and not y._level.is_tape and known_shape(y):
-                y = y.copy()  # as the eager call would have
+                y = +y  # a copy, as the eager call makes
             if gives_tensors or isinstance(y, DeviceArray):
                 results.append(wrap(y))
             else:

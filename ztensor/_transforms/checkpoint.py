@@ -13,7 +13,7 @@ from .._core.record import Record
 from .._core.saving import frozen, save
 from .._core.tape import Tape, checkpoint_state, run
 from .._core.tracking import tracking
-from .._ztensor import TensorBase, set_checkpointing
+from .._ztensor import TensorBase, holds_alone, set_checkpointing
 from .calls import Decorator, Function
 
 
@@ -61,22 +61,29 @@ class _Segment:
             saved, self._replayed = replayed.pop(call), replayed
         return saved
 
+    def has_made(self, x: Any) -> bool:
+        return self._tape.holds(x) and x._node.order in self._results
+
     def _replay(self) -> dict[int, tuple[Any, ...]]:
-        last_readers = {
-            x.call: k for k, call in enumerate(self._calls) for x in call[1] if type(x) is _Result
-        }
-        results: dict[int, list[Any]] = {}
+        inner = [[x for x in sources if type(x) is _Result] for _, sources, _, _ in self._calls]
+        last_readers = {x: k for k, read in enumerate(inner) for x in read}
+        needed = {x.call for x in last_readers}
+        results: dict[_Result, Any] = {}
         replayed = {}
         with tracking(True):
             for k, (record, sources, parameters, wanted) in enumerate(self._calls):
-                values = [results[x.call][x.position] if type(x) is _Result else x for x in sources]
-                is_needed = k in last_readers or record.forward
+                if record.overwrites and type(target := sources[0]) is _Result:
+                    is_last = last_readers[target] == k and inner[k].count(target) == 1
+                    parameters = parameters | {"in_place": is_last and holds_alone(results, target)}
+                values = [results[x] if type(x) is _Result else x for x in sources]
+                is_needed = k in needed or record.forward
                 result, residuals = run(record, values, parameters) if is_needed else (None, ())
-                results[k] = trees.leaves_of(result)
+                results |= {_Result(k, i): y for i, y in enumerate(trees.leaves_of(result))}
                 replayed[k] = save(record, [None] * len(values), values, wanted)[1] + residuals
-                for x in sources:
-                    if type(x) is _Result and last_readers[x.call] == k:
-                        results.pop(x.call, None)
+                for x in inner[k]:
+                    if last_readers[x] == k:
+                        results.pop(x, None)
+                del values, result
         return replayed
 
 

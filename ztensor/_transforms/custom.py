@@ -11,11 +11,13 @@ import numpy as np
 from .. import _ops as zt
 from .._core import trees
 from .._core.devices import device_of
+from .._core.diagnostics import warn, warnings_raised
 from .._core.dispatch import as_one_array
 from .._core.levels import bare, highest_level, is_floating, shape_of
 from .._core.record import Primitive, Rule, attach
 from .._core.saving import frozen
 from .._core.spec import Spec, describe
+from .._core.updates import check_read
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import Tangents, broadcast_with, sum_like, times
 from .._ztensor import DeviceArray, TensorBase, tracers_in, wrap
@@ -46,8 +48,12 @@ def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(batch, Batch):
         return function(*arguments, **kwargs)
     try:
-        return function(*arguments, **kwargs)
-    except Exception:  # another library's, of any kind. A fault in the function recurs below.
+        # Code that was written for arrays may update a view with `+=`, which would only warn.
+        with warnings_raised():
+            result = function(*arguments, **kwargs)
+            trees.map_leaves(check_read, result)
+            return result
+    except Exception:  # another library's, of any kind. A real bug raises again in the loop.
         pass
     return batch.loop(functools.wraps(function)(functools.partial(_call, function)), args, kwargs)
 
@@ -108,13 +114,31 @@ def _flat(results: Any) -> Any:
     return results if trees.is_leaf(results) else trees.leaves_of(results)
 
 
+def _nonlinear_op_in(recording: Recording) -> str | None:
+    """An elementwise op on the tape whose derivative depends on its tracked operands."""
+    for node in recording.forward_pass.nodes:
+        record, wanted = node.record, node.wanted
+        if record.second_derivatives is None or (
+            record.ignores and all(record.ignores(i, wanted) for i in wanted)
+        ):
+            continue
+        if record.is_piecewise_linear or any(
+            {*pair} <= {*wanted} for pair in record.second_derivatives
+        ):
+            return str(record.name)
+    return None
+
+
 # custom_vjp
 
 
 def _transposed_vjp(
     run: Rule, vjp: Rule, tangents: Tangents, /, *operands: Any, **parameters: Any
 ) -> Any:
-    """A vjp is linear in dout, so the tangent is the gradient in dout of its product with v."""
+    """A vjp is linear in dout, so the tangent is the gradient in dout of its product with v.
+
+    That is taken at ones, since a rule may treat a dout of zero apart.
+    """
     value, wanted = run(*operands, **parameters), tuple(tangents)
     outputs = trees.leaves_of(value)
     zeros = [bare(zt.zeros_like(y)) for y in outputs]
@@ -125,10 +149,12 @@ def _transposed_vjp(
         return vjp(trees.with_leaves(value, filled.values()), wanted, *operands, **parameters)
 
     try:
-        recording = Recording(gradients, [zeros[k] for k in moving])
-    except Exception:  # it hands dout to another library. A fault in the function recurs below.
+        recording = Recording(gradients, [zt.ones_like(outputs[k]) for k in moving])
+    except Exception:  # it hands dout to another library. A real bug raises again below.
         recording = None
     if recording:
+        if name := _nonlinear_op_in(recording):
+            warn(f"forward mode takes a backward rule to be linear in dout, but it has {name}")
         rates = recording.pull([*tangents.values()], releases=True)
     else:
         rates = [
@@ -206,13 +232,17 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
 
 
 def _transposed_jvp(jvp: Rule, dout: Any, wanted: Sequence[int], /, *operands: Any) -> list[Any]:
-    """A jvp is linear in the tangents, so the gradient is its own, at any tangents."""
+    """A jvp is linear in the tangents, so the gradient is its own, taken at ones."""
 
     def pull(dout: Any, *operands: Any) -> list[Any]:
         recording = Recording(
             lambda *tangents: jvp(dict(zip(wanted, tangents, strict=True)), *operands),
-            [zt.zeros_like(operands[i]) for i in wanted],
+            [zt.ones_like(operands[i]) for i in wanted],
         )
+        if name := _nonlinear_op_in(recording):
+            raise TypeError(
+                f"custom_jvp: the rule must be linear in the tangents, but it has {name}"
+            )
         return recording.pull(trees.leaves_of(dout), releases=True)
 
     return _call(pull, dout, *operands)  # type: ignore[no-any-return]
@@ -277,7 +307,7 @@ class custom_jvp(Decorator):
         if not any(isinstance(x, TensorBase) for x in leaves):
             return self._f(*args, **kwargs)
         args = self._by_position(args, kwargs)
-        fixed = [args[k] for k in self._fixed]
+        fixed = frozen([args[k] for k in self._fixed])
         primals = tuple(x for k, x in enumerate(args) if k not in self._fixed)
         structure = trees.map_leaves(lambda _: 0, primals)
 

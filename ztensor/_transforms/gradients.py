@@ -62,11 +62,12 @@ class TapedCall:
 
     def _input(self, position: int, x: Any) -> Any:
         name = f"argument {position}"
-        data = as_array(x, self.name, name)
+        data = np.asarray(x) if isinstance(x, str) else as_array(x, self.name, name)
         if not is_floating(data.dtype):
+            way = "close over it" if self.name in ("jvp", "hvp") else "choose another with argnums"
             raise TypeError(
-                f"{self.name}: {name} must be floating, not {data.dtype}; "
-                "write 2.0 for 2, or choose another argument with argnums"
+                f"{self.name}: {name} must be floating, not {data.dtype}; write 2.0 for 2, {way}, "
+                "or give a dataclass's field metadata={'static': True}"
             )
         return data if isinstance(x, Tracer) else frozen(data, shared_from=math.inf)
 

@@ -9,12 +9,19 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
+from .._core.abstract import is_abstract
 from .._core.devices import device_of
-from .._core.levels import bare, innermost, is_floating, known_shape, shape_of
+from .._core.levels import bare, innermost, is_floating, is_tracked, known_shape, shape_of
 from .._primitives.indexing import view
+from .._primitives.markers import if_checked
+from .._ztensor import indeterminate_count
 from .calls import Function, Transformed
-from .gradients import Argnums, TapedCall, gradient_of
+from .elementwise_tail import ElementwiseTail
+from .gradients import Argnums, TapedCall
 from .vmap import Batch
+
+# For each array of the result, its Jacobian in each input.
+Blocks = list[list[Any]]
 
 # A batch is cut so that no one value in a pass has more elements than this, unless the batch is 1.
 LARGEST_BATCHED_VALUE = 2**19
@@ -50,7 +57,7 @@ def _unit_vectors(batch: Batch, x: Any, offset: Any) -> Any:
 
 def _sweep(
     call: TapedCall,
-    one_pass: Callable[[list[Any]], list[Any]],
+    one_pass: Callable[[Batch, list[Any]], list[Any]],
     sources: Sequence[Any],
     targets: Sequence[Any],
 ) -> list[list[Any]]:
@@ -70,7 +77,7 @@ def _sweep(
                 _unit_vectors(batch, x, start - first) if is_floating(x.dtype) else None
                 for x, first in zip(sources, ends, strict=False)
             ]
-            for part, found, target in zip(parts, one_pass(seeds), targets, strict=True):
+            for part, found, target in zip(parts, one_pass(batch, seeds), targets, strict=True):
                 part.append(batch.data(zt.zeros_like(target) if found is None else found))
     wholes = [part[0] if len(part) == 1 else zt.concat(part) for part in parts]
     return [
@@ -88,46 +95,82 @@ def _block(rows: Any, y: Any, x: Any) -> Any:
     return block if block.dtype == x.dtype else zt.astype(block, x.dtype)
 
 
-def _by_rows(call: TapedCall) -> list[list[Any]]:
+def _by_rows(call: TapedCall) -> Blocks:
     inputs, outputs = call.inputs, call.recording.outputs
-    found = _sweep(call, lambda seeds: call.recording.pull(seeds, False), outputs, inputs)
+    found = _sweep(call, lambda _, seeds: call.recording.pull(seeds, False), outputs, inputs)
     return [
         [_block(found[k][i], y, x) for i, x in enumerate(inputs)] for k, y in enumerate(outputs)
     ]
 
 
-def _by_columns(call: TapedCall) -> list[list[Any]]:
+def _has_nan(arrays: Any) -> bool:
+    values = map(innermost, trees.leaves_of(arrays))
+    at_hand = (x for x in values if isinstance(x, np.ndarray | np.generic))
+    return any(np.isnan(zt.max(x, empty=0)) for x in at_hand)
+
+
+def _forwards(call: TapedCall, one_pass: Callable[[Batch, list[Any]], list[Any]]) -> Blocks:
     inputs, outputs = call.inputs, call.recording.outputs
-    found = _sweep(call, call.recording.push, inputs, outputs)
+    found = _sweep(call, one_pass, inputs, outputs)
     return [
         [_block(zt.moveaxis(found[i][k], 0, -1), y, x) for i, x in enumerate(inputs)]
         for k, y in enumerate(outputs)
     ]
 
 
-def _has_nan(arrays: Any) -> bool:
-    values = map(innermost, trees.leaves_of(arrays))
-    return any(isinstance(x, np.ndarray | np.generic) and zt.any(zt.isnan(x)) for x in values)
+def _by_tail(call: TapedCall) -> Blocks | None:
+    """None if the function has no elementwise tail, or if that meets an infinite derivative.
+
+    The tail makes no checks of its own, so it needs the CPU's kernels to report one.
+    """
+    recording, count = call.recording, indeterminate_count()
+    nodes = recording.forward_pass.nodes
+    if len(recording.outputs) != 1 or not nodes:
+        return None
+    (y,) = recording.outputs
+    if device_of(y) != "cpu" or is_tracked(y) or y.dtype.itemsize < 4:
+        return None
+    tail = ElementwiseTail(nodes, y)
+    if not tail.length or indeterminate_count() != count:
+        return None
+    if (columns := tail.columns(recording.leaves, call.inputs)) is not None:
+        return [columns]
+
+    def one_pass(batch: Batch, seeds: list[Any]) -> list[Any]:
+        pairs = zip(recording.leaves, seeds, strict=True)
+        return [tail.push(batch, {leaf: seed for leaf, seed in pairs if seed is not None})]
+
+    blocks = _forwards(call, one_pass)
+    return None if _has_nan(blocks) else blocks
 
 
-def _by_shape(call: TapedCall) -> list[list[Any]]:
-    recording = call.recording
-    if _known_size(call.inputs) >= _known_size(recording.outputs):
+def _by_columns(call: TapedCall, if_nan: Callable[[TapedCall], Blocks] | None = None) -> Blocks:
+    quick = _by_tail(call)
+    if quick and not is_abstract(call.recording.outputs[0]):
+        return quick
+    blocks = _forwards(call, lambda _, seeds: call.recording.push(seeds))
+    if quick:
+        return [[*map(if_checked, quick[0], blocks[0])]]
+    is_spoilt = if_nan and _has_nan(blocks) and not _has_nan(call.recording.outputs)
+    return if_nan(call) if if_nan and is_spoilt else blocks
+
+
+def _by_shape(call: TapedCall) -> Blocks:
+    if _known_size(call.inputs) >= _known_size(call.recording.outputs):
         return _by_rows(call)
-    if any(node.record.prefers_reverse for node in recording.forward_pass.nodes):
+    if any(node.record.prefers_reverse for node in call.recording.forward_pass.nodes):
         return _by_rows(call)
-    blocks = _by_columns(call)
     # An infinite tangent gives NaN in a matrix product, even where reverse mode has a plain zero.
-    return _by_rows(call) if _has_nan(blocks) and not _has_nan(recording.outputs) else blocks
+    return _by_columns(call, if_nan=_by_rows)
 
 
-def _with(blocks_of: Callable[[TapedCall], list[list[Any]]]) -> Function:
-    def run(*arguments: Any) -> Any:
-        call = TapedCall(*arguments)
-        blocks = map(call.like_inputs, blocks_of(call))
-        return call.with_aux(trees.with_leaves(call.recording.value, blocks))
+def _finished(call: TapedCall, blocks_of: Callable[[TapedCall], Blocks]) -> Any:
+    blocks = map(call.like_inputs, blocks_of(call))
+    return call.with_aux(trees.with_leaves(call.recording.value, blocks))
 
-    return run
+
+def _with(blocks_of: Callable[[TapedCall], Blocks]) -> Function:
+    return lambda *arguments: _finished(TapedCall(*arguments), blocks_of)
 
 
 _jacobian = _with(_by_shape)
@@ -160,7 +203,10 @@ def _hessian(
     name: str, f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
 ) -> Any:
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        return gradient_of(name, f, argnums, has_aux, args, kwargs)
+        call = TapedCall(name, f, argnums, has_aux, args, kwargs)
+        value = call.recording.value
+        is_one_number = trees.is_leaf(value) and all(n == 1 for n in known_shape(value))
+        return call.with_aux(call.gradient()) if is_one_number else _finished(call, _by_rows)
 
     return _jacobian(name, gradient, argnums, has_aux, args, kwargs)
 
@@ -168,7 +214,8 @@ def _hessian(
 def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
     """The function that gives the second derivatives of `f`, of shape `x.shape + x.shape`.
 
-    They are zeros where `f` meets only empty arrays, and an empty `x` gives an empty result.
+    If `f` gives more than one number, their shape comes first. The derivatives are zeros where `f`
+    meets only empty arrays, and an empty `x` gives an empty result.
 
     >>> zt.hessian(zt.prod)(np.array([2.0, 3.0])).tolist()
     [[0.0, 1.0], [1.0, 0.0]]

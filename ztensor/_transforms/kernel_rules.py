@@ -15,7 +15,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_floating
+from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_real
 from .._core.record import RECORDS, Primitive, Record, define, ignores_all
 from .._core.tape import run
 from .._core.tracking import untracked
@@ -40,7 +40,7 @@ def _is_known_finite(x: Any) -> bool:
     return isinstance(data := innermost(x), np.ndarray | np.generic) and zt.all(zt.isfinite(data))
 
 
-def _still_if_pinned(rate: Any, dout: Any, i: int, call: Call) -> Any:
+def _zero_where_pinned(rate: Any, dout: Any, i: int, call: Call) -> Any:
     """A result that is pinned at infinity does not move, though its derivative is infinite."""
     is_unused = zt.logical_and(zt.equal(untracked(dout), 0), is_pinned(call, i))
     is_infinite = zt.logical_not(zt.isfinite(untracked(rate)))
@@ -67,13 +67,13 @@ def _elementwise(
             if not record.is_piecewise_linear and not _is_known_finite(rate):
                 moving = (*{i, *(j - 1 for j in wanted if j)},)
                 call = Call(record, None, [*map(untracked, operands)], parameters, moving)
-                rate = _still_if_pinned(rate, dout, i, call)
+                rate = _zero_where_pinned(rate, dout, i, call)
             yield sum_like(rate, saved[0])
         elif second := record.second_derivatives.get((min(i, k - 1), max(i, k - 1))):
             weight, along, *point = _in_working_precision([dout, spread(v), *operands], parameters)
             # Where dout is zero so is this, whatever v and the second derivative are.
-            bend = second(*point, **parameters)
-            yield backward.multiply(times(weight, along), untracked(saved[k]), bend, wrt=0)
+            curvature = second(*point, **parameters)
+            yield backward.multiply(times(weight, along), untracked(saved[k]), curvature, wrt=0)
         else:
             yield None
 
@@ -142,14 +142,14 @@ def _batch(
 
     # Without a rule, the kernel of a batch is the gradient of the op on that batch.
     i = options.pop("wrt", None) or 0
-    pieces = [x for x in trees.leaves_of(operands[i]) if _is_real(x)]
+    pieces = [x for x in trees.leaves_of(operands[i]) if is_real(x)]
 
     def batched_op(*tracked: Any) -> Any:
         remaining = iter(tracked)
         with Batch(batch.size) as inner:
             arguments, parameters = inner.adopt(batch, (operands, options))
             moving = trees.map_leaves(
-                lambda x: inner.wrap(next(remaining)) if _is_real(x) else x, arguments[i]
+                lambda x: inner.wrap(next(remaining)) if is_real(x) else x, arguments[i]
             )
             return inner.data(record.op(*arguments[:i], moving, *arguments[i + 1 :], **parameters))
 
@@ -160,11 +160,7 @@ def _batch(
         zt.zeros_like(x) if gradient is None else batch.wrap(gradient)
         for x, gradient in zip(pieces, found, strict=True)
     )
-    return trees.map_leaves(lambda x: next(gradients) if _is_real(x) else None, operands[i])
-
-
-def _is_real(x: Any) -> bool:
-    return is_floating(x.dtype) if hasattr(x, "dtype") else isinstance(x, float)
+    return trees.map_leaves(lambda x: next(gradients) if is_real(x) else None, operands[i])
 
 
 def _define_kernel(record: Record) -> None:

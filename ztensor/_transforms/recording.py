@@ -22,7 +22,7 @@ class Recording:
     def __init__(self, function: Callable[..., Any], inputs: Sequence[Any]) -> None:
         tape = Tape()
         tracked = [*map(tape.track, inputs)]
-        self._leaves = [x._node for x in tracked]
+        self.leaves = [x._node for x in tracked]
         try:
             with tracking(True):
                 value = function(*tracked)
@@ -39,7 +39,7 @@ class Recording:
             (root, seed_for(y, dout)) for root, y, dout in triples if root and dout is not None
         ]
         reached = pull_back([root for root, _ in seeds], [seed for _, seed in seeds], releases)
-        return [reached.get(leaf) for leaf in self._leaves]
+        return [reached.get(leaf) for leaf in self.leaves]
 
     @functools.cached_property
     def forward_pass(self) -> ForwardPass:
@@ -47,7 +47,7 @@ class Recording:
 
     def push(self, tangents: Sequence[Any]) -> list[Any]:
         """The tangent of each output, from one like each input. In both, None is zeros."""
-        pairs = zip(self._leaves, tangents, strict=True)
+        pairs = zip(self.leaves, tangents, strict=True)
         found = iter(self.forward_pass.push({leaf: bare(v) for leaf, v in pairs if v is not None}))
         rates = (next(found) if root else None for root in self._roots)
         return [

@@ -6,7 +6,7 @@ from typing import Any
 from .. import _ops as zt
 from .. import backward
 from .._core.levels import bare, layers_of
-from .._core.tape import FOREVER
+from .._core.tape import GLOBAL_TAPE
 from .._core.tracking import untracked
 from .._primitives import masks
 from .._ztensor import Node, backpropagate
@@ -36,9 +36,9 @@ def seed_for(output: Any, dout: Any) -> Any:
 def accumulate(output: Any, dout: Any, retain_graph: bool) -> None:
     """`Tensor.backward`."""
     layer = next(
-        (y for y in layers_of(output) if y._level is FOREVER or not y._level.is_tape), None
+        (y for y in layers_of(output) if y._level is GLOBAL_TAPE or not y._level.is_tape), None
     )
-    if layer is None or layer._level is not FOREVER:
+    if layer is None or layer._level is not GLOBAL_TAPE:
         if layer is not None and output.requires_grad:
             layer._level.check_readable(layer, ".backward()", "use zt.grad")
         raise ValueError("backward needs a Tensor that depends on one made with requires_grad=True")

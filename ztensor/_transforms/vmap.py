@@ -15,19 +15,18 @@ from .._core.diagnostics import transforming
 from .._core.levels import Level, Operands, Parameters, bare, known_shape, rank_of, shape_of
 from .._core.record import Record, kind_of
 from .._core.refusals import refused_call
+from .._core.spec import as_abstract
 from .._primitives.checks import require_shape
 from .._primitives.indexing import view
 from .._ztensor import Op, TensorBase, Tracer, tracers_in, wrap
-from .calls import Boundary, Decorator, Function, as_array, with_abstract_specs
+from .calls import Boundary, Decorator, Function, as_array
 
 
 class Batch(Level):
     """Open inside a `with` block. The rules in `_primitives` are written with its methods."""
 
-    hidden_axes = 1
-
     def __init__(self, size: Any) -> None:
-        self.size = size
+        self.size, self.is_batch = size, True
 
     def __enter__(self) -> Self:
         return self
@@ -57,31 +56,33 @@ class Batch(Level):
 
     def wrap(self, data: Any) -> Any:
         """The Tensor of one example, or a tree of them, for data whose first axis is the batch."""
-        return trees.map_leaves(lambda y: wrap(bare(y), self), data)
+        return trees.map_leaves(self._example_in, data)
+
+    def _example_in(self, data: Any) -> Any:
+        return wrap(bare(data), self)
 
     def unbatched(self, result: Any) -> Any:
         return trees.map_leaves(wrap, result)
 
     def data(self, tree: Any) -> Any:
         """The way back. What is the same for all examples is repeated, without a copy."""
+        return trees.map_leaves(self._data_of, tree)
 
-        def data_of(x: Any) -> Any:
-            if self.holds(x := bare(x)):
-                return x._payload
-            if isinstance(x, TensorBase) and x._level.order > self.order:
-                x._level.check_readable(x, "a result", "")
-            return bare(zt.broadcast_to(x, (self.size, *shape_of(x))))
+    def _data_of(self, x: Any) -> Any:
+        if self.holds(x) or self.holds(x := bare(x)):
+            return x._payload
+        if isinstance(x, TensorBase) and x._level.order > self.order:
+            x._level.check_readable(x, "a result", "")
+        return bare(zt.broadcast_to(x, (self.size, *shape_of(x))))
 
-        return trees.map_leaves(data_of, tree)
-
-    def aligned(self, x: Any, rank: int, spreads: bool = False) -> Any:
+    def aligned(self, x: Any, rank: int, broadcasts: bool = False) -> Any:
         """Data that broadcasts against a batch of examples of this rank.
 
-        Unless it `spreads`, what is the same for all examples stays as it is.
+        Unless it `broadcasts`, what is the same for all examples stays as it is.
         """
-        if x is None or not (spreads or self.holds(x)):
+        if x is None or not (broadcasts or self.holds(x)):
             return self.below(x)
-        data, missing = self.data(x), rank - rank_of(x)
+        data, missing = self._data_of(x), rank - rank_of(x)
         return zt.expand_dims(data, tuple(range(1, 1 + missing))) if missing > 0 else data
 
     def adopt(self, other: "Batch", arguments: Any) -> Any:
@@ -104,17 +105,15 @@ class Batch(Level):
     def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         self._check_open()
         op = record.op
-        varying = {
-            kind_of(op, name)
-            for name, x in parameters.items()
-            if any(map(self.holds, tracers_in(x)))
-        }
-        if "array" in varying and record.with_array_as_operand:
-            return record.with_array_as_operand(op, *operands, **parameters)
-        if varying - {"indices", "key"}:
-            return self.loop(op, operands, parameters)
-        if parameters and not varying:
-            parameters = trees.replaced(TensorBase, self.below, parameters)
+        if tracers_in(parameters):
+            held = (name for name, x in parameters.items() if any(map(self.holds, tracers_in(x))))
+            varying = {kind_of(op, name) for name in held}
+            if "array" in varying and record.with_array_as_operand:
+                return record.with_array_as_operand(op, *operands, **parameters)
+            if varying - {"indices", "key"}:
+                return self.loop(op, operands, parameters)
+            if not varying:
+                parameters = trees.replaced(TensorBase, self.below, parameters)
         assert record.batch
         if isinstance(op, Op) and not record.is_elementwise:
             self.infer(op, *operands, **parameters)
@@ -142,7 +141,8 @@ class Batch(Level):
             if not self.holds(x):
                 return x
             # An empty batch takes its results' shapes from a made-up example.
-            return view(x._payload, key=(k,)) if self.size else bare(zt.ones_like(x))
+            part = view(x._payload, key=(k,)) if self.size else bare(zt.ones_like(x))
+            return np.broadcast_to(part, part.shape) if isinstance(part, np.ndarray) else part
 
         results = []
         for k in range(self.size or 1):
@@ -156,7 +156,16 @@ class Batch(Level):
         )
         stacks = [view(zt.stack(column), key=(slice(self.size),)) for column in columns]
         self.check_below(getattr(function, "__name__", "a function"), stacks)
-        return self.wrap(trees.with_leaves(results[0], stacks))
+        # A view of an example is read-only, and so is the copy, since a write would be lost.
+        wrapped = (
+            zt.broadcast_to(y, y.shape) if _is_read_only(first) else y
+            for first, y in zip(trees.leaves_of(results[0]), self.wrap(stacks), strict=True)
+        )
+        return trees.with_leaves(results[0], wrapped)
+
+
+def _is_read_only(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and not x.flags.writeable
 
 
 def _map_along(function: Function, axes: Any, tree: Any, name: str) -> Any:
@@ -271,7 +280,7 @@ class _Mapped(Decorator):
             placed = _map_along(
                 functools.partial(_to_axis, batch), self._out_axes, value, "out_axes"
             )
-        borrowed = [*arrays, *trees.leaves_of(value)]
+        borrowed = [*arrays, *(bare(y) for y in trees.leaves_of(value))]
         return trees.with_leaves(placed, boundary.export(trees.leaves_of(placed), borrowed))
 
     def _recipe(self) -> tuple[Any, ...]:
@@ -283,7 +292,9 @@ class _Mapped(Decorator):
 
 def _own(x: Any) -> Any:
     """The function gets Tensors of its own, so that an assignment cannot batch the caller's."""
-    return trees.replaced(TensorBase, wrap, with_abstract_specs(x)) if tracers_in(x) else x
+    if not any(isinstance(leaf, Tracer) for leaf in trees.leaves_of(x)):
+        return x
+    return trees.map_leaves(lambda y: wrap(as_abstract(y)) if isinstance(y, Tracer) else y, x)
 
 
 def vmap(
