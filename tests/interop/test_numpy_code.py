@@ -9,6 +9,7 @@ from scipy import special
 
 import ztensor as zt
 from support import map_arrays
+from support.tracing import as_exact_program, eagerly
 from ztensor.testing import assert_close, check_grads
 
 # Of a 3 x 3 matrix `m` with entries in (0.1, 0.9), its first row `v`, and a plain array `c`.
@@ -202,3 +203,47 @@ def test_a_norm_whose_squares_are_out_of_range(dtype, unit):
 )
 def test_no_intermediate_leaves_the_range_or_the_precision(expression, x, want):
     assert_close(evaluate(expression, zt.tensor(x)), want, rtol=1e-14)
+
+
+each_mode = pytest.mark.parametrize("mode", [eagerly, as_exact_program])
+HESSIANS = [zt.hessian, lambda f: zt.jacfwd(zt.grad(f)), lambda f: zt.jacrev(zt.grad(f))]
+
+
+@each_mode
+@pytest.mark.parametrize("unit", [1e120, 1e-120])
+def test_the_derivatives_of_a_norm_stay_in_range(unit, mode):
+    x = np.array([3, 4]) * unit
+    gradient = mode(zt.grad(lambda x: 1 / np.linalg.norm(x)))(x)
+    assert_close(gradient, np.array([-0.024, -0.032]) / unit**2, rtol=1e-14)
+    hessian = np.array([[0.128, -0.096], [-0.096, 0.072]]) / unit
+    assert_close(mode(zt.hessian(np.linalg.norm))(x), hessian, rtol=1e-14)
+
+
+@each_mode
+def test_the_gradient_of_an_infinite_norm_is_its_limit(mode):
+    x = np.array([[np.inf, 1, 0], [1e300, -np.inf, 0], [np.inf, -np.inf, 1], [3, 4, 0]])
+    gradient = mode(zt.grad(lambda x: np.linalg.norm(x, axis=1).sum()))(x)
+    limits = np.array([[1, 0, 0], [0, -1, 0], [np.nan, np.nan, 0], [0.6, 0.8, 0]])
+    assert_close(gradient, limits, rtol=1e-15)
+    for hessian in HESSIANS:
+        assert mode(hessian(np.linalg.norm))(x[0]).tolist() == np.zeros((3, 3)).tolist()
+
+
+@each_mode
+@pytest.mark.parametrize("hessian", HESSIANS)
+def test_a_norm_has_no_second_derivative_at_zero(hessian, mode):
+    assert np.isnan(mode(hessian(np.linalg.norm))(np.zeros(3))).all()
+    x = np.array([[0.0, 0], [3, 4]])
+    want = np.zeros((4, 4))
+    want[:2, :2], want[2:, 2:] = np.nan, [[0.128, -0.096], [-0.096, 0.072]]
+    got = mode(hessian(lambda x: np.linalg.norm(x, axis=1).sum()))(x)
+    assert_close(got.reshape(4, 4), want, rtol=1e-14)
+
+
+@each_mode
+def test_an_average_whose_sum_overflows(mode):
+    value, gradient = mode(zt.value_and_grad(np.average))(np.full(2, 1e308))
+    assert (value, gradient.tolist()) == (1e308, [0.5, 0.5])
+    x = np.array([[1e308, 1e308], [5e-324, 5e-324], [np.inf, 1]])
+    rows = mode(lambda x: np.average(zt.tensor(1.0) * x, axis=1))(x)
+    assert rows.tolist() == [1e308, 5e-324, np.inf]

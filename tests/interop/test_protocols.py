@@ -173,6 +173,14 @@ REFUSALS = [
     (assign_masked, r"`array\[key\] = tensor` .*zt\.where"),
     (lambda t: np.array([t, t]), r"in np\.array\(\) .*zt\.stack"),
     (lambda t: math.exp(t[0]), r"float\(\) in math\.exp\(\) .*not math's"),
+    (lambda t: np.r_[t, 1], r"`np\.r_\[\.\.\.\]` .*np\.hstack"),
+    (lambda t: np.c_[t, t], r"`np\.c_\[\.\.\.\]` .*np\.column_stack"),
+    (lambda t: np.ma.array([1.0, 2]) * t, r"`\*` of numpy\.ma .*\.filled\(value\)"),
+    (lambda t: X.copy()[:].dot(t), r"X\.copy\(\.\.\.\)\[\.\.\.\]\.dot\(\) "),
+    (
+        lambda t: pd.Series([1, np.nan]).fillna(t[0]).sum(),
+        r"^pd\.Series\(\.\.\.\)\.fillna\((\.\.\.\)\.sum\()?\) of pandas",
+    ),
 ]
 
 
@@ -182,3 +190,9 @@ def test_a_refusal_names_the_call_and_what_to_write(call, message):
         call(leaf())
     with pytest.raises(TypeError, match=message):
         zt.program(call, zt.Spec(2, float))
+
+
+@pytest.mark.parametrize("f", [np.sort, zt.vmap(np.sort), zt.grad(lambda x: np.sort(x)[0, 0])])
+def test_a_program_refuses_a_sort_by_its_own_name(f):
+    with pytest.raises(TypeError, match=r"numpy\.sort, .*zt\.program"):
+        zt.program(f, zt.Spec((2, 2), float))

@@ -35,7 +35,9 @@ class Program:
         self._name, self._names, self._specs = name, names, specs
         self._leaves = [(path, spec) for path, spec, _ in self._pairs(specs)]
         self._is_flat = all(isinstance(spec, Spec) for spec in specs)
-        self._graph, self._structure = trace(f, specs)
+        with labels.capturing() as captured:
+            self._graph, self._structure = trace(f, specs)
+        self._captured_indexes = [*captured]
         self._usual = executable.on_cpu(self._graph, with_checks=False)
         self._has_checks = any(node.record and node.record.is_check for node in self._graph.nodes)
         self._expects_indeterminate = False
@@ -90,7 +92,7 @@ class Program:
         arrays = [arguments.checked(*leaf, x) for leaf, x in zip(self._leaves, given, strict=True)]
         kinds, given_kinds = {*map(type, arrays)}, {*map(type, given)}
         if given_kinds != kinds:
-            labels.check_arguments(self._name, given)
+            labels.check_arguments(self._name, given, self._captured_indexes)
         if Spec in kinds:
             return self._like_result(describe(self._replayed.run, arrays))
         if Tensor in kinds:

@@ -11,8 +11,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import _ops as zt
 from .. import linalg
+from .._core import labels
+from .._core.abstract import is_abstract
 from .._core.array import Array
-from .._core.levels import innermost
+from .._core.levels import innermost, layers_of
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
 from .._primitives.indexing import rows
@@ -50,7 +52,10 @@ def _swapaxes(x: Any, axis1: int, axis2: int) -> Any:
 
 
 def _cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
-    return zt.cumulative_sum(x if axis is not None else x.ravel(), axis=axis or 0, dtype=dtype)
+    if axis is None and x.ndim != 1:
+        labels.check_flattened(x, "cumsum")
+        x = x.ravel()
+    return zt.cumulative_sum(x, axis=axis or 0, dtype=dtype)
 
 
 def _slice(x: Any, start: int, stop: int | None, axis: int) -> Any:
@@ -62,7 +67,7 @@ def _diff(x: Any, n: int = 1, axis: int = -1) -> Any:
         raise ValueError(f"diff: n must not be negative, but is {n}")
     difference = zt.not_equal if x.dtype == bool else zt.subtract
     for _ in range(n):
-        x = difference(_slice(x, 1, None, axis), _slice(x, 0, -1, axis))
+        x = difference(*map(labels.forgotten, (_slice(x, 1, None, axis), _slice(x, 0, -1, axis))))
     return x
 
 
@@ -80,6 +85,19 @@ def _diag(x: Any, k: int = 0) -> Any:
     return zt.tril(zt.triu(zt.broadcast_to(padded, (side, side)), k=k), k=k)
 
 
+def _norm_at_limits(x: Any, is_zero: Any, axis: Any) -> Any:
+    """The norm where all elements are 0 or one is infinite, with the derivatives of `hypot` there.
+
+    At 0 that is the tip of a cone, and the total makes the mixed derivatives undefined too. The
+    gradient in an infinite element is its sign, unless another is infinite as well.
+    """
+    is_infinite = zt.isinf(x)
+    total = zt.sum(zt.where(is_zero, x, 0), axis, keepdims=True)
+    rest = zt.where(zt.sum(is_infinite, axis, keepdims=True) > 1, np.inf, 1.0)
+    sides = zt.where(is_zero | is_infinite, x, 0), zt.where(is_zero, total, rest)
+    return zt.sum(zt.hypot(*sides), axis, keepdims=True)
+
+
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     rank = x.ndim if axis is None else len(normalize_axis_tuple(axis, x.ndim))
     is_euclidean = (ord, rank) in [(None, 1), (None, 2), (2, 1), ("fro", 2)]
@@ -93,16 +111,30 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     # Scaling by a power of two is exact. It stops short of 1 so that the gradient stays in range.
     peak = zt.max(zt.abs(stop_gradient(wide)), axis, keepdims=True, empty=0)
     exponent = zt.clip(exponent_of(peak), -600, 600)
-    squares = zt.sum(zt.square(zt.ldexp(wide, -exponent)), axis, keepdims=True)
-    # Where all are 0, hypot gives the tip of a cone: a gradient of 0, and no second derivative.
-    tip = zt.sum(zt.hypot(wide, 0.0), axis, keepdims=True)
-    length = zt.where(peak == 0, tip, zt.ldexp(zt.sqrt(squares + (peak == 0)), exponent))
+    is_limit = (peak == 0) | zt.isinf(peak)
+    scaled = zt.ldexp(zt.where(is_limit, 0, wide), -exponent)
+    length = zt.ldexp(zt.sqrt(zt.sum(zt.square(scaled), axis, keepdims=True) + is_limit), exponent)
+    length = zt.where(is_limit, _norm_at_limits(wide, peak == 0, axis), length)
     return rounded(zt.sum(length, axis, keepdims=keepdims), floating_dtype(x))
+
+
+def _mean(x: Any, axis: Any, keepdims: bool) -> Any:
+    """`zt.mean`, but scaled down where a sum of float64 overflows."""
+    if x.dtype != "float64":
+        return zt.mean(x, axis, keepdims=keepdims)
+    if isinstance(innermost(x), np.ndarray):
+        mean = zt.mean(x, axis, keepdims=keepdims)
+        if zt.all(zt.isfinite(innermost(mean))):
+            return mean
+    is_finite = zt.isfinite(zt.mean(stop_gradient(x), axis, keepdims=True))
+    scale = zt.where(is_finite, 1.0, 2.0**-64)
+    mean = zt.mean(zt.multiply(x, scale), axis, keepdims=keepdims)
+    return zt.divide(mean, scale if keepdims else zt.squeeze(scale, axis=axis))
 
 
 def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = False) -> Any:
     if weights is None:
-        return zt.mean(x, axis, keepdims=keepdims)
+        return _mean(x, axis, keepdims)
     x, weights = as_array(x), as_array(weights)
     dtype = floating_dtype(x, weights) if x.dtype.kind not in "biu" else np.dtype("float64")
     x, weights = as_float64(x), as_float64(weights)
@@ -135,6 +167,8 @@ def _split(x: Any, sections: Any, axis: int = 0) -> Any:
 
 
 def _sort(x: Any, axis: Any = -1) -> Any:
+    if is_abstract(x):  # or the refusal would name argsort
+        [x, *layers_of(x)][-1]._read("numpy.sort, which is not among ztensor's ops,")
     return zt.take_along_axis(x, np.argsort(x, axis), axis)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import _ztensor
-from .._ztensor import Tracer, dispatch
+from .._ztensor import Tracer, dispatch, is_watched
 from . import labels
 from .devices import move
 from .hooks import hooks
@@ -62,13 +62,12 @@ def _method(op: Any) -> Callable[..., Any]:
     return method
 
 
-def _method_with_ddof(op: Any) -> Callable[..., Any]:
-    plain = _method(op)
-
-    @functools.wraps(plain)
+def _reduction(op: Any) -> Callable[..., Any]:
+    @functools.wraps(_method(op))
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        labels.check_correction(self, op.__name__, kwargs)
-        return plain(self, *args, **kwargs)
+        if is_watched(self):
+            labels.check_defaults(self, op, args, kwargs)
+        return op(self, *args, **kwargs)
 
     return method
 
@@ -211,9 +210,8 @@ class Array(Tracer):
         return copy  # type: ignore[no-any-return]
 
     astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
-    sum, prod, mean = map(_method, (zt.sum, zt.prod, zt.mean))
-    var, std = map(_method_with_ddof, (zt.var, zt.std))
-    max, min, argmax, argmin = map(_method, (zt.max, zt.min, zt.argmax, zt.argmin))
-    any, all, round, nonzero = map(_method, (zt.any, zt.all, zt.round, zt.nonzero))
+    sum, prod, mean, var, std = map(_reduction, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
+    max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))
+    argmax, argmin, round, nonzero = map(_method, (zt.argmax, zt.argmin, zt.round, zt.nonzero))
     cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))
     diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))

@@ -26,11 +26,9 @@ def apply(op: Any, operands: Operands, parameters: Parameters) -> Any:
     if not (is_foreign or any(map(is_watched, tracers))):
         return _apply(record, operands, parameters, tracers)
 
-    aligns = record.is_elementwise or op is zt.matmul
-    found = labels.combined(op.__name__, operands if aligns else operands[:1])
     plain = tuple(plain_operands(op.__name__, operands, parameters)) if is_foreign else operands
     result = _apply(record, plain, parameters, tracers)
-    labels.hand_on(found, result)
+    labels.hand_on(record, operands, parameters, result)
     # A view reads nothing yet, and the `_like` ops read only a shape.
     for x in tracers_in(operands[bool(record.aliases or record.fills) :], parameters):
         check_read(x)

@@ -18,7 +18,21 @@ _ADVICE_BY_MODULE = {
     "scipy": "write it with ztensor's ops or zt.custom_vjp",
     "pandas": "take the pandas object's values first, as in `frame.to_numpy() @ tensor`",
     "xarray": "take the xarray object's values first, with .values",
+    "numpy.ma": "take the masked array's values first, with .filled(value) or .compressed()",
 }
+
+
+def _advised_module_of(frame: FrameType) -> str:
+    path = frame.f_globals["__name__"] + "."
+    return next((module for module in _ADVICE_BY_MODULE if path.startswith(module + ".")), "")
+
+
+def _text_of(step: dis.Instruction) -> str:
+    if "LOAD" in step.opname:
+        return f".{step.argval}" if isinstance(step.argval, str) else "._"
+    if step.opname in ("CALL", "CALL_KW", "CALL_FUNCTION_EX"):
+        return "(...)"
+    return "[...]" if step.opname in ("BINARY_SUBSCR", "BINARY_SLICE") else ""
 
 
 def _expression_in(frame: FrameType) -> str:
@@ -36,25 +50,26 @@ def _expression_in(frame: FrameType) -> str:
         place = instruction.positions or dis.Positions()
         return place.lineno, place.col_offset
 
-    # The loads of `a.b.c` start where `a.b.c(x)` does, and those of its arguments do not.
+    # The steps of `a.b(x).c` start where `a.b(x).c(y)` does, and those of its arguments do not.
     is_call = "CALL" in last.opname and None not in start_of(last)
-    loads = (i for i in done if is_call and "LOAD" in i.opname and start_of(i) == start_of(last))
-    return ".".join(i.argval if isinstance(i.argval, str) else "_" for i in loads)
+    steps = (i for i in done[:-1] if is_call and start_of(i) == start_of(last))
+    return "".join(map(_text_of, steps)).removeprefix(".")
 
 
 def refused_call(action: str, advice: str) -> tuple[str, str]:
     """The same two in the user's terms, where the request came through a call that we know."""
-    frame, module = sys._getframe(), ""
+    frame, module, is_concatenator = sys._getframe(), "", False
     while frame.f_back and package_of(frame) in _LIBRARIES:
-        if package_of(frame) in _ADVICE_BY_MODULE:
-            module = frame.f_globals["__name__"]
+        is_concatenator |= frame.f_code.co_qualname == "AxisConcatenator.__getitem__"
+        module = _advised_module_of(frame) or module
         frame = frame.f_back
     expression = _expression_in(frame)
     is_call = expression[:1].isidentifier()
-    for prefix, remedy in _ADVICE_BY_MODULE.items():
-        if module.startswith(prefix):
-            what = f"{expression}()" if is_call else f"`{expression}`" if expression else "a call"
-            return f"{what} of {prefix}", remedy
+    if module:
+        what = f"{expression}()" if is_call else f"`{expression}`" if expression else "a call"
+        return f"{what} of {module}", _ADVICE_BY_MODULE[module]
+    if is_concatenator:
+        return "`np.r_[...]` or `np.c_[...]`", "write np.hstack or np.column_stack"
     if expression == "[]=":
         return (
             "`array[key] = tensor`",
