@@ -17,7 +17,6 @@ hooks.refresh = views.refresh
 hooks.as_number = number.as_number
 hooks.index = indexing.index
 hooks.assign = assignment.assign_into
-hooks.rows = indexing.rows
 hooks.backward = reverse.accumulate
 hooks.array_ufunc = numpy_protocols.call_ufunc
 hooks.array_function = numpy_protocols.call_function

@@ -52,7 +52,7 @@ class Node:
     def replace_grad(self, expected: Any, gradient: Any, /) -> bool: ...
 
 @final
-class Family:
+class ViewGroup:
     version: int
     updates: Any
     layout: Any
@@ -66,12 +66,12 @@ class TensorBase(Tracer):
     _level: Any
     _node: Any
     _link: Any
-    _family: Any
+    _group: Any
     _labels: Any
     _is_stale: bool
     def _become(self, value: TensorBase, /) -> None: ...
     def _link_to(self, parent: TensorBase, op: Any, parameters: dict[str, Any], /) -> None: ...
-    def _own_family(self) -> Family: ...
+    def _own_group(self) -> ViewGroup: ...
     def _owns_data(self) -> bool: ...
 
 def wrap(data: Any, level: Level | None = None, node: Node | None = None, /) -> Any: ...

@@ -205,6 +205,8 @@ typedef enum py_hook_id {
     PY_HOOK_COUNT,
 } py_hook_id;
 
+extern PyObject *py_hooks[PY_HOOK_COUNT];
+
 /* A borrowed reference, or NULL with an exception before the package has set the hooks. */
 PyObject *py_hook(py_hook_id id);
 PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count);

@@ -37,7 +37,7 @@ static bool is_set(PyObject *field) {
 
 /* Whether an op on it may have to warn that NumPy or pandas would do otherwise. */
 static bool is_watched(const py_tensor *tensor) {
-    return is_set(tensor->labels) || (tensor->family && is_set(tensor->family->updates));
+    return is_set(tensor->labels) || (tensor->group && is_set(tensor->group->updates));
 }
 
 bool py_is_plain(PyObject *operand) {
@@ -123,16 +123,18 @@ static bool save(py_call *call, py_level *tape, py_node *node, PyObject *values,
         if (ways[i] >= BY_PYTHON)
             return ways[i] == BY_PYTHON && save_by_python(call, node, values, operands);
     }
-    if (!ways || !(node->operands = PyTuple_New(count)))
-        return false;
-    for (Py_ssize_t i = 0; i < count; i++) {
+    for (Py_ssize_t i = 0; ways && i < count; i++) {
+        if (ways[i] == AS_IT_IS)
+            continue;
         PyObject *kept = ways[i] == COPY ? PyArray_NewCopy((PyArrayObject *)items[i], NPY_KEEPORDER)
-                         : ways[i] == PLACEHOLDER ? Py_XNewRef(py_placeholder_for(call, items[i]))
-                                                  : Py_NewRef(items[i]);
-        PyTuple_SET_ITEM(node->operands, i, kept);
+                                         : Py_XNewRef(py_placeholder_for(call, items[i]));
         if (!kept)
             return false;
+        Py_SETREF(items[i], kept);
     }
+    if (!ways)
+        return false;
+    node->operands = Py_NewRef(values);
     PyObject *vjp =
         has_large ? py_hold(call, PyObject_GetAttr(node->record, if_large_name)) : Py_None;
     if (vjp && vjp != Py_None)
@@ -187,7 +189,7 @@ static bool link_view(PyObject *result, PyObject *record, PyObject *op, PyObject
     PyObject *value = ((py_tensor *)result)->data;
     py_level *level = ((py_tensor *)result)->level;
     py_tensor *parent = py_as_tensor(PyTuple_GET_ITEM(operands, 0));
-    bool is_written = parent && parent->family && parent->family->version > 0;
+    bool is_written = parent && parent->group && parent->group->version > 0;
     bool is_array = PyArray_CheckExact(value) && !(level && level->is_batch);
     if (!parent ||
         (!is_written && (is_array ? !PyArray_BASE((PyArrayObject *)value) : is_number(value))))
@@ -236,9 +238,9 @@ static PyObject *answer_usual_call(py_call *call, PyObject *op, PyObject *operan
         return Py_NotImplemented;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
         py_tensor *tensor = py_as_tensor(PyTuple_GET_ITEM(operands, i));
-        if (!py_is_plain(PyTuple_GET_ITEM(operands, i)))
+        if (tensor ? is_watched(tensor) : !py_is_plain(PyTuple_GET_ITEM(operands, i)))
             return Py_NotImplemented;
-        if (tensor && !py_refresh(tensor))
+        if (tensor && tensor->link && !py_refresh(tensor))
             return NULL;
         if (tensor && tensor->level && (!highest || tensor->level->order > highest->order))
             highest = tensor->level;
@@ -299,7 +301,7 @@ static PyMethodDef functions[] = {
     {"dispatch", (PyCFunction)(void (*)(void))dispatch, METH_FASTCALL,
      "dispatch(op, operands, parameters): the op's result, with tracers among the arguments."},
     {"is_watched", is_watched_function, METH_O,
-     "Whether this is a Tensor with labels, or one in whose family `+=` was applied."},
+     "Whether this is a Tensor with labels, or one in whose group `+=` was applied."},
     {"is_tracking", is_tracking, METH_NOARGS, NULL},
     {"set_tracking", set_tracking, METH_O, "For this thread."},
     {"set_checkpointing", set_checkpointing, METH_O, "Leaves this thread's recording to Python."},

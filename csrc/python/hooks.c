@@ -5,10 +5,11 @@ static const char *const names[PY_HOOK_COUNT] = {
     [PY_HOOK_TENSOR] = "tensor_type", [PY_HOOK_APPLY] = "apply", [PY_HOOK_FOREIGN] = "foreign",
     [PY_HOOK_SAVE] = "save",          [PY_HOOK_LINK] = "link",   [PY_HOOK_REFRESH] = "refresh",
 };
-static PyObject *hooks[PY_HOOK_COUNT];
+PyObject *py_hooks[PY_HOOK_COUNT];
 
 PyObject *py_hook(py_hook_id id) {
-    return hooks[id] ? hooks[id] : PyErr_Format(PyExc_ImportError, "no hook for %s", names[id]);
+    return py_hooks[id] ? py_hooks[id]
+                        : PyErr_Format(PyExc_ImportError, "no hook for %s", names[id]);
 }
 
 PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count) {
@@ -21,7 +22,7 @@ static PyObject *set_hooks(PyObject *module, PyObject *table) {
         PyObject *hook = PyObject_GetAttrString(table, names[id]);
         if (!hook)
             return NULL;
-        Py_XSETREF(hooks[id], hook);
+        Py_XSETREF(py_hooks[id], hook);
     }
     Py_RETURN_NONE;
 }

@@ -7,34 +7,34 @@
 
 static PyObject *shape_name, *dtype_name, *shape_of_name;
 
-/* Family */
+/* ViewGroup */
 
-static void family_dealloc(PyObject *self) {
-    Py_XDECREF(((py_family *)self)->updates);
-    Py_XDECREF(((py_family *)self)->layout);
-    Py_XDECREF(((py_family *)self)->on_write);
+static void group_dealloc(PyObject *self) {
+    Py_XDECREF(((py_view_group *)self)->updates);
+    Py_XDECREF(((py_view_group *)self)->layout);
+    Py_XDECREF(((py_view_group *)self)->on_write);
     Py_TYPE(self)->tp_free(self);
 }
 
-PyTypeObject py_family_type = {
-    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Family",
-    .tp_basicsize = sizeof(py_family),
+PyTypeObject py_view_group_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.ViewGroup",
+    .tp_basicsize = sizeof(py_view_group),
     .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_dealloc = family_dealloc,
-    .tp_members = (PyMemberDef[]){{"version", T_LONGLONG, offsetof(py_family, version)},
-                                  {"updates", T_OBJECT, offsetof(py_family, updates)},
-                                  {"layout", T_OBJECT, offsetof(py_family, layout)},
-                                  {"on_write", T_OBJECT, offsetof(py_family, on_write)},
+    .tp_dealloc = group_dealloc,
+    .tp_members = (PyMemberDef[]){{"version", T_LONGLONG, offsetof(py_view_group, version)},
+                                  {"updates", T_OBJECT, offsetof(py_view_group, updates)},
+                                  {"layout", T_OBJECT, offsetof(py_view_group, layout)},
+                                  {"on_write", T_OBJECT, offsetof(py_view_group, on_write)},
                                   {NULL}},
 };
 
-/* A borrowed reference. A Tensor gets its family when it first needs one. */
-static py_family *family_of(py_tensor *tensor) {
+/* A borrowed reference. A Tensor gets its group when it first needs one. */
+static py_view_group *group_of(py_tensor *tensor) {
     Py_BEGIN_CRITICAL_SECTION(tensor);
-    if (!tensor->family)
-        tensor->family = (py_family *)PyType_GenericAlloc(&py_family_type, 0);
+    if (!tensor->group)
+        tensor->group = (py_view_group *)PyType_GenericAlloc(&py_view_group_type, 0);
     Py_END_CRITICAL_SECTION();
-    return tensor->family;
+    return tensor->group;
 }
 
 /* If not, a view that is made under no_grad has no gradient to leave out. */
@@ -45,20 +45,20 @@ static bool may_have_gradient(const py_tensor *tensor) {
 }
 
 bool py_link(py_tensor *view, py_tensor *parent, PyObject *op, PyObject *parameters) {
-    py_family *family = family_of(parent);
+    py_view_group *group = group_of(parent);
     PyObject *is_tracked = py_is_tracking() || !may_have_gradient(parent) ? Py_True : Py_False;
-    PyObject *link = family ? PyTuple_Pack(4, parent, op, parameters, is_tracked) : NULL;
+    PyObject *link = group ? PyTuple_Pack(4, parent, op, parameters, is_tracked) : NULL;
     if (!link)
         return false;
-    view->version = family->version;
-    Py_XSETREF(view->family, (py_family *)Py_NewRef(family));
+    view->version = group->version;
+    Py_XSETREF(view->group, (py_view_group *)Py_NewRef(group));
     Py_XSETREF(view->link, link);
     return true;
 }
 
 static bool is_stale(const py_tensor *tensor) {
-    return tensor->family && tensor->link && tensor->link != Py_None &&
-           tensor->version != tensor->family->version;
+    return tensor->group && tensor->link && tensor->link != Py_None &&
+           tensor->version != tensor->group->version;
 }
 
 bool py_refresh(py_tensor *tensor) {
@@ -142,7 +142,7 @@ static void tensor_dealloc(PyObject *self) {
     Py_XDECREF(tensor->level);
     Py_XDECREF(tensor->node);
     Py_XDECREF(tensor->link);
-    Py_XDECREF(tensor->family);
+    Py_XDECREF(tensor->group);
     Py_XDECREF(tensor->labels);
     Py_TYPE(self)->tp_free(self);
 }
@@ -183,7 +183,7 @@ static PyObject *become(PyObject *self, PyObject *value) {
         return PyErr_Format(PyExc_TypeError, "expected a Tensor");
     if (!take_value(tensor, source))
         return NULL;
-    tensor->version = tensor->family ? tensor->family->version : 0;
+    tensor->version = tensor->group ? tensor->group->version : 0;
     Py_RETURN_NONE;
 }
 
@@ -195,8 +195,8 @@ static PyObject *link_to(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-static PyObject *own_family(PyObject *self, PyObject *unused) {
-    return Py_XNewRef(family_of((py_tensor *)self));
+static PyObject *own_group(PyObject *self, PyObject *unused) {
+    return Py_XNewRef(group_of((py_tensor *)self));
 }
 
 static PyObject *owns_data(PyObject *self, PyObject *unused) {
@@ -222,11 +222,11 @@ PyTypeObject py_tensor_type = {
         (PyMethodDef[]){
             {"_become", become, METH_O, "Takes another Tensor's value, and is then up to date."},
             {"_link_to", link_to, METH_VARARGS, "(parent, op, parameters): makes this a view."},
-            {"_own_family", own_family, METH_NOARGS, "`_family`, made now if there is none."},
+            {"_own_group", own_group, METH_NOARGS, "`_group`, made now if there is none."},
             {"_owns_data", owns_data, METH_NOARGS, "Whether nothing else can see the memory."},
             {NULL}},
     .tp_members = (PyMemberDef[]){{"_link", T_OBJECT, offsetof(py_tensor, link)},
-                                  {"_family", T_OBJECT, offsetof(py_tensor, family), READONLY},
+                                  {"_group", T_OBJECT, offsetof(py_tensor, group), READONLY},
                                   {"_labels", T_OBJECT, offsetof(py_tensor, labels)},
                                   {NULL}},
     .tp_getset =
@@ -270,7 +270,7 @@ bool py_add_tensor(PyObject *module) {
     return (shape_name = PyUnicode_InternFromString("shape")) &&
            (dtype_name = PyUnicode_InternFromString("dtype")) &&
            (shape_of_name = PyUnicode_InternFromString("shape_of")) &&
-           PyModule_AddType(module, &py_family_type) == 0 &&
+           PyModule_AddType(module, &py_view_group_type) == 0 &&
            PyModule_AddType(module, &py_tensor_type) == 0 &&
            PyModule_AddType(module, &py_operator_type) == 0 &&
            PyModule_AddFunctions(module, functions) == 0;

@@ -31,11 +31,11 @@ typedef struct py_node {
 } py_node;
 
 /* What a Tensor and its views share. See ztensor/_core/views.py. */
-typedef struct py_family {
+typedef struct py_view_group {
     PyObject_HEAD
     long long version;
     PyObject *updates, *layout, *on_write; /* none of which may hold a member */
-} py_family;
+} py_view_group;
 
 /* The base of Tensor. Any field but `data` may be NULL. */
 typedef struct py_tensor {
@@ -44,14 +44,15 @@ typedef struct py_tensor {
     PyObject *data;
     py_level *level;
     py_node *node;
-    /* A view's `link` leads to its parent, and its value is that of the family's `version`. */
+    /* A view's `link` leads to its parent, and its value is that of the group's `version`. */
     PyObject *link;
-    py_family *family;
+    py_view_group *group;
     long long version;
     PyObject *labels;
 } py_tensor;
 
-extern PyTypeObject py_level_type, py_node_type, py_family_type, py_tensor_type, py_operator_type;
+extern PyTypeObject py_level_type, py_node_type, py_view_group_type, py_tensor_type,
+    py_operator_type;
 
 /* A new reference to what is in a field that another thread may replace, or to None. Those are a
  * Tensor's data, a leaf's gradient, and what a backward pass releases. */
@@ -64,7 +65,8 @@ static inline PyObject *py_load(void *owner, PyObject *const *field) {
 }
 
 static inline py_tensor *py_as_tensor(PyObject *object) {
-    bool is_tensor = !PyArray_CheckExact(object) && PyObject_TypeCheck(object, &py_tensor_type);
+    bool is_tensor = (PyObject *)Py_TYPE(object) == py_hooks[PY_HOOK_TENSOR] ||
+                     (!py_is_ordinary(object) && PyObject_TypeCheck(object, &py_tensor_type));
     return is_tensor && ((py_tensor *)object)->data ? (py_tensor *)object : NULL;
 }
 
@@ -88,7 +90,7 @@ bool py_add_tape(PyObject *module);
 /* A new Tensor around `data`. Without a level, a Tensor's own value goes into it instead. */
 PyObject *py_wrap(PyObject *data, py_level *level, py_node *node);
 
-/* Brings a view up to date with the assignments to its family. */
+/* Brings a view up to date with the assignments to its group. */
 bool py_refresh(py_tensor *tensor);
 
 /* Makes `view` the view that `op(parent, **parameters)` gives. */

@@ -163,8 +163,7 @@ class Array(Tracer):
         return np.asarray(move(self._read(action, advice), to="cpu"))
 
     def __iter__(self) -> Iterator[Any]:
-        rows: list[Any] = hooks.rows(self, num=len(self))
-        return iter(rows)
+        return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
         return hooks.index(self, key)

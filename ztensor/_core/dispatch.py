@@ -48,7 +48,7 @@ def as_one_array(operand: Any) -> Any:
 def _as_arrays(record: Record, operands: Operands) -> Operands:
     """One array for each operand, but a list of them where the op takes several."""
     return tuple(
-        [*map(as_one_array, x)]
+        [*map(as_one_array, zt.unstack(x) if isinstance(x, TensorBase) else x)]
         if i == record.sequence_operand and (isinstance(x, list | tuple) or rank_of(x))
         else as_one_array(x)
         for i, x in enumerate(operands)

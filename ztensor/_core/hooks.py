@@ -21,7 +21,6 @@ class Hooks:
     as_number: Hook
     index: Hook
     assign: Hook
-    rows: Hook
     backward: Hook
     array_ufunc: Hook
     array_function: Hook

@@ -49,6 +49,8 @@ def _is_a(x: Any, module: str, name: str) -> bool:
 def labels_of(x: Any) -> Labels:
     if isinstance(x, TensorBase):
         return x._labels or ()
+    if type(x) is np.ndarray:
+        return ()
     for source in ("Series", "DataFrame"):
         if _is_a(x, "pandas", source):
             return tuple(Axis(source, index) for index in x.axes)
@@ -118,16 +120,15 @@ def _of_product(name: str, x: Any, y: Any) -> Labels:
     return _with(rows + columns, holds_nan=False) if len(right) <= 2 else ()
 
 
-def combined(name: str, operands: tuple[Any, Any]) -> None:
-    """Of an array and a mask that indexes it, on whichever axes have the mask's lengths."""
-    x, mask = operands
+def check_mask(x: Any, mask: Any) -> None:
+    """Compares the mask that indexes x with whichever axes have its lengths."""
     if not (transforming.depth and labels_of(x)):
         return
     for axis, length in zip(labels_of(mask), known_shape(mask), strict=False):
         pairs = zip(labels_of(x), known_shape(x), strict=True)
         met = [other for other, n in pairs if n == length or None in (n, length)]
         if axis and met and all(other and not other.agrees_with(axis) for other in met):
-            _warn_of_labels(name)
+            _warn_of_labels("indexing")
 
 
 # The axes of one operand

@@ -36,16 +36,30 @@ def _is_read_only(array: np.ndarray[Any, Any]) -> bool:
 
 def _shared_copy(array: np.ndarray[Any, Any], shared_from: float) -> np.ndarray[Any, Any]:
     """An array that is used again is copied again only if its bits have changed meanwhile."""
-    can_compare = array.size >= shared_from and array.itemsize <= 8 and not array.dtype.hasobject
-    place = can_compare and (array.ctypes.data, array.shape, array.strides, array.dtype)
-    copy = _copies.get(place) if place else None
-    bits = f"u{array.itemsize}"
+    if (
+        array.size < shared_from
+        or array.itemsize not in (1, 2, 4, 8)
+        or array.dtype.kind not in "biufcV"
+    ):
+        return _read_only(np.array(array))
+    place, bits = (array.ctypes.data, array.shape, array.strides, array.dtype), f"u{array.itemsize}"
+    copy = _copies.get(place)
     if copy is None or not zt.all(zt.equal(copy.view(bits), array.view(bits))):
-        copy = np.array(array)
-        copy.flags.writeable = False
-        if place and array.dtype.kind in "biufcV":
-            _copies[place] = copy
+        copy = _copies[place] = _read_only(np.array(array))
     return copy
+
+
+def _read_only(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    array.setflags(write=False)
+    return array
+
+
+def _copy(array: np.ndarray[Any, Any], shared_from: float) -> np.ndarray[Any, Any]:
+    if 0 not in array.strides:
+        return _shared_copy(array, shared_from)
+    # What a broadcast repeats is copied once.
+    once = tuple(slice(None if stride else 1) for stride in array.strides)
+    return np.broadcast_to(_shared_copy(array[once], shared_from), array.shape)
 
 
 def frozen(value: Any, shared_from: float = 32) -> Any:
@@ -53,6 +67,8 @@ def frozen(value: Any, shared_from: float = 32) -> Any:
 
     An array of at least `shared_from` elements may get the copy that it got before.
     """
+    if type(value) is np.ndarray:
+        return value if _is_read_only(value) else _copy(value, shared_from)
     if isinstance(value, TensorBase):
         return bare(value)
     if isinstance(value, _IMMUTABLE):
@@ -63,13 +79,8 @@ def frozen(value: Any, shared_from: float = 32) -> Any:
     if not (is_array or isinstance(value, _BUFFERS)):
         return value
     array = as_ndarray(value, "ztensor", "a parameter")
-    if isinstance(value, np.ndarray) and _is_read_only(array):
-        return array
-    if 0 not in array.strides:
-        return _shared_copy(array, shared_from)
-    # What a broadcast repeats is copied once.
-    once = tuple(slice(None if stride else 1) for stride in array.strides)
-    return np.broadcast_to(_shared_copy(array[once], shared_from), array.shape)
+    is_safe = isinstance(value, np.ndarray) and _is_read_only(array)
+    return array if is_safe else _copy(array, shared_from)
 
 
 @primitive()

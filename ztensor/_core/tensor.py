@@ -1,6 +1,5 @@
 """Tensor: an array that transforms can follow, and that can live on a GPU."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,7 @@ class Tensor(Array, TensorBase):
             shown = data
 
         gradient: Tensor = wrap(zt.zeros_like(self._payload) if shown is None else shown)
-        gradient._own_family().on_write = write_through
+        gradient._own_group().on_write = write_through
         return gradient
 
     @grad.setter
@@ -96,14 +95,6 @@ class Tensor(Array, TensorBase):
     def ravel(self) -> Any:
         """The elements as a vector, in C order: a view where NumPy gives one."""
         return raveled(self)
-
-    def __iter__(self) -> Iterator[Any]:
-        """One `unstack` serves, until the loop assigns into this Tensor."""
-        version = self._family.version if self._family else 0
-        return (
-            row if not self._family or self._family.version == version else self[i]
-            for i, row in enumerate(super().__iter__())
-        )
 
     # Reading the values
 

@@ -38,7 +38,7 @@ def branches_of(tree: Any) -> dict[Any, Any] | None:
 
 
 def is_leaf(tree: Any) -> bool:
-    return tree is not None and branches_of(tree) is None
+    return isinstance(tree, _ARRAYS) or (tree is not None and branches_of(tree) is None)
 
 
 def _with_fields(instance: Any, fields: dict[str, Any]) -> Any:
@@ -86,6 +86,8 @@ def leaves_of(tree: Any) -> list[Any]:
 
 def with_leaves(tree: Any, leaves: Iterable[Any]) -> Any:
     remaining = iter(leaves)
+    if isinstance(tree, _ARRAYS):
+        return next(remaining)
     return map_leaves(lambda _: next(remaining), tree)
 
 
@@ -110,6 +112,8 @@ def leaves_along(tree: Any, other: Any, name: str) -> list[Any]:
 
 def check_fields(tree: Any, label: str) -> None:
     """Refuses a dataclass with state outside its fields, which would not follow them."""
+    if isinstance(tree, _ARRAYS):
+        return
     branches = branches_of(tree)
     if branches is not None and not isinstance(tree, dict | list | tuple):
         declared = {field.name for field in dataclasses.fields(tree)}

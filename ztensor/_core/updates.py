@@ -1,6 +1,6 @@
 """Warns when `y += x`, which rebinds y here, would in NumPy have changed something that is read.
 
-An update marks elements of the root of y's family (see `views.py`), in the family's `updates`:
+An update marks elements of the root of y's group (see `views.py`), in the group's `updates`:
 
     row = y[0]
     row += 1        # marks y[0]; the name `row` now holds a new array
@@ -27,6 +27,8 @@ Steps = list[tuple[Any, dict[str, Any]]]
 
 
 def steps_to(x: Any, *further: tuple[Any, dict[str, Any]]) -> Steps:
+    if x._link is None and not further:
+        return []
     steps = [(op, parameters) for _, op, parameters, _ in path_to(x)[1]] + [*further]
     return [
         (op, {name: value for name, value in parameters.items() if name != "copy"})
@@ -96,39 +98,39 @@ class _Updates:
 
 def _is_transformed(x: Any) -> bool:
     """A transform's function may hand its Tensors to another thread."""
+    if transforming.depth:
+        return True
     levels = (layer._level for layer in layers_of(x))
-    return bool(transforming.depth) or any(
-        y.is_open and y.order > GLOBAL_TAPE.order for y in levels
-    )
+    return any(y.is_open and y.order > GLOBAL_TAPE.order for y in levels)
 
 
 def note_update(x: Any, result: Any) -> None:
     """NumPy would have written `result` into x. A scalar is rebound there too."""
     if not ((x._link or known_shape(x)) and isinstance(result, TensorBase) and _is_transformed(x)):
         return
-    family = x._own_family()
-    if family.updates is None:
-        family.updates = _Updates(known_shape(path_to(x)[0]))
-    family.updates.mark_pending()
-    family.updates.pending = steps_to(x), result._payload
+    group = x._own_group()
+    if group.updates is None:
+        group.updates = _Updates(known_shape(path_to(x)[0]))
+    group.updates.mark_pending()
+    group.updates.pending = steps_to(x), result._payload
 
 
 def settle_update(x: Any, places: Sequence[tuple[Any, Any]], value: Any) -> bool:
     """Takes the mark off if `value` is the latest update's result, going back to its place."""
-    updates = x._family and x._family.updates
+    updates = x._group and x._group.updates
     if not (updates and updates.pending and updates.pending[1] is getattr(value, "_payload", None)):
         return False
     if not any(_are_same(updates.pending[0], steps_to(*place)) for place in places):
         return False
     updates.pending = None
     if not updates.has_marks:
-        x._family.updates = None
+        x._group.updates = None
     return True
 
 
 def check_read(x: Any, *further: tuple[Any, dict[str, Any]]) -> None:
     """Warns if NumPy would read updated values in x, or in the part that these view ops give."""
-    updates = isinstance(x, TensorBase) and x._family and x._family.updates
+    updates = isinstance(x, TensorBase) and x._group and x._group.updates
     if updates and 0 not in known_shape(x) and updates.meet(steps_to(x, *further)):
         warn(
             "an array is read after `+=` or a like operator was applied to another name or view of "

@@ -1,8 +1,8 @@
 """Views of Tensors, which see an assignment as NumPy's do although no value ever changes.
 
-A view has a link, `(parent, op, parameters, is_tracked)`, and shares a family with its parent. An
-assignment gives the family's root a new value and raises the family's version. A view of an older
-version computes its value again, from its parent, when it is next read:
+A view has a link, `(parent, op, parameters, is_tracked)`, and shares a *view group* with its
+parent. An assignment gives the group's root a new value and raises the group's version. A view of
+an older version computes its value again, from its parent, when it is next read:
 
     row = y[0]      # row._link is (y, view, {"key": (0,)}, True)
     y[0, 1] = 5     # y now holds assign(y, 5, key=(0, 1)), and row is stale
@@ -36,7 +36,7 @@ def link(view: Any, parent: Any, op: Any, parameters: dict[str, Any]) -> None:
 
 
 def path_to(x: Any) -> tuple[Any, list[Link]]:
-    """The root of x's family, and the links that lead from there to x."""
+    """The root of x's group, and the links that lead from there to x."""
     links = []
     while x._link is not None:
         links.append(x._link)
@@ -45,7 +45,7 @@ def path_to(x: Any) -> tuple[Any, list[Link]]:
 
 
 def is_written(x: Any) -> bool:
-    return isinstance(x, TensorBase) and x._family is not None and x._family.version > 0
+    return isinstance(x, TensorBase) and x._group is not None and x._group.version > 0
 
 
 def refresh(view: Any) -> None:
@@ -64,8 +64,8 @@ def refresh(view: Any) -> None:
 
 def _root_layout(root: Any) -> np.ndarray[Any, Any]:
     shape, data = known_shape(root), innermost(root)
-    if root._family is not None and root._family.layout is not None:
-        return root._family.layout  # type: ignore[no-any-return]
+    if root._group is not None and root._group.layout is not None:
+        return root._group.layout  # type: ignore[no-any-return]
     shape = tuple(_ANY_LENGTH if length is None else length for length in shape)
     order = list(range(len(shape)))
     if isinstance(data, np.ndarray | DeviceArray):

@@ -1,7 +1,7 @@
 """`t[key] = value`.
 
 The op `assign` gives a new array, so gradients and traces see no mutation. `assign_into` then puts
-that into the root of t's family (see `_core/views.py`). The op overwrites the old array if nothing
+that into the root of t's group (see `_core/views.py`). The op overwrites the old array if nothing
 else can see it, which makes a loop of writes linear.
 """
 
@@ -230,14 +230,14 @@ def _make_root(x: Any) -> None:
     A loop that fills `zeros.reshape(n, m)` then overwrites that, and `zeros` becomes the view.
     """
     root, links = path_to(x)
-    if is_leaf(root) or (root._family and (root._family.updates or root._family.on_write)):
+    if is_leaf(root) or (root._group and (root._group.updates or root._group.on_write)):
         return
     children = [parent for parent, *_ in links[1:]] + [x]
     for (parent, op, parameters, is_tracked_view), child in zip(links, children, strict=False):
         if not (op._record.inverse and is_tracked_view):
             return
         child._become(child)  # which brings it up to date
-        x._family.layout = layout_of(child)
+        x._group.layout = layout_of(child)
         child._link = None
         parent._link_to(child, *op._record.inverse(parent, **parameters))
 
@@ -290,17 +290,17 @@ def assign_into(x: Any, key: Any, given: Any) -> None:
     target, direct = shortened(x, key) if all(map(is_basic, key)) else (x, key)
     reader = view if all(map(is_basic, key)) else row_at
     places = [(x, (reader, {"key": key})), (target, (reader, {"key": direct}))]
-    is_update = x._family and settle_update(x, places, given)
+    is_update = x._group and settle_update(x, places, given)
     value = _as_value(given, x, key)
     if not is_tracking() and isinstance(value, TensorBase):
         value = bare(constant(value))
-    if x._family and x._family.updates:  # a name that `+=` has rebound would miss this write
+    if x._group and x._group.updates:  # a name that `+=` has rebound would miss this write
         check_read(*(x, (view, {"key": key})) if all(map(is_basic, key)) else (x,))
 
     with tracking(True):
         # The new value's own strides may differ, but NumPy's would stay.
-        family, root = x._own_family(), path_to(target)[0]
-        family.layout = layout_of(root) if rank_of(root) > 1 else None
+        group, root = x._own_group(), path_to(target)[0]
+        group.layout = layout_of(root) if rank_of(root) > 1 else None
         _make_root(target)
         root, links = path_to(target)
         in_place = root._owns_data()
@@ -309,10 +309,10 @@ def assign_into(x: Any, key: Any, given: Any) -> None:
         )
     if is_leaf(root):
         new = wrap(new._export("an assignment into a leaf"), GLOBAL_TAPE, root._node)
-    if family.on_write:
-        family.on_write(new)
-    family.version += 1
+    if group.on_write:
+        group.on_write(new)
+    group.version += 1
     root._become(new)
     # After `row += 1; y[0] = row`, NumPy's row is still a view of y.
-    if is_update and given._family is None and given.dtype == x.dtype and is_tracking():
+    if is_update and given._group is None and given.dtype == x.dtype and is_tracking():
         given._link_to(x, reader, {"key": key})

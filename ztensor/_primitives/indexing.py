@@ -14,7 +14,7 @@ from .._core.levels import bare, known_shape, rank_of, shape_of
 from .._core.record import attach, define, ignores_all, primitive
 from .._core.tape import is_leaf
 from .._core.views import is_written, link
-from .._ztensor import DeviceArray, TensorBase, tracers_in, wrap
+from .._ztensor import DeviceArray, TensorBase, dispatch, tracers_in, wrap
 from . import masks
 from .checks import require_shape
 from .derivatives import Tangents
@@ -205,7 +205,7 @@ def shortened(x: Any, key: Key) -> tuple[Any, Key]:
 
 def _basic(x: Any, key: Key) -> Any:
     if not is_written(x):
-        return view(x, key=key)
+        return dispatch(view, (x,), {"key": key}) if isinstance(x, TensorBase) else view(x, key=key)
     # A view of the memory could be saved for a gradient, and every later assignment would then
     # have to copy all of it. So the part is copied instead.
     source, key = shortened(x, key)

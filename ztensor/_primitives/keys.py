@@ -48,7 +48,7 @@ def _normalized(item: Any, x: Any) -> Any:
     if isinstance(item, list | tuple) and tracers_in(item):
         item = zt.stack(item)
     if getattr(getattr(item, "dtype", None), "kind", "") == "b":
-        labels.combined("indexing", (x, item))  # pandas aligns a mask
+        labels.check_mask(x, item)  # pandas aligns a mask
     is_array = isinstance(item, TensorBase | DeviceArray)
     array: Any = item if is_array else as_ndarray(item, "indexing", "the index")
     is_literal = isinstance(item, list | tuple | range | int | np.generic)

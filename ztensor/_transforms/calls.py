@@ -29,7 +29,7 @@ def as_array(x: Any, label: str, name: str) -> Any:
         return bare(x if is_tracking() else constant(x))
     if isinstance(x, DeviceArray):
         return x
-    array = as_ndarray(x, label, name)
+    array = x if type(x) is np.ndarray else as_ndarray(x, label, name)
     if array.dtype.kind not in "biufcV":
         raise TypeError(f"{label}: {name} must be made of numbers, not of {type(x).__name__}")
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())

@@ -21,47 +21,48 @@ from .._ztensor import Node, tracers_in
 from .forward import ForwardPass
 from .vmap import Batch
 
-_EXACT_IN_FLOAT32 = 2**24
-
 
 class ElementwiseTail:
     def __init__(self, nodes: list[Node], y: Any) -> None:
         """`nodes` are those behind the one result y, the earliest first."""
-        self._y, self._dtype = y, y.dtype
+        self._y, self._shape = y, known_shape(y)
         unread = Counter(parent for node in nodes for parent in node.parents)
         # The derivative of y in each value that goes into the tail, in the shape of y.
-        slopes = {nodes[-1]: bare(zt.broadcast_to(y.dtype.type(1), shape_of(y)))}
+        self._slopes = {nodes[-1]: bare(zt.ones_like(y))}
         self._ranks: dict[Node, int] = {}
-        self.length = 0
+        self._head_nodes: list[Node] = []
         for node in reversed(nodes):
             # A value that is also read outside the tail needs its tangent anyway.
-            if node in slopes and not unread[node] and self._can_join(node):
-                self._pull_back(node, slopes)
+            if node in self._slopes and not unread[node] and self._can_join(node):
+                self._pull_back(node)
                 for parent in node.parents:
                     unread[parent] -= 1
-                self.length += 1
-        self._slopes = slopes
-        self._head = ForwardPass([*slopes])
+            else:
+                self._head_nodes.append(node)
+        self.length = len(nodes) - len(self._head_nodes)
+
+    @functools.cached_property
+    def _head(self) -> ForwardPass:
+        return ForwardPass([*self._slopes])
 
     def _can_join(self, node: Node) -> bool:
         record, operands = node.record, node.operands
         is_op = record.is_elementwise and record.kernel and isinstance(operands, tuple)
-        return bool(is_op) and all(operands[i].dtype == self._dtype for i in node.wanted)
+        return bool(is_op) and {operands[i].dtype for i in node.wanted} == {self._y.dtype}
 
-    def _pull_back(self, node: Node, slopes: dict[Node, Any]) -> None:
-        slope, operands, op = slopes.pop(node), node.operands, node.record.op
-        shape = known_shape(self._y)
+    def _pull_back(self, node: Node) -> None:
+        slopes, operands, op = self._slopes, node.operands, node.record.op
+        slope, ignores = slopes.pop(node), node.record.ignores
         for i, parent in zip(node.wanted, node.parents, strict=True):
-            x = operands[i]
-            self._ranks[parent] = rank_of(x)
+            x, shape = operands[i], known_shape(operands[i])
+            self._ranks[parent] = len(shape)
             if op is zt.add or (op is zt.subtract and i == 0):
                 term = slope
             else:
-                x = (
-                    x
-                    if known_shape(x) == shape and None not in shape
-                    else zt.broadcast_to(x, shape_of(slope))
-                )
+                if ignores and ignores(i, (i,)):  # the kernel reads only its shape and dtype
+                    x = slope
+                elif shape != self._shape or None in shape:
+                    x = zt.broadcast_to(x, slope.shape)
                 point = (*operands[:i], x, *operands[i + 1 :])
                 term = node.record.kernel(slope, *point, wrt=i, **node.parameters)
             slopes[parent] = zt.add(slopes[parent], term) if parent in slopes else term
@@ -75,19 +76,19 @@ class ElementwiseTail:
         shapes = [known_shape(x) for x in inputs]
         if any(self._ranks[node] for node in self._slopes) or any(None in s for s in shapes):
             return None
-        if not all(y.record.picks and not tracers_in(y.parameters) for y in self._head.nodes):
+        if not all(y.record.picks and not tracers_in(y.parameters) for y in self._head_nodes):
+            return None
+        if any(x.dtype != self._y.dtype for x in inputs):
             return None
         ends = [0, *itertools.accumulate(map(math.prod, shapes))]
         spans = list(itertools.pairwise(ends))
-        if any(x.dtype != self._dtype for x in inputs) or ends[-1] > _EXACT_IN_FLOAT32:
-            return None
-        numbers = [
-            np.arange(*span, dtype=self._dtype).reshape(s)
-            for span, s in zip(spans, shapes, strict=True)
-        ]
-        found = self._head.push(dict(zip(leaves, numbers, strict=True)))
+        triples = zip(leaves, spans, shapes, strict=True)
+        numbers = {leaf: np.arange(*span).reshape(shape) for leaf, span, shape in triples}
+        for node in reversed(self._head_nodes):
+            numbers[node] = node.record.jvp({0: numbers[node.parents[0]]}, None, **node.parameters)
         columns: dict[int, Any] = {}
-        for k, slope in zip(map(int, found), self._slopes.values(), strict=True):
+        for node, slope in self._slopes.items():
+            k = int(numbers[node])
             columns[k] = zt.add(columns[k], slope) if k in columns else slope
         zeros = zt.zeros_like(self._y) if len(columns) < ends[-1] else None
 
@@ -119,7 +120,7 @@ class ElementwiseTail:
         ]
         nodes, slopes = self._slopes_in_scalars
         if any(found[node] is not None for node in nodes):
-            zero = self._dtype.type(0)
+            zero = self._y.dtype.type(0)
             tangents = [batch.data(zero if found[node] is None else found[node]) for node in nodes]
             rates = zt.matmul(zt.stack(tangents, 1), slopes)
             terms.append(batch.wrap(zt.reshape(rates, (batch.size, *shape_of(self._y)))))

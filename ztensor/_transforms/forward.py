@@ -30,10 +30,13 @@ def nodes_behind(roots: Sequence[Node]) -> list[Node]:
 class ForwardPass:
     def __init__(self, roots: Sequence[Node]) -> None:
         self.nodes, self._roots = nodes_behind(roots), roots
-        last_readers = {parent: node for node in self.nodes for parent in node.parents}
-        for root in roots:
-            last_readers.pop(root, None)
-        self._last_readers = last_readers
+
+    @functools.cached_property
+    def _last_readers(self) -> dict[Node, Node]:
+        readers = {parent: node for node in self.nodes for parent in node.parents}
+        for root in self._roots:
+            readers.pop(root, None)
+        return readers
 
     @functools.cached_property
     def _history(self) -> History:

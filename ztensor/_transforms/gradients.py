@@ -28,8 +28,9 @@ class TapedCall:
         self, name: str, f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
     ) -> None:
         self.name, self.boundary, self._has_aux = name, Boundary(args, kwargs), has_aux
-        numbers = np.asarray(argnums)
-        positions = [self._position(k, len(args)) for k in numbers.ravel().tolist()]
+        is_single = type(argnums) is int or np.ndim(argnums) == 0
+        numbers = [argnums] if type(argnums) is int else np.ravel(argnums).tolist()
+        positions = [self._position(k, len(args)) for k in numbers]
         if len(set(positions)) < len(positions):
             raise ValueError(f"{name}: argnums = {argnums} names an argument twice")
         chosen = tuple(args[k] for k in positions)
@@ -38,7 +39,7 @@ class TapedCall:
         self.boundary.note(x for _, x in given)
         self.inputs = [self._input(*pair) for pair in given]
         # The structure of a gradient.
-        self.structure = trees.map_leaves(lambda _: 0, chosen if numbers.ndim else chosen[0])
+        self.structure = trees.map_leaves(lambda _: 0, chosen[0] if is_single else chosen)
 
         def run(*tracked: Any) -> Any:
             for x, (_, original) in zip(tracked, given, strict=True):
