@@ -137,7 +137,7 @@ clean:
 # The environment. The .pth file lets its Python import the checkout from anywhere.
 
 $(BIN)/python:
-	rm -rf build/lib/python
+	rm -rf build/lib/python build/lib/ops/*/*binding.o
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 	pwd > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/ztensor.pth"

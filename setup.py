@@ -75,9 +75,8 @@ class BuildWithMake(build_ext):
     def build_cpu(self, build: Path, target: str) -> None:
         includes = (sysconfig.get_path("include"), np.get_include())
         make(build, "module", "PYTHON_FLAGS=" + shlex.join(f"-isystem{path}" for path in includes))
-        objects = [
-            build / "python" / f"{c.stem}.o" for c in sorted(Path("csrc/python").glob("*.c"))
-        ]
+        sources = [*Path("csrc").glob("python/*.c"), *Path("csrc").glob("ops/*/*binding.c")]
+        objects = [build / c.relative_to("csrc").with_suffix(".o") for c in sorted(sources)]
         self.compiler.link_shared_object(
             [*map(str, objects), str(build / "libztensor.a")],
             target,

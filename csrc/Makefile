@@ -22,7 +22,9 @@ FLOATS = FLOAT32 FLOAT64
 INTEGERS = BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64
 FLAGS_FLOAT32 = -DZT_BITS=32
 FLAGS_FLOAT64 = -DZT_BITS=64
-FAMILIES = $(basename $(notdir $(wildcard ops/*.def)))
+FAMILIES = $(basename $(notdir $(wildcard ops/elementwise/*.def)))
+# The only files under ops/ that use Python. They go into the module and not into the library.
+BINDINGS = $(wildcard ops/*/*binding.c)
 
 all: $(BUILD)/libztensor.a
 
@@ -38,12 +40,12 @@ endef
 
 isa_flags = -DZT_ISA=$1 -DZT_ISA_$1 $(FLAGS_$1)
 dtype_flags = $(call isa_flags,$1) -DZT_DTYPE=$2 $(FLAGS_$2)
-family_flags = '-DZT_FAMILY_MATH="math/$1.h"' '-DZT_FAMILY_ROWS="ops/$1.def"'
+family_flags = '-DZT_FAMILY_MATH="math/$1.h"' '-DZT_FAMILY_ROWS="ops/elementwise/$1.def"'
 stem = $(basename $(notdir $1))
 each_dtype = $(foreach dtype,$2,$(foreach source,$(wildcard cpu/kernels/$3/*.c),\
 	$(eval $(call unit,$1/$(dtype)/$(call stem,$(source)),$(source),$(call dtype_flags,$1,$(dtype))))))
 
-$(foreach source,$(wildcard core/*.c api/*.c cpu/*.c),\
+$(foreach source,$(filter-out $(BINDINGS),$(wildcard core/*.c ops/*.c ops/*/*.c cpu/*.c)),\
 	$(eval $(call unit,$(basename $(source)),$(source),)))
 
 $(foreach isa,$(ISAS),\
@@ -63,8 +65,9 @@ $(BUILD)/libztensor.a: $(OBJECTS)
 # The module's own objects. setup.py passes the include paths of Python and NumPy, and links.
 ifdef PYTHON_FLAGS
 LIBRARY_OBJECTS := $(OBJECTS)
-$(foreach source,$(wildcard python/*.c),$(eval $(call unit,$(basename $(source)),$(source),\
-	$(PYTHON_FLAGS) -Wno-missing-field-initializers)))
+$(foreach source,$(wildcard python/*.c) $(BINDINGS),\
+	$(eval $(call unit,$(basename $(source)),$(source),\
+		$(PYTHON_FLAGS) -Wno-missing-field-initializers)))
 module: all $(filter-out $(LIBRARY_OBJECTS),$(OBJECTS))
 endif
 

@@ -10,11 +10,13 @@ ORDINARY = build/lib/libztensor.a
 # Quick to compile. At this level GCC cannot see that the kernels' unrolled loops fill their arrays.
 QUICK = -Og -Wno-maybe-uninitialized
 
+MODULE_SOURCES = $(wildcard csrc/python/*.c csrc/ops/*/*binding.c)
+
 # $(call package,directory,python,settings,link flags): a copy of ztensor with its own extension.
 define package
 	$(call library,$1,$3 module PYTHON_FLAGS="$$($2 -c '$(PRINT_INCLUDES)')")
 	rm -rf build/$1/ztensor && cp -R ztensor build/$1 && rm -f build/$1/ztensor/*.so
-	$(CC) -shared -pthread $4 $(patsubst csrc/%.c,build/$1/%.o,$(wildcard csrc/python/*.c)) \
+	$(CC) -shared -pthread $4 $(MODULE_SOURCES:csrc/%.c=build/$1/%.o) \
 		build/$1/libztensor.a $(ORDINARY) -lm -o build/$1/ztensor/_ztensor.so
 endef
 pytest_on = -m pytest -q -o pythonpath='build/$1 tests tools docs/examples'

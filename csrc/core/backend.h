@@ -1,5 +1,5 @@
 /* What a device supplies. By the time a job gets here it is valid, its result is not empty, and
- * its outputs do not clobber its inputs: api/ sees to all that, once for every device. */
+ * its outputs do not clobber its inputs: ops/ sees to all that, once for every device. */
 #pragma once
 
 #include <stddef.h>

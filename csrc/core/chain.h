@@ -26,12 +26,13 @@ typedef struct zt_pass {
 } zt_pass;
 
 /* Describes a valid call of zt_apply or, with `dout`, of zt_apply_backward for operand `wrt`.
- * False, with `pass` left alone, if it takes more than one pass. In api/elementwise.c. */
+ * False, with `pass` left alone, if it takes more than one pass. In ops/elementwise/elementwise.c.
+ */
 bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *operands,
                       const double *params, int wrt, zt_pass *pass);
 
 /* The same for a valid zt_copy into an array of `dtype`, which with `spreads` has the shape of a
- * second input. In api/copy.c. */
+ * second input. In ops/conversion/copy.c. */
 bool zt_describe_copy(const zt_view *source, zt_dtype dtype, bool spreads, zt_pass *pass);
 
 typedef struct zt_link {

@@ -10,7 +10,7 @@ ARCHS ?= 75 80 90
 NVCC ?= nvcc
 PYTHON ?= python3
 CFLAGS ?= -O2
-FAMILIES = $(basename $(notdir $(wildcard ops/*.def)))
+FAMILIES = $(basename $(notdir $(wildcard ops/elementwise/*.def)))
 FLOATS = FLOAT32 FLOAT64
 INTEGERS = BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64
 
@@ -55,7 +55,7 @@ $(BUILD)/$1.o: $2 $(BUILD)/command
 endef
 
 dtype_flags = -DZT_UNIT_DTYPE=ZT_$1 $(if $(filter $1,$(FLOATS)),-DZT_BITS=$(1:FLOAT%=%))
-family_flags = '-DZT_FAMILY_MATH="math/$1.h"' '-DZT_FAMILY_ROWS="ops/$1.def"'
+family_flags = '-DZT_FAMILY_MATH="math/$1.h"' '-DZT_FAMILY_ROWS="ops/elementwise/$1.def"'
 stem = $(basename $(notdir $1))
 each_dtype = $(foreach dtype,$1,$(foreach source,$(wildcard cuda/$2/*.cu),\
 	$(eval $(call unit,cuda/$(dtype)/$(call stem,$(source)),$(source),\

@@ -2,8 +2,8 @@
  * leaves the shapes to check and the results to make. */
 #include "python/static.h"
 
-#include "api/blocked_sum.h"
 #include "cpu/chain.h"
+#include "ops/elementwise/blocked_sum.h"
 #include "python/device.h"
 #include "python/tracer.h"
 

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "api/device.h"
 #include "core/error.h"
+#include "ops/device.h"
 
 static const zt_cuda_interface *load(py_call *call) {
     PyObject *module = py_hold(call, PyImport_ImportModule("ztensor._ztensor_cuda"));

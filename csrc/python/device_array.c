@@ -1,7 +1,7 @@
 /* The array that a Tensor on a GPU holds. */
 #include "python/device.h"
 
-#include "api/device.h"
+#include "ops/device.h"
 
 PyObject *py_wrap_ghost(PyObject *ghost) {
     py_device_array *array = ghost ? PyObject_New(py_device_array, &py_device_array_type) : NULL;

@@ -1,0 +1,44 @@
+/* Copying with broadcasting and conversion. */
+#include "core/chain.h"
+#include "core/dtype.h"
+#include "core/error.h"
+#include "math/convert.h"
+#include "ops/device.h"
+
+zt_status zt_copy(const zt_view *source, const zt_view *out) {
+    ZT_TRY(zt_check_output("out", out));
+    ZT_TRY(zt_check_input("the source", source, out->device));
+    ZT_TRY(zt_check_broadcasts_to("the source", source, out->rank, out->shape));
+    ZT_TRY(zt_check_weak_range("the source", source, out->dtype));
+    if (zt_kind_of(source->dtype) == ZT_KIND_COMPLEX && zt_kind_of(out->dtype) != ZT_KIND_COMPLEX)
+        return ZT_FAIL(ZT_ERROR_TYPE, "converting %s to %s would drop the imaginary part",
+                       zt_dtype_name(source->dtype), zt_dtype_name(out->dtype));
+    if (zt_view_size(out) == 0)
+        return ZT_OK;
+
+    ZT_SCRATCH(saved);
+    if (zt_clobbers(out, source)) {
+        ZT_TRY(zt_scratch_copy(&saved, source, source->dtype));
+        source = &saved.view;
+    }
+    const zt_backend *backend;
+    ZT_TRY(zt_backend_of(out->device, &backend));
+    zt_map_job job;
+    job.op = NULL;
+    job.wrt = 0;
+    job.precision = job.input_dtype = job.output_dtype = out->dtype;
+    job.input_count = 1;
+    zt_plan_loops(&job.plan, out->rank, out->shape, (const zt_view *[]){source, out}, 2);
+    return backend->map(&job);
+}
+
+bool zt_describe_copy(const zt_view *source, zt_dtype dtype, bool spreads, zt_pass *pass) {
+    if (zt_kind_of(dtype) == ZT_KIND_COMPLEX)
+        return false;
+    *pass = (zt_pass){NULL, spreads, dtype, dtype, dtype, 1 + spreads, .result_dtype = dtype};
+    pass->inputs[0].is_weak = source->flags & ZT_WEAK;
+    pass->inputs[0].dtype = dtype;
+    if (pass->inputs[0].is_weak)
+        store_element(&pass->inputs[0].bits, dtype, load_element(source->data, source->dtype));
+    return true;
+}
