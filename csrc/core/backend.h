@@ -27,7 +27,7 @@ typedef struct zt_range {
     int64_t min, max;
 } zt_range;
 
-/* Defined in core/program.h. */
+/* Defined in core/reduction_pipeline.h. */
 typedef struct zt_reduce_job zt_reduce_job;
 
 /* Defined in core/matrix.h. */

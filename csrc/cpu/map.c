@@ -6,10 +6,10 @@
 
 #include "core/compiler.h"
 #include "cpu/backend.h"
-#include "cpu/crossing.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
 #include "cpu/tile.h"
+#include "cpu/transposed_walk.h"
 
 enum { SHORTEST_LONG_ROW = 128, CACHE_LINE = 64 };
 

@@ -1,7 +1,7 @@
 /* The kernels of the reductions' stages, as the driver sees them. */
 #pragma once
 
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 #include "cpu/isa.h"
 
 enum {

@@ -2,7 +2,7 @@
  * fixes, so results repeat. A stage is a class with:
  *
  *   stored, row, totals     the types of an element, of what is known of a row, and of its folds
- *   fold, access            as in core/program.h
+ *   fold, access            as in core/reduction_pipeline.h
  *   open(rows, seat)        the row before any stage
  *   start(), merge(a, b), tidy(a)     make totals; merge is commutative
  *   take(row, x, dout, y, count, position, totals)     folds one packet in

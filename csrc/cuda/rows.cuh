@@ -12,7 +12,7 @@
 #include "cuda/walk.cuh"
 
 extern "C" {
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 }
 
 namespace zt {

@@ -1,5 +1,5 @@
 /* Parameters: integers, reals, flags, shapes and dtypes. */
-#include "python/static.h"
+#include "python/inference.h"
 
 static bool refuse_type(py_call *call, const char *name, const char *wanted, PyObject *object) {
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError))

@@ -2,7 +2,7 @@
 #include "python/device.h"
 
 #include "cpu/memory.h"
-#include "python/static.h"
+#include "python/inference.h"
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit platform");
 

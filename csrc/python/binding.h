@@ -56,7 +56,7 @@ struct py_call {
     /* In a backward call: dout, and the one operand whose gradient is wanted, or -1 for all. */
     PyObject *dout;
     int wrt;
-    /* NULL unless the call is one of shape inference: see static.h. */
+    /* NULL unless the call is one of shape inference: see inference.h. */
     struct py_inference *inference;
 
     const char *label;

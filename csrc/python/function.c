@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 #include "core/op.h"
-#include "python/static.h"
+#include "python/inference.h"
 
 typedef struct op_object {
     PyObject_HEAD

@@ -2,7 +2,7 @@
  * check a call without computing it. */
 #include "python/device.h"
 
-#include "python/static.h"
+#include "python/inference.h"
 
 bool py_read_abstract(py_call *call, const char *name, PyObject *object, zt_view *view) {
     PyObject *lengths = py_hold(call, PyObject_GetAttrString(object, "shape"));

@@ -3,7 +3,7 @@
 #include "python/device.h"
 
 #include "core/compiler.h"
-#include "python/static.h"
+#include "python/inference.h"
 #include "python/tracer.h"
 
 static const py_function *const families[] = {

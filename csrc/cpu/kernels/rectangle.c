@@ -2,8 +2,8 @@
  * shuffles. Layouts that cross each other are transposed in registers. */
 #include "cpu/rectangle.h"
 
+#include "cpu/interleave.h"
 #include "cpu/moves.h"
-#include "cpu/weave.h"
 
 extern const zt_weaves_type ZT_EXPORTED(zt_weaves);
 extern const zt_turning_type ZT_EXPORTED(zt_turning_FLOAT32), ZT_EXPORTED(zt_turning_FLOAT64);

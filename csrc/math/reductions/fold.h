@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 #include "math/pair.h"
 #include "math/scaled.h"
 #include "math/selection.h"

@@ -1,7 +1,7 @@
 /* astype. */
 #include "python/device.h"
 
-#include "python/static.h"
+#include "python/inference.h"
 
 enum { X, DTYPE, COPY };
 

@@ -1,7 +1,7 @@
 /* Copying with broadcasting and conversion. */
-#include "core/chain.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/fusion.h"
 #include "math/convert.h"
 #include "ops/device.h"
 

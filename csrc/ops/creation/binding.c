@@ -1,7 +1,7 @@
 /* The ops that make arrays from parameters. */
 #include "python/device.h"
 
-#include "python/static.h"
+#include "python/inference.h"
 #include "python/tracer.h"
 
 /* Where the value comes from. With GIVEN it is the second argument. */

@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "core/op.h"
+#include "python/inference.h"
 #include "python/shortcut.h"
-#include "python/static.h"
 
 typedef struct arguments {
     const zt_op *op;

@@ -16,7 +16,7 @@
 #include "core/compiler.h"
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 #include "cpu/pool.h"
 
 enum {

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/chain.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/fusion.h"
 #include "core/params.h"
 #include "math/convert.h"
 #include "ops/elementwise/blocked_sum.h"

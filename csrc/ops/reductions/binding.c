@@ -3,7 +3,7 @@
 
 #include "ops/reductions/rules.h"
 #include "python/device.h"
-#include "python/static.h"
+#include "python/inference.h"
 
 /* Every signature starts with these two. */
 enum { X, AXIS };

@@ -1,7 +1,7 @@
 /* The reductions' rules of dtype and shape. They read no data but the value of `empty`. */
 #pragma once
 
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 #include "core/shape.h"
 
 typedef enum zt_reduction_dtype {

@@ -2,9 +2,9 @@
  * narrow a block is small enough to stay in L1 while each piece takes its share, so that memory is
  * passed over once however many there are. */
 #include "cpu/backend.h"
+#include "cpu/interleave.h"
 #include "cpu/moves.h"
 #include "cpu/pool.h"
-#include "cpu/weave.h"
 #include "math/shapes.h"
 
 ZT_DECLARE_ISAS(zt_weaves)

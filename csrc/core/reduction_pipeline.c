@@ -1,4 +1,4 @@
-#include "core/program.h"
+#include "core/reduction_pipeline.h"
 
 #include <stdlib.h>
 

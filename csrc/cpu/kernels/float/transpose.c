@@ -1,7 +1,7 @@
 /* Transposes in squares of whole vectors. It moves bits, so it serves integers too. */
+#include "simd/transpose.h"
 #include "cpu/rectangle.h"
 #include "simd/rows.h"
-#include "simd/transpose.h"
 
 ZT_INLINE void turn_block(int64_t count, int64_t length, const char *in, int64_t in_stride,
                           char *out, int64_t out_stride) {

@@ -1,8 +1,8 @@
 /* Runs a Program's chain of elementwise passes. Their dtypes were settled when it was traced, which
  * leaves the shapes to check and the results to make. */
-#include "python/static.h"
+#include "python/inference.h"
 
-#include "cpu/chain.h"
+#include "cpu/fusion.h"
 #include "ops/elementwise/blocked_sum.h"
 #include "python/device.h"
 #include "python/tracer.h"

@@ -1,4 +1,4 @@
-#include "cpu/crossing.h"
+#include "cpu/transposed_walk.h"
 
 #include "core/compiler.h"
 #include "core/dtype.h"

@@ -1,7 +1,7 @@
 /* The driver of chains. It translates the links into a list of moves between runs, and plays that
  * list for each stretch of the walk. A run is an array's own stretch where that will do, and
  * otherwise a tile, which is used again once its contents have been read for the last time. */
-#include "cpu/chain.h"
+#include "cpu/fusion.h"
 
 #include <stdlib.h>
 

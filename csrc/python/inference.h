@@ -3,7 +3,7 @@
 
 #include "python/binding.h"
 
-#include "core/chain.h"
+#include "core/fusion.h"
 #include "python/signature.h"
 
 /* inference.c */
@@ -51,6 +51,6 @@ bool py_add_inference(PyObject *module);
 PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *args, Py_ssize_t given,
                    PyObject *keywords);
 
-/* chain.c */
+/* fusion.c */
 
 bool py_add_chain(PyObject *module);

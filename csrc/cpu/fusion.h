@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/chain.h"
+#include "core/fusion.h"
 
 /* Runs up to ZT_MAX_LINKS links whose results have one non-empty shape, to which their inputs
  * broadcast. */

@@ -1,6 +1,6 @@
 /* Interleaving and its inverse. The compiler makes shuffles of the loops over packed rows. Spaced
  * rows are transposed in squares of 16-byte vectors, which every instruction set has. */
-#include "cpu/weave.h"
+#include "cpu/interleave.h"
 
 #include <string.h>
 
