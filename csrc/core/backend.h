@@ -48,8 +48,8 @@ typedef struct zt_backend {
     int64_t summed_block_bytes;
 
     /* Shapes and creation */
-    zt_status (*pieces)(const zt_pieces_job *job);
-    zt_status (*ramp)(const zt_ramp_job *job);
+    zt_status (*concat_split)(const zt_concat_split_job *job);
+    zt_status (*iota)(const zt_iota_job *job);
 
     /* Indexing and segments */
     zt_status (*take)(const zt_take_job *job);

@@ -1,9 +1,9 @@
-/* A chain: elementwise passes over one shape, to be run together a tile at a time. */
+/* A fusion group: elementwise passes over one shape, to be run together a tile at a time. */
 #pragma once
 
 #include "core/op.h"
 
-enum { ZT_MAX_LINKS = 64, ZT_MAX_INPUTS = 1 + ZT_MAX_OPERANDS };
+enum { ZT_MAX_MEMBERS = 64, ZT_MAX_INPUTS = 1 + ZT_MAX_OPERANDS };
 
 /* All that the dtypes, parameters and weak scalars of a call decide about its one pass. The fields
  * up to `params` mean what they do in a zt_map_job, with at most one bit in `wrt`. Without an op
@@ -35,11 +35,11 @@ bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *opera
  * second input. In ops/conversion/copy.c. */
 bool zt_describe_copy(const zt_view *source, zt_dtype dtype, bool spreads, zt_pass *pass);
 
-typedef struct zt_link {
+typedef struct zt_group_member {
     /* NULL if there is nothing to compute, and the result repeats zt_no_data. */
     const zt_pass *pass;
-    /* Each is an array, or the `result` of an earlier link. */
+    /* Each is an array, or the `result` of an earlier member. */
     const zt_view *inputs[ZT_MAX_INPUTS];
     /* Overlaps nothing. Without data it is never stored whole. */
     zt_view result;
-} zt_link;
+} zt_group_member;

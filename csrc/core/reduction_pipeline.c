@@ -7,10 +7,10 @@
 const zt_stage_info zt_stages[ZT_STAGE_COUNT] = {ZT_WIDE_STAGES(STAGE) ZT_NATIVE_STAGES(STAGE)};
 
 #define STAGES(first, second, third) {ZT_STAGE_##first, ZT_STAGE_##second, ZT_STAGE_##third}
-#define WIDE(name, ...) [ZT_PROGRAM_##name] = {true, STAGES(__VA_ARGS__)},
-#define NATIVE(name, ...) [ZT_PROGRAM_##name] = {false, STAGES(__VA_ARGS__)},
-const zt_program_info zt_programs[ZT_PROGRAM_COUNT] = {ZT_WIDE_PROGRAMS(WIDE)
-                                                           ZT_NATIVE_PROGRAMS(NATIVE)};
+#define WIDE(name, ...) [ZT_PIPELINE_##name] = {true, STAGES(__VA_ARGS__)},
+#define NATIVE(name, ...) [ZT_PIPELINE_##name] = {false, STAGES(__VA_ARGS__)},
+const zt_pipeline_info zt_pipelines[ZT_PIPELINE_COUNT] = {ZT_WIDE_PIPELINES(WIDE)
+                                                              ZT_NATIVE_PIPELINES(NATIVE)};
 
 /* A loop that repeats one element counts as the slowest. */
 static uint64_t pace(const zt_plan *plan) {

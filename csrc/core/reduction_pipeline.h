@@ -1,8 +1,8 @@
 /* Reductions as a device sees them.
  *
  * The elements that are reduced together are a row. Every reduction, and every gradient of one, is
- * a program of up to three stages, each of which is one pass over a row. A stage takes terms from
- * each element, folds them, and settles the totals into facts about the row, which later stages
+ * a pipeline of up to three stages, each of which is one pass over a row. A stage takes terms from
+ * each element, folds them, and settles the totals into row statistics, which later stages
  * read. It may also write an element for each that it reads. The stages' math is in
  * math/reductions/; layouts, dtypes and threads are the business of each device's one driver. */
 #pragma once
@@ -21,7 +21,7 @@ typedef enum zt_fold {
 } zt_fold;
 
 /* The arrays of a job. The first three have an element for each of x's. PER_ROW has one a row: the
- * result of a program that ends in a fold, and otherwise dout, for which no data means ones. */
+ * result of a pipeline that ends in a fold, and otherwise dout, for which no data means ones. */
 enum { ZT_ARRAY_Y, ZT_ARRAY_DOUT, ZT_ARRAY_X, ZT_ARRAY_PER_ROW, ZT_REDUCE_ARRAYS };
 
 enum {
@@ -35,7 +35,7 @@ enum {
     ZT_ALL_TO_Y = ZT_X_DOUT_TO_Y | ZT_READS_Y,
 };
 
-enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_FACTS = 4 };
+enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_STATISTICS = 4 };
 
 /* clang-format off */
 
@@ -68,8 +68,8 @@ enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_FACTS = 4 };
     X(softmax_share,       NONE, 0, ALL_TO_Y,     2)         \
     X(log_softmax_share,   NONE, 0, ALL_TO_Y,     2)
 
-/* X(name, stages). The one-stage programs that end in a fold, and CUMULATIVE, take integers too. */
-#define ZT_WIDE_PROGRAMS(X)                                                  \
+/* X(name, stages). The one-stage pipelines that end in a fold, and CUMULATIVE, take integers too. */
+#define ZT_WIDE_PIPELINES(X)                                                  \
     X(SUM,              total,           none,             none)             \
     X(PROD,             product,         none,             none)             \
     X(VAR,              total,           variance,         none)             \
@@ -82,7 +82,7 @@ enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_FACTS = 4 };
     X(STD_GRAD,         total,           deviation,        deviation_share)  \
     X(PROD_GRAD,        regular_product, irregular_counts, product_share)
 
-#define ZT_NATIVE_PROGRAMS(X)                                                \
+#define ZT_NATIVE_PIPELINES(X)                                                \
     X(MAX,              greatest, none,          none)                       \
     X(MIN,              least,    none,          none)                       \
     X(LOGSUMEXP,        greatest, log_total,     none)                       \
@@ -94,16 +94,16 @@ enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_FACTS = 4 };
     X(LOG_SOFTMAX_GRAD, greatest, plain_dout,    log_softmax_share)
 
 #define ZT_STAGE_ID(name, ...) ZT_STAGE_##name,
-#define ZT_PROGRAM_ID(name, ...) ZT_PROGRAM_##name,
+#define ZT_PIPELINE_ID(name, ...) ZT_PIPELINE_##name,
 
 typedef enum zt_stage {
     ZT_STAGE_none, ZT_WIDE_STAGES(ZT_STAGE_ID) ZT_NATIVE_STAGES(ZT_STAGE_ID) ZT_STAGE_COUNT
 } zt_stage;
 
-typedef enum zt_program {
-    ZT_PROGRAM_NONE, ZT_WIDE_PROGRAMS(ZT_PROGRAM_ID) ZT_NATIVE_PROGRAMS(ZT_PROGRAM_ID)
-    ZT_PROGRAM_COUNT
-} zt_program;
+typedef enum zt_pipeline {
+    ZT_PIPELINE_NONE, ZT_WIDE_PIPELINES(ZT_PIPELINE_ID) ZT_NATIVE_PIPELINES(ZT_PIPELINE_ID)
+    ZT_PIPELINE_COUNT
+} zt_pipeline;
 
 /* clang-format on */
 
@@ -113,17 +113,17 @@ typedef struct zt_stage_info {
     double cost; /* of a float32 element, as in ops.def */
 } zt_stage_info;
 
-typedef struct zt_program_info {
+typedef struct zt_pipeline_info {
     bool is_wide;
     zt_stage stages[ZT_MAX_STAGES + 1]; /* up to the first ZT_STAGE_none */
-} zt_program_info;
+} zt_pipeline_info;
 
 extern const zt_stage_info zt_stages[ZT_STAGE_COUNT];
-extern const zt_program_info zt_programs[ZT_PROGRAM_COUNT];
+extern const zt_pipeline_info zt_pipelines[ZT_PIPELINE_COUNT];
 
-/* A program over rows, none of them empty. No array that it writes meets another. */
+/* A pipeline over rows, none of them empty. No array that it writes meets another. */
 typedef struct zt_reduce_job {
-    zt_program program;
+    zt_pipeline pipeline;
     /* What the elements are converted to: any real dtype but the 16-bit floats. If a stage reads
      * y, then y has this dtype. */
     zt_dtype precision;

@@ -12,26 +12,26 @@ typedef struct zt_piece {
 
 /* Copies elements, as they are, between a matrix with dense rows and pieces of it. The pieces are
  * in order and not empty. They need not cover every column. */
-typedef struct zt_pieces_job {
+typedef struct zt_concat_split_job {
     bool joins; /* whether the whole is written, rather than the pieces */
     char *whole;
     int64_t itemsize, rows, columns, row_stride;
     const zt_piece *pieces;
     int64_t count;
-} zt_pieces_job;
+} zt_concat_split_job;
 
 /* The first two terms of an arithmetic progression, in the precision that the rest are found in. */
-typedef struct zt_ramp {
+typedef struct zt_iota {
     zt_dtype precision; /* int64, float32 or float64 */
     int64_t whole[2];
     double real[2];
-} zt_ramp;
+} zt_iota;
 
 /* Writes the terms to the plan's one array, a vector. */
-typedef struct zt_ramp_job {
-    zt_ramp ramp;
+typedef struct zt_iota_job {
+    zt_iota iota;
     zt_plan plan;
-} zt_ramp_job;
+} zt_iota_job;
 
 enum { ZT_TAKE_SOURCE, ZT_TAKE_INDICES, ZT_TAKE_OUT };
 

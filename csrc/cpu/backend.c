@@ -20,8 +20,8 @@ const zt_backend zt_cpu_backend = {
     .summed_block_bytes = 256 << 10, /* stays in a core's L2 cache */
 
     /* Shapes and creation */
-    .pieces = zt_cpu_pieces,
-    .ramp = zt_cpu_ramp,
+    .concat_split = zt_cpu_concat_split,
+    .iota = zt_cpu_iota,
 
     /* Indexing and segments */
     .take = zt_cpu_take,

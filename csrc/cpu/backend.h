@@ -12,8 +12,8 @@ zt_status zt_cpu_range(const zt_plan *plan, zt_range *range);
 zt_status zt_cpu_reduce(const zt_reduce_job *job);
 
 /* Shapes and creation */
-zt_status zt_cpu_pieces(const zt_pieces_job *job);
-zt_status zt_cpu_ramp(const zt_ramp_job *job);
+zt_status zt_cpu_concat_split(const zt_concat_split_job *job);
+zt_status zt_cpu_iota(const zt_iota_job *job);
 
 /* Indexing and segments */
 zt_status zt_cpu_take(const zt_take_job *job);

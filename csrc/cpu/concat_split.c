@@ -7,14 +7,15 @@
 #include "cpu/pool.h"
 #include "math/shapes.h"
 
-ZT_DECLARE_ISAS(zt_weaves)
-static const zt_weaves_type *const weaves[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_weaves)};
+ZT_DECLARE_ISAS(zt_interleavers)
+static const zt_interleavers_type *const interleavers[ZT_ISA_COUNT] = {
+    ZT_ISA_ENTRIES(zt_interleavers)};
 
 enum { NARROW_BYTES = 256, NARROW_BLOCK_BYTES = 1 << 15, WIDE_BLOCK_BYTES = 1 << 17 };
 enum { WIDE_BLOCK_ROWS = 32, CROWDING_STRIDE = 512, CACHE_LINE = 64, VECTOR_BYTES = 16 };
 
 typedef struct blocking {
-    const zt_pieces_job *job;
+    const zt_concat_split_job *job;
     int64_t rows, columns, blocks_across;
     bool is_buffered;
 } blocking;
@@ -31,7 +32,7 @@ static void exchange(bool joins, char *whole, int64_t whole_stride, char *piece,
             joins ? piece : whole, joins ? piece_stride : whole_stride, n);
 }
 
-static void move_piece(const zt_pieces_job *job, const block *b, const zt_piece *piece) {
+static void move_piece(const zt_concat_split_job *job, const block *b, const zt_piece *piece) {
     int64_t first = ZT_MAX(piece->start, b->first_column), size = job->itemsize;
     int64_t width = ZT_MIN(piece->start + piece->width, b->end_column) - first;
     char *whole = b->data + (first - b->first_column) * size;
@@ -48,7 +49,7 @@ static void move_piece(const zt_pieces_job *job, const block *b, const zt_piece 
 }
 
 /* How many of the first `available` pieces are adjacent columns of the block, each dense. */
-static int64_t count_strands(const block *b, const zt_piece *pieces, int64_t available,
+static int64_t count_columns(const block *b, const zt_piece *pieces, int64_t available,
                              int64_t size) {
     int64_t count = 0, most = ZT_MIN(available, b->end_column - pieces->start);
     while (count < most && pieces[count].width == 1 && pieces[count].row_stride == size &&
@@ -58,41 +59,41 @@ static int64_t count_strands(const block *b, const zt_piece *pieces, int64_t ava
 }
 
 /* Moves such columns, several at a time. False if there are too few for that. */
-static bool weave_pieces(const zt_pieces_job *job, const block *b, const zt_piece *pieces,
-                         int64_t count) {
+static bool interleave_pieces(const zt_concat_split_job *job, const block *b,
+                              const zt_piece *pieces, int64_t count) {
     int64_t size = job->itemsize;
-    bool is_packed = count * size == b->row_stride && count <= ZT_MOST_STRANDS;
+    bool is_packed = count * size == b->row_stride && count <= ZT_MOST_INTERLEAVED;
     int64_t step = is_packed ? count : VECTOR_BYTES / size;
     if (size == VECTOR_BYTES || step < 2 || count < step)
         return false;
-    const zt_weaves_type *kernels = weaves[zt_isa_index()];
+    const zt_interleavers_type *kernels = interleavers[zt_isa_index()];
     int log = __builtin_ctzll((uint64_t)size);
-    zt_weave *kernel =
+    zt_interleaver *kernel =
         is_packed ? kernels->packed[job->joins][log][count] : kernels->spaced[job->joins][log];
     for (int64_t done = 0; done < count; done += step) {
         const zt_piece *group = pieces + ZT_MIN(done, count - step); /* the last may overlap */
-        char *strands[VECTOR_BYTES];
+        char *columns[VECTOR_BYTES];
         for (int64_t k = 0; k < step; k++)
-            strands[k] = group[k].data + b->first_row * size;
-        kernel(b->rows, b->data + (group->start - b->first_column) * size, b->row_stride, strands);
+            columns[k] = group[k].data + b->first_row * size;
+        kernel(b->rows, b->data + (group->start - b->first_column) * size, b->row_stride, columns);
     }
     return true;
 }
 
-static void move_block(const zt_pieces_job *job, const block *b) {
+static void move_block(const zt_concat_split_job *job, const block *b) {
     const zt_piece *end = job->pieces + job->count;
     const zt_piece *piece = job->pieces + find_piece(job->pieces, job->count, b->first_column);
     while (piece < end && piece->start < b->end_column) {
-        int64_t strands = count_strands(b, piece, end - piece, job->itemsize);
-        if (strands > 0 && weave_pieces(job, b, piece, strands))
-            piece += strands;
+        int64_t columns = count_columns(b, piece, end - piece, job->itemsize);
+        if (columns > 0 && interleave_pieces(job, b, piece, columns))
+            piece += columns;
         else
             move_piece(job, b, piece++);
     }
 }
 
 /* Rows a power of two apart evict each other before they are filled. Those of a buffer do not. */
-static void join_in_buffer(const zt_pieces_job *job, const block *b) {
+static void join_in_buffer(const zt_concat_split_job *job, const block *b) {
     _Alignas(CACHE_LINE) char buffer[NARROW_BLOCK_BYTES];
     block buffered = *b;
     buffered.data = buffer;
@@ -104,7 +105,7 @@ static void join_in_buffer(const zt_pieces_job *job, const block *b) {
 
 static void move_blocks(void *context, int64_t begin, int64_t end) {
     const blocking *grid = context;
-    const zt_pieces_job *job = grid->job;
+    const zt_concat_split_job *job = grid->job;
     for (int64_t index = begin; index < end; index++) {
         block b = {.row_stride = job->row_stride,
                    .first_row = index / grid->blocks_across * grid->rows,
@@ -116,14 +117,14 @@ static void move_blocks(void *context, int64_t begin, int64_t end) {
     }
 }
 
-static bool covers_whole(const zt_pieces_job *job) {
+static bool covers_whole(const zt_concat_split_job *job) {
     int64_t columns = 0;
     for (int64_t i = 0; i < job->count; i++)
         columns += job->pieces[i].width;
     return columns == job->columns;
 }
 
-zt_status zt_cpu_pieces(const zt_pieces_job *job) {
+zt_status zt_cpu_concat_split(const zt_concat_split_job *job) {
     int64_t size = job->itemsize;
     bool is_narrow = job->rows > 1 && job->columns * size / job->count < NARROW_BYTES;
     int64_t elements = (is_narrow ? NARROW_BLOCK_BYTES : WIDE_BLOCK_BYTES) / size;

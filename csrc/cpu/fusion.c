@@ -1,4 +1,4 @@
-/* The driver of chains. It translates the links into a list of moves between runs, and plays that
+/* The driver of groups. It translates the members into a list of moves between runs, and plays that
  * list for each stretch of the walk. A run is an array's own stretch where that will do, and
  * otherwise a tile, which is used again once its contents have been read for the last time. */
 #include "cpu/fusion.h"
@@ -22,9 +22,9 @@ enum {
     COSTLY = 100,
     LONGEST_PERIOD = 16,
     /* A move for each input, then the kernel, a cast and a scatter. */
-    MOVES_PER_LINK = ZT_MAX_INPUTS + 3,
+    MOVES_PER_MEMBER = ZT_MAX_INPUTS + 3,
 };
-_Static_assert(ARENA_BYTES / (ZT_MAX_LINKS * MOVES_PER_LINK) >= LONGEST_PERIOD * sizeof(double),
+_Static_assert(ARENA_BYTES / (ZT_MAX_MEMBERS * MOVES_PER_MEMBER) >= LONGEST_PERIOD * sizeof(double),
                "every tile holds a period");
 
 typedef struct run {
@@ -122,30 +122,32 @@ static run *run_to_read(script *s, const zt_view *value, zt_dtype dtype) {
     return made;
 }
 
-static int reads_of(const zt_link *link) {
-    return !link->pass ? 0 : link->pass->op ? link->pass->input_count : 1;
+static int reads_of(const zt_group_member *member) {
+    return !member->pass ? 0 : member->pass->op ? member->pass->input_count : 1;
 }
 
-/* A bit for each link whose values are stored or read. */
-static uint64_t needed_links(const zt_link *links, int count) {
+/* A bit for each member whose values are stored or read. */
+static uint64_t needed_members(const zt_group_member *members, int count) {
     uint64_t needed = 0;
     for (int i = count - 1; i >= 0; i--) {
-        needed |= (uint64_t)(links[i].pass && links[i].result.data) << i;
-        for (int k = 0; needed >> i & 1 && k < reads_of(&links[i]); k++) {
-            size_t source = ((uintptr_t)links[i].inputs[k] - (uintptr_t)links) / sizeof *links;
-            needed |= source < (size_t)i && links[source].pass ? (uint64_t)1 << source : 0;
+        needed |= (uint64_t)(members[i].pass && members[i].result.data) << i;
+        for (int k = 0; needed >> i & 1 && k < reads_of(&members[i]); k++) {
+            size_t source =
+                ((uintptr_t)members[i].inputs[k] - (uintptr_t)members) / sizeof *members;
+            needed |= source < (size_t)i && members[source].pass ? (uint64_t)1 << source : 0;
         }
     }
     return needed;
 }
 
-static void translate(script *s, const zt_link *link) {
-    const zt_pass *pass = link->pass;
-    const zt_view *value = &link->result;
+static void translate(script *s, const zt_group_member *member) {
+    const zt_pass *pass = member->pass;
+    const zt_view *value = &member->result;
     move call = {KERNEL, pass->input_count + 1, .params = pass->params};
-    for (int k = 0; k < reads_of(link); k++) {
-        bool stands_in = link->inputs[k]->data == zt_no_data;
-        call.runs[k] = run_to_read(s, stands_in ? &zt_zero : link->inputs[k], pass->input_dtype);
+    for (int k = 0; k < reads_of(member); k++) {
+        bool is_placeholder = member->inputs[k]->data == zt_no_data;
+        call.runs[k] =
+            run_to_read(s, is_placeholder ? &zt_zero : member->inputs[k], pass->input_dtype);
     }
 
     const zt_plan *plan = value->data ? add_plan(s, value) : NULL;
@@ -170,7 +172,7 @@ static void translate(script *s, const zt_link *link) {
 }
 
 static void assign_tiles(script *s) {
-    int spare[ZT_MAX_LINKS * MOVES_PER_LINK], spare_count = 0, tiles = 0;
+    int spare[ZT_MAX_MEMBERS * MOVES_PER_MEMBER], spare_count = 0, tiles = 0;
     for (int i = 0; i < s->move_count; i++) {
         const move *m = &s->moves[i];
         run *written = m->runs[m->count - 1];
@@ -222,20 +224,21 @@ static void walk(void *context, int64_t begin, int64_t end) {
                 play(s, m, arena, position, ZT_MIN(s->tile_length, end - position));
 }
 
-zt_status zt_cpu_chain(const zt_link *links, int count) {
-    uint64_t needed = needed_links(links, count);
+zt_status zt_cpu_run_group(const zt_group_member *members, int count) {
+    uint64_t needed = needed_members(members, count);
     if (!needed)
         return ZT_OK;
-    size_t most = (size_t)count * MOVES_PER_LINK;
-    script s = {.leader = &links[63 - __builtin_clzll(needed)].result, .period = 1};
+    size_t most = (size_t)count * MOVES_PER_MEMBER;
+    script s = {.leader = &members[63 - __builtin_clzll(needed)].result, .period = 1};
     s.moves = malloc(most * (sizeof *s.moves + sizeof *s.runs + sizeof *s.plans));
     if (!s.moves)
-        return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory to plan a chain of %d ops", count);
+        return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory to plan a fusion group of %d ops",
+                       count);
     s.runs = (run *)(s.moves + most);
     s.plans = (zt_plan *)(s.runs + most);
     for (int i = 0; i < count; i++)
         if (needed >> i & 1)
-            translate(&s, &links[i]);
+            translate(&s, &members[i]);
     assign_tiles(&s);
     zt_status status = zt_parallel_for(zt_view_size(s.leader), s.tile_length, s.cost, walk, &s);
     free(s.moves);

@@ -2,6 +2,6 @@
 
 #include "core/fusion.h"
 
-/* Runs up to ZT_MAX_LINKS links whose results have one non-empty shape, to which their inputs
+/* Runs up to ZT_MAX_MEMBERS members whose results have one non-empty shape, to which their inputs
  * broadcast. */
-zt_status zt_cpu_chain(const zt_link *links, int count);
+zt_status zt_cpu_run_group(const zt_group_member *members, int count);

@@ -29,10 +29,10 @@ typedef struct walk {
     passage passages[ZT_MAX_ARRAYS];
 } walk;
 
-typedef struct crossed_walk {
+typedef struct blocked_walk {
     const walk *whole;
-    const zt_crossing *crossing;
-} crossed_walk;
+    const zt_transposed_walk *transposed;
+} blocked_walk;
 
 static zt_dtype run_dtype(const zt_map_job *job, int array) {
     return array < job->input_count ? job->input_dtype : job->output_dtype;
@@ -151,12 +151,12 @@ static int choose_walk(walk *w) {
 }
 
 static void walk_blocks(void *context, int64_t begin, int64_t end) {
-    const zt_crossing *crossing = ((const crossed_walk *)context)->crossing;
-    walk w = *((const crossed_walk *)context)->whole;
+    const zt_transposed_walk *transposed = ((const blocked_walk *)context)->transposed;
+    walk w = *((const blocked_walk *)context)->whole;
     zt_block block;
     w.plan = &block.plan;
     for (int64_t index = begin; index < end; index++) {
-        zt_open_block(crossing, index, &block);
+        zt_open_block(transposed, index, &block);
         choose_walk(&w);
         w.task(&w, 0, block.plan.size);
     }
@@ -168,10 +168,10 @@ zt_status zt_cpu_map(const zt_map_job *job) {
     int tiled = choose_walk(&w);
     int64_t size = zt_itemsize(job->input_dtype);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;
-    zt_crossing crossing;
-    if (tiled && zt_find_crossing(&job->plan, job->input_count, &crossing))
-        return zt_parallel_for(crossing.blocks, 1,
-                               cost * (double)job->plan.size / (double)crossing.blocks, walk_blocks,
-                               &(crossed_walk){&w, &crossing});
+    zt_transposed_walk transposed;
+    if (tiled && zt_plan_transposed_walk(&job->plan, job->input_count, &transposed))
+        return zt_parallel_for(transposed.blocks, 1,
+                               cost * (double)job->plan.size / (double)transposed.blocks,
+                               walk_blocks, &(blocked_walk){&w, &transposed});
     return zt_parallel_for(job->plan.size, w.grain, cost, w.task, &w);
 }

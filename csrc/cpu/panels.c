@@ -4,9 +4,10 @@
 #include "cpu/tile.h"
 
 enum {
-    /* Rows shorter than this would leave most lanes idle, so they are turned to lie across. */
+    /* Rows shorter than this would leave most lanes idle, so they are transposed to lie across. */
     SHORTEST_LINE = 16,
-    /* So would rows side by side that fill no more than this. Turning pays over several stages. */
+    /* So would rows side by side that fill no more than this. Transposing pays over several stages.
+     */
     NARROW_BYTES = ZT_DEALT_BYTES / 2,
     /* The fewest lines that a tile has room for, unless it is one long run. */
     TILE_LINES = 8,
@@ -32,13 +33,13 @@ static const zt_stage_table *const tables[2][ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
 
 /* Returns the arrays that the stages use. */
 static unsigned find_kernels(zt_cut *cut) {
-    const zt_program_info *program = &zt_programs[cut->job->program];
-    const zt_stage_table *table = tables[program->is_wide][cut->job->precision][zt_isa_index()];
+    const zt_pipeline_info *pipeline = &zt_pipelines[cut->job->pipeline];
+    const zt_stage_table *table = tables[pipeline->is_wide][cut->job->precision][zt_isa_index()];
     unsigned used = 0;
     int k = 0;
-    for (cut->total_bytes = 1; program->stages[k] != ZT_STAGE_none; k++) {
-        cut->stages[k] = &zt_stages[program->stages[k]];
-        cut->kernels[k] = &table->of[program->stages[k]];
+    for (cut->total_bytes = 1; pipeline->stages[k] != ZT_STAGE_none; k++) {
+        cut->stages[k] = &zt_stages[pipeline->stages[k]];
+        cut->kernels[k] = &table->of[pipeline->stages[k]];
         cut->total_bytes = ZT_MAX(cut->total_bytes, cut->kernels[k]->total_bytes);
         used |= cut->stages[k]->access;
     }

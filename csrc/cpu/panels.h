@@ -1,4 +1,4 @@
-/* How a reduction is cut up. Rows are grouped into panels, whose rows go through the program
+/* How a reduction is cut up. Rows are grouped into panels, whose rows go through the pipeline
  * together, and a long row is cut into blocks, whose totals are merged in order. The cuts depend on
  * shapes and strides alone, and they fix the order of all arithmetic. */
 #pragma once

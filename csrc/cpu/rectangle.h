@@ -16,7 +16,7 @@ typedef struct zt_rectangles_type {
 
 /* Transposes `count` lines of `length` aligned elements of 4 or 8 bytes, for the kernel above.
  * Strides are from line to line. */
-typedef struct zt_turning_type {
-    void (*turn)(int64_t count, int64_t length, const char *in, int64_t in_stride, char *out,
-                 int64_t out_stride);
-} zt_turning_type;
+typedef struct zt_transposer_type {
+    void (*transpose)(int64_t count, int64_t length, const char *in, int64_t in_stride, char *out,
+                      int64_t out_stride);
+} zt_transposer_type;

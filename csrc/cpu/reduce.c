@@ -27,7 +27,7 @@ typedef struct panel {
     zt_panel shown; /* to the kernels */
     int64_t first_row;
     _Alignas(64) double per_row[ZT_PANEL_ROWS];
-    double facts[ZT_PANEL_ROWS * ZT_MAX_FACTS];
+    double statistics[ZT_PANEL_ROWS * ZT_MAX_STATISTICS];
 } panel;
 
 typedef struct totals {
@@ -119,9 +119,9 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
 static bool should_prefetch(const zt_cut *cut, int stage) {
     const zt_reduce_job *job = cut->job;
     int64_t elements = job->whole_size, size = zt_itemsize(job->precision);
-    bool has_turn = cut->stage_count > 1 ? stage == 1 : elements > UNCACHED_BYTES / size;
+    bool leaves_memory_idle = cut->stage_count > 1 ? stage == 1 : elements > UNCACHED_BYTES / size;
     return elements > CACHED_BYTES / size && !cut->tiled &&
-           (!cut->is_along || (has_turn && cut->blocks == 1));
+           (!cut->is_along || (leaves_memory_idle && cut->blocks == 1));
 }
 
 /* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
@@ -165,7 +165,7 @@ static void open_panel(const zt_cut *cut, int64_t index, panel *p) {
     p->shown = (zt_panel){zt_panel_rows(cut, index, &p->first_row),
                           (double)job->reduced.size,
                           job->divisor,
-                          p->facts,
+                          p->statistics,
                           p->per_row,
                           !last->settle && job->kept.arrays[ZT_ARRAY_PER_ROW].data};
     if (p->shown.has_douts)

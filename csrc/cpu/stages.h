@@ -11,12 +11,12 @@ enum {
     ZT_BATCH = 4,
 };
 
-/* Rows that go through a program together. The buffers are aligned, and padded to whole vectors. */
+/* Rows that go through a pipeline together. The buffers are aligned and padded to whole vectors. */
 typedef struct zt_panel {
     int64_t rows;
     double length, divisor;
-    void *facts;   /* ZT_MAX_FACTS lanes a row */
-    void *per_row; /* one lane a row: the results, or the douts */
+    void *statistics; /* ZT_MAX_STATISTICS lanes a row */
+    void *per_row;    /* one lane a row: the results, or the douts */
     bool has_douts;
 } zt_panel;
 
@@ -41,7 +41,7 @@ typedef struct zt_stage_kernels {
     /* After sweeps along, leaves one total a row, as sweeps across do. */
     void (*collapse)(int64_t rows, void *totals);
     void (*merge)(int64_t rows, void *totals, const void *later);
-    /* Writes the results if the stage is the last, and otherwise the facts. */
+    /* Writes the results if the stage is the last, and otherwise the statistics. */
     void (*settle)(const zt_panel *panel, const void *totals, bool is_last);
     /* The bytes of a row's totals, and how many of those a row has before the collapse. */
     int total_bytes, totals_along;

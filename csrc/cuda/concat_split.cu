@@ -11,8 +11,8 @@ namespace {
 
 constexpr int FEW_PIECES = 32, NARROW_BYTES = 64, TILE_WORDS = 2048, TILE_COLUMNS = 32;
 
-struct pieces_arguments {
-    zt_pieces_job job; /* whose `pieces` are on the device, or null for `few` */
+struct concat_split_arguments {
+    zt_concat_split_job job; /* whose `pieces` are on the device, or null for `few` */
     int64_t word_elements;
     /* Regular pieces all have this width and leave no gaps, and so need no search. */
     period width;
@@ -33,7 +33,7 @@ struct pieces_arguments {
 
 template <class Word>
 __global__ void __launch_bounds__(BLOCK)
-    copy_pieces(const __grid_constant__ pieces_arguments a, period row_words) {
+    copy_pieces(const __grid_constant__ concat_split_arguments a, period row_words) {
     copy_words<Word>(a.job.rows * row_words.length, [&](int64_t word, char *&from, char *&to) {
         int64_t row = row_words.split(word), row_stride;
         if (char *in_piece = a.find(word * a.word_elements, row_stride)) {
@@ -84,7 +84,7 @@ ZT_INLINE void pass_tile(tile<Word> &t, const tiling &grid, bool in_whole, char 
 
 template <class Word, bool joins>
 __global__ void __launch_bounds__(BLOCK)
-    transpose_pieces(const __grid_constant__ pieces_arguments a, tiling grid) {
+    transpose_pieces(const __grid_constant__ concat_split_arguments a, tiling grid) {
     __shared__ tile<Word> t;
     for (int64_t index = blockIdx.x; index < grid.count; index += gridDim.x) {
         int64_t across = index, row = grid.across.split(across) << grid.log_rows;
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(BLOCK)
 }
 
 /* Elements are aligned, so a word is one or more of them. */
-int64_t word_for(const zt_pieces_job &job) {
+int64_t word_for(const zt_concat_split_job &job) {
     int64_t size = job.itemsize;
     uintptr_t offsets = (uintptr_t)job.whole | (uintptr_t)(job.row_stride | job.columns * size);
     for (const zt_piece *p = job.pieces; p < job.pieces + job.count; p++)
@@ -124,10 +124,10 @@ tiling tiling_for(int64_t rows, int64_t row_words) {
 
 } // namespace
 
-zt_status zt_cuda_pieces(const zt_pieces_job *job) {
+zt_status zt_cuda_concat_split(const zt_concat_split_job *job) {
     const zt_piece *end = job->pieces + job->count;
     int64_t word = word_for(*job), width = job->pieces->width;
-    pieces_arguments a = {*job, word / job->itemsize, period::of(width)};
+    concat_split_arguments a = {*job, word / job->itemsize, period::of(width)};
     a.is_regular =
         job->columns / job->count == width && job->columns % job->count == 0 &&
         std::all_of(job->pieces, end, [&](const zt_piece &p) { return p.width == width; });

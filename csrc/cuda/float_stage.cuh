@@ -114,6 +114,6 @@ template <zt_fold FOLD, int TERMS, unsigned ACCESS, class Math> struct float_sta
     };                                                                  \
     using name##_stage = float_stage<ZT_FOLD_##fold, terms, ZT_##access, name##_math>;
 
-#define ENTER_PROGRAM(name, first, second, third) \
-    const bool name##_entered =                   \
-        zt::enter_program<first##_stage, second##_stage, third##_stage>(ZT_PROGRAM_##name);
+#define ENTER_PIPELINE(name, first, second, third) \
+    const bool name##_entered =                    \
+        zt::enter_pipeline<first##_stage, second##_stage, third##_stage>(ZT_PIPELINE_##name);

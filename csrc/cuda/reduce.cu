@@ -3,7 +3,7 @@
 
 using namespace zt;
 
-reducer zt::reducers[ZT_PROGRAM_COUNT][ZT_FLOAT64 + 1];
+reducer zt::reducers[ZT_PIPELINE_COUNT][ZT_FLOAT64 + 1];
 
 namespace {
 
@@ -67,20 +67,20 @@ zt_status zt_cuda_reduce(const zt_reduce_job *job) {
     if (groups > INT32_MAX)
         return ZT_FAIL(ZT_ERROR_VALUE, "x has more rows than one launch can take");
 
-    const reducer &program = reducers[job->program][job->precision];
-    auto kernel = is_direct ? program.direct : program.indirect;
+    const reducer &pipeline = reducers[job->pipeline][job->precision];
+    auto kernel = is_direct ? pipeline.direct : pipeline.indirect;
     launch_shape shape = {dim3((unsigned)groups, r.segments)};
-    shape.shared_bytes = r.team_shift + r.team_bits > WARP_BITS ? BLOCK * program.totals_bytes : 0;
+    shape.shared_bytes = r.team_shift + r.team_bits > WARP_BITS ? BLOCK * pipeline.totals_bytes : 0;
     if (r.segments == 1)
         return launch(kernel, shape, r);
 
     scratch<char> partials;
-    int64_t stage_bytes = r.count * r.segments * (int64_t)program.totals_bytes;
+    int64_t stage_bytes = r.count * r.segments * (int64_t)pipeline.totals_bytes;
     ZT_TRY(partials.allocate(ZT_MAX_STAGES * stage_bytes));
     for (int stage = 0; stage < ZT_MAX_STAGES; stage++)
         r.partials[stage] = partials.data + stage * stage_bytes;
-    for (r.stage = 0; r.stage < program.launches_if_split; r.stage++) {
-        if (program.ends_in_fold && r.stage == program.launches_if_split - 1)
+    for (r.stage = 0; r.stage < pipeline.launches_if_split; r.stage++) {
+        if (pipeline.ends_in_fold && r.stage == pipeline.launches_if_split - 1)
             shape.blocks.y = 1;
         ZT_TRY(launch(kernel, shape, r));
     }

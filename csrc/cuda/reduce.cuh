@@ -1,4 +1,4 @@
-/* The kernels that run a program of stages over rows. Totals are merged in an order that the shape
+/* The kernels that run a pipeline of stages over rows. Totals are merged in an order that the shape
  * fixes, so results repeat. A stage is a class with:
  *
  *   stored, row, totals     the types of an element, of what is known of a row, and of its folds
@@ -21,7 +21,7 @@ struct reducer {
 };
 
 /* Each unit enters its kernels as the extension loads. */
-extern reducer reducers[ZT_PROGRAM_COUNT][ZT_FLOAT64 + 1];
+extern reducer reducers[ZT_PIPELINE_COUNT][ZT_FLOAT64 + 1];
 
 template <class T> struct chunk {
     packet_of<T> x[CHUNK_PACKETS], dout[CHUNK_PACKETS], y[CHUNK_PACKETS];
@@ -177,13 +177,13 @@ __global__ void __launch_bounds__(BLOCK, resident_blocks(is_direct, 3))
         partials_of<Stage>(r, s, 0)[blockIdx.y] = totals;
 }
 
-/* What a program that has fewer than three stages is padded with. */
+/* What a pipeline that has fewer than three stages is padded with. */
 struct none_stage;
 
-template <class First, class... Later> bool enter_stages(zt_program program) {
+template <class First, class... Later> bool enter_stages(zt_pipeline pipeline) {
     constexpr size_t sizes[] = {sizeof(typename First::totals), sizeof(typename Later::totals)...};
     constexpr zt_fold last = last_of<First, Later...>::fold;
-    reducer &entry = reducers[program][dtype_of<typename First::stored>];
+    reducer &entry = reducers[pipeline][dtype_of<typename First::stored>];
     if constexpr (last == ZT_FOLD_RUNNING)
         entry = {scan_rows<true, First>, scan_rows<false, First>};
     else
@@ -196,13 +196,13 @@ template <class First, class... Later> bool enter_stages(zt_program program) {
 }
 
 template <class First, class Second = none_stage, class Third = none_stage>
-bool enter_program(zt_program program) {
+bool enter_pipeline(zt_pipeline pipeline) {
     if constexpr (std::is_same_v<Second, none_stage>)
-        return enter_stages<First>(program);
+        return enter_stages<First>(pipeline);
     else if constexpr (std::is_same_v<Third, none_stage>)
-        return enter_stages<First, Second>(program);
+        return enter_stages<First, Second>(pipeline);
     else
-        return enter_stages<First, Second, Third>(program);
+        return enter_stages<First, Second, Third>(pipeline);
 }
 
 } // namespace zt

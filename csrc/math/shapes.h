@@ -24,21 +24,21 @@ ZT_INLINE int64_t find_piece(const zt_piece *pieces, int64_t count, int64_t colu
 
 /* Term i, for i >= 2, as NumPy computes it: the first plus i times the difference of the first two,
  * each step rounded to `precision`. Integers wrap. */
-ZT_INLINE zt_element later_ramp_term(zt_ramp ramp, zt_dtype precision, int64_t i) {
+ZT_INLINE zt_element later_iota_term(zt_iota iota, zt_dtype precision, int64_t i) {
     zt_element term = {precision, 0, 0, 0};
-    uint64_t start = (uint64_t)ramp.whole[0];
-    float single = (float)ramp.real[0];
+    uint64_t start = (uint64_t)iota.whole[0];
+    float single = (float)iota.real[0];
     if (precision == ZT_INT64)
-        term.whole = (int64_t)(start + (uint64_t)i * ((uint64_t)ramp.whole[1] - start));
+        term.whole = (int64_t)(start + (uint64_t)i * ((uint64_t)iota.whole[1] - start));
     else if (precision == ZT_FLOAT32)
-        term.re = (double)(single + (float)i * ((float)ramp.real[1] - single));
+        term.re = (double)(single + (float)i * ((float)iota.real[1] - single));
     else
-        term.re = ramp.real[0] + (double)i * (ramp.real[1] - ramp.real[0]);
+        term.re = iota.real[0] + (double)i * (iota.real[1] - iota.real[0]);
     return term;
 }
 
-ZT_INLINE zt_element ramp_term(zt_ramp ramp, int64_t i) {
-    zt_element given = {ramp.precision, i ? ramp.whole[1] : ramp.whole[0],
-                        i ? ramp.real[1] : ramp.real[0], 0};
-    return i < 2 ? given : later_ramp_term(ramp, ramp.precision, i);
+ZT_INLINE zt_element iota_term(zt_iota iota, int64_t i) {
+    zt_element given = {iota.precision, i ? iota.whole[1] : iota.whole[0],
+                        i ? iota.real[1] : iota.real[0], 0};
+    return i < 2 ? given : later_iota_term(iota, iota.precision, i);
 }

@@ -8,7 +8,7 @@
 /* Checks an output that must be just what `result` describes. */
 zt_status zt_check_result(const zt_view *out, const zt_spec *result);
 
-/* Checks a gradient that stands in for its operand. */
+/* Checks a gradient that is passed in place of its operand. */
 zt_status zt_check_own_gradient(const zt_view *gradient);
 
 /* `x` as a C-ordered, native and aligned array that `spec` describes. `x` must broadcast to it. */

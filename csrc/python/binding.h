@@ -190,8 +190,12 @@ static inline bool py_is_ordinary(PyObject *object) {
 }
 
 /* Whether any of the objects, or anything in their lists, may be another library's array. */
-bool py_find_strangers(py_call *call, PyObject *const *objects, int count, bool *found);
+bool py_find_foreign_arrays(py_call *call, PyObject *const *objects, int count, bool *found);
 extern PyMethodDef py_foreign_methods[];
+
+/* fusion.c */
+
+bool py_add_fusion(PyObject *module);
 
 /* hooks.c: ztensor/_hooks.py says what each is */
 
@@ -230,7 +234,7 @@ bool py_add_alias(PyObject *namespaces, const char *alias, const char *name);
 
 bool py_add_elementwise(PyObject *namespaces);
 extern const py_function py_conversion_functions[];
-extern const py_function py_creation_functions[], py_piece_functions[], py_view_functions[];
+extern const py_function py_creation_functions[], py_joining_functions[], py_view_functions[];
 extern const py_function py_rearranging_functions[], py_indexing_functions[];
 extern const py_function py_reduction_functions[];
 extern const py_function py_matrix_functions[], py_factor_functions[];

@@ -9,14 +9,14 @@ static bool is_familiar(PyObject *object) {
            PyObject_TypeCheck(object, &py_tracer_type);
 }
 
-typedef enum finding { NOTHING, STRANGER, TOO_DEEP } finding;
+typedef enum finding { NOTHING, FOREIGN_ARRAY, TOO_DEEP } finding;
 
 static finding search(PyObject *object, int depth) {
     if (!PyList_Check(object) && !PyTuple_Check(object))
-        return is_familiar(object) ? NOTHING : STRANGER;
+        return is_familiar(object) ? NOTHING : FOREIGN_ARRAY;
     if (depth > NPY_MAXDIMS)
         return TOO_DEEP;
-    /* It goes on past a stranger, so that Python is never handed a list that holds itself. */
+    /* It goes on past a foreign array, so that Python is never handed a list that holds itself. */
     finding found = NOTHING;
     Py_BEGIN_CRITICAL_SECTION(object);
     for (Py_ssize_t i = 0; found != TOO_DEEP && i < PySequence_Fast_GET_SIZE(object); i++) {
@@ -32,29 +32,29 @@ static finding search(PyObject *object, int depth) {
     return found;
 }
 
-bool py_find_strangers(py_call *call, PyObject *const *objects, int count, bool *found) {
+bool py_find_foreign_arrays(py_call *call, PyObject *const *objects, int count, bool *found) {
     *found = false;
     for (int i = 0; i < count; i++) {
         finding next = objects[i] ? search(objects[i], 0) : NOTHING;
         if (next == TOO_DEEP)
             return py_fail(call, PyExc_ValueError, "lists are nested past the limit of rank %d",
                            ZT_MAX_RANK);
-        *found |= next == STRANGER;
+        *found |= next == FOREIGN_ARRAY;
     }
     return true;
 }
 
-static PyObject *has_strangers(py_call *call, PyObject *object) {
+static PyObject *has_foreign_arrays(py_call *call, PyObject *object) {
     bool found;
-    if (!py_find_strangers(call, &object, 1, &found))
+    if (!py_find_foreign_arrays(call, &object, 1, &found))
         return NULL;
     return found ? Py_True : Py_False;
 }
 
-PY_METHOD(has_strangers, "ztensor")
+PY_METHOD(has_foreign_arrays, "ztensor")
 
 PyMethodDef py_foreign_methods[] = {
-    {"has_strangers", has_strangers_method, METH_O,
+    {"has_foreign_arrays", has_foreign_arrays_method, METH_O,
      "Whether an object, or anything in its lists and tuples, is of a type that we do not know."},
     {NULL},
 };

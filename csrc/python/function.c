@@ -101,8 +101,8 @@ static bool check_inferable(const op_object *op, py_call *call, PyObject **bound
             !py_allow_unknown(call, slot))
             return false;
     /* Only for its limit on nesting: NumPy would not finish reading a list that holds itself. */
-    bool has_strangers;
-    return py_find_strangers(call, bound, op->count, &has_strangers);
+    bool has_foreign_arrays;
+    return py_find_foreign_arrays(call, bound, op->count, &has_foreign_arrays);
 }
 
 PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *args, Py_ssize_t given,
@@ -175,10 +175,10 @@ static PyObject *hand_over(op_object *op, py_call *call, PyObject *const *bound,
 static PyObject *hand_back(op_object *op, py_call *call, PyObject **bound) {
     if (find_tracer(bound, op->count) == TRACER)
         return hand_over(op, call, bound, true);
-    bool has_strangers;
-    if (!py_find_strangers(call, bound, op->count, &has_strangers))
+    bool has_foreign_arrays;
+    if (!py_find_foreign_arrays(call, bound, op->count, &has_foreign_arrays))
         return NULL;
-    return has_strangers ? hand_over(op, call, bound, false) : Py_NotImplemented;
+    return has_foreign_arrays ? hand_over(op, call, bound, false) : Py_NotImplemented;
 }
 
 static PyObject *run(op_object *op, py_call *call, PyObject **bound) {

@@ -105,7 +105,7 @@ PY_METHOD(check_abstract, "Spec")
 static PyMethodDef functions[] = {
     {"infer", infer_method, METH_VARARGS,
      "infer(op, operands, parameters, make): the op's result with `make(shape, dtype)` for each\n"
-     "array, the call as a pass for `run_chain` or None if it is not one, and its cost."},
+     "array, the call as a pass for `run_group` or None if it is not one, and its cost."},
     {"check_abstract", check_abstract_method, METH_O,
      "Refuses an abstract value whose shape or dtype no array could have."},
     {NULL},

@@ -1,4 +1,4 @@
-/* What Specs and Programs need of the extension. */
+/* Shape inference: calls that find their results' shapes and dtypes without data. */
 #pragma once
 
 #include "python/binding.h"
@@ -50,7 +50,3 @@ bool py_add_inference(PyObject *module);
  * Returns a new reference. */
 PyObject *py_infer(PyObject *self, py_inference *inference, PyObject *const *args, Py_ssize_t given,
                    PyObject *keywords);
-
-/* fusion.c */
-
-bool py_add_chain(PyObject *module);

@@ -8,7 +8,7 @@
 
 static const py_function *const families[] = {
     py_conversion_functions, py_creation_functions,    py_indexing_functions,
-    py_piece_functions,      py_rearranging_functions, py_view_functions,
+    py_joining_functions,    py_rearranging_functions, py_view_functions,
     py_reduction_functions,  py_matrix_functions,      py_factor_functions,
 };
 
@@ -37,7 +37,7 @@ static int execute(PyObject *module) {
         PyModule_AddType(module, &py_tracer_type) < 0 || !py_add_tape(module) ||
         !py_add_tensor(module) || !py_add_layers(module) || !py_add_dispatch(module) ||
         !py_add_backpropagation(module) || PyModule_AddFunctions(module, py_hook_methods) < 0 ||
-        !py_add_inference(module) || !py_add_chain(module) || !py_add_cuda(module) ||
+        !py_add_inference(module) || !py_add_fusion(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)

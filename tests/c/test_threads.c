@@ -85,7 +85,7 @@ static double x[COUNT];
 static int64_t ids[COUNT];
 
 typedef struct results {
-    double mapped[COUNT], soft[COUNT], taken[COUNT], joined[COUNT], ramp[COUNT], powers[COUNT];
+    double mapped[COUNT], soft[COUNT], taken[COUNT], joined[COUNT], iota[COUNT], powers[COUNT];
     double products[COUNT], segments[100][128], variance;
     int64_t indices[COUNT];
 } results;
@@ -110,7 +110,7 @@ static results *run_every_driver(void) {
                      &MATRIX(r->soft, COUNT / 128, 128)));
     CHECK(!zt_take(&vector, &indices, NULL, &VECTOR(r->taken, COUNT)));
     CHECK(!zt_stack(halves, 2, 1, &MATRIX(r->joined, COUNT / 2, 2)));
-    CHECK(!zt_arange(&INTEGER(3), &INTEGER(2), &VECTOR(r->ramp, COUNT)));
+    CHECK(!zt_arange(&INTEGER(3), &INTEGER(2), &VECTOR(r->iota, COUNT)));
     CHECK(!zt_segment(ZT_SEGMENT_SUM, &MATRIX(x, COUNT / 128, 128), &rows, 100, NULL,
                       &MATRIX(r->segments, 100, 128)));
     CHECK(!zt_nonzero(&vector, &found));

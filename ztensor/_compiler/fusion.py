@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from .._core.abstract import Variable
 from .._core.saving import placeholder
 from .._primitives.arithmetic import add_gradient
-from .._ztensor import longest_chain, run_chain
+from .._ztensor import largest_group, run_group
 from .graph import Graph, Node, Routine, Unit, Values
 
 # A group keeps its operands, and the terms of the gradients that are sums, until it has ended.
 MOST_HELD = 4
 # A forward node that is repeated comes with about three members of gradients and placeholders.
-MOST_REPEATED = longest_chain // 4
+MOST_REPEATED = largest_group // 4
 
 
 class FusionGroup:
@@ -41,7 +41,7 @@ class FusionGroup:
         self._one_by_one = Routine(nodes, self.writes)
 
     def run(self, values: Values) -> None:
-        results = run_chain(self._members, tuple(map(values.__getitem__, self._arrays)))
+        results = run_group(self._members, tuple(map(values.__getitem__, self._arrays)))
         # Unknown lengths may turn out to differ, and either broadcast or be refused.
         if results is None:
             own = {variable: values[variable] for variable in self.reads}
@@ -65,7 +65,7 @@ class _Draft:
 
     @property
     def room(self) -> int:
-        return longest_chain - len(self.nodes)
+        return largest_group - len(self.nodes)
 
     @property
     def sums(self) -> int:
@@ -148,7 +148,7 @@ class _Planner:
             and variable in self.makers
             and self.makers[variable].op is not placeholder
         )
-        has_room = len(nodes) + 2 <= longest_chain  # for the placeholders of the latest operands
+        has_room = len(nodes) + 2 <= largest_group  # for the placeholders of the latest operands
         return has_room and held + group.sums + other.sums <= MOST_HELD
 
     def _repeat(self, wanted: Variable, group: _Draft) -> None:

@@ -6,7 +6,7 @@ csrc/python/dispatch.c answers the usual call by itself.
 from typing import Any
 
 from .. import _ops as zt
-from .._ztensor import TensorBase, has_strangers, is_tracking, is_watched, tracers_in
+from .._ztensor import TensorBase, has_foreign_arrays, is_tracking, is_watched, tracers_in
 from . import labels
 from .levels import Operands, Parameters, highest_level, is_tracked, rank_of
 from .reading import as_ndarray, plain_operands
@@ -21,7 +21,7 @@ from .views import link
 def apply(op: Any, operands: Operands, parameters: Parameters) -> Any:
     """`op(*operands, **parameters)`, with a warning where NumPy or pandas would differ."""
     record: Record = op._record
-    is_foreign = has_strangers([*operands, *parameters.values()])
+    is_foreign = has_foreign_arrays([*operands, *parameters.values()])
     tracers = tracers_in(operands, parameters)
     if not (is_foreign or any(map(is_watched, tracers))):
         return _apply(record, operands, parameters, tracers)

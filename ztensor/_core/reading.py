@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._ztensor import Tracer, has_strangers
+from .._ztensor import Tracer, has_foreign_arrays
 
 
 def is_masked_array(x: Any) -> bool:
@@ -47,7 +47,7 @@ def holds_na(x: Any) -> bool:
 
 def check_readable(x: Any, label: str, name: str) -> None:
     """Raises if `x`, the argument `name` of `label`, holds what an ndarray cannot stand for."""
-    if not has_strangers(x):
+    if not has_foreign_arrays(x):
         return
     if isinstance(x, list | tuple):
         for item in x:
@@ -85,6 +85,6 @@ def plain_operands(label: str, operands: Sequence[Any], parameters: dict[str, An
     for x in operands:
         check_readable(x, label, name)
     return [
-        as_ndarray(x, label, name) if hasattr(x, "__array__") and has_strangers(x) else x
+        as_ndarray(x, label, name) if hasattr(x, "__array__") and has_foreign_arrays(x) else x
         for x in operands
     ]

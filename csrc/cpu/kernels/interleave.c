@@ -41,36 +41,36 @@ ZT_INLINE void transpose(vector *square, int size) {
     }
 }
 
-ZT_INLINE void exchange(char *in_row, char *in_strand, int size, bool joins) {
-    memcpy(joins ? in_row : in_strand, joins ? in_strand : in_row, (size_t)size);
+ZT_INLINE void exchange(char *in_row, char *in_column, int size, bool joins) {
+    memcpy(joins ? in_row : in_column, joins ? in_column : in_row, (size_t)size);
 }
 
-ZT_INLINE void weave_spaced(int64_t n, char *rows, int64_t row_stride, char *const *given, int size,
-                            bool joins) {
+ZT_INLINE void interleave_spaced(int64_t n, char *rows, int64_t row_stride, char *const *given,
+                                 int size, bool joins) {
     int side = 16 / size;
-    char *strands[16];
+    char *columns[16];
     for (int k = 0; k < side; k++)
-        strands[k] = given[k]; /* a copy that stores cannot alias */
+        columns[k] = given[k]; /* a copy that stores cannot alias */
     int64_t i = 0;
     for (; i + side <= n; i += side) {
         vector square[16];
         ZT_UNROLL
         for (int k = 0; k < side; k++)
-            memcpy(&square[k], joins ? strands[k] + i * size : rows + (i + k) * row_stride, 16);
+            memcpy(&square[k], joins ? columns[k] + i * size : rows + (i + k) * row_stride, 16);
         transpose(square, size);
         ZT_UNROLL
         for (int k = 0; k < side; k++)
-            memcpy(joins ? rows + (i + k) * row_stride : strands[k] + i * size, &square[k], 16);
+            memcpy(joins ? rows + (i + k) * row_stride : columns[k] + i * size, &square[k], 16);
     }
     for (; i < n; i++)
         for (int64_t k = 0; k < side; k++)
-            exchange(rows + i * row_stride + k * size, strands[k] + i * size, size, joins);
+            exchange(rows + i * row_stride + k * size, columns[k] + i * size, size, joins);
 }
 
-ZT_INLINE void weave_packed(int64_t n, char *restrict rows, char *const *strands, int count,
-                            int size, bool joins) {
-    char *a = strands[0], *b = strands[1];
-    char *c = count > 2 ? strands[2] : NULL, *d = count > 3 ? strands[3] : NULL;
+ZT_INLINE void interleave_packed(int64_t n, char *restrict rows, char *const *columns, int count,
+                                 int size, bool joins) {
+    char *a = columns[0], *b = columns[1];
+    char *c = count > 2 ? columns[2] : NULL, *d = count > 3 ? columns[3] : NULL;
     for (int64_t i = 0; i < n; i++) {
         exchange(rows + i * count * size, a + i * size, size, joins);
         exchange(rows + (i * count + 1) * size, b + i * size, size, joins);
@@ -84,16 +84,16 @@ ZT_INLINE void weave_packed(int64_t n, char *restrict rows, char *const *strands
 #define EACH_KIND(X) X(0, 0) X(0, 1) X(0, 2) X(0, 3) X(1, 0) X(1, 1) X(1, 2) X(1, 3)
 #define PACKED(joins, log, count)                                                     \
     static void packed_##joins##log##count(int64_t n, char *rows, int64_t row_stride, \
-                                           char *const *strands) {                    \
-        weave_packed(n, rows, strands, count, 1 << (log), joins);                     \
+                                           char *const *columns) {                    \
+        interleave_packed(n, rows, columns, count, 1 << (log), joins);                \
     }
 #define KERNELS(joins, log)                                                    \
     PACKED(joins, log, 2)                                                      \
     PACKED(joins, log, 3)                                                      \
     PACKED(joins, log, 4)                                                      \
     static void spaced_##joins##log(int64_t n, char *rows, int64_t row_stride, \
-                                    char *const *strands) {                    \
-        weave_spaced(n, rows, row_stride, strands, 1 << (log), joins);         \
+                                    char *const *columns) {                    \
+        interleave_spaced(n, rows, row_stride, columns, 1 << (log), joins);    \
     }
 EACH_KIND(KERNELS)
 
@@ -102,4 +102,4 @@ EACH_KIND(KERNELS)
                            packed_##joins##log##3,       \
                            packed_##joins##log##4},      \
     .spaced[joins][log] = spaced_##joins##log,
-const zt_weaves_type ZT_EXPORTED(zt_weaves) = {EACH_KIND(ENTRIES)};
+const zt_interleavers_type ZT_EXPORTED(zt_interleavers) = {EACH_KIND(ENTRIES)};

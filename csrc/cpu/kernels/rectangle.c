@@ -1,12 +1,13 @@
 /* One loop, inlined with each of the common steps as a constant, which the compiler then turns into
- * shuffles. Layouts that cross each other are transposed in registers. */
+ * shuffles. Layouts that are dense along different axes are transposed in registers. */
 #include "cpu/rectangle.h"
 
 #include "cpu/interleave.h"
 #include "cpu/moves.h"
 
-extern const zt_weaves_type ZT_EXPORTED(zt_weaves);
-extern const zt_turning_type ZT_EXPORTED(zt_turning_FLOAT32), ZT_EXPORTED(zt_turning_FLOAT64);
+extern const zt_interleavers_type ZT_EXPORTED(zt_interleavers);
+extern const zt_transposer_type ZT_EXPORTED(zt_transposer_FLOAT32),
+    ZT_EXPORTED(zt_transposer_FLOAT64);
 
 enum {
     /* A line shorter than this is not worth a loop of its own. */
@@ -41,14 +42,14 @@ static void move_whole_lines(int64_t lines, int64_t bytes, zt_lattice to, zt_lat
     BY_SIZE((size_t)bytes, move_runs, to.data, to.line_step, from.data, from.line_step, lines);
 }
 
-/* `rows` has `count` elements in each of its n lines, and no gaps. `strands` runs across them. */
-ZT_INLINE void weave(bool joins, int64_t n, int64_t count, zt_lattice rows, zt_lattice strands,
-                     int64_t size) {
-    char *starts[ZT_MOST_STRANDS];
+/* `rows` has `count` elements in each of its n lines, and no gaps. `columns` runs across them. */
+ZT_INLINE void interleave(bool joins, int64_t n, int64_t count, zt_lattice rows, zt_lattice columns,
+                          int64_t size) {
+    char *starts[ZT_MOST_INTERLEAVED];
     for (int64_t k = 0; k < count; k++)
-        starts[k] = strands.data + k * strands.step;
+        starts[k] = columns.data + k * columns.step;
     int log = __builtin_ctzll((uint64_t)size);
-    ZT_EXPORTED(zt_weaves).packed[joins][log][count](n, rows.data, rows.line_step, starts);
+    ZT_EXPORTED(zt_interleavers).packed[joins][log][count](n, rows.data, rows.line_step, starts);
 }
 
 /* `to` is dense along the lines and `from` across them. False if no kernel fits. */
@@ -57,15 +58,15 @@ ZT_INLINE bool transpose(int64_t lines, int64_t length, zt_lattice to, zt_lattic
     uintptr_t offsets = (uintptr_t)to.data | (uintptr_t)from.data;
     if (size > 8 || (offsets | (uintptr_t)(to.line_step | from.step)) % (uintptr_t)size)
         return false;
-    if (length <= ZT_MOST_STRANDS && to.line_step == length * size)
-        weave(true, lines, length, to, from, size);
-    else if (lines <= ZT_MOST_STRANDS && from.step == lines * size)
-        weave(false, length, lines, flipped(from), flipped(to), size);
+    if (length <= ZT_MOST_INTERLEAVED && to.line_step == length * size)
+        interleave(true, lines, length, to, from, size);
+    else if (lines <= ZT_MOST_INTERLEAVED && from.step == lines * size)
+        interleave(false, length, lines, flipped(from), flipped(to), size);
     else if (size < 4 || from.step == 0 || lines < 4)
         return false;
     else
-        (size == 4 ? ZT_EXPORTED(zt_turning_FLOAT32) : ZT_EXPORTED(zt_turning_FLOAT64))
-            .turn(length, lines, from.data, from.step, to.data, to.line_step);
+        (size == 4 ? ZT_EXPORTED(zt_transposer_FLOAT32) : ZT_EXPORTED(zt_transposer_FLOAT64))
+            .transpose(length, lines, from.data, from.step, to.data, to.line_step);
     return true;
 }
 

@@ -22,7 +22,7 @@ typedef struct stage {
     unsigned access;
 } stage;
 
-/* Totals and facts in memory: all those of one vector of rows, then those of the next. */
+/* Totals and statistics in memory: all those of one vector of rows, then those of the next. */
 
 ZT_INLINE int64_t total_vectors(stage s) {
     return FOLD_USES_BOTH(s.fold) ? 2 * s.terms : s.terms;
@@ -52,15 +52,15 @@ ZT_INLINE void store_totals(stage s, vreal *all, int64_t vector, const vpair *to
 
 /* The rows from `first` on, one a lane; or with `is_shared` that one row in every lane. */
 ZT_INLINE vrow load_row(const zt_panel *panel, uint64_t first, bool is_shared) {
-    const vreal *facts = (const vreal *)panel->facts + first / LANES * ZT_MAX_FACTS;
+    const vreal *statistics = (const vreal *)panel->statistics + first / LANES * ZT_MAX_STATISTICS;
     const vreal *douts = (const vreal *)panel->per_row + first / LANES;
     int64_t lane = (int64_t)(first % LANES);
     vrow row = {.length = K(panel->length), .divisor = K(panel->divisor), .dout = K(1)};
     if (panel->has_douts)
         row.dout = is_shared ? v_splat(v_lane(douts, lane)) : *douts;
     ZT_UNROLL
-    for (int f = 0; f < ZT_MAX_FACTS; f++)
-        row.facts[f] = is_shared ? v_splat(v_lane(&facts[f], lane)) : facts[f];
+    for (int f = 0; f < ZT_MAX_STATISTICS; f++)
+        row.statistics[f] = is_shared ? v_splat(v_lane(&statistics[f], lane)) : statistics[f];
     return row;
 }
 
@@ -259,8 +259,8 @@ ZT_INLINE void settle(stage s, stage_settle *finish, zt_panel panel, const vreal
             continue;
         }
         ZT_UNROLL
-        for (int f = 0; f < ZT_MAX_FACTS; f++)
-            ((vreal *)panel.facts)[v * ZT_MAX_FACTS + f] = row.facts[f];
+        for (int f = 0; f < ZT_MAX_STATISTICS; f++)
+            ((vreal *)panel.statistics)[v * ZT_MAX_STATISTICS + f] = row.statistics[f];
     }
 }
 

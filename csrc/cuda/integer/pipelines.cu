@@ -76,12 +76,12 @@ template <zt_fold FOLD> struct integer_stage {
     }
 };
 
-const bool entered = zt::enter_program<integer_stage<ZT_FOLD_SUM>>(ZT_PROGRAM_SUM) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_PRODUCT>>(ZT_PROGRAM_PROD) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_MAX>>(ZT_PROGRAM_MAX) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_MIN>>(ZT_PROGRAM_MIN) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_ARGMAX>>(ZT_PROGRAM_ARGMAX) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_ARGMIN>>(ZT_PROGRAM_ARGMIN) &&
-                     zt::enter_program<integer_stage<ZT_FOLD_RUNNING>>(ZT_PROGRAM_CUMULATIVE);
+const bool entered = zt::enter_pipeline<integer_stage<ZT_FOLD_SUM>>(ZT_PIPELINE_SUM) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_PRODUCT>>(ZT_PIPELINE_PROD) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_MAX>>(ZT_PIPELINE_MAX) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_MIN>>(ZT_PIPELINE_MIN) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_ARGMAX>>(ZT_PIPELINE_ARGMAX) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_ARGMIN>>(ZT_PIPELINE_ARGMIN) &&
+                     zt::enter_pipeline<integer_stage<ZT_FOLD_RUNNING>>(ZT_PIPELINE_CUMULATIVE);
 
 } // namespace

@@ -3,7 +3,7 @@
  * A stage is one or two functions:
  *
  *   name_step(row, element, terms)    reads an element, and gives its terms, or sets its y, or both
- *   name_settle(row, totals)          turns the folded terms into facts and the row's result
+ *   name_settle(row, totals)          turns the folded terms into the row's statistics and result
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 
 typedef struct vrow {
     vreal length, divisor, dout;
-    vreal facts[ZT_MAX_FACTS];
+    vreal statistics[ZT_MAX_STATISTICS];
     vreal result;
 } vrow;
 
@@ -22,7 +22,7 @@ typedef struct velement {
     vreal x, dout, y;
 } velement;
 
-/* The fact that first stages leave: the row's mean, or its extreme. */
+/* The statistic that first stages leave: the row's mean, or its extreme. */
 enum { CENTER };
 
 /* A total is a pair: a compensated sum, a mantissa and its exponent, or an extreme and its

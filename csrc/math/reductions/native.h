@@ -11,7 +11,7 @@ STEP_OVER_X(greatest)
 STEP_OVER_X(least)
 
 ZT_INLINE void greatest_settle(vrow *row, const vpair *totals) {
-    row->result = row->facts[CENTER] = totals[0].hi;
+    row->result = row->statistics[CENTER] = totals[0].hi;
 }
 
 ZT_INLINE void least_settle(vrow *row, const vpair *totals) {
@@ -19,16 +19,16 @@ ZT_INLINE void least_settle(vrow *row, const vpair *totals) {
 }
 
 ZT_INLINE vmask is_peak(const vrow *row, const velement *e) {
-    return v_eq(e->x, row->facts[CENTER]);
+    return v_eq(e->x, row->statistics[CENTER]);
 }
 
 /* What an element gets that has a share in the row's result, and one that has none. */
 enum { SHARE = CENTER + 1, NO_SHARE };
 
 ZT_INLINE void settle_shares(vrow *row, vreal share) {
-    row->facts[SHARE] = unless_dout_is_zero(row, share);
-    row->facts[NO_SHARE] =
-        unless_dout_is_zero(row, v_select(v_isnan(row->facts[CENTER]), K(NAN), K(0)));
+    row->statistics[SHARE] = unless_dout_is_zero(row, share);
+    row->statistics[NO_SHARE] =
+        unless_dout_is_zero(row, v_select(v_isnan(row->statistics[CENTER]), K(NAN), K(0)));
 }
 
 ZT_INLINE void ties_step(const vrow *row, velement *e, vreal *terms) {
@@ -40,7 +40,7 @@ ZT_INLINE void ties_settle(vrow *row, const vpair *totals) {
 }
 
 ZT_INLINE void tie_share_step(const vrow *row, velement *e, vreal *terms) {
-    e->y = v_select(is_peak(row, e), row->facts[SHARE], row->facts[NO_SHARE]);
+    e->y = v_select(is_peak(row, e), row->statistics[SHARE], row->statistics[NO_SHARE]);
 }
 
 /* The softmax family. An element's weight is e^(x - peak), and 1 at a peak even if that is
@@ -53,7 +53,7 @@ ZT_INLINE void tie_share_step(const vrow *row, velement *e, vreal *terms) {
  * cost half an ULP for each unit of its size, so the difference is kept exact: the sum of x and
  * -peak is negative, which makes the lesser of them the larger in size, as Dekker's sum needs. */
 ZT_INLINE vreal lesser_weight(const vrow *row, const velement *e) {
-    vreal shift = -row->facts[CENTER], gap = e->x + shift;
+    vreal shift = -row->statistics[CENTER], gap = e->x + shift;
     vreal lost = (v_min(e->x, shift) - gap) + v_max(e->x, shift);
     vmask counts = v_gt(gap, K(LEAST_EXPONENT));
     exp_argument a = exp_reduce(v_select(counts, gap, K(0)));
@@ -63,7 +63,7 @@ ZT_INLINE vreal lesser_weight(const vrow *row, const velement *e) {
 
 /* 1, or NaN where several peaks are infinite, since their shares then have no limit. */
 ZT_INLINE vreal one_if_decided(const vrow *row, vreal peaks) {
-    return v_select(v_isfinite(row->facts[CENTER]) | v_eq(peaks, K(1)), K(1), K(NAN));
+    return v_select(v_isfinite(row->statistics[CENTER]) | v_eq(peaks, K(1)), K(1), K(NAN));
 }
 
 ZT_INLINE void weights_step(const vrow *row, velement *e, vreal *terms) {
@@ -77,7 +77,7 @@ ZT_INLINE void weights_settle(vrow *row, const vpair *totals) {
 }
 
 ZT_INLINE void weight_share_step(const vrow *row, velement *e, vreal *terms) {
-    e->y = v_select(v_eq(e->y, K(0)), row->facts[NO_SHARE], e->y * row->facts[SHARE]);
+    e->y = v_select(v_eq(e->y, K(0)), row->statistics[NO_SHARE], e->y * row->statistics[SHARE]);
 }
 
 /* The peaks are counted apart from the other weights, whose sum may be far below an ULP of 1. */
@@ -92,14 +92,14 @@ ZT_INLINE void log_total_step(const vrow *row, velement *e, vreal *terms) {
 ZT_INLINE void log_total_settle(vrow *row, const vpair *totals) {
     vreal peaks = sum_round(totals[PEAKS]);
     vreal log_total = v_log1p((peaks - 1) + sum_round(totals[LESSER_WEIGHTS]));
-    row->facts[LOG_TOTAL] = log_total;
-    row->facts[PEAK_LOG_WEIGHT] = (0 - log_total) * one_if_decided(row, peaks);
-    row->result = row->facts[CENTER] + log_total;
+    row->statistics[LOG_TOTAL] = log_total;
+    row->statistics[PEAK_LOG_WEIGHT] = (0 - log_total) * one_if_decided(row, peaks);
+    row->result = row->statistics[CENTER] + log_total;
 }
 
 ZT_INLINE void log_weight_share_step(const vrow *row, velement *e, vreal *terms) {
-    vreal lesser = (e->x - row->facts[CENTER]) - row->facts[LOG_TOTAL];
-    e->y = v_select(is_peak(row, e), row->facts[PEAK_LOG_WEIGHT], lesser);
+    vreal lesser = (e->x - row->statistics[CENTER]) - row->statistics[LOG_TOTAL];
+    e->y = v_select(is_peak(row, e), row->statistics[PEAK_LOG_WEIGHT], lesser);
 }
 
 /* With p the softmax, its gradient is p (dout - m) for m = sum(p dout), and that of log_softmax is
@@ -130,9 +130,9 @@ ZT_INLINE void plain_dout_settle(vrow *row, const vpair *totals) {
     vmask peaks_lead = v_lt(lesser, peaks);
     vreal lead = v_select(peaks_lead, peak_dout / peaks, K(0));
     vreal rest = v_select(peaks_lead, v_fma(-lead, lesser, lesser_dout), peak_dout + lesser_dout);
-    row->facts[INVERSE_TOTAL] = inverse;
-    row->facts[MEAN_LEAD] = lead;
-    row->facts[MEAN_REST] = rest * inverse;
+    row->statistics[INVERSE_TOTAL] = inverse;
+    row->statistics[MEAN_LEAD] = lead;
+    row->statistics[MEAN_REST] = rest * inverse;
 }
 
 ZT_INLINE void weighted_dout_settle(vrow *row, const vpair *totals) {
@@ -140,15 +140,15 @@ ZT_INLINE void weighted_dout_settle(vrow *row, const vpair *totals) {
 }
 
 ZT_INLINE vreal dout_above_mean(const vrow *row, const velement *e) {
-    return (e->dout - row->facts[MEAN_LEAD]) - row->facts[MEAN_REST];
+    return (e->dout - row->statistics[MEAN_LEAD]) - row->statistics[MEAN_REST];
 }
 
 ZT_INLINE void softmax_share_step(const vrow *row, velement *e, vreal *terms) {
-    vreal p = e->y * row->facts[INVERSE_TOTAL];
+    vreal p = e->y * row->statistics[INVERSE_TOTAL];
     e->y = v_select(v_eq(p, K(0)), K(0), p * dout_above_mean(row, e));
 }
 
 ZT_INLINE void log_softmax_share_step(const vrow *row, velement *e, vreal *terms) {
-    vreal mean = row->facts[MEAN_LEAD] + row->facts[MEAN_REST];
+    vreal mean = row->statistics[MEAN_LEAD] + row->statistics[MEAN_REST];
     e->y = v_select(is_peak(row, e), dout_above_mean(row, e), v_fma(-e->y, mean, e->dout));
 }

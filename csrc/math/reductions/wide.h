@@ -9,7 +9,7 @@ STEP_OVER_X(total)
 STEP_OVER_X(running_total)
 
 ZT_INLINE void total_settle(vrow *row, const vpair *totals) {
-    row->facts[CENTER] = sum_round(totals[0]) / row->length;
+    row->statistics[CENTER] = sum_round(totals[0]) / row->length;
     row->result = sum_round(totals[0]) / row->divisor;
 }
 
@@ -23,16 +23,16 @@ ZT_INLINE void mean_share_step(const vrow *row, velement *e, vreal *terms) {
 enum { DRIFT = CENTER + 1, SLOPE };
 
 ZT_INLINE void variance_step(const vrow *row, velement *e, vreal *terms) {
-    terms[0] = e->x - row->facts[CENTER];
+    terms[0] = e->x - row->statistics[CENTER];
     terms[1] = terms[0] * terms[0];
 }
 
 ZT_INLINE void variance_settle(vrow *row, const vpair *totals) {
     vreal deviations = sum_round(totals[0]), squares = sum_round(totals[1]);
-    row->facts[DRIFT] = deviations / row->length;
-    vreal corrected = v_max(K(0), squares - row->facts[DRIFT] * deviations);
+    row->statistics[DRIFT] = deviations / row->length;
+    vreal corrected = v_max(K(0), squares - row->statistics[DRIFT] * deviations);
     row->result = v_select(v_isfinite(squares), corrected, squares) / row->divisor;
-    row->facts[SLOPE] = 2 / row->divisor;
+    row->statistics[SLOPE] = 2 / row->divisor;
 }
 
 ZT_INLINE void deviation_step(const vrow *row, velement *e, vreal *terms) {
@@ -43,12 +43,13 @@ ZT_INLINE void deviation_step(const vrow *row, velement *e, vreal *terms) {
 ZT_INLINE void deviation_settle(vrow *row, const vpair *totals) {
     variance_settle(row, totals);
     row->result = v_sqrt(row->result);
-    row->facts[SLOPE] = v_select(v_eq(row->result, K(0)), K(0), 1 / (row->divisor * row->result));
+    row->statistics[SLOPE] =
+        v_select(v_eq(row->result, K(0)), K(0), 1 / (row->divisor * row->result));
 }
 
 ZT_INLINE void deviation_share_step(const vrow *row, velement *e, vreal *terms) {
-    vreal deviation = (e->x - row->facts[CENTER]) - row->facts[DRIFT];
-    e->y = unless_dout_is_zero(row, deviation * row->facts[SLOPE] * row->dout);
+    vreal deviation = (e->x - row->statistics[CENTER]) - row->statistics[DRIFT];
+    e->y = unless_dout_is_zero(row, deviation * row->statistics[SLOPE] * row->dout);
 }
 
 /* Products. The exponent is kept apart, so only the result can overflow or underflow. */
@@ -78,8 +79,8 @@ ZT_INLINE void regular_product_step(const vrow *row, velement *e, vreal *terms) 
 
 ZT_INLINE void regular_product_settle(vrow *row, const vpair *totals) {
     vscaled product = scaled_mul(scaled(totals[0].hi, totals[0].lo), scaled_of(row->dout));
-    row->facts[MANTISSA] = product.m;
-    row->facts[EXPONENT] = product.e;
+    row->statistics[MANTISSA] = product.m;
+    row->statistics[EXPONENT] = product.e;
 }
 
 ZT_INLINE void irregular_counts_step(const vrow *row, velement *e, vreal *terms) {
@@ -88,16 +89,16 @@ ZT_INLINE void irregular_counts_step(const vrow *row, velement *e, vreal *terms)
 }
 
 ZT_INLINE void irregular_counts_settle(vrow *row, const vpair *totals) {
-    row->facts[ZEROS] = totals[0].hi;
-    row->facts[INFINITIES] = totals[1].hi;
+    row->statistics[ZEROS] = totals[0].hi;
+    row->statistics[INFINITIES] = totals[1].hi;
 }
 
 ZT_INLINE void product_share_step(const vrow *row, velement *e, vreal *terms) {
     vreal own[2];
     irregular_counts_step(row, e, own);
-    vreal mantissa = row->facts[MANTISSA] * one_where(v_eq(row->facts[ZEROS], own[0])) *
-                     v_select(v_eq(row->facts[INFINITIES], own[1]), K(1), K(INFINITY));
-    vscaled all = scaled(mantissa, row->facts[EXPONENT]);
+    vreal mantissa = row->statistics[MANTISSA] * one_where(v_eq(row->statistics[ZEROS], own[0])) *
+                     v_select(v_eq(row->statistics[INFINITIES], own[1]), K(1), K(INFINITY));
+    vscaled all = scaled(mantissa, row->statistics[EXPONENT]);
     e->y = unless_dout_is_zero(row, scaled_round(scaled_div(all, scaled_of(regular_factor(e->x)))));
 }
 

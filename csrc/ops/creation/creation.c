@@ -81,8 +81,8 @@ zt_status zt_arange_infer(const zt_view *start, const zt_view *stop, const zt_vi
     return ZT_OK;
 }
 
-/* Rounds term i of the ramp to `dtype`, which as an integer must hold it. */
-static zt_status set_term(zt_ramp *ramp, int i, number value, zt_dtype dtype) {
+/* Rounds term i of the iota to `dtype`, which as an integer must hold it. */
+static zt_status set_term(zt_iota *iota, int i, number value, zt_dtype dtype) {
     zt_element term = {ZT_FLOAT64, 0, value.real, 0};
     if (zt_is_integer(dtype)) {
         __int128 whole = value.is_whole              ? value.whole
@@ -98,8 +98,8 @@ static zt_status set_term(zt_ramp *ramp, int i, number value, zt_dtype dtype) {
     char stored[ZT_MAX_ITEMSIZE];
     store_element(stored, dtype, term);
     term = load_element(stored, dtype);
-    ramp->whole[i] = term.whole;
-    ramp->real[i] = term.re;
+    iota->whole[i] = term.whole;
+    iota->real[i] = term.re;
     return ZT_OK;
 }
 
@@ -119,14 +119,14 @@ zt_status zt_arange(const zt_view *start, const zt_view *step, const zt_view *ou
     number second = {first.is_whole && stride.is_whole, first.whole + stride.whole,
                      first.real + stride.real};
     second.real = second.is_whole ? (double)second.whole : second.real;
-    zt_ramp_job job;
-    job.ramp.precision = zt_kind_of(out->dtype) < ZT_KIND_FLOAT                    ? ZT_INT64
+    zt_iota_job job;
+    job.iota.precision = zt_kind_of(out->dtype) < ZT_KIND_FLOAT                    ? ZT_INT64
                          : out->dtype == ZT_FLOAT64 || out->dtype == ZT_COMPLEX128 ? ZT_FLOAT64
                                                                                    : ZT_FLOAT32;
-    ZT_TRY(set_term(&job.ramp, 0, first, out->dtype));
-    ZT_TRY(set_term(&job.ramp, 1, out->shape[0] > 1 ? second : first, out->dtype));
+    ZT_TRY(set_term(&job.iota, 0, first, out->dtype));
+    ZT_TRY(set_term(&job.iota, 1, out->shape[0] > 1 ? second : first, out->dtype));
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(out->device, &backend));
     zt_plan_loops(&job.plan, 1, out->shape, &out, 1);
-    return backend->ramp(&job);
+    return backend->iota(&job);
 }

@@ -225,7 +225,7 @@ static zt_status reduce_block(const blocked_sum *s, const part *p, int k, const 
                               [ZT_ARRAY_PER_ROW] = &total,
                               [ZT_REDUCE_ARRAYS] = &whole};
     zt_reduce_job job = {
-        .program = ZT_PROGRAM_SUM, .precision = s->sums[k].precision, .divisor = 1};
+        .pipeline = ZT_PIPELINE_SUM, .precision = s->sums[k].precision, .divisor = 1};
     zt_axis_set summed = s->sums[k].loops;
     int64_t shape[ZT_MAX_RANK];
     zt_plan_loops(&job.kept, p->rank, shape_along(p, ~summed, shape), views, ZT_LENGTH(views));

@@ -173,7 +173,7 @@ static PyObject *join_backward(py_call *call) {
     return py_with_scalars(call, list);
 }
 
-const py_function py_piece_functions[] = {
+const py_function py_joining_functions[] = {
     {"unstack", "x, /, axis: axis = 0, num: integer = None", 1, unstack, unstack_backward,
      "A list of new arrays: x at each index along `axis`, whose length `num` must be if given.\n\n"
      "An axis of length 0 gives an empty list, and any other empty x a list of empty arrays.\n"

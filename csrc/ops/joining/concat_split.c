@@ -23,7 +23,7 @@ typedef struct transfer {
     /* The whole's long axes from the fastest up. The first `column_axes` make the columns. */
     int axes[ZT_MAX_RANK];
     int long_axes, column_axes;
-    zt_pieces_job job;
+    zt_concat_split_job job;
 } transfer;
 
 static const zt_view *view_of_piece(const transfer *t, int64_t i) {
@@ -73,12 +73,12 @@ static bool plan_whole(transfer *t, const zt_view *whole) {
     }
     zt_piece matrix;
     bool is_matrix = as_matrix(t, whole->shape, whole->strides, &matrix);
-    t->job = (zt_pieces_job){.joins = t->joins,
-                             .whole = whole->data,
-                             .itemsize = zt_itemsize(whole->dtype),
-                             .rows = zt_view_size(whole) / columns,
-                             .columns = columns,
-                             .row_stride = matrix.row_stride};
+    t->job = (zt_concat_split_job){.joins = t->joins,
+                                   .whole = whole->data,
+                                   .itemsize = zt_itemsize(whole->dtype),
+                                   .rows = zt_view_size(whole) / columns,
+                                   .columns = columns,
+                                   .row_stride = matrix.row_stride};
     return is_matrix && matrix.column_stride == t->job.itemsize && zt_is_native(whole);
 }
 
@@ -135,7 +135,7 @@ static zt_status move_pieces(transfer *t, zt_piece *planned) {
     ZT_TRY(zt_backend_of(t->whole.device, &backend));
     t->job.pieces = planned;
     t->job.count = count;
-    return backend->pieces(&t->job);
+    return backend->concat_split(&t->job);
 }
 
 static zt_status move_pieces_together(transfer *t) {

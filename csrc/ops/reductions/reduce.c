@@ -7,9 +7,9 @@
 #include "ops/device.h"
 #include "ops/reductions/rules.h"
 
-/* A program with its arrays, which broadcast to the shape of x. Those left out are NULL. */
+/* A pipeline with its arrays, which broadcast to the shape of x. Those left out are NULL. */
 typedef struct task {
-    zt_program program;
+    zt_pipeline pipeline;
     zt_dtype precision;
     double divisor;
     zt_axis_set axes;
@@ -35,7 +35,7 @@ static zt_status launch(const task *t, zt_device device) {
     zt_plan_loops(&job.kept, x->rank, kept.shape, views, ZT_MAX_ARRAYS);
     zt_view in_c_order;
     int64_t strides[ZT_MAX_RANK];
-    if (t->program == ZT_PROGRAM_ARGMAX || t->program == ZT_PROGRAM_ARGMIN) {
+    if (t->pipeline == ZT_PIPELINE_ARGMAX || t->pipeline == ZT_PIPELINE_ARGMIN) {
         reduced.dtype = ZT_BOOL;
         reduced.device = device;
         reduced.rank = x->rank;
@@ -44,7 +44,7 @@ static zt_status launch(const task *t, zt_device device) {
     }
     zt_plan_loops(&job.reduced, x->rank, reduced.shape, views, ZT_MAX_ARRAYS);
     job.kept.count = job.reduced.count = ZT_REDUCE_ARRAYS;
-    job.program = t->program;
+    job.pipeline = t->pipeline;
     job.precision = t->precision;
     job.divisor = t->divisor;
     job.whole_size = job.kept.size * job.reduced.size;
@@ -52,9 +52,9 @@ static zt_status launch(const task *t, zt_device device) {
     return backend->reduce(&job);
 }
 
-static unsigned access_of(zt_program program) {
+static unsigned access_of(zt_pipeline pipeline) {
     unsigned access = 0;
-    for (const zt_stage *stage = zt_programs[program].stages; *stage != ZT_STAGE_none; stage++)
+    for (const zt_stage *stage = zt_pipelines[pipeline].stages; *stage != ZT_STAGE_none; stage++)
         access |= zt_stages[*stage].access;
     return access;
 }
@@ -63,7 +63,7 @@ static unsigned access_of(zt_program program) {
 static zt_status run(task *t) {
     int written = t->arrays[ZT_ARRAY_Y] ? ZT_ARRAY_Y : ZT_ARRAY_PER_ROW;
     const zt_view *out = t->arrays[written];
-    bool is_narrow = access_of(t->program) & ZT_READS_Y && out->dtype != t->precision;
+    bool is_narrow = access_of(t->pipeline) & ZT_READS_Y && out->dtype != t->precision;
     bool meets_an_input = false;
     zt_extent extent = zt_extent_of(out);
     for (int k = 0; k < ZT_REDUCE_ARRAYS; k++)
@@ -96,7 +96,7 @@ zt_status zt_sum_to(const zt_view *x, const zt_view *out) {
         return zt_copy(&zt_zero, out);
 
     zt_dtype common = zt_is_float(out->dtype) ? zt_promote(x->dtype, out->dtype) : x->dtype;
-    task t = {ZT_PROGRAM_SUM, zt_working_dtype(common), 1, 0,
+    task t = {ZT_PIPELINE_SUM, zt_working_dtype(common), 1, 0,
               .arrays = {[ZT_ARRAY_X] = x, [ZT_ARRAY_PER_ROW] = out}};
     for (int axis = 0; axis < x->rank; axis++)
         t.axes |= (zt_axis_set)(zt_broadcast_stride(out, x->rank, axis) == 0) << axis;
@@ -236,7 +236,7 @@ zt_status zt_reduce_backward(zt_reduction reduction, const zt_view *dout, const 
     zt_reduce_call call;
     ZT_TRY(zt_check_reduction(&call, reduction, x, options));
     const zt_reduction_rule *rule = call.rule;
-    if (rule->backward == ZT_PROGRAM_NONE || !zt_is_float(x->dtype))
+    if (rule->backward == ZT_PIPELINE_NONE || !zt_is_float(x->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "the %s of an x of %s has no gradient", rule->name,
                        zt_dtype_name(x->dtype));
     ZT_TRY(zt_check_input("x", x, x->device));

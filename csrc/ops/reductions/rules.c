@@ -11,8 +11,8 @@
     [ZT_REDUCE_##id] = {name,                                             \
                         ZT_GIVES_##gives,                                 \
                         per_element,                                      \
-                        ZT_PROGRAM_##forward,                             \
-                        ZT_PROGRAM_##backward,                            \
+                        ZT_PIPELINE_##forward,                            \
+                        ZT_PIPELINE_##backward,                           \
                         (double)(of_nothing)}
 
 /* clang-format off */

@@ -17,7 +17,7 @@ typedef struct zt_reduction_rule {
     const char *name;
     zt_reduction_dtype gives;
     bool per_element; /* whether the result, and so dout, has an element for each of x's */
-    zt_program forward, backward;
+    zt_pipeline forward, backward;
     /* The result of reducing nothing. Where that is NaN, `empty` can replace it, and must if the
      * reduction picks an element. */
     double of_nothing;
