@@ -1,3 +1,12 @@
+/* Plans the loops over arrays that are walked in step. For out = x + b in float32, with x of
+ * shape (2, 3, 4) and b of shape (4,), the strides in bytes are:
+ *
+ *              length    x   b   out
+ *     loop 0        4    4   4     4
+ *     loop 1        6   16   0    16
+ *
+ * Axes 0 and 1 merge into loop 1, since in every array a step along axis 0 is three along axis 1.
+ * Axis 2 stays apart, since b starts over after it. */
 #include "core/plan.h"
 
 #include "core/dtype.h"

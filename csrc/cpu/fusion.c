@@ -1,6 +1,14 @@
-/* The driver of groups. It translates the members into a list of moves between runs, and plays that
- * list for each stretch of the walk. A run is an array's own stretch where that will do, and
- * otherwise a tile, which is used again once its contents have been read for the last time. */
+/* Runs a fusion group. It translates the members into a list of moves, and plays the whole list
+ * for one short stretch of the arrays after another, so that intermediate values stay in cache.
+ *
+ * For exp(x) * y, where x is dense and y is strided, the moves are:
+ *
+ *     KERNEL exp        x               -> tile 0
+ *     GATHER            y               -> tile 1
+ *     KERNEL multiply   tile 0, tile 1  -> out
+ *
+ * Moves read and write runs. A run is an array's own stretch if that is dense and has the right
+ * dtype, and otherwise a tile, which is reused after the last move that reads it. */
 #include "cpu/fusion.h"
 
 #include <stdlib.h>
@@ -16,8 +24,9 @@
 enum {
     CACHE_LINE = 64,
     ARENA_BYTES = 16 * ZT_TILE_BYTES,
-    /* Memory is busy only in the first and last moves, so a short turn keeps the prefetchers going.
-     * Costly kernels would rather have long runs, to sort by regime. */
+    /* Only the moves on arrays touch memory, and the prefetchers stop during the others, so cheap
+     * groups take short stretches. Costly kernels sort a run's elements by the formula that each
+     * needs, which works better on long runs. */
     SHORT_TILE_BYTES = 1536,
     COSTLY = 100,
     LONGEST_PERIOD = 16,
@@ -79,7 +88,8 @@ static void add_cast(script *s, run *from, run *to) {
     s->cost += 1;
 }
 
-/* Each array has a plan of its own. They merge different axes, but agree on every position. */
+/* A plan holds too few arrays for a group, so each array gets its own. All follow the leader's
+ * order of axes, so a position is the same element in each, however their loops were merged. */
 static const zt_plan *add_plan(script *s, const zt_view *array) {
     zt_plan *plan = &s->plans[s->plan_count++];
     zt_plan_loops(plan, s->leader->rank, s->leader->shape, (const zt_view *[]){array, s->leader},
@@ -192,7 +202,8 @@ static void assign_tiles(script *s) {
         widest = ZT_MAX(widest, s->runs[i].itemsize);
     s->tile_bytes = ZT_MIN(ARENA_BYTES / ZT_MAX(tiles, 1) / CACHE_LINE * CACHE_LINE,
                            s->cost < COSTLY ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
-    /* Whole periods and, if there is room, whole vectors. */
+    /* A filled tile serves every stretch only if each starts a repeated row, so the length is a
+     * multiple of the period. If there is room it is one of whole vectors too. */
     int64_t room = s->tile_bytes / widest, unit = s->period * CACHE_LINE / widest;
     s->tile_length = room - room % (unit <= room ? unit : s->period);
 }

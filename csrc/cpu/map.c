@@ -1,7 +1,14 @@
-/* The elementwise driver. It cuts the walk into stretches and hands the kernel each array's stretch
- * in place if that is a run, and through a tile if not. A stretch lies within one row where rows
- * are long, and spans many where they are short. If an input lies across the walk, the walk is
- * first cut into blocks, in each of which that input is transposed. */
+/* The elementwise driver. A kernel takes only runs: dense, aligned elements of its own dtype. So
+ * the driver cuts the walk into stretches, and passes each array's stretch in place if it is a
+ * run, and else copies it through a tile, a buffer that fits the L1 cache.
+ *
+ * For x + b in float32, with x of shape (1000, 3) and b of shape (3,), a stretch is 341 rows:
+ *
+ *     x, out   IN_PLACE   the kernel gets pointers into them
+ *     b        REPEATED   one tile is filled with 341 copies of b, and serves every stretch
+ *
+ * A float16 x would be TILED: converted into a tile for each stretch. Where rows are long, a
+ * stretch lies within one. A transposed input takes the walk of cpu/transposed_walk.h. */
 #include <string.h>
 
 #include "core/compiler.h"
@@ -88,7 +95,7 @@ static void run_in_place(const walk *w, int64_t position, int64_t n) {
     w->kernel(n, runs, w->job->params);
 }
 
-/* Every array is one run. */
+/* For when every array is one run, so that the kernel can take the whole range without tiles. */
 static void walk_runs(void *context, int64_t begin, int64_t end) {
     const walk *w = context;
     const zt_plan_array *out = &w->plan->arrays[w->job->input_count];
@@ -99,14 +106,15 @@ static void walk_runs(void *context, int64_t begin, int64_t end) {
     run_in_place(w, begin + head, end - begin - head);
 }
 
-/* A copy into one run needs no tile. */
+/* A gather writes a run, so a copy whose output is a run can gather straight into it. */
 static void walk_copy(void *context, int64_t begin, int64_t end) {
     const zt_plan *plan = ((const walk *)context)->plan;
     const zt_plan_array *out = &plan->arrays[1];
     zt_gather(plan, 0, begin, end - begin, out->data + begin * out->strides[0], out->dtype);
 }
 
-/* Going row by row pays if a row all but fills a tile, or if it spares some array the tile. */
+/* Ending each stretch with its row costs more kernel calls. That pays if some array's rows are runs
+ * though the whole is not, since it then needs no copy, or if a tile holds only one row anyway. */
 static bool should_go_by_rows(const zt_map_job *job, const zt_plan *plan) {
     if (plan->rank == 1 || plan->shape[0] < SHORTEST_LONG_ROW)
         return false;
@@ -141,7 +149,7 @@ static int choose_walk(walk *w) {
     } else if (!w->kernel && w->passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype)) {
         w->task = walk_copy;
     } else {
-        /* Stretches that span rows hold whole ones, so that a repeated row repeats its tile. */
+        /* A REPEATED tile is filled once, so stretches that span rows must each start a row. */
         w->task = walk_stretches;
         w->grain = spans_rows ? plan->shape[0] : CACHE_LINE;
         int64_t room = ZT_TILE_BYTES / zt_itemsize(job->input_dtype);

@@ -1,4 +1,10 @@
-/* The driver of tasks on square matrices: to the provider if they are large, else to a kernel. */
+/* The driver of tasks on batches of square matrices. For inv:
+ *
+ *     (1000, 4, 4)    threads take ranges of the batch, and a kernel inverts a matrix in each lane
+ *     (2, 200, 200)   each matrix goes to the provider, which under Python is NumPy's LAPACK
+ *
+ * A singular matrix does not stop the batch. The job reports the index of the first one, and its
+ * caller decides whether that is an error. */
 #include <stdatomic.h>
 #include <string.h>
 
@@ -13,7 +19,7 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matrix_tasks)
 static const zt_matrix_tasks_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_matrix_tasks)};
 
-/* About here OpenBLAS's blocked factorisations overtake the kernels' unblocked ones. */
+/* The kernels factorise without blocking for the cache, so past about this side OpenBLAS wins. */
 enum { LONGEST_UNBLOCKED_SIDE = 96 };
 
 bool zt_is_for_the_provider(int64_t side) {
@@ -55,7 +61,7 @@ static zt_status provide(const zt_matrix_job *job, zt_routine routine, int64_t *
         zt_status status = zt_matrix_provider(routine, views);
         if (status == ZT_ERROR_MATRIX) {
             *failure = ZT_MIN(*failure, i);
-            /* Every bit set is a NaN in either precision. */
+            /* A failed matrix gives NaNs, and all bits set is a NaN in either precision. */
             memset(out->data, 0xff, (size_t)zt_spec_bytes(&result));
         } else if (status != ZT_OK) {
             return status;
@@ -100,6 +106,7 @@ zt_status zt_cpu_matrix(const zt_matrix_job *job) {
         batch b = {job, zt_exact_powers, job->count};
         if (zt_is_float(job->dtype))
             b.kernel = *kernels[job->dtype][zt_isa_index()];
+        /* Small matrices go one to a lane, so threads take whole vectors of them. */
         int64_t grain = job->side <= ZT_MOST_LANES ? ZT_MOST_LANES : 1;
         ZT_TRY(zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b));
         failure = b.failure;

@@ -1,6 +1,18 @@
-/* The driver of the reductions. It hands a stage's kernel one sheet of a panel at a time: in place
- * where the lines are runs, and through a tile where they are not. Threads take whole panels where
- * there are enough of those, and otherwise blocks, one stage at a time; the bits are the same. */
+/* The driver of the reductions. core/reduction_pipeline.h explains rows and stages.
+ *
+ * Softmax along the last axis of a (1000, 500) array has 1000 rows and three stages. A panel, a
+ * few rows that fit the cache together, goes through all three before the next panel starts:
+ *
+ *     greatest       finds each row's maximum
+ *     weights        writes exp(x - maximum), and sums it
+ *     weight_share   scales what was written by 1 / sum
+ *
+ * A kernel gets a panel one sheet at a time: evenly spaced lines of dense elements, copied through
+ * a tile if the array has none. Here lines run along the rows. Over axis 0 they would run across,
+ * with one element of each row.
+ *
+ * Threads take whole panels if there are enough. Otherwise they take blocks, the parts of long
+ * rows, one stage at a time. Both ways merge the same blocks in order, and give the same bits. */
 #include <string.h>
 
 #include "core/compiler.h"
@@ -18,7 +30,8 @@ enum {
     CACHED_BYTES = 1 << 20,
     /* And one larger than this is not in any cache. */
     UNCACHED_BYTES = 24 << 20,
-    /* This many make a long job even as bytes, which cost a quarter each. */
+    /* A job this large is long enough to check for interrupts, even in the cheapest dtype: a byte
+     * costs a quarter of a float32. */
     MANY_ELEMENTS = 8 * ZT_LONG_WORK,
     BLOCKS_BETWEEN_INTERRUPTIONS = 64,
 };
@@ -34,7 +47,8 @@ typedef struct totals {
     _Alignas(64) char bytes[ZT_TOTALS_BYTES];
 } totals;
 
-/* One thread's tiles. Each remembers its sheet, which the next stage may want again. */
+/* One thread's tiles. `held` says which sheet is in each, so that a later stage that reads the
+ * same sheet need not gather it again. */
 typedef struct tiles {
     _Alignas(64) char bytes[ZT_ARRAY_PER_ROW][ZT_SHEET_BYTES];
     int64_t held[ZT_ARRAY_PER_ROW];
@@ -62,7 +76,8 @@ static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) 
     return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
 }
 
-/* Lines that lie within one loop move together, as far as they are evenly spaced. */
+/* Copies a sheet into its tile or out of it. One gather or scatter can take many lines if they are
+ * evenly spaced, which they are until either walk's first loop starts over. */
 static void move_tile(const zt_cut *cut, tiles *t, int array, const zt_sheet *sheet, int64_t line,
                       int64_t start, bool gathers) {
     zt_plan *part = &t->part;
@@ -113,9 +128,11 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
     }
 }
 
-/* Lines across are too many short streams for the processor to see coming. Along, it would leave
- * memory idle during the second stage, which has the most arithmetic and finds its rows cached, and
- * one stream alone does not keep main memory busy. */
+/* The processor's own prefetcher follows a few long streams, and needs help in three cases:
+ * - Lines run across the rows, and so are many short streams.
+ * - The second stage reads rows that the first left in the cache. Memory would be idle during its
+ *   arithmetic, and can fetch the next rows instead.
+ * - A sole stage reads an array larger than any cache, and one stream cannot keep memory busy. */
 static bool should_prefetch(const zt_cut *cut, int stage) {
     const zt_reduce_job *job = cut->job;
     int64_t elements = job->whole_size, size = zt_itemsize(job->precision);
@@ -217,7 +234,8 @@ typedef struct split {
     int64_t block_bytes;
 } split;
 
-/* In the order of memory, where the panels of a block lie side by side if lines run across. */
+/* Visits the blocks in the order of memory. If lines run along, a panel's blocks are consecutive.
+ * If they run across, neighbouring panels share lines, so one block of each comes first. */
 static void sweep_blocks(void *context, int64_t begin, int64_t end) {
     const split *s = context;
     const zt_cut *cut = s->cut;
@@ -286,7 +304,7 @@ zt_status zt_cpu_reduce(const zt_reduce_job *job) {
     if (cut.blocks > 1) {
         int64_t threads = zt_get_num_threads();
         if (threads > 1 && cut.panels < PANELS_PER_THREAD * threads) {
-            /* Whole panels need no memory. */
+            /* Blocks need memory for their totals. Without it, whole panels still work. */
             zt_status status = run_blocks(&cut);
             if (status != ZT_ERROR_MEMORY)
                 return status;

@@ -1,5 +1,11 @@
-/* The driver of reductions by segments. Narrow rows are scattered into tallies as they come. Wide
- * ones are first grouped by a counting sort of their ids, after which the segments are independent
+/* The driver of reductions by segments. A sum of rows r0, r1, r2 with ids [1, 0, 1] gives
+ * [r1, r0 + r2], in one of two ways:
+ *
+ *     scatter   adds each row, as it comes, to its segment's running total, or tally
+ *     gather    sorts the rows by id, into order = [1, 0, 2] and starts = [0, 1, 3], and then
+ *               sums rows order[starts[s]] to order[starts[s + 1] - 1] for each segment s
+ *
+ * Narrow rows are scattered. Wide ones repay the sort, since threads can then share the segments
  * and each result is written once. Other dtypes and layouts are converted a tile at a time. */
 #include "cpu/segments.h"
 
@@ -53,7 +59,8 @@ void zt_convert_patch(const zt_segment_reader *reader, const char *first, int64_
     zt_gather(&plan, 0, 0, plan.size, tile, reader->dtype);
 }
 
-/* Advances each row's cursor, and if there is an `order` first puts the row there. */
+/* For each row, advances the cursor of its segment. With an `order`, it first writes the row's
+ * number at that cursor; without one, this just counts the rows. */
 ZT_INLINE void advance_cursors(const zt_segment_work *work, int64_t *cursors, int64_t *order) {
     const int64_t segments = work->job.segments, count = work->job.count;
     zt_tile tile;
@@ -68,10 +75,11 @@ ZT_INLINE void advance_cursors(const zt_segment_work *work, int64_t *cursors, in
     }
 }
 
-/* `starts` has two entries more than there are segments. */
+/* A counting sort. `starts` has two entries more than there are segments. */
 static void sort_rows(const zt_segment_work *work) {
     const int64_t segments = work->job.segments;
-    /* Placing the rows moves each start on to the next segment's, so they are made one ahead. */
+    /* Placing the rows leaves each cursor at the start of the next segment. With the cursors one
+     * entry up in `starts`, that is just where the entry belongs. */
     int64_t *cursors = work->starts + (work->order != NULL);
     memset(work->starts, 0, (size_t)(segments + 2) * sizeof *work->starts);
     advance_cursors(work, cursors + 1, NULL);
@@ -111,7 +119,8 @@ zt_status zt_cpu_segment(const zt_segment_job *job) {
     p.work.ids = reader_of(&job->ids, ZT_INT64);
     p.work.values = reader_of(&job->values, job->dtype);
     p.work.values.in_place &= job->inner == 1 || strides[2] == zt_itemsize(job->dtype);
-    /* Taking the rows of a transposed array in any order would miss the cache at each element. */
+    /* Gathering takes rows out of order. In a transposed array a row's elements are far apart, so
+     * each would miss the cache. */
     bool is_transposed = strides[1] != 0 && llabs(strides[1]) < llabs(strides[2]);
     bool groups = job->inner >= ZT_SCATTERED_COLUMNS && zt_ids_go_by_row(job) && !is_transposed;
     if (groups || job->empty) {

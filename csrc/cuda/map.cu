@@ -1,4 +1,12 @@
-/* The elementwise driver: it decides how much of a walk can go in tiles, and launches. */
+/* The elementwise driver: it decides how much of a walk can go in tiles, and launches. A tile is
+ * one block's share of the fast path, in which threads move packets of 16 bytes.
+ *
+ * For x + y on 5000 dense float32 elements, a tile is 256 threads of 8 elements each:
+ *
+ *     blocks 0, 1     a tile each
+ *     blocks 2 to 5   the last 904 elements, one a thread
+ *
+ * If the output were strided or x had to be converted, all blocks would be of the second kind. */
 #include "cuda/map.cuh"
 
 using namespace zt;
@@ -55,7 +63,8 @@ static zt_status launch_once(const map_kernel &kernel, const zt_plan &plan, cons
     }
     a.tiles = has_tiles ? a.size / (kernel.slots * BLOCK) : 0;
 
-    /* Light work on many elements is not worth a block for every BLOCK of them. */
+    /* A cheap op on one element a thread takes less time than starting its block does, so where
+     * there are plenty of elements a thread takes eight. */
     uint32_t rest = a.size - a.tiles * kernel.slots * BLOCK;
     uint32_t per_block = kernel.slots > 0 && rest >= 1 << 20 ? 8 * BLOCK : BLOCK;
     return launch(kernel.function, {a.tiles + ZT_CEIL_DIV(rest, per_block)}, a);
@@ -72,7 +81,7 @@ static zt_plan part_of(zt_plan plan, int64_t begin, int64_t end) {
     return plan;
 }
 
-/* Offsets have 64 bits, but a launch counts its elements in 31. */
+/* A kernel counts its elements in 31 bits, so a longer walk is halved until its parts fit. */
 static zt_status launch_all(const map_kernel &kernel, const zt_plan &plan, const double *params) {
     if (plan.size <= INT32_MAX)
         return launch_once(kernel, plan, params);

@@ -1,4 +1,11 @@
-/* Shares a reduction out among blocks and threads, by its shape and strides alone. */
+/* Shares a reduction out among blocks and threads. Only the shape and the strides decide how, so
+ * the order of the arithmetic, and with it the result, is the same in every run.
+ *
+ * A team of threads takes a row, each thread 16 float32 elements a round. For max on the last axis:
+ *
+ *     (1000, 512)   teams of 32, so 8 rows a block and 125 blocks, in one launch
+ *     (1, 2^24)     one block would leave the GPU idle, so the row is split into 2048 segments;
+ *                   one launch reduces each, and a second merges their totals */
 #include "cuda/reduce.cuh"
 
 using namespace zt;
@@ -10,7 +17,7 @@ namespace {
 constexpr int BLOCK_BITS = 8, WARP_BITS = 5;
 static_assert(BLOCK == 1 << BLOCK_BITS && WARP == 1 << WARP_BITS);
 
-/* With fewer blocks than the first, rows are split so as to give about the second. */
+/* Fewer than FEWEST_BLOCKS do not fill a GPU, so rows are then split to give PLENTY_OF_BLOCKS. */
 constexpr int64_t FEWEST_BLOCKS = 512, PLENTY_OF_BLOCKS = 2048;
 
 int bits_to_count(int64_t count, int most) {
@@ -41,7 +48,8 @@ int64_t form_teams(rows &r, const zt_reduce_job &job) {
     r.team_shift = is_along ? 0 : BLOCK_BITS - r.team_bits;
     int64_t groups = ZT_CEIL_DIV(r.count, BLOCK >> r.team_bits);
 
-    /* Every segment's block merges the totals of all the segments, so those must be the fewer. */
+    /* In a later stage each segment's block merges the totals of all the row's segments. With at
+     * most sqrt(length) / 2 segments, that costs less than reading its own elements. */
     int64_t round = chunk << r.team_bits, rounds = ZT_CEIL_DIV(r.length, round);
     int64_t wanted = groups < FEWEST_BLOCKS && rounds > 2 ? PLENTY_OF_BLOCKS / groups : 1;
     wanted = ZT_MIN(wanted, (int64_t)sqrt((double)r.length) / 2 + 1);

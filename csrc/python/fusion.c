@@ -58,7 +58,8 @@ static bool read_member(py_call *call, group *g, PyObject *item, zt_group_member
     return member->pass != NULL;
 }
 
-/* The autodiff spares memory for large arrays alone, and a group must do as it does. */
+/* Eager autodiff saves a placeholder or a copy instead of a value only if the array is large. The
+ * size is not known until now, so a member brings a pass for each case. */
 static bool settle_pass(py_call *call, const group *g, PyObject *item, zt_group_member *member) {
     PyObject *capsule = PyTuple_GET_ITEM(item, PASS_IF_LARGE);
     if (g->size < PY_WORTH_A_PLACEHOLDER || member->pass->is_summed ||
