@@ -68,7 +68,7 @@ enum { ZT_MAX_STAGES = 3, ZT_MAX_TERMS = 5, ZT_MAX_STATISTICS = 4 };
     X(softmax_share,       NONE, 0, ALL_TO_Y,     2)         \
     X(log_softmax_share,   NONE, 0, ALL_TO_Y,     2)
 
-/* X(name, stages). The one-stage pipelines that end in a fold, and CUMULATIVE, take integers too. */
+/* X(name, stages). One-stage pipelines that end in a fold, and CUMULATIVE, take integers too. */
 #define ZT_WIDE_PIPELINES(X)                                                  \
     X(SUM,              total,           none,             none)             \
     X(PROD,             product,         none,             none)             \
