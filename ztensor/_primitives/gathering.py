@@ -58,7 +58,7 @@ def _add_taken(
     ):
         return zt.add(total, backward.take(dout, untracked(total), indices, axis))
     rows, places = np.unique(np.asarray(indices, np.int64) % total.shape[axis], return_inverse=True)
-    key = (*[slice(None)] * (axis % total.ndim), rows)
+    key: Any = (*[slice(None)] * (axis % total.ndim), rows)
     total[key] = zt.add(total[key], backward.take(dout, total[key], places, axis))
     return total
 

@@ -216,7 +216,7 @@ def rows(x: Any, /, axis: int = 0, num: int | None = None) -> list[Any]:
     """`unstack`, whose pieces are linked to x as NumPy's views would be."""
     pieces: list[Any] = zt.unstack(x, axis, num)
     before = (slice(None),) * (axis % x.ndim)
-    for i, piece in enumerate(pieces if isinstance(x, TensorBase) and x.ndim > 1 else ()):
+    for i, piece in enumerate(pieces if rank_of(x) > 1 and isinstance(x, TensorBase) else ()):
         link(piece, x, view, {"key": (*before, i)})
     return pieces
 
