@@ -87,7 +87,12 @@ PYTHON_oldest = $(OLDEST_PYTHON)
 PYTHON_newest = $(NEWEST_PYTHON)
 NUMPY_oldest = numpy==2.1.0
 NUMPY_newest = --upgrade numpy
-VERSION_TESTS ?= --ignore=tests/ops/test_accuracy.py
+# The kernels are the same, so these are the tests of what touches CPython and NumPy.
+VERSION_TESTS ?= tests/interop tests/releases tests/compiler/test_program.py \
+	$(foreach name,autodiff assignment transforms custom_rules loop_growth updates ownership,\
+	tests/transforms/test_$(name).py) \
+	$(foreach name,docstrings records matrices,tests/ops/test_$(name).py) \
+	$(foreach name,hostile concurrency runtime,tests/robustness/test_$(name).py)
 
 test-oldest test-newest: test-%: lib
 	$(PYTHON_$*) -m venv build/$*/venv
