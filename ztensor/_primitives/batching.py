@@ -18,7 +18,8 @@ from .._core.record import Rule
 
 def elementwise(batch: Any, op: Any, /, *operands: Any, **parameters: Any) -> Any:
     rank = max(map(rank_of, operands))
-    return batch.wrap(op(*(batch.aligned(x, rank) for x in operands), **parameters))
+    # A list, since CPython 3.11 leaks the keywords of a call whose generator of arguments raises.
+    return batch.wrap(op(*[batch.aligned(x, rank) for x in operands], **parameters))
 
 
 def elementwise_kernel(

@@ -83,7 +83,7 @@ def _batch(batch: Any, op: Any, a: Any, b: Any, /, *factors: Any, **options: Any
     else:
         operands = (a, zt.expand_dims(b, 1) if is_vector else b, *factors)
         rank = max(map(rank_of, operands))
-        found = op(*(batch.aligned(y, rank) for y in operands), **options)
+        found = op(*[batch.aligned(y, rank) for y in operands], **options)
         x, *kept = found if isinstance(found, tuple) else (found,)
         x = batch.wrap(zt.squeeze(x, -1) if is_vector else x)
         if kept and not is_shared:
