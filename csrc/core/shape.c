@@ -129,14 +129,14 @@ zt_status zt_resolve_axis(int64_t axis, int rank, int *resolved) {
 
 zt_status zt_resolve_axes(zt_axes axes, int rank, zt_axis_set *resolved) {
     *resolved = axes.axes ? 0 : ((zt_axis_set)1 << rank) - 1;
+    int repeated = -1;
     for (int i = 0; axes.axes && i < axes.count; i++) {
         int axis;
         ZT_TRY(zt_resolve_axis(axes.axes[i], rank, &axis));
-        if (*resolved >> axis & 1)
-            return ZT_FAIL(ZT_ERROR_VALUE, "axis %d is given twice", axis);
+        repeated = *resolved >> axis & 1 ? axis : repeated;
         *resolved |= (zt_axis_set)1 << axis;
     }
-    return ZT_OK;
+    return repeated < 0 ? ZT_OK : ZT_FAIL(ZT_ERROR_VALUE, "axis %d is given twice", repeated);
 }
 
 void zt_reduce_shape(zt_spec *spec, zt_axis_set axes, bool keepdims) {

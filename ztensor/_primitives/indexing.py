@@ -9,7 +9,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Variable, infer
-from .._core.devices import copy_of
+from .._core.devices import copy_of, device_of, move
 from .._core.levels import bare, known_shape, rank_of, shape_of
 from .._core.record import attach, define, ignores_all, primitive
 from .._core.tape import is_leaf
@@ -43,7 +43,7 @@ def writable_part(x: Any, key: Key) -> Any:
 def embed(dout: Any, x: Any, /, *, key: Key, copy: bool = False, wrt: int = 0) -> Any:
     """The gradient of `view`: zeros like x, with dout at the key."""
     gradient = zt.zeros_like(x)
-    zt.add(dout, False, out=writable_part(gradient, key))
+    zt.add(move(dout, to=device_of(gradient)), False, out=writable_part(gradient, key))
     return gradient
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward, linalg
+from .._core.devices import device_of
 from .._core.levels import is_floating, is_tracked, rank_of
 from .._core.record import Rule, define
 from .._ztensor import TensorBase
@@ -89,7 +90,8 @@ def _invert(x: Any, /, **parameters: Any) -> tuple[Any, tuple[Any]]:
 def _inv_vjp(
     dout: Any, wanted: Sequence[int], x: Any, inverse: Any, /, **options: Any
 ) -> list[Any]:
-    if inverse.dtype.itemsize < 4:  # the kernel keeps its intermediates in float32
+    # For 16-bit floats the kernel keeps its intermediates in float32. On a GPU it is one launch.
+    if inverse.dtype.itemsize < 4 or device_of(inverse) == "cuda":
         return [backward.inv(dout, x, **options)]
     return [-(inverse.mT @ dout @ inverse.mT)]
 
