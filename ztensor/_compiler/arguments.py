@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core import trees
-from .._core.abstract import NUMBERS
+from .._core.abstract import NUMBERS, sample_of
 from .._core.levels import bare, known_shape
 from .._core.number import Number
 from .._core.reading import as_ndarray
@@ -23,16 +23,19 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     """What the function calls its first parameters, as far as it says."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:
+    except (TypeError, ValueError):
         parameters = []
     names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
     rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
     return names[:count] + [f"{rest}[{i}]" for i in range(count - len(names))]
 
 
-def pairs(name: str, specs: Any, value: Any) -> Iterator[tuple[str, Spec, Any]]:
-    """Each Spec in a structure of them, with its path and what `value` has in its place."""
-    if isinstance(specs, Spec):
+def pairs(name: str, specs: Any, value: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Each Spec in a structure of them, with its path and what `value` has in its place.
+
+    The types bool, int and float are the Specs of Python's numbers, which stay weak.
+    """
+    if isinstance(specs, Spec) or (isinstance(specs, type) and specs in NUMBERS):
         yield name, specs, value
     elif isinstance(specs, dict):
         if not isinstance(value, dict) or value.keys() != specs.keys():
@@ -86,8 +89,17 @@ def _data_in(name: str, spec: Spec, x: Any) -> Any:
     return x if isinstance(x, Spec | DeviceArray) else as_ndarray(x, "program", f"argument {name}")
 
 
-def checked(name: str, spec: Spec, x: Any) -> Any:
+def _number_in(name: str, kind: type, x: Any) -> Any:
+    given = type(sample_of(x._payload) if isinstance(x, Number) else x)
+    if given is not kind:
+        raise ValueError(f"argument {name} must be a Python {kind.__name__}, not {given.__name__}")
+    return x
+
+
+def checked(name: str, spec: Spec | type, x: Any) -> Any:
     """The array in an argument, or what stands for it."""
+    if isinstance(spec, type):
+        return _number_in(name, spec, x)
     data = x if type(x) is np.ndarray else _data_in(name, spec, x)
     shape = known_shape(data) if isinstance(data, TensorBase) else data.shape
     fits = len(shape) == len(spec._shape)

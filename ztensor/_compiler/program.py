@@ -15,7 +15,7 @@ from .._ztensor import DeviceArray, TensorBase, indeterminate_count, wrap
 from . import arguments, executable, storing
 from .executable import Executable
 from .listing import listing
-from .tracing import trace
+from .tracing import Trace, trace
 
 
 class Program:
@@ -31,12 +31,14 @@ class Program:
     def __init__(self) -> None:
         raise TypeError("make a Program with zt.program(f, *specs)")
 
-    def _set_up(self, name: str, names: list[str], specs: Any, f: Callable[..., Any]) -> None:
+    def _set_up(
+        self, name: str, names: list[str], specs: Any, f: Callable[..., Any], level: Trace
+    ) -> None:
         self._name, self._names, self._specs = name, names, specs
         self._leaves = [(path, spec) for path, spec, _ in self._pairs(specs)]
         self._is_flat = all(isinstance(spec, Spec) for spec in specs)
         with labels.capturing() as captured:
-            self._graph, self._structure = trace(f, specs)
+            self._graph, self._structure = trace(f, specs, level)
         self._captured_indexes = [*captured]
         self._usual = executable.on_cpu(self._graph, with_checks=False)
         self._has_checks = any(node.record and node.record.is_check for node in self._graph.nodes)
@@ -73,7 +75,7 @@ class Program:
     def __setstate__(self, state: dict[str, Any]) -> None:
         storing.check_version(state)
         replay = functools.partial(storing.replay, state)
-        self._set_up(state["name"], state["argument_names"], state["specs"], replay)
+        self._set_up(state["name"], state["argument_names"], state["specs"], replay, Trace())
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         rest = self._names[len(args) :]
@@ -184,9 +186,11 @@ def _as_tensor(y: Any, borrowed: set[int]) -> Any:
     return y if type(y) in NUMBERS else wrap(y)
 
 
-def traced(name: str, names: list[str], specs: Any, f: Callable[..., Any]) -> Program:
+def traced(
+    name: str, names: list[str], specs: Any, f: Callable[..., Any], level: Trace | None = None
+) -> Program:
     made = Program.__new__(Program)
-    made._set_up(name, names, trees.map_leaves(lambda spec: spec, specs), f)
+    made._set_up(name, names, trees.map_leaves(lambda spec: spec, specs), f, level or Trace())
     return made
 
 

@@ -204,7 +204,13 @@ def _without_tracked_constants(graph: Graph) -> Graph:
     return graph._replace(constants=constants)
 
 
-def trace(f: Callable[..., Any], specs: tuple[Any, ...]) -> tuple[Graph, Any]:
+def _input_like(spec: Any) -> Variable:
+    if isinstance(spec, type):
+        return Variable((), np.dtype(spec), is_number=True)
+    return Variable(spec.shape, spec.dtype)
+
+
+def trace(f: Callable[..., Any], specs: tuple[Any, ...], level: Trace) -> tuple[Graph, Any]:
     """The graph of f on arguments like these trees of Specs, and the structure of its result."""
 
     def output(y: Any) -> Variable:
@@ -216,8 +222,8 @@ def trace(f: Callable[..., Any], specs: tuple[Any, ...]) -> tuple[Graph, Any]:
             )
         return level.variable_of(y)
 
-    inputs = tuple(Variable(spec.shape, spec.dtype) for spec in trees.leaves_of(specs))
-    with Trace() as level, tracking(True), transforming:
+    inputs = tuple(map(_input_like, trees.leaves_of(specs)))
+    with level, tracking(True), transforming:
         result = f(*trees.with_leaves(specs, map(level.wrap, inputs)))
         outputs = tuple(map(output, trees.leaves_of(result)))
     graph = Graph(inputs, level.constants, level.nodes, outputs).pruned()
