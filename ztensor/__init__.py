@@ -19,6 +19,7 @@ if _find_spec("ztensor._ztensor") is None:
     )
 
 from . import _composites, _hooks, _legacy, _ops, _ztensor, backward, cuda, linalg, testing
+from ._compiler.jit import jit
 from ._compiler.program import Program, program
 from ._config import show_config
 from ._core.diagnostics import GradientWarning
@@ -56,6 +57,7 @@ __all__ = [
     "jacfwd",
     "jacobian",
     "jacrev",
+    "jit",
     "jvp",
     "linalg",
     "no_grad",

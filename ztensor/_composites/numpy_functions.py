@@ -14,7 +14,7 @@ from .. import linalg
 from .._core import labels
 from .._core.abstract import is_abstract
 from .._core.array import Array
-from .._core.levels import innermost, layers_of
+from .._core.levels import innermost, layers_of, trace_with_data
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
 from .._primitives.indexing import rows
@@ -167,7 +167,7 @@ def _split(x: Any, sections: Any, axis: int = 0) -> Any:
 
 
 def _sort(x: Any, axis: Any = -1) -> Any:
-    if is_abstract(x):  # or the refusal would name argsort
+    if is_abstract(x) and not trace_with_data(x):  # or the refusal would name argsort
         [x, *layers_of(x)][-1]._read("numpy.sort, which is not among ztensor's ops,")
     return zt.take_along_axis(x, np.argsort(x, axis), axis)
 

@@ -149,6 +149,11 @@ def _as_integer(label: str, x: Any) -> Any:
     return as_integer(x)
 
 
+def is_open_parameter(record: Record, name: str) -> bool:
+    """Whether the op can be traced without the parameter's value."""
+    return kind_of(record.op, name) in (*_OPEN_INTEGERS, "key", "indices", "array")
+
+
 def _as_parameter(record: Record, name: str, value: Any) -> Any:
     kind = kind_of(record.op, name)
     value = trees.replaced(TensorBase, bare, value)

@@ -14,7 +14,7 @@ from .._ztensor import Tracer, dispatch, is_watched
 from . import labels
 from .devices import move
 from .hooks import hooks
-from .levels import known_shape
+from .levels import known_shape, trace_with_data
 from .reading import is_unreadable, wants_the_call
 
 Operator = Callable[[Any, Any], Any]
@@ -140,20 +140,25 @@ class Array(Tracer):
         shape = known_shape(self)
         if not shape:
             raise TypeError(f"a {type(self).__name__} of rank 0 has no length")
-        if shape[0] is None:
+        if shape[0] is not None:
+            return int(shape[0])
+        if not trace_with_data(self):
             self._read("len() or a loop over an axis of unknown length", "use x.shape[0]")
-        return int(shape[0])
+        return operator.index(self.shape[0])
 
     def __bool__(self) -> bool:
         action = "Python's control flow (if, while, and, or, min, max)"
-        return bool(self._on_host(action, "choose with zt.where"))
+        # Under jit what is read must be the same in later calls, so no more is read than is needed.
+        truth = self != 0 if self.dtype.kind != "b" and trace_with_data(self) else self
+        return bool(truth._on_host(action, "choose with zt.where"))
 
     def __index__(self) -> int:
         advice = "zt.zeros, zt.arange and zt.take accept it"
         return operator.index(self._on_host("use as a Python integer", advice))
 
     def __int__(self) -> int:
-        return int(self._on_host("int()", "use zt.astype").item())
+        whole: Any = zt.trunc(self) if self.dtype.kind == "f" and trace_with_data(self) else self
+        return int(whole._on_host("int()", "use zt.astype").item())
 
     def item(self) -> Any:
         """The one element as a Python number, which carries no gradient."""

@@ -28,6 +28,10 @@ Parameters = dict[str, Any]
 
 
 class Level(_ztensor.Level):
+    # Whether it is a trace that has the data of one call, as that of `zt.jit` does. It then has the
+    # methods of `_compiler/conditions.py`.
+    has_data = False
+
     def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         """The op's result. By default the level has no part in it."""
         operands, parameters = trees.replaced(TensorBase, self.below, (operands, parameters))
@@ -64,6 +68,15 @@ def layers_of(x: Any) -> Iterator[Any]:
     while isinstance(x, TensorBase) and x._level is not None:
         yield x
         x = x._payload
+
+
+def trace_with_data(x: Any) -> Any:
+    """The level under x that can work out its values, if there is one."""
+    while isinstance(x, TensorBase) and (level := x._level) is not None:
+        if level.has_data:
+            return level
+        x = x._payload
+    return None
 
 
 def is_tracked(x: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Number: an unknown length in a trace, or what arithmetic makes of such lengths."""
+"""Number: a Python number in a trace. It is a length, an argument, or arithmetic on those."""
 
 import operator
 from collections.abc import Callable
@@ -20,14 +20,18 @@ def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], A
 
     def method(self: "Number", other: Any) -> Any:
         if other is None and name in ("eq", "ne"):
-            return name == "eq"
+            return (name == "eq") != self._level.has_data
+        if isinstance(other, list | tuple | str) and self._level.has_data:
+            return NotImplemented  # so that `[x] * n` repeats the list
         if not (type(other) in NUMBERS or isinstance(other, Number)):
             return on_arrays(self, other)
         operands = (other, self) if is_reflected else (self, other)
         kind = type(function(*map(_sample, operands)))
         # The type of 2**n depends on the sign of n, so that is left to the op.
         if function is operator.pow and kind is not float and isinstance(operands[1], Number):
-            return on_arrays(self, other)
+            if not operands[1]._level.has_data:
+                return on_arrays(self, other)
+            return operands[0] ** operands[1].item()
         level: Any = highest_level(x for x in operands if isinstance(x, Number))
         return level.number(function, operands, {}, kind)
 
@@ -35,7 +39,7 @@ def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], A
 
 
 class Number(Tensor):
-    """It behaves as Python's int, float or bool. It equals None, which a Spec has in its place."""
+    """It behaves as Python's int, float or bool. Without data it equals None, as in a Spec."""
 
     __slots__ = ()
 
@@ -48,7 +52,18 @@ class Number(Tensor):
     __pow__, __rpow__ = _on_numbers("pow"), _on_numbers("pow", True)
     __lt__, __le__, __gt__, __ge__ = map(_on_numbers, ("lt", "le", "gt", "ge"))
     __eq__, __ne__ = _on_numbers("eq"), _on_numbers("ne")
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        return hash(self.item()) if self._level.has_data else object.__hash__(self)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
+    def __str__(self) -> str:
+        return str(self.item()) if self._level.has_data else repr(self)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
 
     def __neg__(self) -> Any:
         return self * -1

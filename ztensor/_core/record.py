@@ -105,6 +105,8 @@ class Record:
     is_identity: bool = False
     # Whether a Program runs it only after a kernel has met an infinite derivative.
     is_check: bool = False
+    # Whether a Program must hand the op's operands to Python.
+    reads_data: bool = False
     # Whether, in a fusion group, it spreads a value over its operand's shape.
     fills: bool = False
 

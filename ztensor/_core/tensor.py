@@ -99,16 +99,19 @@ class Tensor(Array, TensorBase):
     # Reading the values
 
     def _read(self, action: str, advice: str = "") -> Any:
-        for layer in layers_of(self):
-            if not layer._level.is_tape:
-                layer._level.check_readable(layer, action, advice)
-        check_read(self)
-        return innermost(self)
+        return self._data(action, advice, may_lose_gradient=True)
 
     def _export(self, action: str, advice: str = "") -> Any:
         """The array inside, unless that would lose a gradient."""
+        return self._data(action, advice, may_lose_gradient=False)
+
+    def _data(self, action: str, advice: str, may_lose_gradient: bool) -> Any:
         for layer in layers_of(self):
-            layer._level.check_readable(layer, action, advice)
+            if layer._level.has_data:
+                check_read(self)
+                return layer._level.read(layer, action)
+            if not (may_lose_gradient and layer._level.is_tape):
+                layer._level.check_readable(layer, action, advice)
         check_read(self)
         return innermost(self)
 
@@ -227,6 +230,8 @@ def tensor(
     if isinstance(dtype, str) and dtype == "bfloat16":  # which NumPy may not know by name yet
         dtype = zt.zeros((), dtype=dtype).dtype
     if isinstance(data, Tensor):
+        if data._level and data._level.has_data and not requires_grad and device in (None, "cpu"):
+            return copy_of(data, dtype)  # type: ignore[no-any-return]
         data = data._export("zt.tensor")
     elif isinstance(data, np.ndarray):
         data = as_ndarray(data, "tensor", "data")

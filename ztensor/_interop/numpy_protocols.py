@@ -36,7 +36,9 @@ _WITHOUT_GRADIENT = frozenset(getattr(np, name) for name in _POSITIONS_AND_TRUTH
 def _on_values(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Answers a call that no op matches with the library's own function, if no gradient is lost."""
     args, kwargs = trees.replaced(TensorBase, _without_closed_tapes, (args, kwargs))
-    batch = highest_level(x for x in tracers_in(args, kwargs) if isinstance(x, TensorBase))
+    batch: Any = highest_level(x for x in tracers_in(args, kwargs) if isinstance(x, TensorBase))
+    if batch.has_data and "out" not in kwargs:
+        return batch.call_back(name, function, args, kwargs)
     if isinstance(batch, Batch) and batch.is_open and "out" not in kwargs:
         again = functools.wraps(function)(lambda *a, **k: _on_values(name, function, a, k))
         ufunc = getattr(function, "__self__", None)

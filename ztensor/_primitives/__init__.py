@@ -7,6 +7,7 @@ from . import (
     activations,
     arithmetic,
     assignment,
+    callbacks,
     checks,
     creation,
     elementary,

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .._core.devices import move
 from .._core.diagnostics import warn
@@ -51,6 +53,36 @@ def require_shape(
         raise error(message.format(tuple(shape), tuple(wanted)))
     _compare(*shape, *wanted, error=error.__name__, message=message, also=also)
     compare_lengths(*shape, *wanted, error=error.__name__, message=message, also=also)
+
+
+class OtherOutcome(ValueError):
+    """A call's data lead the function another way than it went when it was traced."""
+
+
+def is_same_number(x: Any, y: Any) -> bool:
+    """NaN is the same as NaN, and -0.0 is not the same as 0.0."""
+    return bool(x == y and (x != 0 or repr(x) == repr(y))) or (x != x and y != y)
+
+
+@primitive()
+def expect(x: Any, /, *, value: Any) -> list[Any]:
+    """x is a Python number or an array of one element, and `value` a Python number of its kind."""
+    found = np.asarray(move(x, to="cpu"))
+    if found.size != 1 or not is_same_number(found.item(), value):
+        raise OtherOutcome(
+            f"this Program was traced for a call in which a value was {value}, and here it is "
+            f"{found}; call the jitted function, which traces again"
+        )
+    return []
+
+
+define(
+    expect,
+    key="check.expect",
+    batch=lambda batch, op, x, value: batch.loop(op, (x,), {"value": value}),
+    infer=_no_result,
+    show=lambda writer, x, value: f"expect {writer.text(x)} == {value}",
+)
 
 
 @primitive()

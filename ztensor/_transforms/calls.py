@@ -12,6 +12,7 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import SHAPES, is_abstract
 from .._core.levels import bare, known_shape
+from .._core.number import Number
 from .._core.reading import as_ndarray
 from .._core.spec import Spec, as_abstract, as_spec
 from .._core.tracking import constant
@@ -25,7 +26,7 @@ def as_array(x: Any, label: str, name: str) -> Any:
     """An array of native byte order, or a snapshot of a Tensor that a transform follows."""
     if isinstance(x, Tracer):
         check_read(x)
-        x = as_abstract(x)
+        x = zt.astype(x, x.dtype) if isinstance(x, Number) else as_abstract(x)
         return bare(x if is_tracking() else constant(x))
     if isinstance(x, DeviceArray):
         return x

@@ -42,9 +42,14 @@ def _own_copy(result: Any) -> Any:
 
 
 def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A batch goes to the function whole. If it cannot take that, each example goes alone."""
-    batch = highest_level(tracers_in(args, kwargs))
+    """A batch goes to the function whole. If it cannot take that, each example goes alone.
+
+    Under jit likewise: if the function cannot take traced values, it is called back with arrays.
+    """
+    batch: Any = highest_level(tracers_in(args, kwargs))
     arguments = trees.replaced(TensorBase | np.ndarray | DeviceArray, _for_user, args)
+    if batch.has_data:
+        return batch.trace_or_call_back(function, arguments, kwargs)
     if not isinstance(batch, Batch):
         return function(*arguments, **kwargs)
     try:

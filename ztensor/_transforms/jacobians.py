@@ -11,7 +11,15 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import is_abstract
 from .._core.devices import device_of
-from .._core.levels import bare, innermost, is_floating, is_tracked, known_shape, shape_of
+from .._core.levels import (
+    bare,
+    innermost,
+    is_floating,
+    is_tracked,
+    known_shape,
+    shape_of,
+    trace_with_data,
+)
 from .._primitives.indexing import view
 from .._primitives.markers import if_checked
 from .._ztensor import indeterminate_count
@@ -165,6 +173,9 @@ def _by_shape(call: TapedCall) -> Blocks:
 
 
 def _finished(call: TapedCall, blocks_of: Callable[[TapedCall], Blocks]) -> Any:
+    # The direction and the size of a batch are chosen from the lengths.
+    for trace in filter(None, map(trace_with_data, [*call.inputs, *call.recording.outputs])):
+        trace.require_lengths()
     blocks = map(call.like_inputs, blocks_of(call))
     return call.with_aux(trees.with_leaves(call.recording.value, blocks))
 

@@ -1,0 +1,135 @@
+"""Traces one call of a jitted function, for a Program that serves the calls like it."""
+
+import contextlib
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import trees
+from .._core.abstract import NUMBERS
+from .._core.diagnostics import warnings_raised
+from .._core.levels import bare, is_floating
+from .._primitives.checks import is_same_number
+from .._primitives.markers import without_derivative
+from .._ztensor import TensorBase
+from .conditions import Abandoned, ConditionalTrace, FailedOnData, Outcome, TooLong
+from .program import Program, traced
+from .signatures import is_traced, spec_of
+
+# What may be in a result besides arrays and numbers. Nothing can change these or hide in them.
+_IMMUTABLE = (str, bytes, int, complex, range, type, np.generic, np.dtype, enum.Enum)
+
+_LOST_DERIVATIVE = (
+    "this Program's function took values out of the trace, so its derivative is not known; "
+    "differentiate the jitted function"
+)
+
+
+class Specialization(NamedTuple):
+    signature: Any
+    # It takes the traced leaves. None if the function cannot be traced, for the `error`.
+    program: Program | None
+    error: BaseException | None
+    is_exact: bool
+    # The conditions on the arguments themselves, as (leaf, axis, length) and (leaf, number).
+    lengths: list[tuple[int, int, int]]
+    numbers: list[tuple[int, Any]]
+    outcomes: list[Outcome]
+    # The result, if it has leaves that the Program does not give. The others are `...` in it.
+    template: Any
+
+    def accepts(self, leaves: Sequence[Any]) -> bool:
+        """False saves running the Program to find that a condition fails."""
+        return all(leaves[i].shape[axis] == n for i, axis, n in self.lengths) and all(
+            is_same_number(leaves[i], number) for i, number in self.numbers
+        )
+
+    def completed(self, result: Any) -> Any:
+        if self.template is None:
+            return result
+        remaining = iter(trees.leaves_of(result))
+        return trees.map_leaves(lambda y: next(remaining) if y is ... else y, self.template)
+
+
+class Call(NamedTuple):
+    name: str
+    signature: Any
+    leaves: list[Any]
+    paths: list[str]
+    # The function, as one of its traced leaves.
+    run: Callable[[Sequence[Any]], Any]
+
+
+def _is_output(y: Any) -> bool:
+    if is_traced(y) or isinstance(y, _IMMUTABLE):
+        return is_traced(y)
+    raise TypeError(
+        f"it returns a {type(y).__name__}, and a trace can give only arrays, numbers and strings, "
+        "or lists, tuples, dicts and dataclasses of them"
+    )
+
+
+def _attempt(call: Call, is_exact: bool) -> Specialization:
+    level, template = ConditionalTrace(is_exact), None
+    inputs: list[Any] = []
+
+    def marked(y: Any) -> Any:
+        if not _is_output(y):
+            return None
+        is_affected = level.has_lost_derivative and isinstance(y, TensorBase) and level.holds(y)
+        if is_affected and is_floating(y.dtype) and not y._payload.is_number:
+            return without_derivative(y, reason=_LOST_DERIVATIVE)
+        return y
+
+    def function(*tracers: Any) -> Any:
+        nonlocal template
+        inputs.extend(x._payload for x in tracers)
+        level.start(tracers, [*map(bare, call.leaves)])
+        pairs = zip(tracers, call.leaves, strict=True)
+        result = call.run(
+            [x.item() if is_exact and type(y) in (bool, int) else x for x, y in pairs]
+        )
+        if not all(map(_is_output, trees.leaves_of(result))):
+            template = trees.map_leaves(lambda y: ... if _is_output(y) else y, result)
+        return trees.map_leaves(marked, result)
+
+    specs = tuple(spec_of(x, is_exact) for x in call.leaves)
+    # With unknown lengths a warning may be a false alarm, so only the exact trace gives one.
+    with contextlib.nullcontext() if is_exact else warnings_raised():
+        program = traced(call.name, call.paths, specs, function, level)
+    lengths = [
+        (i, axis, length)
+        for i, x in enumerate(inputs)
+        for axis in range(len(x.shape))
+        if (length := level.known_length(x, axis)) is not None
+    ]
+    numbers = [
+        (i, y)
+        for i, y in enumerate(call.leaves)
+        if type(y) in NUMBERS and level.has_read(inputs[i])
+    ]
+    return Specialization(
+        call.signature, program, None, is_exact, lengths, numbers, level.outcomes, template
+    )
+
+
+def specialized(call: Call, is_exact: bool) -> Specialization:
+    """Tries with unknown lengths, unless it `is_exact`, and then with known ones.
+
+    Raises FailedOnData if this call cannot show whether the function can be traced.
+    """
+    try:
+        return _attempt(call, is_exact)
+    except TooLong as stop:
+        raise stop.args[0] from None
+    except FailedOnData:
+        raise
+    except Abandoned as stop:
+        error = stop.args[0]
+    except Exception as caught:
+        error = caught
+    if not is_exact:
+        return specialized(call, is_exact=True)
+    return Specialization(call.signature, None, error, True, [], [], [], None)
