@@ -50,6 +50,7 @@ bench: build $(VENV)/bench.installed
 	PYTHONPATH=docs/examples $(BIN)/python -m benchmarks.workloads
 	$(BIN)/python -m benchmarks.programs
 	$(BIN)/python -m benchmarks.transforms
+	$(BIN)/python -m benchmarks.steps
 
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy
