@@ -21,6 +21,8 @@ from .._primitives.markers import without_derivative
 from .._ztensor import DeviceArray, TensorBase, Tracer, is_tracking, wrap
 from .graph import Graph, Node, Values
 
+_FLOAT = np.dtype(float)
+
 
 def traced_through(results: Sequence[Any], *operands: Any, op: Any, options: Parameters) -> Any:
     """Notes that these results are those of an op that was traced as the ops inside it.
@@ -37,8 +39,6 @@ define(traced_through, key="traced_through", is_composite=True, is_identity=True
 
 
 class Trace(Inference):
-    is_kept = True
-
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.constants: Values = {}
@@ -50,6 +50,9 @@ class Trace(Inference):
 
     def __exit__(self, *_: object) -> None:
         self.is_open = False
+
+    def wants_checks(self) -> bool:
+        return True
 
     def describe(self, x: Any) -> str:
         return f"<traced {x.dtype} array of shape {known_shape(x)}>"
@@ -67,6 +70,8 @@ class Trace(Inference):
         """That of a traced value, or one for a constant."""
         if self.holds(value := bare(value)) and self.is_open:
             return value._payload  # type: ignore[no-any-return]
+        if type(value) in NUMBERS or isinstance(value, np.generic):
+            return self._constant(value)
         if SHAPES.holds(value):
             raise TypeError(
                 "a Spec has no data, so it cannot be combined with a traced value; make it an "
@@ -86,7 +91,7 @@ class Trace(Inference):
 
     def _constant(self, value: Any) -> Variable:
         is_number = value is None or type(value) in NUMBERS
-        dtype = getattr(value, "dtype", np.dtype(float))
+        dtype = getattr(value, "dtype", _FLOAT)
         variable = Variable(getattr(value, "shape", ()), dtype, is_number)
         self.constants[variable] = value
         return variable
@@ -151,30 +156,25 @@ class Trace(Inference):
 
     def _node(self, op: Any, operands: Operands, parameters: Parameters) -> Node:
         # Inference gets the constants themselves, and so can check indices.
-        given = trees.replaced(TensorBase, self.variable_of, (operands, parameters))
-        result, passes = infer(op, *given[0], **given[1])
-
-        def stored(x: Any) -> Any:
-            return x if isinstance(x, Variable) else self.variable_of(x)
-
-        def stored_parameter(kind: str, value: Any) -> Any:
+        operands, parameters = trees.replaced(TensorBase, self.variable_of, (operands, parameters))
+        result, passes = infer(op, *operands, **parameters)
+        stored: Parameters = {}
+        for name, value in parameters.items():
+            kind = kind_of(op, name)
             if kind == "key":
-                return tuple(item if is_basic(item) else stored(item) for item in value)
-            return stored(value) if kind in ("indices", "array") else frozen(value)
+                stored[name] = tuple(x if is_basic(x) else self._stored(x) for x in value)
+            elif kind != "device":
+                stored[name] = (
+                    self._stored(value) if kind in ("indices", "array") else frozen(value)
+                )
+        return Node(op, tuple(map(self._stored, operands)), stored, result, passes, is_tracking())
 
-        kinds = {name: kind_of(op, name) for name in parameters}
-        return Node(
-            op,
-            tuple([*map(stored, x)] if isinstance(x, list) else stored(x) for x in given[0]),
-            {
-                name: stored_parameter(kind, given[1][name])
-                for name, kind in kinds.items()
-                if kind != "device"
-            },
-            result,
-            passes,
-            is_tracking(),
-        )
+    def _stored(self, operand: Any) -> Any:
+        if type(operand) is Variable:
+            return operand
+        if isinstance(operand, list):
+            return [*map(self._stored, operand)]
+        return self.variable_of(operand)
 
 
 def _is_only_tracked(x: Any) -> bool:
@@ -204,6 +204,10 @@ def _without_tracked_constants(graph: Graph) -> Graph:
     return graph._replace(constants=constants)
 
 
+def finished(graph: Graph) -> Graph:
+    return _without_tracked_constants(graph.pruned())
+
+
 def _input_like(spec: Any) -> Variable:
     if isinstance(spec, type):
         return Variable((), np.dtype(spec), is_number=True)
@@ -226,5 +230,5 @@ def trace(f: Callable[..., Any], specs: tuple[Any, ...], level: Trace) -> tuple[
     with level, tracking(True), transforming:
         result = f(*trees.with_leaves(specs, map(level.wrap, inputs)))
         outputs = tuple(map(output, trees.leaves_of(result)))
-    graph = Graph(inputs, level.constants, level.nodes, outputs).pruned()
-    return _without_tracked_constants(graph), trees.map_leaves(lambda _: 0, result)
+    graph = finished(Graph(inputs, level.constants, level.nodes, outputs))
+    return graph, trees.map_leaves(lambda _: 0, result)

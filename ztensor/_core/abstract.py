@@ -6,6 +6,8 @@ An op in C infers its result with the checks of its own binding, so there is one
 
 import functools
 import operator
+import types
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +22,11 @@ from .reading import as_ndarray
 from .record import Record, kind_of
 
 NUMBERS = (bool, int, float)
+
+_SAMPLES = {"b": True, "i": 1, "f": 1.0}
+
+# What can be an operand as it is.
+_CLEAN = (Tracer, np.generic, DeviceArray, types.NoneType)
 
 # The kinds of integer parameter that may be unknown.
 _OPEN_INTEGERS = ("length", "shape", "offset", "offsets")
@@ -44,13 +51,27 @@ def is_abstract(x: Any) -> bool:
     return isinstance(innermost(x), Variable)
 
 
+def inference_under(arrays: Iterable[Any]) -> Any:
+    """The level that stands in for the data of the first of these that has none, or else None."""
+    for x in arrays:
+        if isinstance(innermost(x), Variable):
+            while isinstance(x._payload, TensorBase):
+                x = x._payload
+            return x._level
+    return None
+
+
 def variable_like(x: Any) -> Variable:
     return Variable(known_shape(x), x.dtype, getattr(innermost(x), "is_number", False))
 
 
 def sample_of(variable: Variable) -> Any:
     """No op's shape or dtype depends on the value of a number, so any of its type will do."""
-    return variable.dtype.type(1).item() if variable.is_number else variable
+    return _SAMPLES[variable.dtype.kind] if variable.is_number else variable
+
+
+def _fresh(y: Any) -> Variable:
+    return Variable(y.shape, y.dtype)
 
 
 def infer(op: Any, /, *operands: Any, **parameters: Any) -> tuple[Any, Passes | None]:
@@ -63,15 +84,14 @@ def infer(op: Any, /, *operands: Any, **parameters: Any) -> tuple[Any, Passes | 
         found: tuple[Any, Passes | None] = record.infer(*operands, **parameters)
         return found
     # A number among the arrays has to stay weak in promotion.
-    samples = {
-        name: trees.replaced(Variable, sample_of, x) if kind_of(op, name) == "array" else x
-        for name, x in parameters.items()
-    }
+    for name, x in parameters.items():
+        if type(x) is not int and kind_of(op, name) == "array":
+            parameters[name] = trees.replaced(Variable, sample_of, x)
     operands = trees.replaced(Variable, sample_of, operands)
-    result, single, cost = _ztensor.infer(op, operands, samples, Variable)
+    result, single, cost = _ztensor.infer(op, operands, parameters, Variable)
     # An op can give back its operand, and answers a small call on constants and numbers in full.
-    result = trees.replaced(Variable | np.ndarray, lambda y: Variable(y.shape, y.dtype), result)
-    is_one_pass = single is not None and isinstance(result, Variable)
+    result = trees.replaced((Variable, np.ndarray), _fresh, result)
+    is_one_pass = single is not None and type(result) is Variable
     return result, (single, single, cost) if is_one_pass else None
 
 
@@ -87,8 +107,16 @@ def as_integer(x: Any, /) -> Any:
 
 
 class Inference(Level):
-    # Whether the calls are kept, to run on data later.
-    is_kept = False
+    # Whether a pass could be traced again later, and come out the same.
+    may_defer = True
+
+    def wants_checks(self) -> bool:
+        """Whether a pass should trace its checks for infinite derivatives, to run on data later."""
+        return False
+
+    def run_pass(self, compute: Callable[[], Any]) -> Any:
+        """The results of a pass over a tape. A trace may call `compute` again, at any time."""
+        return compute()
 
     def wrap(self, variable: Variable) -> Any:
         x = wrap(variable, self)
@@ -119,11 +147,10 @@ class Inference(Level):
     def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         if record.infer is None and not isinstance(record.op, _ztensor.Op):
             return self.trace_through(record, operands, parameters)
-        operands = tuple(
-            [*map(_as_operand, x)] if isinstance(x, list) else _as_operand(x) for x in operands
-        )
-        parameters = {name: _as_parameter(record, name, x) for name, x in parameters.items()}
-        parameters.pop("in_place", None)  # a Program decides that as it runs
+        operands = tuple(map(_as_operand_or_list, operands))
+        if parameters:
+            parameters = {name: _as_parameter(record, name, x) for name, x in parameters.items()}
+            parameters.pop("in_place", None)  # a Program decides that as it runs
         if record.prepare:
             parameters = record.prepare(*operands, **parameters)
         return self.call(record, operands, parameters)
@@ -139,8 +166,12 @@ class Inference(Level):
 def _as_operand(x: Any) -> Any:
     """A traced value, a number, an array or None."""
     x = bare(x)
-    is_clean = x is None or type(x) in NUMBERS or isinstance(x, Tracer | np.generic | DeviceArray)
+    is_clean = isinstance(x, _CLEAN) or type(x) in NUMBERS
     return x if is_clean else as_ndarray(x, "program", "a constant")
+
+
+def _as_operand_or_list(x: Any) -> Any:
+    return [*map(_as_operand, x)] if isinstance(x, list) else _as_operand(x)
 
 
 def _as_integer(label: str, x: Any) -> Any:
@@ -156,6 +187,8 @@ def is_open_parameter(record: Record, name: str) -> bool:
 
 def _as_parameter(record: Record, name: str, value: Any) -> Any:
     kind = kind_of(record.op, name)
+    if type(value) in NUMBERS:
+        return value
     value = trees.replaced(TensorBase, bare, value)
     integer = functools.partial(_as_integer, f"{record.name}: {name}")
     if kind in _OPEN_INTEGERS:

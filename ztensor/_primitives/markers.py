@@ -57,7 +57,7 @@ define(as_integer, key="operator.index", is_composite=True)
 
 
 @primitive()
-def _if_checked(usual: Any, careful: Any, /) -> Any:
+def choose_if_checked(usual: Any, careful: Any, /) -> Any:
     return careful
 
 
@@ -66,7 +66,7 @@ def if_checked(usual: Any, careful: Any) -> Any:
 
     So a Program need compute only `usual` until one has.
     """
-    return _if_checked(usual, careful) if is_abstract(careful) else careful
+    return choose_if_checked(usual, careful) if is_abstract(careful) else careful
 
 
 def _batch_pair(batch: Any, op: Any, /, usual: Any, careful: Any) -> Any:
@@ -74,7 +74,7 @@ def _batch_pair(batch: Any, op: Any, /, usual: Any, careful: Any) -> Any:
 
 
 define(
-    _if_checked,
+    choose_if_checked,
     key="check.choose",
     vjp=lambda dout, wanted, *_: [dout if i else None for i in wanted],
     jvp=lambda tangents, usual, careful: tangents[1] if 1 in tangents else zt.zeros_like(careful),

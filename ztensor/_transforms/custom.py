@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
+from .._core.abstract import inference_under
 from .._core.devices import device_of
 from .._core.diagnostics import warn, warnings_raised
 from .._core.dispatch import as_one_array
@@ -46,7 +47,9 @@ def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Under jit likewise: if the function cannot take traced values, it is called back with arrays.
     """
-    batch: Any = highest_level(tracers_in(args, kwargs))
+    batch: Any = highest_level(tracers := tracers_in(args, kwargs))
+    if trace := inference_under(tracers):
+        trace.may_defer = False  # what the function closes over may change
     arguments = trees.replaced(TensorBase | np.ndarray | DeviceArray, _for_user, args)
     if batch.has_data:
         return batch.trace_or_call_back(function, arguments, kwargs)

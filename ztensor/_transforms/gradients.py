@@ -1,13 +1,14 @@
 """grad, vjp, jvp and hvp: functions of arrays in, functions of arrays out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
+from .._core.abstract import inference_under
 from .._core.diagnostics import transforming
 from .._core.labels import labels_of
 from .._core.levels import is_floating, known_shape, shape_of
@@ -110,8 +111,17 @@ class TapedCall:
     def like_inputs(self, gradients: Sequence[Any]) -> Any:
         return trees.with_leaves(self.structure, self.boundary.export(gradients))
 
+    def run_pass(self, compute: Callable[[], Any]) -> Any:
+        level = inference_under(self.recording.outputs)
+        return level.run_pass(compute) if level else compute()
+
     def pull(self, douts: Sequence[Any], releases: bool) -> Any:
-        return self.like_inputs(zeros_where_none(self.recording.pull(douts, releases), self.inputs))
+        if level := inference_under(self.recording.outputs):
+            kept = frozen(douts)
+            gradients = level.run_pass(lambda: self.recording.pull(kept, releases=False))
+        else:
+            gradients = self.recording.pull(douts, releases)
+        return self.like_inputs(zeros_where_none(gradients, self.inputs))
 
     def gradient(self) -> Any:
         value = self.recording.value
@@ -222,10 +232,8 @@ def jvp(
     if not (isinstance(primals, list | tuple) and isinstance(tangents, list | tuple)):
         raise TypeError("jvp: primals and tangents must be tuples of arguments; write (x,) for one")
     call = TapedCall("jvp", f, range(len(primals)), has_aux, primals, {})
-    recording = call.recording
-    rates = zeros_where_none(
-        recording.push(call.directions(tangents, "tangents")), recording.outputs
-    )
+    recording, directions = call.recording, call.directions(tangents, "tangents")
+    rates = zeros_where_none(call.run_pass(lambda: recording.push(directions)), recording.outputs)
     return (
         call.value(),
         trees.with_leaves(recording.value, call.boundary.export(rates)),

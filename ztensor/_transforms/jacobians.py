@@ -9,7 +9,6 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
-from .._core.abstract import is_abstract
 from .._core.devices import device_of
 from .._core.levels import (
     bare,
@@ -26,6 +25,7 @@ from .._ztensor import indeterminate_count
 from .calls import Function, Transformed
 from .elementwise_tail import ElementwiseTail
 from .gradients import Argnums, TapedCall
+from .singularities import traces_checks
 from .vmap import Batch
 
 # For each array of the result, its Jacobian in each input.
@@ -154,7 +154,7 @@ def _by_tail(call: TapedCall) -> Blocks | None:
 
 def _by_columns(call: TapedCall, if_nan: Callable[[TapedCall], Blocks] | None = None) -> Blocks:
     quick = _by_tail(call)
-    if quick and not is_abstract(call.recording.outputs[0]):
+    if quick and not traces_checks(call.recording.outputs[0]):
         return quick
     blocks = _forwards(call, lambda _, seeds: call.recording.push(seeds))
     if quick:
@@ -176,7 +176,7 @@ def _finished(call: TapedCall, blocks_of: Callable[[TapedCall], Blocks]) -> Any:
     # The direction and the size of a batch are chosen from the lengths.
     for trace in filter(None, map(trace_with_data, [*call.inputs, *call.recording.outputs])):
         trace.require_lengths()
-    blocks = map(call.like_inputs, blocks_of(call))
+    blocks = map(call.like_inputs, call.run_pass(lambda: blocks_of(call)))
     return call.with_aux(trees.with_leaves(call.recording.value, blocks))
 
 

@@ -15,9 +15,9 @@ from typing import Any
 
 from .. import _ops as zt
 from .. import backward
-from .._core.abstract import is_abstract
+from .._core.abstract import inference_under, is_abstract
 from .._core.devices import device_of, move
-from .._core.levels import bare, innermost, is_floating, is_tracked, layers_of
+from .._core.levels import bare, innermost, is_floating, is_tracked
 from .._core.record import Record
 from .._core.tracking import stop_gradient, untracked
 from .._primitives import masks
@@ -67,11 +67,10 @@ def _is_narrow(x: Any) -> bool:
     return hasattr(x, "dtype") and is_floating(x.dtype) and x.dtype.itemsize < 4
 
 
-def _will_run(*arrays: Any) -> bool | None:
-    """Whether a trace is keeping these, or None if they have data."""
-    for x in filter(is_abstract, arrays):
-        return bool([*layers_of(x)][-1]._level.is_kept)
-    return None
+def traces_checks(*arrays: Any) -> bool | None:
+    """Whether a trace wants the checks on these, or None if they have data."""
+    level = inference_under(arrays)
+    return None if level is None else bool(level.wants_checks())
 
 
 class Inspector:
@@ -85,8 +84,8 @@ class Inspector:
         self.is_careful = False
 
     def _is_worth_checking(self, given: Any, made: Sequence[Any], is_suspect: bool) -> bool:
-        if (will_run := _will_run(given, *made)) is not None:
-            return will_run
+        if (is_traced := traces_checks(given, *made)) is not None:
+            return is_traced
         if device_of(made[0]) == "cpu":
             return is_suspect
         # A GPU's kernels report nothing, so one flag is read back.
@@ -141,7 +140,7 @@ class Inspector:
             )
             if made and made.record and made.record.primal is record:
                 made.live_dout = functools.partial(self._liveness.of, node)
-        if record.tip and (any(map(is_tracked, gradients)) or _will_run(*gradients)):
+        if record.tip and (any(map(is_tracked, gradients)) or traces_checks(*gradients)):
             gradients = self._undefined_at_tips(node, operands, parameters, dout, gradients)
         return gradients, self.is_careful
 
