@@ -22,9 +22,9 @@ from .._core.updates import check_read
 from .._primitives.callbacks import Callback, Operand, callback
 from .._primitives.checks import expect
 from .._ztensor import Op, TensorBase, tracers_in, wrap
+from .deferral import DeferringTrace
 from .evaluation import Evaluation
 from .graph import Node
-from .tracing import Trace
 
 MOST_STEPS = 2**22
 
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     value: Any
 
 
-class ConditionalTrace(Trace):
+class ConditionalTrace(DeferringTrace):
     """If it `is_exact`, every length is known, and is a condition where it depends on data."""
 
     def __init__(self, is_exact: bool) -> None:
@@ -68,7 +68,7 @@ class ConditionalTrace(Trace):
         self._may_read = True
 
     def __exit__(self, *_: object) -> None:
-        self.is_open = self.has_data = False
+        self.is_open = self.has_data = self.is_exact = False
         del self._evaluation
 
     def start(self, tracers: Sequence[Any], data: Sequence[Any]) -> None:
@@ -80,7 +80,7 @@ class ConditionalTrace(Trace):
         raise TypeError(f"{x!r} has outlived the call that zt.jit traced; return it instead")
 
     def _append(self, node: Node) -> Any:
-        if len(self.nodes) >= MOST_STEPS:
+        if len(self.nodes) >= MOST_STEPS and self.has_data:
             message = (
                 f"jit: the trace has reached the limit of {MOST_STEPS} steps; write a long loop "
                 "with zt.scan or zt.while_loop"
@@ -96,6 +96,7 @@ class ConditionalTrace(Trace):
     def _value_of(self, x: Any) -> Any:
         if not self._may_read:
             raise _NeedsData
+        self.may_defer &= not self._is_in_pass  # the data will be gone by then
         try:
             return self._evaluation.value_of(x._payload)
         except Exception as error:

@@ -13,9 +13,11 @@ from .._core.spec import Spec, describe
 from .._core.tensor import Tensor
 from .._ztensor import DeviceArray, TensorBase, indeterminate_count, wrap
 from . import arguments, executable, storing
+from .deferral import DeferringTrace
 from .executable import Executable
+from .graph import Graph
 from .listing import listing
-from .tracing import Trace, trace
+from .tracing import trace
 
 
 class Program:
@@ -32,18 +34,26 @@ class Program:
         raise TypeError("make a Program with zt.program(f, *specs)")
 
     def _set_up(
-        self, name: str, names: list[str], specs: Any, f: Callable[..., Any], level: Trace
+        self, name: str, names: list[str], specs: Any, f: Callable[..., Any], level: DeferringTrace
     ) -> None:
         self._name, self._names, self._specs = name, names, specs
         self._leaves = [(path, spec) for path, spec, _ in self._pairs(specs)]
         self._is_flat = all(isinstance(spec, Spec) for spec in specs)
         with labels.capturing() as captured:
-            self._graph, self._structure = trace(f, specs, level)
+            graph, self._structure = trace(f, specs, level)
+        self._unchecked, self._with_checks = graph, level.completion_of(graph)
         self._captured_indexes = [*captured]
-        self._usual = executable.on_cpu(self._graph, with_checks=False)
-        self._has_checks = any(node.record and node.record.is_check for node in self._graph.nodes)
+        self._usual = executable.on_cpu(graph, with_checks=False)
+        self._has_checks = any(node.record and node.record.is_check for node in graph.nodes)
         self._expects_indeterminate = False
-        self._constant_ids = {*map(id, self._graph.constants.values())}
+        self._constant_ids = {*map(id, graph.constants.values())}
+
+    @functools.cached_property
+    def _graph(self) -> Graph:
+        """With all the checks of its derivatives, which take longer to trace than the rest."""
+        graph = self._with_checks()
+        self._constant_ids = self._constant_ids | {*map(id, graph.constants.values())}
+        return graph
 
     def _pairs(self, args: Sequence[Any]) -> list[tuple[str, Spec, Any]]:
         triples = zip(self._names, self._specs, args, strict=True)
@@ -57,13 +67,13 @@ class Program:
     @property
     def outputs(self) -> Any:
         """What the function returns, with a Spec in place of each array."""
-        return self._like_result(Spec(y.shape, y.dtype) for y in self._graph.outputs)
+        return self._like_result(Spec(y.shape, y.dtype) for y in self._unchecked.outputs)
 
     def _like_result(self, leaves: Iterable[Any]) -> Any:
         return trees.with_leaves(self._structure, leaves)
 
     def __repr__(self) -> str:
-        paths = {x: path for x, (path, _) in zip(self._graph.inputs, self._leaves, strict=True)}
+        paths = {x: path for x, (path, _) in zip(self._unchecked.inputs, self._leaves, strict=True)}
         return listing(
             self._name, paths, self._usual.graph, self._usual.routine.units, self._structure
         )
@@ -75,7 +85,9 @@ class Program:
     def __setstate__(self, state: dict[str, Any]) -> None:
         storing.check_version(state)
         replay = functools.partial(storing.replay, state)
-        self._set_up(state["name"], state["argument_names"], state["specs"], replay, Trace())
+        self._set_up(
+            state["name"], state["argument_names"], state["specs"], replay, DeferringTrace()
+        )
 
     def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         rest = self._names[len(args) :]
@@ -187,10 +199,16 @@ def _as_tensor(y: Any, borrowed: set[int]) -> Any:
 
 
 def traced(
-    name: str, names: list[str], specs: Any, f: Callable[..., Any], level: Trace | None = None
+    name: str,
+    names: list[str],
+    specs: Any,
+    f: Callable[..., Any],
+    level: DeferringTrace | None = None,
 ) -> Program:
     made = Program.__new__(Program)
-    made._set_up(name, names, trees.map_leaves(lambda spec: spec, specs), f, level or Trace())
+    made._set_up(
+        name, names, trees.map_leaves(lambda spec: spec, specs), f, level or DeferringTrace()
+    )
     return made
 
 
