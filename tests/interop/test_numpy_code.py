@@ -63,6 +63,21 @@ def test_expression(rng, expression):
     check_grads(f, m, rtol=1e-5)
 
 
+@pytest.mark.parametrize("expression", EXPRESSIONS.strip().replace("\n", "; ").split("; "))
+def test_expression_under_jit(rng, expression):
+    def f(m, c):
+        return eval(expression, {"np": np, "special": special, "m": m, "v": m[0], "c": c})
+
+    def with_gradient(m, c):
+        value, pull = zt.vjp(f, m, c, argnums=0)
+        return value, pull(value)
+
+    jitted = zt.jit(with_gradient)
+    for m, c in rng.uniform(0.1, 0.9, (2, 2, 3, 3)):
+        assert_close(jitted(m, c), with_gradient(m, c), rtol=1e-11)
+    assert isinstance(jitted.program(m, c), zt.Program)
+
+
 def evaluate(expression, t):
     return eval(expression, {"np": np, "special": special, "t": t})
 

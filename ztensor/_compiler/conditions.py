@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _ops as zt
+from .. import linalg
 from .._core import trees
 from .._core.abstract import Variable, is_open_parameter
 from .._core.diagnostics import package_of, warnings_raised
@@ -19,7 +20,7 @@ from .._core.levels import Operands, Parameters, bare, is_floating, known_shape
 from .._core.record import Record
 from .._core.saving import frozen
 from .._core.updates import check_read
-from .._primitives.callbacks import Callback, Operand, callback
+from .._primitives.callbacks import Callback, Operand, callback, exported
 from .._primitives.checks import expect
 from .._ztensor import Op, TensorBase, tracers_in, wrap
 from .deferral import DeferringTrace
@@ -38,7 +39,7 @@ class TooLong(Abandoned):
 
 
 class FailedOnData(Abandoned):
-    """An op has refused the data of this call."""
+    """An op or a library has refused the data of this call."""
 
 
 class _NeedsData(BaseException):
@@ -61,8 +62,6 @@ class ConditionalTrace(DeferringTrace):
         super().__init__()
         self.has_data, self.is_exact = True, is_exact
         self.outcomes: list[Outcome] = []
-        # Whether a floating value has left the graph, so that its derivative would be incomplete.
-        self.has_lost_derivative = False
         self._evaluation = Evaluation(self.nodes, self.constants)
         self._known: dict[Variable, Any] = {}
         self._may_read = True
@@ -102,7 +101,7 @@ class ConditionalTrace(DeferringTrace):
         except Exception as error:
             raise FailedOnData(error) from None
 
-    def read(self, x: Any, action: str) -> np.ndarray[Any, Any]:
+    def read(self, x: Any, action: str, is_export: bool = False) -> np.ndarray[Any, Any]:
         """The values of x in this call, on the condition that later calls have the same."""
         variable = x._payload
         if variable not in self._known:
@@ -116,7 +115,8 @@ class ConditionalTrace(DeferringTrace):
             else:
                 expect(zt.all(_is_same(x, value)), value=True)
             self._known[variable] = value
-            self.has_lost_derivative |= is_floating(value.dtype) and not variable.is_number
+        if is_export and not variable.is_number:
+            exported(x)
         return self._known[variable]  # type: ignore[no-any-return]
 
     def _note(self, action: str, value: Any) -> None:
@@ -148,6 +148,16 @@ class ConditionalTrace(DeferringTrace):
             return bare(zt.reshape(x, self.known_lengths(x)))
         finally:
             self.is_exact = True
+
+    def keep_tests_of_matrices(self, results: Sequence[Any]) -> None:
+        """`try: cholesky(a)` asks whether a is positive definite, so it runs even if unused."""
+        tests = [node.result for node in self.nodes if node.op in (linalg.cholesky, linalg.inv)]
+        if tests:
+            used = {x for node in self.nodes for x in node.reads}
+            used.update(y._payload for y in results if self.holds(y))
+            for y in tests:
+                if y not in used:
+                    expect(zt.logical_or(zt.any(self.wrap(y)), True), value=True)
 
     def require_lengths(self) -> None:
         """Starts the trace again with every length known, unless they are."""
@@ -189,7 +199,7 @@ class ConditionalTrace(DeferringTrace):
             self._forget_from(count)
         finally:
             self._may_read = True
-        return self._called_back(getattr(function, "__name__", "a rule"), function, args, kwargs)
+        return self.call_back(getattr(function, "__name__", "a rule"), function, args, kwargs)
 
     def _forget_from(self, count: int) -> None:
         gone = {y for node in self.nodes[count:] for y in node.writes}
@@ -198,12 +208,7 @@ class ConditionalTrace(DeferringTrace):
         del self.nodes[count:]
 
     def call_back(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """The result of one of NumPy's or SciPy's functions that is not among the ops."""
-        result = self._called_back(name, function, args, kwargs)
-        self.has_lost_derivative |= any(is_floating(y.dtype) for y in trees.leaves_of(result))
-        return result
-
-    def _called_back(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """The result of a function that needs arrays, which each call of the Program calls anew."""
         operands: list[Any] = []
 
         def marked(x: Any) -> Any:
@@ -220,8 +225,10 @@ class ConditionalTrace(DeferringTrace):
             results = call(data)
         except _NeedsData:
             count = -1
-        except Exception as error:
+        except TypeError as error:
             raise Abandoned(error) from None
+        except Exception as error:
+            raise FailedOnData(error) from None
         finally:
             self._may_read = True
         if len(self.nodes) != count:

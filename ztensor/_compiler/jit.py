@@ -1,6 +1,7 @@
 """jit: a function that traces itself when it is called, and keeps the Programs."""
 
 import functools
+import itertools
 import operator
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +37,7 @@ class Jitted(Decorator):
         # The most recently used comes first. It is replaced and never changed, so that threads
         # need no lock: at worst one loses another's addition, which is then traced again.
         self._cache: tuple[Specialization, ...] = ()
-        self._traces = 0
+        self._traces = itertools.count(1)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # Under a transform even a function of plain arrays may close over what that follows.
@@ -67,7 +68,7 @@ class Jitted(Decorator):
                     break
                 self._promote(found)
                 return found, result
-        except (NotForAProgram, FailedOnData):
+        except NotForAProgram:
             pass
         return None, None
 
@@ -120,16 +121,23 @@ class Jitted(Decorator):
         self, signature: Arguments, leaves: list[Any], args: Any, kwargs: Any
     ) -> Iterator[Specialization]:
         """Those in the cache that may serve, and then a new one."""
-        latest = None
-        for known in self._cache:
+        cache, latest = self._cache, None
+        for known in cache:
             if known.signature == signature:
                 latest = latest or known
                 if known.accepts(leaves):
                     yield known
         call = self._call_of(signature, leaves, args, kwargs)
-        made = specialized(call, is_exact=bool(latest and latest.is_exact))
+        previous = latest or next(iter(cache), None)
+        try:
+            made = specialized(call, is_exact=bool(latest and latest.is_exact))
+        except FailedOnData as stop:
+            self._count_trace(f"the trace met {stop.args[0]!r}")
+            return
         if made.program:
-            self._add(made, call, latest)
+            self._promote(made)
+            if previous:
+                self._count_trace(made.difference_from(previous, call))
         yield made
 
     def _promote(self, found: Specialization) -> None:
@@ -137,36 +145,14 @@ class Jitted(Decorator):
         if not cache or cache[0] is not found:
             self._cache = (found, *(x for x in cache if x is not found))[:MOST_PROGRAMS]
 
-    def _add(self, made: Specialization, call: Call, alike: Specialization | None) -> None:
-        previous = alike or next(iter(self._cache), None)
-        self._promote(made)
-        if previous is None:
-            return
-        self._traces += 1
-        if self._traces == TRACES_BEFORE_WARNING:
+    def _count_trace(self, cause: str) -> None:
+        if next(self._traces) == TRACES_BEFORE_WARNING:
             warnings.warn(
-                f"jit: {self._name} has been traced again {self._traces} times, which is slower "
-                f"than not to jit it. The last time, {self._cause(previous, made, call)}",
+                f"jit: {self._name} has been traced again {TRACES_BEFORE_WARNING} times, and a "
+                f"trace takes longer than a plain call. The last time, {cause}",
                 RuntimeWarning,
                 stacklevel=5,
             )
-
-    def _cause(self, previous: Specialization, made: Specialization, call: Call) -> str:
-        for key in made.signature | previous.signature:
-            if made.signature.get(key) != previous.signature.get(key):
-                return (
-                    f"argument {key} had another structure, rank or dtype, or another value where "
-                    "it is static or is no ndarray or number"
-                )
-        for old, new in zip(previous.outcomes, made.outcomes, strict=False):
-            if not np.array_equal(old.value, new.value, equal_nan=True):
-                return (
-                    f"{new.action} at {new.file}:{new.line} met another value; compute with ops "
-                    "there, such as zt.where, zt.take, zt.scan or zt.while_loop"
-                )
-        for i, axis, length in set(made.lengths) - set(previous.lengths):
-            return f"it needed the lengths, and axis {axis} of {call.paths[i]} had become {length}"
-        return "a function that it calls back gave other ranks or dtypes"
 
     def _call_untraceable(self, found: Specialization, args: Any, kwargs: Any) -> Any:
         """If the function raises on arrays too, the fault was not in the tracing."""

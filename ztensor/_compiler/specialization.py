@@ -10,21 +10,15 @@ import numpy as np
 from .._core import trees
 from .._core.abstract import NUMBERS
 from .._core.diagnostics import warnings_raised
-from .._core.levels import bare, is_floating
+from .._core.levels import bare
+from .._core.views import is_written
 from .._primitives.checks import is_same_number
-from .._primitives.markers import without_derivative
-from .._ztensor import TensorBase
 from .conditions import Abandoned, ConditionalTrace, FailedOnData, Outcome, TooLong
 from .program import Program, traced
 from .signatures import is_traced, spec_of
 
 # What may be in a result besides arrays and numbers. Nothing can change these or hide in them.
 _IMMUTABLE = (str, bytes, int, complex, range, type, np.generic, np.dtype, enum.Enum)
-
-_LOST_DERIVATIVE = (
-    "this Program's function took values out of the trace, so its derivative is not known; "
-    "differentiate the jitted function"
-)
 
 
 class Specialization(NamedTuple):
@@ -52,6 +46,28 @@ class Specialization(NamedTuple):
         remaining = iter(trees.leaves_of(result))
         return trees.map_leaves(lambda y: next(remaining) if y is ... else y, self.template)
 
+    def difference_from(self, other: "Specialization", call: "Call") -> str:
+        """Why the other did not serve the call that this one was traced for."""
+        for key in self.signature | other.signature:
+            if self.signature.get(key) != other.signature.get(key):
+                return (
+                    f"argument {key} had another structure, rank or dtype, or another value where "
+                    "it is static or is neither an ndarray nor a number"
+                )
+        for i, axis, length in self.lengths:
+            if any((j, k) == (i, axis) and n != length for j, k, n in other.lengths):
+                return (
+                    f"axis {axis} of {call.paths[i]} had another length, which it needs in Python; "
+                    "x.shape[0], zt.zeros and zt.scan do not, as len(x), np.zeros and a loop do"
+                )
+        for new, old in zip(self.outcomes, other.outcomes, strict=False):
+            if not np.array_equal(new.value, old.value, equal_nan=True):
+                return (
+                    f"{new.action} at {new.file}:{new.line} met another value; compute with ops "
+                    "there, such as zt.where, zt.take or zt.while_loop"
+                )
+        return "a function that it calls back gave other ranks or dtypes"
+
 
 class Call(NamedTuple):
     name: str
@@ -75,25 +91,22 @@ def _attempt(call: Call, is_exact: bool) -> Specialization:
     level, template = ConditionalTrace(is_exact), None
     inputs: list[Any] = []
 
-    def marked(y: Any) -> Any:
-        if not _is_output(y):
-            return None
-        is_affected = level.has_lost_derivative and isinstance(y, TensorBase) and level.holds(y)
-        if is_affected and is_floating(y.dtype) and not y._payload.is_number:
-            return without_derivative(y, reason=_LOST_DERIVATIVE)
-        return y
-
     def function(*tracers: Any) -> Any:
         nonlocal template
         inputs.extend(x._payload for x in tracers)
         level.start(tracers, [*map(bare, call.leaves)])
-        pairs = zip(tracers, call.leaves, strict=True)
-        result = call.run(
-            [x.item() if is_exact and type(y) in (bool, int) else x for x, y in pairs]
-        )
+        arguments = [*tracers]
+        for i, y in enumerate(call.leaves):
+            if is_exact and type(y) in (bool, int):
+                arguments[i] = level.read(tracers[i], f"argument {call.paths[i]}").item()
+        result = call.run(arguments)
+        for x, path in zip(tracers, call.paths, strict=True):
+            if is_written(x) or (x._group and x._group.updates):
+                raise TypeError(f"it changes its argument {path} in place; change a copy")
+        level.keep_tests_of_matrices(trees.leaves_of(result))
         if not all(map(_is_output, trees.leaves_of(result))):
             template = trees.map_leaves(lambda y: ... if _is_output(y) else y, result)
-        return trees.map_leaves(marked, result)
+        return trees.map_leaves(lambda y: y if _is_output(y) else None, result)
 
     specs = tuple(spec_of(x, is_exact) for x in call.leaves)
     # With unknown lengths a warning may be a false alarm, so only the exact trace gives one.

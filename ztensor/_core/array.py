@@ -23,6 +23,12 @@ Operator = Callable[[Any, Any], Any]
 _ORDINARY = frozenset([float, int, np.ndarray, np.float64])
 
 
+def _repeats(n: Any, other: Any) -> bool:
+    """Whether `other * n` repeats a list, as it does for the NumPy integer that n is under jit."""
+    is_integer = isinstance(other, list | tuple) and not n.ndim and n.dtype.kind in "iu"
+    return is_integer and bool(trace_with_data(n))
+
+
 def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
     def general(self: Any, other: Any) -> Any:
         if op is zt.multiply and isinstance(other, np.matrix) and self.ndim:
@@ -30,7 +36,7 @@ def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
                 f"`*` of an np.matrix and a {type(self).__name__} could mean either product; write "
                 "`@` or np.multiply, after converting the matrix with np.asarray"
             )
-        if wants_the_call(other):
+        if wants_the_call(other) or (op is zt.multiply and _repeats(self, other)):
             return NotImplemented
         return dispatch(op, (other, self) if is_reflected else (self, other), {})
 

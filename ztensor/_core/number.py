@@ -38,6 +38,20 @@ def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], A
     return method
 
 
+def _on_value(name: str) -> Callable[..., Any]:
+    """An operator that a trace has no node for. Under jit it is applied to the number itself."""
+    on_arrays = getattr(Tensor, name)
+
+    def method(self: "Number", *others: Any) -> Any:
+        are_numbers = all(type(x) in NUMBERS or isinstance(x, Number) for x in others)
+        if not (self._level.has_data and are_numbers):
+            return on_arrays(self, *others)
+        values = (x.item() if isinstance(x, Number) else x for x in others)
+        return getattr(self.item(), name, lambda *_: NotImplemented)(*values)
+
+    return method
+
+
 class Number(Tensor):
     """It behaves as Python's int, float or bool. Without data it equals None, as in a Spec."""
 
@@ -52,9 +66,20 @@ class Number(Tensor):
     __pow__, __rpow__ = _on_numbers("pow"), _on_numbers("pow", True)
     __lt__, __le__, __gt__, __ge__ = map(_on_numbers, ("lt", "le", "gt", "ge"))
     __eq__, __ne__ = _on_numbers("eq"), _on_numbers("ne")
+    __and__, __or__, __xor__ = map(_on_value, ("__and__", "__or__", "__xor__"))
+    __rand__, __ror__, __rxor__ = map(_on_value, ("__rand__", "__ror__", "__rxor__"))
+    __lshift__, __rshift__ = map(_on_value, ("__lshift__", "__rshift__"))
+    __rlshift__, __rrshift__ = map(_on_value, ("__rlshift__", "__rrshift__"))
+    __invert__ = _on_value("__invert__")
 
     def __hash__(self) -> int:
         return hash(self.item()) if self._level.has_data else object.__hash__(self)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)

@@ -109,7 +109,7 @@ class Tensor(Array, TensorBase):
         for layer in layers_of(self):
             if layer._level.has_data:
                 check_read(self)
-                return layer._level.read(layer, action)
+                return layer._level.read(layer, action, is_export=not may_lose_gradient)
             if not (may_lose_gradient and layer._level.is_tape):
                 layer._level.check_readable(layer, action, advice)
         check_read(self)

@@ -1,4 +1,4 @@
-"""The op by which a Program calls a function that could not be traced."""
+"""The ops by which data leaves a Program: for a function that could not be traced, or for good."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -9,6 +9,7 @@ from .._core import trees
 from .._core.abstract import Variable
 from .._core.reading import as_ndarray
 from .._core.record import define, primitive
+from . import masks
 from .checks import OtherOutcome
 
 
@@ -68,9 +69,19 @@ def _infer(*_: Any, function: Callback) -> tuple[list[Variable], None]:
     return [Variable((None,) * rank, dtype) for rank, dtype in function.types or ()], None
 
 
+def _refuse_derivative(*_: Any, **__: Any) -> NoReturn:
+    raise NotImplementedError(
+        "this Program's function took values out of the trace, so its derivative is not known; "
+        "differentiate the jitted function"
+    )
+
+
 define(
     callback,
     key="callback",
+    vjp=_refuse_derivative,
+    jvp=_refuse_derivative,
+    mask=masks.anywhere,
     batch=lambda batch, op, *operands, **parameters: batch.loop(op, operands, parameters),
     gives_sequence=True,
     infer=_infer,
@@ -78,4 +89,24 @@ define(
     show=lambda writer, *operands, function: (
         f"call back {function.name}({', '.join(map(writer.text, operands))})"
     ),
+)
+
+
+@primitive()
+def exported(x: Any, /) -> list[Any]:
+    """Notes that the function made an ndarray or a float of x, which a tape does not allow."""
+    return []
+
+
+define(
+    exported,
+    key="exported",
+    forward=_refuse_derivative,
+    vjp=_refuse_derivative,
+    jvp=_refuse_derivative,
+    mask=masks.anywhere,
+    batch=lambda batch, op, x: op(batch.data(x)),
+    gives_sequence=True,
+    infer=lambda x: ([], None),
+    is_identity=True,
 )

@@ -80,6 +80,7 @@ define(
     expect,
     key="check.expect",
     batch=lambda batch, op, x, value: batch.loop(op, (x,), {"value": value}),
+    gives_sequence=True,
     infer=_no_result,
     show=lambda writer, x, value: f"expect {writer.text(x)} == {value}",
 )
