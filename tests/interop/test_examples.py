@@ -6,6 +6,7 @@ import runpy
 from pathlib import Path
 
 import censored_gamma
+import hamiltonian_monte_carlo
 import markov_chains
 import mixture_of_experts
 import numpy as np
@@ -81,6 +82,26 @@ def test_censored_gamma_with_a_far_survivor_among_the_data():
     assert (abs(newton_step) < 1e-3 * errors).all()
     # The empty group keeps its prior.
     assert (theta[1 + censored_gamma.EMPTY_GROUP], errors[1 + censored_gamma.EMPTY_GROUP]) == (0, 1)
+
+
+def test_hamiltonian_monte_carlo(rng):
+    hmc = hamiltonian_monte_carlo
+    data = hmc.simulate()
+
+    def reference(theta):
+        logits = theta[1] + np.exp(theta[2]) * theta[3:][data.groups] + theta[0] * data.x
+        return theta @ theta / 2 - stats.bernoulli.logpmf(data.y, special.expit(logits)).sum()
+
+    theta = rng.normal(0, 0.5, 3 + hmc.GROUPS)
+    assert hmc.potential(theta, data) == pytest.approx(reference(theta), rel=1e-12)
+    chain = hmc.sample(data)
+    means, errors = chain.mean(0), chain.std(0)
+    assert (abs(means[:3] - [hmc.SLOPE, hmc.MEAN, np.log(hmc.SCALE)]) < 3 * errors[:3]).all()
+    assert (errors[:3] < 0.3).all()
+    # The empty group keeps its prior.
+    assert (means[3 + hmc.EMPTY_GROUP], errors[3 + hmc.EMPTY_GROUP]) == pytest.approx(
+        (0, 1), abs=0.2
+    )
 
 
 def test_markov_chains(rng):
