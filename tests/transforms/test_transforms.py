@@ -66,6 +66,15 @@ def test_jacobians_of_trees_in_chunks_of_any_size(monkeypatch, on_device, jacobi
 
 
 @pytest.mark.parametrize("jacobian", JACOBIANS)
+def test_a_constant_factor_does_not_count_towards_a_chunk(monkeypatch, rng, jacobian):
+    monkeypatch.setattr(jacobians, "LARGEST_BATCHED_VALUE", 30 * 30)
+    matrix = rng.normal(size=(30, 30))
+    program = zt.program(jacobian(lambda x: matrix @ x**2 / 2), zt.Spec(30, float))
+    assert_close(program(np.ones(30)), matrix)
+    assert "concat" not in str(program)
+
+
+@pytest.mark.parametrize("jacobian", JACOBIANS)
 def test_a_program_of_a_jacobian_takes_any_length(jacobian):
     program = zt.program(jacobian(lambda x: np.cumsum(x**2)), vague(X))
     for n in (0, 1, 4):

@@ -105,7 +105,8 @@ def is_flat(call: Call, i: int) -> Mask:
     is_extreme, pair = _probed(call, i)
     if is_extreme is None:
         return None
-    return both(is_extreme, zt.equal(call.record.kernel(1.0, *pair, wrt=i, **call.parameters), 0))
+    is_level = zt.equal(call.record.kernel(1.0, *pair, wrt=i, **call.parameters), 0)
+    return both(is_extreme, simplified(is_level))
 
 
 def varies(call: Call, i: int) -> Mask:

@@ -21,7 +21,7 @@ from .._core.levels import (
 )
 from .._primitives.indexing import view
 from .._primitives.markers import if_checked
-from .._ztensor import indeterminate_count
+from .._ztensor import Node, indeterminate_count
 from .calls import Function, Transformed
 from .elementwise_tail import ElementwiseTail
 from .gradients import Argnums, TapedCall
@@ -44,9 +44,16 @@ def _known_size(arrays: Sequence[Any]) -> float:
     return sum(math.inf if None in shape else math.prod(shape) for shape in shapes)
 
 
+def _batched_operands(node: Node) -> Sequence[Any]:
+    """Those whose size a value may have for each example. All share a product's constant factor."""
+    operands = [*node.operands]
+    is_product = (node.record.primal or node.record).op is zt.matmul
+    return [operands[i] for i in node.wanted] if is_product else operands
+
+
 def _batch_size(call: TapedCall) -> int:
     """An outer batch counts, and an unknown length is taken to be 1."""
-    saved = (x for node in call.recording.forward_pass.nodes for x in node.operands)
+    saved = (x for node in call.recording.forward_pass.nodes for x in _batched_operands(node))
     values = map(innermost, itertools.chain(saved, call.inputs, call.recording.outputs))
     sizes = (math.prod(filter(None, getattr(x, "shape", ()))) for x in values)
     return max(LARGEST_BATCHED_VALUE // max(sizes, default=1), 1)
