@@ -113,12 +113,24 @@ def substituted(item: Any, substitutes: dict[Variable, Variable]) -> Any:
     return trees.replaced(Variable, lambda x: substitutes.get(x, x), item)
 
 
-class Graph(NamedTuple):
-    inputs: tuple[Variable, ...]
-    constants: Values
-    nodes: list[Node]
-    # The leaves of what the function returned.
-    outputs: tuple[Variable, ...]
+class Graph:
+    """It is no tuple, so that as a loop's parameter it hides its variables from the outer trace."""
+
+    def __init__(
+        self,
+        inputs: tuple[Variable, ...],
+        constants: Values,
+        nodes: list[Node],
+        outputs: tuple[Variable, ...],
+    ) -> None:
+        # The outputs are the leaves of what the function returned.
+        self.inputs, self.constants, self.nodes, self.outputs = inputs, constants, nodes, outputs
+        # What has been made from a loop's body, such as that of its gradient, for later calls.
+        self.derived: dict[Any, Any] = {}
+
+    def _replace(self, **changes: Any) -> "Graph":
+        names = ("inputs", "constants", "nodes", "outputs")
+        return Graph(**{name: getattr(self, name) for name in names} | changes)
 
     def pruned(self) -> "Graph":
         """Without the nodes and constants that no output or check needs."""
@@ -126,6 +138,8 @@ class Graph(NamedTuple):
         for node in reversed(self.nodes):
             # A check has no result, and an `unstack` that gives nothing checks that length.
             if node.result == [] or not needed.isdisjoint(node.writes):
+                if node.record and node.record.narrow:
+                    node = node.record.narrow(node, needed)
                 needed.update(node.reads)
                 alive.append(node)
         constants = {x: value for x, value in self.constants.items() if x in needed}

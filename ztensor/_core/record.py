@@ -36,6 +36,8 @@ class Record:
     is_piecewise_linear: bool = False
     # Whether the vjp is the user's, and so need not be linear in dout.
     prefers_reverse: bool = False
+    # Whether the vjp takes a dict by position, of only those results that have a dout.
+    takes_some_douts: bool = False
 
     # What a tape saves.
 
@@ -66,6 +68,10 @@ class Record:
     advice: str = ""
     # Where in its result the op is at the tip of a cone.
     tip: Rule | None = None
+    # Of a loop. contents(**parameters) gives the records of the ops in it, and
+    # inspect(given, made, live, call, is_forward) the derivatives again, and the suspects inside.
+    contents: Rule | None = None
+    inspect: Rule | None = None
 
     # Views.
 
@@ -101,6 +107,8 @@ class Record:
     prepare: Rule | None = None
     # How a Program's listing shows it: show(writer, *operands, **parameters).
     show: Rule | None = None
+    # narrow(node, needed): a loop's node without the work for the results that are not needed.
+    narrow: Rule | None = None
     # Whether it gives its first operand as it is, so that a Program need not run it.
     is_identity: bool = False
     # Whether a Program runs it only after a kernel has met an infinite derivative.
