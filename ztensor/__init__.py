@@ -20,6 +20,7 @@ if _find_spec("ztensor._ztensor") is None:
 
 from . import _composites, _hooks, _legacy, _ops, _ztensor, backward, cuda, linalg, testing
 from ._compiler.jit import jit
+from ._compiler.loops import scan, while_loop
 from ._compiler.program import Program, program
 from ._config import show_config
 from ._core.diagnostics import GradientWarning
@@ -62,6 +63,7 @@ __all__ = [
     "linalg",
     "no_grad",
     "program",
+    "scan",
     "set_num_threads",
     "show_config",
     "stop_gradient",
@@ -70,6 +72,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
     "vmap",
+    "while_loop",
 ]
 
 # Pickles name these by their module, and must name no private one.

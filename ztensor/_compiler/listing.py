@@ -52,7 +52,11 @@ class _Writer:
         operands = [*map(self.text, node.operands)]
         if node.op in _SIGNS:
             return f" {_SIGNS[node.op]} ".join(operands)
-        keywords = (f"{name}={self.text(value)}" for name, value in node.parameters.items())
+        keywords = (
+            f"{name}={self.text(value)}"
+            for name, value in node.parameters.items()
+            if not isinstance(value, Graph)
+        )
         label = "backward." * bool(record.primal) + record.name if record else node.op.__name__
         return f"{label}({', '.join([*operands, *keywords])})"
 
@@ -66,9 +70,37 @@ class _Writer:
                 continue
             for variable in node.writes:
                 if variable not in self.names:  # else it is being computed again
-                    self.names[variable], self.count = f"%{self.count}", self.count + 1
+                    self._number(variable)
             types = ", ".join(dict.fromkeys(map(_type_of, node.writes)))
             yield f"{indent}{self.text(node.result)} = {self._expression(node)}", types
+            for name, value in node.parameters.items():
+                if isinstance(value, Graph):
+                    yield from self._body(name, value, node, indent + " " * 4)
+
+    def _number(self, variable: Variable) -> str:
+        self.names[variable], self.count = f"%{self.count}", self.count + 1
+        return self.names[variable]
+
+    def constants(self, graph: Graph, indent: str) -> Iterator[tuple[str, str]]:
+        """A scalar has no line, and is shown where it is used."""
+        for variable, value in graph.constants.items():
+            if np.ndim(value) == 0:
+                self.names[variable] = (
+                    repr(value) if variable.is_number else f"{variable.dtype.name}({value})"
+                )
+            else:
+                yield f"{indent}constant {self._number(variable)}", _type_of(variable)
+
+    def _body(self, name: str, body: Graph, loop: Node, indent: str) -> Iterator[tuple[str, str]]:
+        """What every step reads keeps the name that it has outside."""
+        fixed = loop.parameters["constants"]
+        own = _Writer(dict(zip(body.inputs[:fixed], map(self.text, loop.operands), strict=False)))
+        own.count, inner = self.count, indent + " " * 4
+        yield f"{indent}{name}({', '.join(map(own._number, body.inputs[fixed:]))}):", ""
+        yield from own.constants(body, inner)
+        yield from own.lines(body.nodes, inner)
+        yield f"{inner}return {', '.join(map(own.text, body.outputs))}", ""
+        self.count = own.count
 
 
 def listing(
@@ -81,14 +113,7 @@ def listing(
     writer = _Writer(dict(arguments))
     lines = [(f"program {name}:", "")]
     lines += [(f"    argument {text}", _type_of(variable)) for variable, text in arguments.items()]
-    for variable, value in graph.constants.items():
-        if np.ndim(value) == 0:
-            writer.names[variable] = (
-                repr(value) if variable.is_number else f"{variable.dtype.name}({value})"
-            )
-        else:
-            writer.names[variable], writer.count = f"%{writer.count}", writer.count + 1
-            lines.append((f"    constant {writer.names[variable]}", _type_of(variable)))
+    lines += writer.constants(graph, " " * 4)
     for unit in units:
         if isinstance(unit, Node):
             lines += writer.lines([unit], " " * 4)

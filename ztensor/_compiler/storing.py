@@ -2,7 +2,8 @@
 
 A value is a string such as "%3". The arguments' leaves are numbered first. A step is
 `(op, operands, parameters, results, is_tracked)`, where `op` is the key in an op's record. Loading
-calls the steps in a new trace, so no plan is stored.
+calls the steps in a new trace, so no plan is stored. The body of a loop is a string such as "@0",
+under which "bodies" has it in the same form, with the shape and dtype of each input.
 """
 
 import functools
@@ -14,6 +15,7 @@ from .._core import trees
 from .._core.abstract import Variable
 from .._core.record import RECORDS
 from .._core.tracking import tracking
+from .bodies import traced_body
 from .graph import Graph, Node
 from .tracing import traced_through
 
@@ -43,11 +45,16 @@ def stored(graph: Graph, structure: Any) -> dict[str, Any]:
     results = (y for node in graph.nodes for y in node.writes)
     variables = itertools.chain(graph.inputs, graph.constants, results)
     names = {x: f"%{k}" for k, x in enumerate(variables)}
+    bodies: dict[Graph, str] = {}
+
+    def name_of(x: Variable | Graph) -> str:
+        return names[x] if isinstance(x, Variable) else bodies.setdefault(x, f"@{len(bodies)}")
+
     steps = [
         (
             node.record.key if node.record else f"operator.{node.op.__name__}",
             *trees.replaced(
-                Variable, names.get, (node.operands, _parameters_of(node), node.writes)
+                Variable | Graph, name_of, (node.operands, _parameters_of(node), node.writes)
             ),
             node.is_tracked,
         )
@@ -58,7 +65,18 @@ def stored(graph: Graph, structure: Any) -> dict[str, Any]:
         "constants": {names[x]: value for x, value in graph.constants.items()},
         "steps": steps,
         "result": trees.with_leaves(structure, map(names.get, graph.outputs)),
+        "bodies": {name: _stored_body(body) for body, name in bodies.items()},
     }
+
+
+def _stored_body(body: Graph) -> dict[str, Any]:
+    inputs = [(x.shape, x.dtype, x.is_number) for x in body.inputs]
+    return stored(body, [0] * len(body.outputs)) | {"inputs": inputs}
+
+
+def _loaded_body(state: dict[str, Any]) -> Graph:
+    inputs = [Variable(*fields) for fields in state["inputs"]]
+    return traced_body(functools.partial(replay, state), inputs, "scan").graph
 
 
 def check_version(state: dict[str, Any]) -> None:
@@ -71,6 +89,7 @@ def check_version(state: dict[str, Any]) -> None:
 
 def replay(state: dict[str, Any], *args: Any) -> Any:
     values = state["constants"] | {f"%{k}": x for k, x in enumerate(trees.leaves_of(args))}
+    values |= {name: _loaded_body(body) for name, body in state.get("bodies", {}).items()}
 
     def filled(item: Any) -> Any:
         return trees.replaced(str, lambda text: values.get(text, text), item)

@@ -95,8 +95,10 @@ class Tape(Level):
 
     def _wrap_each(self, record: Record, results: Any, vjp: Any, *fields: Any) -> Any:
         """The results share one node, to which their gradients come as a dict by position."""
-        shapes = trees.map_leaves(lambda y: bare(placeholder(y)), results)
-        node = Node(record, functools.partial(_vjp_of_several, vjp, shapes), *fields)
+        if not record.takes_some_douts:
+            shapes = trees.map_leaves(lambda y: bare(placeholder(y)), results)
+            vjp = functools.partial(_vjp_of_several, vjp, shapes)
+        node = Node(record, vjp, *fields)
         wrapped = (
             self._wrap(record, y, Node(PICK, PICK.vjp, (None,), {"position": k}, (0,), (node,)))
             for k, y in enumerate(trees.leaves_of(results))

@@ -5,7 +5,7 @@ an infinite derivative. The price is the memory of the tape, as in reverse mode.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _ops as zt
@@ -39,15 +39,17 @@ class ForwardPass:
         return readers
 
     @functools.cached_property
-    def _history(self) -> History:
+    def history(self) -> History:
         history = History()
         for node in reversed(self.nodes):
             history.fields += [node, node.operands, node.parameters, node.parents]
         return history
 
-    def push(self, seeds: dict[Node, Any]) -> list[Any]:
+    def push(
+        self, seeds: dict[Node, Any], make_inspector: Callable[..., Inspector] = Inspector
+    ) -> list[Any]:
         """The tangent of each root, or None where it does not move, from those of some leaves."""
-        inspector = Inspector(self._history, lambda: ((root, True) for root in self._roots))
+        inspector = make_inspector(self.history, lambda: ((root, True) for root in self._roots))
         tangents = dict(seeds)
         for node in self.nodes:
             if any(parent in tangents for parent in node.parents):
@@ -75,6 +77,9 @@ class ForwardPass:
         }
         count = indeterminate_count()
         tangent = record.jvp(moving, *operands, **parameters)
+        if record.inspect:
+            call, is_suspect = (node, operands, parameters), indeterminate_count() != count
+            tangent = inspector.through_loop(*call, node.parents, moving, tangent, is_suspect, True)
         if isinstance(tangent, list | tuple | dict):  # which a later node picks from by position
             return [*map(bare, tangent if isinstance(tangent, list | tuple) else tangent.values())]
         if tangent is not None and (record.advice or inspector.is_careful):

@@ -26,7 +26,7 @@ class Recording:
         try:
             with tracking(True):
                 value = function(*tracked)
-                self._roots = [_node_on(tape, y) for y in trees.leaves_of(value)]
+                self.roots = [_node_on(tape, y) for y in trees.leaves_of(value)]
         finally:
             tape.is_open = False
         self.value = trees.map_leaves(bare, value)
@@ -34,7 +34,7 @@ class Recording:
 
     def pull(self, douts: Sequence[Any], releases: bool) -> list[Any]:
         """The gradient of each input, from a dout for each output. In both, None is zeros."""
-        triples = zip(self._roots, self.outputs, douts, strict=True)
+        triples = zip(self.roots, self.outputs, douts, strict=True)
         seeds = [
             (root, seed_for(y, dout)) for root, y, dout in triples if root and dout is not None
         ]
@@ -43,13 +43,13 @@ class Recording:
 
     @functools.cached_property
     def forward_pass(self) -> ForwardPass:
-        return ForwardPass([*filter(None, self._roots)])
+        return ForwardPass([*filter(None, self.roots)])
 
     def push(self, tangents: Sequence[Any]) -> list[Any]:
         """The tangent of each output, from one like each input. In both, None is zeros."""
         pairs = zip(self.leaves, tangents, strict=True)
         found = iter(self.forward_pass.push({leaf: bare(v) for leaf, v in pairs if v is not None}))
-        rates = (next(found) if root else None for root in self._roots)
+        rates = (next(found) if root else None for root in self.roots)
         return [
             None if rate is None else in_dtype_of(y, rate)
             for y, rate in zip(self.outputs, rates, strict=True)

@@ -1,6 +1,6 @@
 """Reverse mode: sets up backward passes, whose loop is in csrc/python/backpropagation.c."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _ops as zt
@@ -14,10 +14,17 @@ from .liveness import History
 from .singularities import Inspector
 
 
-def pull_back(roots: Sequence[Node], seeds: Sequence[Any], releases: bool) -> dict[Node, Any]:
+def pull_back(
+    roots: Sequence[Node],
+    seeds: Sequence[Any],
+    releases: bool,
+    make_inspector: Callable[..., Inspector] = Inspector,
+) -> dict[Node, Any]:
     """The gradient of each leaf that is reached. With `releases` the tape is freed on the way."""
     history, pairs = History(), list(zip(roots, seeds, strict=True))
-    inspector = Inspector(history, lambda: ((y, masks.nonzero(untracked(v))) for y, v in pairs))
+    inspector = make_inspector(
+        history, lambda: ((y, masks.nonzero(untracked(v))) for y, v in pairs)
+    )
     reached = backpropagate(
         tuple(roots), tuple(seeds), zt.add, releases, history.fields, inspector.backward
     )

@@ -116,6 +116,9 @@ class Inspector:
         record = node.record
         if record.primal:
             return gradients, self.is_careful
+        if record.inspect:
+            visit = node, operands, parameters, parents
+            return self.through_loop(*visit, dout, gradients, is_suspect, False), self.is_careful
         if (tamed := self._without_flat(dout, node, operands, parameters)) is not None:
             careful = gradients_of(node.vjp, tamed, node.wanted, operands, parameters)
             gradients = (if_checked(gradients[0], careful[0]),)
@@ -170,6 +173,43 @@ class Inspector:
                     parent = node.parents[node.wanted.index(i)]
                     self._suspect(record, parent, masks.both(zeros, singular))
         return tangent
+
+    def through_loop(
+        self,
+        node: Node,
+        operands: tuple[Any, ...],
+        parameters: dict[str, Any],
+        parents: tuple[Node, ...],
+        given: dict[int, Any],
+        made: Sequence[Any],
+        is_suspect: bool,
+        is_forward: bool,
+    ) -> tuple[Any, ...]:
+        """The derivatives to go on with. A loop's rules check nothing, so it may have to repeat."""
+        record, found = node.record, {k: y for k, y in enumerate(made) if y is not None}
+        if not found:
+            return tuple(made)
+        arrays, contents = [*found.values()], record.contents(**parameters)
+        may_be_infinite = any(inner.advice for inner in contents)
+        if may_be_infinite:
+            is_traced = traces_checks(*arrays)
+            is_on_gpu = device_of(arrays[0]) != "cpu"
+            may_be_infinite = (is_suspect or is_on_gpu) if is_traced is None else is_traced
+        may_meet_tips = not is_forward and any(inner.tip for inner in contents)
+        if may_meet_tips:
+            may_meet_tips = any(map(is_tracked, arrays)) or bool(traces_checks(*arrays))
+        if not (may_be_infinite or may_meet_tips or self.is_careful):
+            return tuple(made)
+
+        call = Call(record, node.vjp, operands, parameters, node.wanted)
+        careful, suspects = record.inspect(given, found, self._liveness.of(node), call, is_forward)
+        for inner, by_operand in suspects:
+            for parent, mask in zip(parents, by_operand, strict=True):
+                self._suspect(inner, parent, masks.simplified(mask))
+        self.is_careful |= may_be_infinite and any(
+            is_abstract(y) or _may_be_any(_is_not_finite(y)) for y in careful.values()
+        )
+        return tuple(y if y is None else if_checked(y, careful[k]) for k, y in enumerate(made))
 
     def _suspect(self, record: Record, parent: Node, mask: Mask) -> None:
         if _may_be_any(mask):
