@@ -165,7 +165,8 @@ ON_INTEGERS = """
 n & 1; 6 | n; n << 2; 1 << n; ~n; divmod(n, 2); divmod(7, n); round(n / 3, 1); 2**n; 2**-n
 n == None; n in {2}; str(n); f'{n}|{n:3}'; (0,) * n; 'ab' * n; max(n, 2.5); n.bit_length()
 np.sum(np.ones((2,) * 4) * x[0], axis=n); zt.leaky_relu(x, n / 10); [1] * np.sum(x[:n] > 0)
-zt.polygamma(x, n); zt.softmax(np.ones((1, 2, 3, 4)), n)
+zt.polygamma(x, n); zt.softmax(np.ones((1, 2, 3, 4)), n); (n / 2).__trunc__()
+isinstance(n, int); isinstance(n / 2, int); isinstance(n / 2, float); np.isscalar(n)
 """
 
 
@@ -422,7 +423,7 @@ def test_what_is_no_array_selects_a_trace_and_may_be_returned():
 
 def test_static_arguments():
     def f(x, how):
-        return x * len(repr(how)) if isinstance(how, int | float | tuple | list) else x * how.sum()
+        return x * len(repr(how))
 
     statics = [1, 1.0, True, 0.0, -0.0, math.nan, (1,), (1.0,), [1], np.ones(2), np.ones(3)]
     for argnums in (1, [-1]):
@@ -452,6 +453,12 @@ def test_closed_over_arrays_and_random_draws_are_fixed(rng):
     assert_same_result(f(X), first)
 
 
+def test_a_generator_among_the_arguments_draws_anew():
+    f, generator = zt.jit(lambda x, rng: x + rng.normal()), np.random.default_rng(0)
+    want = [X + draw for draw in np.random.default_rng(0).normal(size=2)]
+    assert_same_result([f(X, generator), f(X, generator)], want)
+
+
 def test_no_argument_is_kept_alive():
     f, x = zt.jit(zt.grad(lambda x: np.sum(np.log(x)) if x[0] > 0 else x[0])), np.ones(3)
     f(x)
@@ -473,7 +480,7 @@ class Model:
 
     @zt.jit(static_argnums=2)
     def predict(self, x, n):
-        return self.scale * x ** (n if isinstance(n, int) else 0)
+        return self.scale * x ** (n if type(n) is int else 0)
 
 
 def test_as_a_decorator():
@@ -561,7 +568,7 @@ def test_an_infinite_derivative_is_checked_without_another_trace():
 
 def test_checks_are_traced_only_once_a_call_needs_them(monkeypatch):
     made, original = [], Node.__init__
-    monkeypatch.setattr(Node, "__init__", lambda *a: made.append(a[1]) or original(*a))
+    monkeypatch.setattr(Node, "__init__", lambda *a, **k: made.append(a[1]) or original(*a, **k))
     f = zt.jit(zt.grad(lambda x: np.sum(np.where(x > 0, np.sqrt(x), 0))))
     f(np.ones(2))
     assert zt.isfinite not in made

@@ -35,7 +35,9 @@ def _value_of(x: Any) -> Any:
     """Something that is equal for equal leaves, and that later changes to x do not reach."""
     if isinstance(x, float | complex):
         return repr(x)  # which is equal for NaN, and differs for -0.0
-    if isinstance(x, Hashable) and not hasattr(x, "__array__"):
+    # Some arrays, and generators of random numbers, can be hashed although they change.
+    may_change = hasattr(x, "__array__") or "random" in type(x).__module__.split(".")
+    if isinstance(x, Hashable) and not may_change:
         return x
     try:
         return pickle.dumps(x)

@@ -1,10 +1,12 @@
 """Number: a Python number in a trace. It is a length, an argument, or arithmetic on those."""
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .abstract import NUMBERS, sample_of
+from .diagnostics import package_of
 from .levels import highest_level
 from .tensor import Tensor
 
@@ -72,6 +74,12 @@ class Number(Tensor):
     __rlshift__, __rrshift__ = map(_on_value, ("__rlshift__", "__rrshift__"))
     __invert__ = _on_value("__invert__")
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this last. Under jit the function must see the type that it got."""
+        is_for_user = self._level.has_data and package_of(sys._getframe(1)) != "ztensor"
+        return type(_sample(self)) if is_for_user else Number
+
     def __hash__(self) -> int:
         return hash(self.item()) if self._level.has_data else object.__hash__(self)
 
@@ -80,6 +88,9 @@ class Number(Tensor):
 
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
         return other // self, other % self
+
+    def __trunc__(self) -> int:
+        return int(self)
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)
