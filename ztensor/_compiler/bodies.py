@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from .. import backward
 from .._core import trees
 from .._core.abstract import NUMBERS, Variable, variable_like
 from .._core.diagnostics import transforming
-from .._core.levels import Operands, Parameters, bare, is_floating, is_tracked, known_shape
+from .._core.levels import Operands, Parameters, bare, have_one_shape, is_tracked, known_shape
 from .._core.record import Record
 from .._core.refusals import refused_call
 from .._core.saving import placeholder
 from .._core.tracking import tracking
+from .._primitives.arithmetic import add_gradient
 from .._ztensor import DeviceArray, TensorBase, wrap
 from .executable import node_by_node
 from .graph import Graph
@@ -74,9 +74,11 @@ class BodyTrace(Trace):
         # A gradient then has no step compute or store an array for its shape alone.
         if record.op is placeholder and (shape := known_shape(operands[0])) and None not in shape:
             return np.broadcast_to(np.zeros((), operands[0].dtype), shape)
-        if _only_copies(record, operands, parameters):
-            dout = operands[0]
-            return (wrap(dout), wrap(dout)) if parameters.get("wrt") is None else wrap(dout)
+        # However small dout is, a copy of it in each step would count.
+        if record.op is add_gradient:
+            dout, term = operands[0], operands[1 + parameters["wrt"]]
+            if have_one_shape(dout, term) and dout.dtype == term.dtype:
+                return wrap(dout)
         return super().call(record, operands, parameters)
 
     def trace_through(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
@@ -90,25 +92,6 @@ class BodyTrace(Trace):
 
     def _own(self, x: Any) -> Any:
         return self.wrap(self.variable_of(x)) if is_tracked(x) else x
-
-
-def _only_copies(record: Record, operands: Operands, parameters: Parameters) -> bool:
-    """Whether this is the gradient of a sum in which nothing was broadcast or promoted."""
-    wrt = parameters.get("wrt")
-    if not (record.op is backward.add or (record.op is backward.subtract and wrt == 0)):
-        return False
-    if wrt not in (None, 0, 1) or len(operands) != 3 or parameters.keys() - {"wrt"}:
-        return False
-    dout, *terms = map(variable_for, operands)
-    return (
-        is_floating(dout.dtype)
-        and None not in dout.shape
-        and all(x.shape in (dout.shape, ()) for x in terms)
-        and all(
-            (x.shape, x.dtype, x.is_number) == (dout.shape, dout.dtype, False)
-            for x in (dout, *(terms if wrt is None else [terms[wrt]]))
-        )
-    )
 
 
 class Body(NamedTuple):

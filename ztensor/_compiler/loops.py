@@ -212,8 +212,8 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
     """Runs `carry = body_fun(carry)` for as long as `cond_fun(carry)` holds, starting from `init`.
 
     It gives the last carry, which is `init` if the condition never holds. The carry may be a tree
-    of arrays, empty or not, and must keep its structure, shapes and dtypes. Both functions are traced
-    once, without data. A derivative is that of the steps that were taken.
+    of arrays, empty or not, and must keep its structure, shapes and dtypes. Both functions are
+    traced once, without data. A derivative is that of the steps that were taken.
 
     >>> zt.while_loop(lambda x: x < 100, lambda x: 2 * x, 1)
     np.int64(128)
