@@ -30,7 +30,7 @@ class TapedCall:
     ) -> None:
         self.name, self.boundary, self._has_aux = name, Boundary(args, kwargs), has_aux
         is_single = type(argnums) is int or np.ndim(argnums) == 0
-        numbers = [argnums] if type(argnums) is int else np.ravel(argnums).tolist()
+        numbers = [argnums] if type(argnums) is int else np.asarray(argnums).ravel().tolist()
         positions = [self._position(k, len(args)) for k in numbers]
         if len(set(positions)) < len(positions):
             raise ValueError(f"{name}: argnums = {argnums} names an argument twice")
