@@ -484,6 +484,13 @@ def unchosen(scan, w):
     return scan(step, 0.0, np.array([1.0, 0.0, 2.0]))[0]
 
 
+def unchosen_twice(scan, w):
+    def step(carry, x):
+        return carry + carry * zt.where(x > 0, np.log(np.sqrt(x + w)), 0), None
+
+    return scan(step, w + 1, np.array([1.0, 0.0, 2.0]))[0]
+
+
 def unused_y(scan, w):
     return scan(lambda c, x: (c + w, np.sqrt(c + x)), w, np.array([0.0, 1.0]))[1][1]
 
@@ -527,6 +534,7 @@ SINGULAR = [
     (root_outside, "sqrt", ""),
     (root_in_an_inner_loop, "sqrt", ""),
     (unchosen, "", ""),
+    (unchosen_twice, "", ""),
     (unused_y, "", ""),
     (unused_carry, "", ""),
     (unchosen_outside, "", ""),
@@ -568,7 +576,7 @@ def test_zero_times_infinity_in_a_while_loop(way):
     assert outcome(WAYS[way](zt.grad(lambda w: zt.where(w > 0, last(w), w))), 0.0) == (1, set())
 
 
-@pytest.mark.parametrize("f", [unchosen, unused_y, unchosen_outside, stopped])
+@pytest.mark.parametrize("f", [unchosen, unchosen_twice, unused_y, unchosen_outside, stopped])
 @pytest.mark.parametrize("way", WAYS)
 def test_selection_is_quiet_in_second_derivatives(f, way):
     expected = zt.hessian(functools.partial(f, python_scan))(0.0)
@@ -584,10 +592,38 @@ def test_there_is_no_second_derivative_at_the_tip_of_a_cone(way):
     assert np.isnan(WAYS[way](zt.hessian(functools.partial(f, zt.scan)))(0.0))
 
 
+def test_a_second_derivative_warns_of_a_computed_zero():
+    def f(scan, w):
+        return scan(lambda c, _: (np.cos(np.sqrt(c)), None), w, length=1)[0]
+
+    for scan in (python_scan, zt.scan):
+        assert outcome(zt.hessian(functools.partial(f, scan)), 0.0)[1] == {"sqrt"}
+
+
 def test_the_usual_run_has_no_checks():
+    second = zt.program(zt.hessian(functools.partial(garch, zt.scan)), zt.Spec(3, float), ANY)
+    assert "inspection" not in str(second)
     text = str(zt.program(zt.grad(functools.partial(garch, zt.scan)), zt.Spec(3, float), ANY))
     assert text.count("= scan(") == 2
     assert "bool" not in text
+
+
+# On a GPU
+
+
+@pytest.mark.parametrize("model", [garch, backwards, nested])
+def test_scan_on_cuda(cuda, model):
+    f = zt.value_and_grad(functools.partial(model, zt.scan))
+    for xs in (XS, XS[:0]):
+        for way in (f, zt.jit(f)):
+            found = way(zt.tensor(THETA, device=cuda), zt.tensor(xs, device=cuda))
+            assert found[1].device == cuda
+            assert_close(trees.map_leaves(zt.Tensor.numpy, found), f(THETA, xs))
+
+
+def test_while_loop_on_cuda(cuda):
+    found = zt.vmap(zt.value_and_grad(root))(zt.tensor([4.0, 100], device=cuda))
+    assert_close([y.numpy() for y in found], [np.array([2.0, 10]), np.array([0.25, 0.05])])
 
 
 # Refusals

@@ -19,11 +19,12 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Inference, Variable
 from .._core.levels import bare, highest_level
-from .._core.record import Primitive, Record, define
+from .._core.record import Primitive, Record, define, primitive
 from .._core.tracking import untracked
 from .._primitives import masks
+from .._primitives.markers import like_operand
 from .._primitives.masks import Call, Mask
-from .._transforms.liveness import History, Liveness
+from .._transforms.liveness import History, Liveness, call_of
 from .._transforms.singularities import Inspector
 from .._ztensor import Node, tracers_in
 from .loop_dependence import records_in
@@ -74,6 +75,35 @@ def _masks_back(
     return first | stepped, each
 
 
+@primitive()
+def selected(gradient: Any, mask: Any, /) -> Any:
+    """The gradient, which selection makes zero outside the mask, whatever the inputs are.
+
+    A second derivative must know that, and the tape of the first is gone once the body is traced.
+    """
+    return gradient
+
+
+define(
+    selected,
+    key="selected",
+    vjp=lambda dout, wanted, *_: [dout],
+    jvp=lambda tangents, *_: tangents[0],
+    is_piecewise_linear=True,
+    ignores=lambda i, wanted: i == 0,
+    batch=lambda batch, op, *operands: batch.wrap(op(*batch.data(operands))),
+    mask=lambda live, i, call: masks.both(live, masks.simplified(call.operands[1])),
+    infer=like_operand,
+    is_identity=True,
+)
+
+
+def _only_where(gradient: Any, mask: Mask) -> Any:
+    if mask is True or gradient is None:
+        return gradient
+    return bare(selected(gradient, _spread(mask, gradient)))
+
+
 class _StepInspector(Inspector):
     """Is told which outputs are live, and hands its suspects on instead of warning."""
 
@@ -84,8 +114,17 @@ class _StepInspector(Inspector):
         # An infinite derivative may have come from another step.
         self.is_careful = True
 
-    def backward(self, *visit: Any) -> tuple[tuple[Any, ...], bool]:
-        return super().backward(*visit)[0], True
+    def backward(
+        self, node: Node, operands: Any, parameters: Any, *rest: Any
+    ) -> tuple[tuple[Any, ...], bool]:
+        gradients, record = super().backward(node, operands, parameters, *rest)[0], node.record
+        if record.is_elementwise and not (record.primal or record.is_piecewise_linear):
+            live, call = self._liveness.of(node), call_of(node, operands, parameters)
+            gradients = tuple(
+                _only_where(gradient, live if live is None else record.mask(live, i, call))
+                for i, gradient in zip(node.wanted, gradients, strict=True)
+            )
+        return gradients, True
 
     def report(self, *_: Any) -> None:
         for record, suspects in self._suspects.items():
