@@ -11,6 +11,7 @@ import markov_chains
 import mixture_of_experts
 import numpy as np
 import pytest
+import state_space
 from mpmath import mp
 from scipy import differentiate, special, stats
 
@@ -117,6 +118,31 @@ def test_markov_chains(rng):
     assert value == pytest.approx(reference(logits), rel=1e-13)
     np.testing.assert_allclose(gradient, slopes(reference, logits), atol=1e-9)
     np.testing.assert_allclose(markov_chains.fit(data), markov_chains.TRANSITIONS, atol=0.02)
+
+
+def test_state_space(rng):
+    def reference(theta, series):
+        persistence, state_sd, noise_sd = state_space.parameters(theta)
+        lags = abs(np.subtract.outer(*[np.arange(len(series))] * 2))
+        covariance = state_sd**2 / (1 - persistence**2) * persistence**lags
+        return -stats.multivariate_normal.logpdf(series, cov=covariance + noise_sd**2 * (lags == 0))
+
+    theta, series = rng.normal(0, 0.5, 3), rng.normal(size=12)
+    value, gradient = zt.value_and_grad(state_space.loss)(theta, series)
+    assert value == pytest.approx(reference(theta, series), rel=1e-13)
+    np.testing.assert_allclose(gradient, slopes(lambda x: reference(x, series), theta), atol=1e-8)
+    value, gradient = zt.value_and_grad(state_space.loss)(theta, series[:0])
+    assert (value, gradient.tolist()) == (0, [0, 0, 0])
+
+    data = state_space.simulate()
+    assert 0 in map(len, data)
+    theta, errors = state_space.fit(data)
+    truth = (
+        np.arctanh(state_space.PERSISTENCE),
+        *np.log([state_space.STATE_SD, state_space.NOISE_SD]),
+    )
+    assert (abs(theta - truth) < 3 * errors).all()
+    assert (errors < [0.1, 0.1, 0.3]).all()
 
 
 def test_mixture_of_experts(rng):
