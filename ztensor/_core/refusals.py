@@ -27,12 +27,18 @@ def _advised_module_of(frame: FrameType) -> str:
     return next((module for module in _ADVICE_BY_MODULE if path.startswith(module + ".")), "")
 
 
+def _is_subscript(step: dis.Instruction) -> bool:
+    """From Python 3.14 on it is one of the binary operators."""
+    is_operator = step.opname == "BINARY_OP" and step.argrepr == "[]"
+    return is_operator or step.opname in ("BINARY_SUBSCR", "BINARY_SLICE")
+
+
 def _text_of(step: dis.Instruction) -> str:
     if "LOAD" in step.opname:
         return f".{step.argval}" if isinstance(step.argval, str) else "._"
     if step.opname in ("CALL", "CALL_KW", "CALL_FUNCTION_EX"):
         return "(...)"
-    return "[...]" if step.opname in ("BINARY_SUBSCR", "BINARY_SLICE") else ""
+    return "[...]" if _is_subscript(step) else ""
 
 
 def _expression_in(frame: FrameType) -> str:
@@ -41,7 +47,7 @@ def _expression_in(frame: FrameType) -> str:
     last = done[-1]
     if last.opname in ("STORE_SUBSCR", "STORE_SLICE"):
         return "[]="
-    if last.opname == "BINARY_SUBSCR":
+    if _is_subscript(last):
         return "[]"
     if last.opname == "BINARY_OP":
         return last.argrepr

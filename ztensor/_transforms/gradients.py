@@ -15,7 +15,7 @@ from .._core.levels import is_floating, known_shape, shape_of
 from .._core.saving import frozen
 from .._core.spec import as_abstract
 from .._primitives.checks import require_shape
-from .._ztensor import TensorBase, Tracer
+from .._ztensor import TensorBase, Tracer, tracers_in
 from .calls import Boundary, Function, Transformed, as_array, with_abstract_specs, zeros_where_none
 from .recording import Recording
 
@@ -29,6 +29,8 @@ class TapedCall:
         self, name: str, f: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
     ) -> None:
         self.name, self.boundary, self._has_aux = name, Boundary(args, kwargs), has_aux
+        if tracers_in(argnums):
+            raise TypeError(f"{name}: argnums must hold integers, not {argnums!r}")
         is_single = type(argnums) is int or np.ndim(argnums) == 0
         numbers = [argnums] if type(argnums) is int else np.asarray(argnums).ravel().tolist()
         positions = [self._position(k, len(args)) for k in numbers]
