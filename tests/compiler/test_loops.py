@@ -643,6 +643,8 @@ def add(carry, x):
         (lambda: zt.scan(add, 0.0, (XS, XS[:2])), ValueError, "both 5 and 2"),
         (lambda: zt.scan(add, 0.0, XS, 5.0), TypeError, "length must be an integer"),
         (lambda: zt.scan(lambda c, _: (c, c), 0.0, length=-1), ValueError, "must not be negative"),
+        (lambda: zt.scan(lambda c, _: (c, c), 0.0, length=2**63), ValueError, "must be below"),
+        (lambda: zt.vmap(lambda n: zt.scan(add, 0.0, XS, n))([5, 5]), TypeError, "all examples"),
         (lambda: zt.scan(add, "a", XS), TypeError, "init must be made of numbers"),
         (lambda: zt.scan(lambda c, x: c + x, 0.0, XS), TypeError, "must return a pair"),
         (lambda: zt.scan(lambda c, x: (c, "y"), 0.0, XS), TypeError, "must be made of numbers"),
@@ -680,10 +682,11 @@ def test_a_value_cannot_leave_the_body_by_a_side_effect():
             use(kept[0])
 
 
-def test_a_custom_op_cannot_close_over_a_tracked_value():
+@pytest.mark.parametrize(("transform", "kind"), [(zt.jacrev, "tracked"), (zt.vmap, "batched")])
+def test_a_custom_op_cannot_close_over_what_a_transform_follows(transform, kind):
     def loss(w):
         scaled = zt.custom_vjp(lambda x: x * w, lambda dout, x: dout)
         return zt.scan(lambda c, x: (scaled(c + x), None), w, XS)[0]
 
-    with pytest.raises(TypeError, match="tracked Tensor that is not among its operands"):
-        zt.grad(loss)(1.0)
+    with pytest.raises(TypeError, match=f"{kind} Tensor that is not among its operands"):
+        transform(loss)(THETA)

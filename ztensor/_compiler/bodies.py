@@ -8,7 +8,15 @@ import numpy as np
 from .._core import trees
 from .._core.abstract import NUMBERS, Variable, variable_like
 from .._core.diagnostics import transforming
-from .._core.levels import Operands, Parameters, bare, have_one_shape, is_tracked, known_shape
+from .._core.levels import (
+    Operands,
+    Parameters,
+    bare,
+    have_one_shape,
+    is_tracked,
+    known_shape,
+    layers_of,
+)
 from .._core.record import Record
 from .._core.refusals import refused_call
 from .._core.saving import placeholder
@@ -21,6 +29,10 @@ from .tracing import Trace
 
 # How many things that were made from one body it remembers.
 MOST_DERIVED = 32
+
+
+def is_batched(x: Any) -> bool:
+    return any(layer._level.is_batch for layer in layers_of(x))
 
 
 class BodyTrace(Trace):
@@ -60,9 +72,10 @@ class BodyTrace(Trace):
         else:
             if value._level.order > self.order:
                 value._level.check_readable(value, "a result", "")
-            if self._opaque and is_tracked(value):
+            if self._opaque and (is_tracked(value) or is_batched(value)):
+                kind = "tracked" if is_tracked(value) else "batched"
                 raise TypeError(
-                    f"{self._opaque} uses a tracked Tensor that is not among its operands"
+                    f"{self._opaque} uses a {kind} Tensor that is not among its operands"
                 )
             identity = id(value._level), id(value._node), id(value._payload)
         if identity not in self._by_identity:
@@ -82,7 +95,7 @@ class BodyTrace(Trace):
         return super().call(record, operands, parameters)
 
     def trace_through(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
-        """A user's rule knows only the op's operands, so nothing else in it may be tracked."""
+        """A user's rule knows only the op's operands, so a transform may follow nothing else."""
         operands = trees.replaced(TensorBase, self._own, operands)
         earlier, self._opaque = self._opaque, record.name
         try:
@@ -91,7 +104,7 @@ class BodyTrace(Trace):
             self._opaque = earlier
 
     def _own(self, x: Any) -> Any:
-        return self.wrap(self.variable_of(x)) if is_tracked(x) else x
+        return self.wrap(self.variable_of(x)) if is_tracked(x) or is_batched(x) else x
 
 
 class Body(NamedTuple):

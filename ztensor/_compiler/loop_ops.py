@@ -92,6 +92,8 @@ def _check_length(length: Any, xs: Sequence[Any]) -> None:
         return
     if length < 0:
         raise ValueError(f"scan: length must not be negative, but is {length}")
+    if length >= 2**63:
+        raise ValueError(f"scan: length must be below 2**63, but is {length}")
     for x in xs:
         if x.shape[0] not in (length, None):
             raise ValueError(f"scan: the number of steps is both {length} and {x.shape[0]}")

@@ -16,7 +16,7 @@ from .._primitives.checks import require_shape
 from .._transforms.calls import Boundary, as_array
 from .._ztensor import Tracer
 from . import loop_records  # noqa: F401
-from .bodies import Body, traced_body, variable_for
+from .bodies import Body, is_batched, traced_body, variable_for
 from .loop_ops import check_carry, looped_while, scan_loop
 
 # What Python's numbers become among themselves.
@@ -141,6 +141,10 @@ def _steps_in(xs: Sequence[Any], length: Any) -> Any:
         kind = length.dtype.kind if hasattr(length, "dtype") else "i" * (type(length) is int)
         if kind not in ("i", "u") or rank_of(length):
             raise TypeError(f"scan: length must be an integer, not {length!r}")
+        if is_batched(length):
+            raise TypeError(
+                "scan: length must be the same for all examples of a batch; use zt.while_loop"
+            )
         lengths.insert(0, as_integer(length))
     if not lengths:
         raise ValueError("scan: xs has no arrays, so length must give the number of steps")
