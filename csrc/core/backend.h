@@ -7,6 +7,9 @@
 #include "core/op.h"
 #include "core/shape_jobs.h"
 
+/* A private device, whose jobs run later on the CPU: see exec/capture.h. */
+#define ZT_CAPTURED ((zt_device)0xca97)
+
 /* An elementwise pass over a plan whose arrays are the inputs and then the outputs. */
 typedef struct zt_map_job {
     /* NULL converts the one input to the output's dtype. */
@@ -39,13 +42,16 @@ typedef struct zt_backend {
     /* The work already queued may still use the memory. */
     void (*release)(void *data);
     zt_status (*map)(const zt_map_job *job);
-    /* The extremes of the plan's one array, read as int64. Waits for the answer. */
+    /* The extremes of the plan's one array, read as int64. Waits for the answer. `range` comes with
+     * what they are expected to lie within, which is empty if nothing is expected. */
     zt_status (*range)(const zt_plan *plan, zt_range *range);
 
     /* Reductions */
     zt_status (*reduce)(const zt_reduce_job *job);
     /* The terms of a broadcast operand's gradient are summed in blocks of up to this size. */
     int64_t summed_block_bytes;
+    /* NULL, unless the back end is to be given such terms whole: see zt_sum_terms. */
+    zt_status (*sum_terms)(const zt_view *terms, const zt_view *gradient);
 
     /* Shapes and creation */
     zt_status (*concat_split)(const zt_concat_split_job *job);

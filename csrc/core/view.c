@@ -2,10 +2,13 @@
 
 #include <stdlib.h>
 
+#include "core/backend.h"
 #include "core/dtype.h"
 #include "core/error.h"
 
-static const char *const device_names[] = {[ZT_CPU] = "cpu", [ZT_CUDA] = "cuda"};
+static const char *name_of(zt_device device) {
+    return device == ZT_CPU ? "cpu" : "cuda";
+}
 
 const zt_view zt_zero = {.data = (bool[]){false}, .dtype = ZT_BOOL, .flags = ZT_WEAK};
 const zt_view zt_one = {.data = (bool[]){true}, .dtype = ZT_BOOL, .flags = ZT_WEAK};
@@ -74,7 +77,8 @@ zt_status zt_check_description(const char *name, const zt_view *view) {
         return ZT_FAIL(ZT_ERROR_VALUE, "%s or its shape is NULL", name);
     if ((unsigned)view->dtype >= ZT_DTYPE_COUNT)
         return ZT_FAIL(ZT_ERROR_TYPE, "%s has the unknown dtype %d", name, (int)view->dtype);
-    if ((unsigned)view->device > ZT_CUDA && view->device != ZT_ABSTRACT)
+    if ((unsigned)view->device > ZT_CUDA && view->device != ZT_ABSTRACT &&
+        view->device != ZT_CAPTURED)
         return ZT_FAIL(ZT_ERROR_VALUE, "%s is on the unknown device %d", name, (int)view->device);
     if (view->flags & ~(unsigned)ZT_SWAPPED && !can_be_weak(view))
         return ZT_FAIL(ZT_ERROR_VALUE, "%s cannot have the flags %#x", name, view->flags);
@@ -113,7 +117,7 @@ zt_status zt_check_input(const char *name, const zt_view *view, zt_device device
     if (view->device == ZT_ABSTRACT || device == ZT_ABSTRACT)
         return ZT_STOPPED;
     return ZT_FAIL(ZT_ERROR_VALUE, "%s is on %s, but the op runs on %s; move one with .to()", name,
-                   device_names[view->device], device_names[device]);
+                   name_of(view->device), name_of(device));
 }
 
 zt_status zt_check_host_input(const char *name, const zt_view *view) {

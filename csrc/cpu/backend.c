@@ -17,7 +17,7 @@ const zt_backend zt_cpu_backend = {
 
     /* Reductions */
     .reduce = zt_cpu_reduce,
-    .summed_block_bytes = 256 << 10, /* stays in a core's L2 cache */
+    .summed_block_bytes = ZT_CPU_SUMMED_BLOCK_BYTES,
 
     /* Shapes and creation */
     .concat_split = zt_cpu_concat_split,

@@ -69,7 +69,7 @@ static bool has_runs(const zt_plan *walk, const zt_plan *other, int array, zt_dt
 static void find_passages(zt_cut *cut, unsigned used) {
     zt_dtype dtype = cut->job->precision;
     cut->in_place = 0;
-    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
+    for (int array = 0; array < ZT_ARRAY_PER_ROW && !cut->producer; array++)
         if (used >> array & 1 && has_runs(cut->inner, cut->outer, array, dtype) &&
             (!cut->spans_loops || zt_is_run(cut->inner, array, dtype)))
             cut->in_place |= 1U << array;
@@ -119,8 +119,9 @@ static void cut_across(zt_cut *cut) {
     cut->panel_rows = even_part(cut->run_rows, room / ZT_ROW_GRAIN * ZT_ROW_GRAIN, ZT_ROW_GRAIN);
 }
 
-void zt_cut_job(zt_cut *cut, const zt_reduce_job *job) {
+void zt_cut_job(zt_cut *cut, const zt_reduce_job *job, const struct zt_producer *producer) {
     cut->job = job;
+    cut->producer = producer;
     unsigned used = find_kernels(cut);
     cut->is_along = should_go_along(cut);
     cut->inner = cut->is_along ? &job->reduced : &job->kept;

@@ -14,6 +14,7 @@ enum {
 
 typedef struct zt_cut {
     const zt_reduce_job *job;
+    const struct zt_producer *producer; /* of x, or NULL */
     int stage_count;
     const zt_stage_info *stages[ZT_MAX_STAGES];
     const zt_stage_kernels *kernels[ZT_MAX_STAGES];
@@ -33,7 +34,7 @@ typedef struct zt_cut {
     int64_t line_length; /* the most in a tile */
 } zt_cut;
 
-void zt_cut_job(zt_cut *cut, const zt_reduce_job *job);
+void zt_cut_job(zt_cut *cut, const zt_reduce_job *job, const struct zt_producer *producer);
 
 /* The first row of a panel, and how many it has. */
 int64_t zt_panel_rows(const zt_cut *cut, int64_t panel, int64_t *first);

@@ -53,11 +53,14 @@ typedef struct tiles {
     _Alignas(64) char bytes[ZT_ARRAY_PER_ROW][ZT_SHEET_BYTES];
     int64_t held[ZT_ARRAY_PER_ROW];
     zt_plan part; /* the inner walk, moved to one part of a sheet after another */
+    bool has_produced;
+    _Alignas(64) char producer_room[ZT_PRODUCER_ROOM];
 } tiles;
 
 static void start_tiles(const zt_cut *cut, tiles *t) {
     for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
         t->held[array] = -1;
+    t->has_produced = false;
     if (cut->tiled)
         t->part = *cut->inner;
 }
@@ -99,6 +102,35 @@ static void move_tile(const zt_cut *cut, tiles *t, int array, const zt_sheet *sh
     }
 }
 
+/* Has the producer fill the tile of x, with as few stretches as the sheet's elements lie in. */
+static void produce_tile(const zt_cut *cut, tiles *t, const zt_sheet *sheet, int64_t line,
+                         int64_t start) {
+    const zt_producer *producer = cut->producer;
+    int64_t size = zt_itemsize(cut->job->precision), end = start + sheet->length;
+    bool is_dense = cut->inner->arrays[ZT_ARRAY_X].strides[0] == size;
+    char *run = t->bytes[ZT_ARRAY_X];
+    int64_t first = 0, count = 0;
+    for (int64_t k = 0; k <= sheet->count; k++) {
+        for (int64_t i = start, n; i < end; i += n) {
+            n = is_dense ? rest_of_loop(cut->inner, i, end) : 1;
+            int64_t position =
+                k < sheet->count
+                    ? (address(cut, ZT_ARRAY_X, line + k, i) - producer->address) / size
+                    : -1;
+            if (count > 0 && position != first + count) {
+                producer->produce(producer, t->producer_room, !t->has_produced, first, count, run);
+                t->has_produced = true;
+                run += count * size;
+                count = 0;
+            }
+            if (position < 0)
+                return;
+            first = count ? first : position;
+            count += n;
+        }
+    }
+}
+
 static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *sheet, int64_t line,
                         int64_t start, tiles *t, void *sums) {
     unsigned access = cut->stages[stage]->access;
@@ -110,7 +142,9 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
         } else if (cut->tiled >> array & 1) {
             sheet->lines[array] = t->bytes[array];
             sheet->strides[array] = sheet->length * zt_itemsize(cut->job->precision);
-            if (access >> array & 1 && t->held[array] != place) {
+            if (cut->producer) {
+                produce_tile(cut, t, sheet, line, start);
+            } else if (access >> array & 1 && t->held[array] != place) {
                 move_tile(cut, t, array, sheet, line, start, true);
                 t->held[array] = place;
             }
@@ -267,7 +301,8 @@ static void merge_blocks(void *context, int64_t begin, int64_t end) {
 
 static double stage_cost(const zt_cut *cut, int stage) {
     double size = (double)zt_itemsize(cut->job->precision);
-    return cut->stages[stage]->cost * size / 4 + (cut->tiled ? 2 : 0);
+    double fetching = cut->producer ? cut->producer->cost : cut->tiled ? 2 : 0;
+    return cut->stages[stage]->cost * size / 4 + fetching;
 }
 
 static zt_status run_stages(split *s) {
@@ -298,9 +333,9 @@ static zt_status run_blocks(const zt_cut *cut) {
     return status;
 }
 
-zt_status zt_cpu_reduce(const zt_reduce_job *job) {
+zt_status zt_cpu_reduce_produced(const zt_reduce_job *job, const zt_producer *producer) {
     zt_cut cut;
-    zt_cut_job(&cut, job);
+    zt_cut_job(&cut, job, producer);
     if (cut.blocks > 1) {
         int64_t threads = zt_get_num_threads();
         if (threads > 1 && cut.panels < PANELS_PER_THREAD * threads) {
@@ -314,4 +349,8 @@ zt_status zt_cpu_reduce(const zt_reduce_job *job) {
     for (int stage = 0; stage < cut.stage_count; stage++)
         cost += stage_cost(&cut, stage);
     return zt_parallel_for(cut.panels, 1, cost * elements / (double)cut.panels, run_panels, &cut);
+}
+
+zt_status zt_cpu_reduce(const zt_reduce_job *job) {
+    return zt_cpu_reduce_produced(job, NULL);
 }

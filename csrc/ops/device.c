@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "cpu/backend.h"
+#include "exec/capture.h"
 
 static const zt_backend *cuda_backend;
 
@@ -12,6 +13,10 @@ void zt_install_cuda(const zt_backend *backend) {
 zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
     if (device == ZT_ABSTRACT)
         return ZT_STOPPED;
+    if (device == ZT_CAPTURED && zt_current_capture) {
+        *backend = &zt_capture_backend;
+        return ZT_OK;
+    }
     if (device != ZT_CPU) {
         *backend = cuda_backend;
         return cuda_backend ? ZT_OK : ZT_FAIL(ZT_ERROR_DEVICE, "the CUDA back end is not loaded");

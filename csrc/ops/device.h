@@ -30,5 +30,8 @@ zt_status zt_scratch_allocate(zt_scratch *scratch, const zt_spec *spec, const zt
 /* A dense copy of `source`, converted to `dtype`. */
 zt_status zt_scratch_copy(zt_scratch *scratch, const zt_view *source, zt_dtype dtype);
 
-/* The least and the greatest element of a valid, non-empty integer array, read as int64. */
+/* The least and the greatest element of a valid, non-empty integer array, read as int64. `range`
+ * comes with what the caller expects them to lie within, or as ZT_NO_EXPECTATION. A capture has no
+ * data, and so leaves that range as it is and has the executable check it. */
+#define ZT_NO_EXPECTATION ((zt_range){1, 0})
 zt_status zt_integer_range(const zt_view *x, zt_range *range);

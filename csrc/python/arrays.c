@@ -35,7 +35,7 @@ static bool view_ndarray(py_call *call, const char *name, PyArrayObject *array, 
 
 static bool view_device_array(py_call *call, const char *name, PyObject *array, zt_view *view) {
     bool is_read = view_ndarray(call, name, py_layout_of(array), view);
-    view->device = device_in(call, ZT_CUDA);
+    view->device = device_in(call, py_array_device());
     /* The host would take any other data of an abstract view for its own, and read it. */
     if (call->inference)
         view->data = (void *)zt_no_data;

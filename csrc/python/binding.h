@@ -193,10 +193,6 @@ static inline bool py_is_ordinary(PyObject *object) {
 bool py_find_foreign_arrays(py_call *call, PyObject *const *objects, int count, bool *found);
 extern PyMethodDef py_foreign_methods[];
 
-/* fusion.c */
-
-bool py_add_fusion(PyObject *module);
-
 /* hooks.c: ztensor/_hooks.py says what each is */
 
 typedef enum py_hook_id {

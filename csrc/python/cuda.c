@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "core/error.h"
+#include "exec/capture.h"
 #include "ops/device.h"
 
 static const zt_cuda_interface *load(py_call *call) {
@@ -35,6 +36,8 @@ static bool is_available(py_call *call, zt_status status) {
 const zt_cuda_interface *py_cuda(py_call *call) {
     static const zt_cuda_interface *_Atomic started;
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    if (zt_current_capture)
+        return py_fail(call, PyExc_RuntimeError, "a captured array has no data"), NULL;
     const zt_cuda_interface *cuda = started ? started : load(call);
     if (started || !cuda)
         return cuda;
@@ -55,7 +58,7 @@ bool py_arg_device(py_call *call, int slot, zt_device *device) {
     PyObject *name = call->args[slot];
     bool is_cuda = PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, "cuda") == 0;
     bool is_cpu = PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, "cpu") == 0;
-    *device = is_cuda ? ZT_CUDA : ZT_CPU;
+    *device = is_cuda ? py_array_device() : ZT_CPU;
     return is_cuda || is_cpu ||
            py_fail(call, PyExc_ValueError, "device must be 'cpu' or 'cuda', not %R", name);
 }
@@ -73,8 +76,14 @@ PyObject *py_send_literal(py_call *call, zt_view *view) {
     if (!py_new_array(call, &spec, NULL, 0, &dense) || !py_ok(call, zt_copy(&literal, &dense)))
         return NULL;
     *view = dense;
-    PyObject *array = py_new_device_array(call, view);
     size_t bytes = (size_t)zt_spec_bytes(&spec);
+    if (zt_current_capture) {
+        view->device = ZT_CAPTURED;
+        bool is_kept =
+            py_ok(call, zt_capture_constant(dense.data, bytes, dense.dtype, &view->data));
+        return is_kept ? py_array_over(call, view, Py_None, false) : NULL;
+    }
+    PyObject *array = py_new_device_array(call, view);
     if (!array || (bytes > 0 && !py_ok(call, py_cuda(call)->send(view->data, dense.data, bytes))))
         return NULL;
     return array;
@@ -116,9 +125,9 @@ static bool transfer(py_call *call, const zt_view *target, const zt_view *source
     const zt_cuda_interface *cuda = py_cuda(call);
     zt_extent extent = zt_extent_of(source);
     size_t before = (uintptr_t)source->data - extent.low;
-    return PY_RUN(call, INT_MAX,
-                  cuda->transfer((char *)target->data - before, (char *)source->data - before,
-                                 extent.high - extent.low));
+    return cuda && PY_RUN(call, INT_MAX,
+                          cuda->transfer((char *)target->data - before,
+                                         (char *)source->data - before, extent.high - extent.low));
 }
 
 static PyObject *upload(py_call *call, PyObject *array) {
@@ -127,6 +136,8 @@ static PyObject *upload(py_call *call, PyObject *array) {
         return NULL;
     if (!PyArray_Check(array) || !PyArray_ISBEHAVED_RO((PyArrayObject *)array))
         return py_fail(call, PyExc_ValueError, "the data must be an aligned, native ndarray"), NULL;
+    if (zt_current_capture)
+        return py_send_literal(call, &source);
     zt_view target = source;
     PyObject *result = py_new_device_array(call, &target);
     return result && transfer(call, &target, &source) ? result : NULL;

@@ -7,6 +7,9 @@
 
 /* device_array.c */
 
+/* Where device arrays are: on cuda, unless this thread is capturing ops for the executor. */
+zt_device py_array_device(void);
+
 /* `ghost` is an ndarray whose data pointer is the device's, so that NumPy keeps its layout and its
  * owner. It must never be read, nor reach Python code. */
 typedef struct py_device_array {

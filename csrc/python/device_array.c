@@ -1,7 +1,12 @@
 /* The array that a Tensor on a GPU holds. */
 #include "python/device.h"
 
+#include "exec/capture.h"
 #include "ops/device.h"
+
+zt_device py_array_device(void) {
+    return zt_current_capture ? ZT_CAPTURED : ZT_CUDA;
+}
 
 PyObject *py_wrap_ghost(PyObject *ghost) {
     py_device_array *array = ghost ? PyObject_New(py_device_array, &py_device_array_type) : NULL;
@@ -38,13 +43,14 @@ bool py_is_device_allocation(PyObject *owner) {
 
 PyObject *py_new_device_array(py_call *call, zt_view *view) {
     const zt_backend *backend;
-    if (!py_cuda(call) || !py_ok(call, zt_backend_of(ZT_CUDA, &backend)))
+    zt_device device = py_array_device();
+    if ((device == ZT_CUDA && !py_cuda(call)) || !py_ok(call, zt_backend_of(device, &backend)))
         return NULL;
     PyObject *owner = py_hold(call, PyCapsule_New((void *)backend, NULL, release));
     if (!owner)
         return NULL;
     view->data = NULL;
-    view->device = ZT_CUDA;
+    view->device = device;
     if (zt_view_size(view) > 0) {
         zt_extent extent = zt_extent_of(view);
         void *memory;

@@ -3,6 +3,7 @@
 #include "python/device.h"
 
 #include "core/compiler.h"
+#include "python/capture.h"
 #include "python/inference.h"
 #include "python/tracer.h"
 
@@ -37,7 +38,8 @@ static int execute(PyObject *module) {
         PyModule_AddType(module, &py_tracer_type) < 0 || !py_add_tape(module) ||
         !py_add_tensor(module) || !py_add_layers(module) || !py_add_dispatch(module) ||
         !py_add_backpropagation(module) || PyModule_AddFunctions(module, py_hook_methods) < 0 ||
-        !py_add_inference(module) || !py_add_fusion(module) || !py_add_cuda(module) ||
+        !py_add_inference(module) || !py_add_capture(module) || !py_add_prepared(module) ||
+        !py_add_direct_call(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)

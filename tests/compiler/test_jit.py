@@ -589,7 +589,7 @@ def test_the_program_can_be_read_called_and_pickled():
     assert "argument p['w']" in str(program)
     for each in (program, pickle.loads(pickle.dumps(program))):
         assert_same_result(each(x, 4.0), x * 4)
-        with pytest.raises(ValueError, match="was True, and here it is False"):
+        with pytest.raises(ValueError, match="was True, and here it is not"):
             each(x, -1.0)
         with pytest.raises(ValueError, match="argument a must be a Python float, not int"):
             each(x, 1)

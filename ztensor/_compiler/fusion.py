@@ -1,53 +1,40 @@
-"""Gathers elementwise nodes into fusion groups, which the extension runs a tile at a time.
+"""Orders a graph's nodes so that the elementwise ones stand together, in fusion groups.
 
 For `sum(relu(2 * x + 1))` the first three nodes make one group, which stores only relu's result.
+The executor fuses neighbouring nodes, once their sizes are known: see csrc/exec/fusion.c.
 """
 
+import functools
 from collections.abc import Collection, Sequence
 
 from .._core.abstract import Variable
 from .._core.saving import placeholder
 from .._primitives.arithmetic import add_gradient
-from .._ztensor import largest_group, run_group
 from .graph import Graph, Node, Routine, Unit, Values
 
+LARGEST_GROUP = 64
 # A group keeps its operands, and the terms of the gradients that are sums, until it has ended.
 MOST_HELD = 4
 # A forward node that is repeated comes with about three members of gradients and placeholders.
-MOST_REPEATED = largest_group // 4
+MOST_REPEATED = LARGEST_GROUP // 4
 
 
 class FusionGroup:
     """Nodes that give one shape. Of their results only those in `writes` are ever stored whole."""
 
-    def __init__(
-        self, nodes: Sequence[Node], kept: Collection[Variable], constants: Values
-    ) -> None:
+    def __init__(self, nodes: Sequence[Node], kept: Collection[Variable]) -> None:
         self.nodes, self.reads = nodes, _read_from_outside(nodes)
         self.writes = tuple(node.result for node in nodes if node.result in kept)
-        # A constant number is part of its pass, which saves converting it in every call.
-        self._arrays = [x for x in self.reads if not (x.is_number and x in constants)]
-        numbers = {x: i for i, x in enumerate([*self._arrays, *(node.result for node in nodes)])}
-        self._members = tuple(
-            (
-                node.member.regular,
-                node.member.if_large,
-                node.result in kept,
-                *(numbers.get(x, -1) for x in node.member.inputs),
-            )
-            for node in nodes
-            if node.member
-        )
-        self._one_by_one = Routine(nodes, self.writes)
 
     def run(self, values: Values) -> None:
-        results = run_group(self._members, tuple(map(values.__getitem__, self._arrays)))
-        # Unknown lengths may turn out to differ, and either broadcast or be refused.
-        if results is None:
-            own = {variable: values[variable] for variable in self.reads}
-            self._one_by_one.run(own)
-            results = [own[variable] for variable in self.writes]
-        values.update(zip(self.writes, results, strict=True))
+        """One by one."""
+        own = {variable: values[variable] for variable in self.reads}
+        self._routine.run(own)
+        values.update((variable, own[variable]) for variable in self.writes)
+
+    @functools.cached_property
+    def _routine(self) -> Routine:
+        return Routine(self.nodes, self.writes)
 
 
 def _read_from_outside(nodes: Collection[Node]) -> tuple[Variable, ...]:
@@ -65,7 +52,7 @@ class _Draft:
 
     @property
     def room(self) -> int:
-        return largest_group - len(self.nodes)
+        return LARGEST_GROUP - len(self.nodes)
 
     @property
     def sums(self) -> int:
@@ -148,7 +135,7 @@ class _Planner:
             and variable in self.makers
             and self.makers[variable].op is not placeholder
         )
-        has_room = len(nodes) + 2 <= largest_group  # for the placeholders of the latest operands
+        has_room = len(nodes) + 2 <= LARGEST_GROUP  # for the placeholders of the latest operands
         return has_room and held + group.sums + other.sums <= MOST_HELD
 
     def _repeat(self, wanted: Variable, group: _Draft) -> None:
@@ -201,6 +188,6 @@ def fused(graph: Graph) -> list[Unit]:
             kept = planner.results_of(item) & needed
             if not kept:
                 continue
-            units.append(FusionGroup(nodes, kept, graph.constants) if len(nodes) > 1 else nodes[0])
+            units.append(FusionGroup(nodes, kept) if len(nodes) > 1 else nodes[0])
         needed.update(units[-1].reads)
     return units[::-1]

@@ -14,8 +14,16 @@ from .._primitives.checks import OtherOutcome
 from .._transforms.calls import Decorator, Function
 from .arguments import parameter_names
 from .conditions import FailedOnData
+from .direct_calls import Direct, NoPattern, declined, pattern_of
 from .program import Program
-from .signatures import NotForAProgram, paths_in, signature_of, with_traced_leaves
+from .signatures import (
+    NotForAProgram,
+    is_fixed,
+    is_traced,
+    paths_in,
+    signature_of,
+    with_traced_leaves,
+)
 from .specialization import Call, Specialization, specialized
 
 MOST_PROGRAMS = 32
@@ -38,12 +46,17 @@ class Jitted(Decorator):
         # need no lock: at worst one loses another's addition, which is then traced again.
         self._cache: tuple[Specialization, ...] = ()
         self._traces = itertools.count(1)
+        self._direct: Direct = declined
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # Under a transform even a function of plain arrays may close over what that follows.
         if not transforming.depth:
+            if not kwargs and (result := self._direct(args)) is not NotImplemented:
+                return result
             found, result = self._run(args, kwargs)
             if found and found.program:
+                if not kwargs and found.template is None:
+                    self._direct = found.program._direct_call(lambda: self._pattern_for(args))
                 return found.completed(result)
             if found and not any(found is known for known in self._cache):
                 return self._call_untraceable(found, args, kwargs)
@@ -99,6 +112,21 @@ class Jitted(Decorator):
             for key, x in _by_key(args, kwargs).items()
         }
         return signature, leaves
+
+    def _pattern_for(self, args: tuple[Any, ...]) -> Any:
+        places = itertools.count()
+
+        def of_leaf(is_static: bool, x: Any) -> Any:
+            if not is_static and is_traced(x):
+                return next(places)
+            if not is_fixed(x):
+                raise NoPattern
+            return slice(x)
+
+        return tuple(
+            pattern_of(x, functools.partial(of_leaf, self._is_static(k, len(args))))
+            for k, x in enumerate(args)
+        )
 
     def _call_of(self, signature: Arguments, leaves: list[Any], args: Any, kwargs: Any) -> Call:
         given = _by_key(args, kwargs)

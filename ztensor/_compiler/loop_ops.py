@@ -18,6 +18,7 @@ from .._primitives.indexing import view
 from . import executable
 from .bodies import Body, derived_body, remembered, replay, variable_for
 from .graph import Graph
+from .loop_capture import capture_steps, in_executor
 
 Shape = tuple[int | None, ...]
 
@@ -104,13 +105,20 @@ def scan_loop(
     *operands: Any, body: Graph, constants: int, carries: int, length: Any, reverse: bool
 ) -> list[Any]:
     device, first_x = _device_among(operands), constants + carries
-    run, values = _runner(body, device), _on(device, operands)
+    parameters = {"body": body, "constants": constants, "carries": carries, "reverse": reverse}
+    if (
+        length > 0
+        and device == "cpu"
+        and (found := in_executor(scan_loop, operands, parameters, length=length))
+    ):
+        return found
+    values = _on(device, operands)
     fixed, xs = values[:constants], values[first_x:]
     state: Sequence[Any] = values[constants:first_x]
     _check_length(length, xs)
     rows = []
     for t in range(length)[:: -1 if reverse else 1]:
-        results = run([*fixed, *state, *(view.run(x, key=(t,)) for x in xs)])
+        results = _runner(body, device)([*fixed, *state, *(view.run(x, key=(t,)) for x in xs)])
         state = _next("scan", state, results)
         if len(results) > carries:
             rows.append(results[carries:])
@@ -125,6 +133,12 @@ def scan_loop(
             for shape, y in zip(shapes, body.outputs[carries:], strict=True)
         ]
     return [*(_new(x, device) for x in state), *ys]
+
+
+def capture_scan(lowering: Any, /, *operands: Any, **parameters: Any) -> list[Any]:
+    if parameters["length"] > 0:
+        return capture_steps(lowering, *operands, **parameters)
+    return scan_loop.run(*operands, **parameters)  # type: ignore[no-any-return]
 
 
 def _stacked(column: Sequence[Any], device: str) -> Any:
@@ -153,6 +167,9 @@ def infer_scan(
 @primitive()
 def while_loop_op(*operands: Any, condition: Graph, body: Graph, constants: int) -> list[Any]:
     device = _device_among(operands)
+    parameters = {"condition": condition, "body": body, "constants": constants}
+    if device == "cpu" and (found := in_executor(while_loop_op, operands, parameters)):
+        return found
     goes_on, run = _runner(condition, device), _runner(body, device)
     values = _on(device, operands)
     fixed = values[:constants]

@@ -14,12 +14,14 @@ from .._primitives.masks import Call, Mask
 from .bodies import derived_body, replay, variable_for
 from .graph import Graph
 from .loop_batching import batch_scan, batch_while, guarded, longest
+from .loop_capture import capture_while, reads_data
 from .loop_checks import inspect_scan, scan_mask
 from .loop_dependence import narrowed, records_in
 from .loop_derivatives import scan_and_save, scan_jvp, scan_vjp
-from .loop_ops import infer_scan, infer_while, looped_while, scan_loop, while_loop_op
+from .loop_ops import capture_scan, infer_scan, infer_while, looped_while, scan_loop, while_loop_op
 
 _SHARED: dict[str, Any] = {
+    "reads_data": reads_data,
     "gives_sequence": True,
     "takes_some_douts": True,
     "selects": True,
@@ -38,6 +40,7 @@ define(
     inspect=inspect_scan,
     batch=batch_scan,
     infer=infer_scan,
+    capture=capture_scan,
     **_SHARED,
 )
 
@@ -112,5 +115,6 @@ define(
     inspect=_inspect_while,
     batch=batch_while,
     infer=infer_while,
+    capture=capture_while,
     **_SHARED,
 )

@@ -1,6 +1,7 @@
 """Program: a function that has been traced once, and runs on arrays of any matching size."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,9 +12,11 @@ from .._core.abstract import NUMBERS
 from .._core.devices import device_of, move
 from .._core.spec import Spec, describe
 from .._core.tensor import Tensor
+from .._primitives.checks import OtherOutcome
 from .._ztensor import DeviceArray, TensorBase, indeterminate_count, wrap
 from . import arguments, executable, storing
 from .deferral import DeferringTrace
+from .direct_calls import Direct, NoPattern, declined, direct_call, pattern_of
 from .executable import Executable
 from .graph import Graph
 from .listing import listing
@@ -38,13 +41,14 @@ class Program:
     ) -> None:
         self._name, self._names, self._specs = name, names, specs
         self._leaves = [(path, spec) for path, spec, _ in self._pairs(specs)]
-        self._is_flat = all(isinstance(spec, Spec) for spec in specs)
+        self._is_flat = all(isinstance(spec, Spec | type) for spec in specs)
         with labels.capturing() as captured:
             graph, self._structure = trace(f, specs, level)
         self._unchecked, self._with_checks = graph, level.completion_of(graph)
         self._captured_indexes = [*captured]
         self._usual = executable.on_cpu(graph, with_checks=False)
-        self._has_checks = any(node.record and node.record.is_check for node in graph.nodes)
+        self._has_checks = _has_checks(graph)
+        self._direct: Direct = declined
         self._expects_indeterminate = False
         self._constant_ids = {*map(id, graph.constants.values())}
 
@@ -74,9 +78,7 @@ class Program:
 
     def __repr__(self) -> str:
         paths = {x: path for x, (path, _) in zip(self._unchecked.inputs, self._leaves, strict=True)}
-        return listing(
-            self._name, paths, self._usual.graph, self._usual.routine.units, self._structure
-        )
+        return listing(self._name, paths, self._usual.graph, self._usual.units, self._structure)
 
     def __getstate__(self) -> dict[str, Any]:
         signature = {"name": self._name, "argument_names": self._names, "specs": self._specs}
@@ -102,6 +104,8 @@ class Program:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs or len(args) != len(self._names):
             args = self._bound(args, kwargs)
+        if (result := self._direct(args)) is not NotImplemented:
+            return result
         given = args if self._is_flat else [x for _, _, x in self._pairs(args)]
         arrays = [arguments.checked(*leaf, x) for leaf, x in zip(self._leaves, given, strict=True)]
         kinds, given_kinds = {*map(type, arrays)}, {*map(type, given)}
@@ -115,6 +119,8 @@ class Program:
             results = self._run_on_cuda(self._on_cuda, given, arrays)
         else:
             results = self._run_on_cpu(arrays)
+            if all(map(operator.is_, given, arrays)):
+                self._direct = self._direct_call(functools.partial(_pattern_for, args, given))
         if Tensor in given_kinds or Tensor in kinds:
             pairs = zip(given, arrays, strict=True)
             borrowed = {_owner_of(array) for x, array in pairs if not isinstance(x, TensorBase)}
@@ -149,13 +155,22 @@ class Program:
         """
         count = indeterminate_count()
         if not self._expects_indeterminate:
-            results = self._usual.run(arrays)
-            if not self._has_checks or indeterminate_count() == count:
-                return results
+            try:
+                results = self._usual.run(arrays)
+                if not self._has_checks or indeterminate_count() == count:
+                    return results
+            except OtherOutcome:  # perhaps of a gradient that the checks would have mended
+                if not self._has_checks or indeterminate_count() == count:
+                    raise
             count = indeterminate_count()
         results = self._checked.run(arrays)
         self._expects_indeterminate = indeterminate_count() != count
         return results
+
+    def _direct_call(self, pattern: Callable[[], Any]) -> Direct:
+        """What repeats the latest call on the CPU, for arguments that match `pattern()`."""
+        stage = None if self._expects_indeterminate else self._usual.sole_stage
+        return direct_call(stage and stage.latest, pattern, self._structure, self._has_checks)
 
     def _run_on_cpu(self, arrays: list[Any]) -> list[Any]:
         # No result is an argument, a constant or another result, though it may be a view of one.
@@ -183,6 +198,22 @@ class Program:
                 arrays[i] = move(arrays[i], to="cuda")
         pairs = zip(form.graph.outputs, form.run(arrays), strict=True)
         return [y if output.is_number else move(y, to="cuda") for output, y in pairs]
+
+
+def _has_checks(graph: Graph) -> bool:
+    return any(
+        (node.record and node.record.is_check)
+        or any(isinstance(x, Graph) and _has_checks(x) for x in node.parameters.values())
+        for node in graph.nodes
+    )
+
+
+def _pattern_for(args: tuple[Any, ...], leaves: Sequence[Any]) -> Any:
+    """A dict's leaves come in the order of its Specs, which need not be its own."""
+    places = {id(x): k for k, x in enumerate(leaves)}
+    if len(places) < len(leaves):
+        raise NoPattern
+    return pattern_of(args, lambda x: places[id(x)])
 
 
 def _owner_of(x: Any) -> int:

@@ -31,13 +31,18 @@ def is_traced(x: Any) -> bool:
     return type(x) in NUMBERS and (type(x) is float or -(2**63) <= x < 2**63)
 
 
+def is_fixed(x: Any) -> bool:
+    """Whether a leaf is taken to be the same for as long as it is the same object."""
+    # Some arrays, and generators of random numbers, can be hashed although they change.
+    may_change = hasattr(x, "__array__") or "random" in type(x).__module__.split(".")
+    return isinstance(x, Hashable) and not may_change
+
+
 def _value_of(x: Any) -> Any:
     """Something that is equal for equal leaves, and that later changes to x do not reach."""
     if isinstance(x, float | complex):
         return repr(x)  # which is equal for NaN, and differs for -0.0
-    # Some arrays, and generators of random numbers, can be hashed although they change.
-    may_change = hasattr(x, "__array__") or "random" in type(x).__module__.split(".")
-    if isinstance(x, Hashable) and not may_change:
+    if is_fixed(x):
         return x
     try:
         return pickle.dumps(x)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _ops as zt
-from .._ztensor import DeviceArray, download, upload
+from .._ztensor import DeviceArray, download, is_capturing, upload
 from .levels import innermost
 from .record import primitive
 
@@ -13,7 +13,12 @@ Device = Literal["cpu", "cuda"]
 
 
 def device_of(x: Any) -> Device:
+    """An array that is being captured for the executor counts as on cuda: neither can be read."""
     return "cuda" if type(innermost(x)) is DeviceArray else "cpu"
+
+
+def is_on_a_gpu(x: Any) -> bool:
+    return device_of(x) == "cuda" and not is_capturing()
 
 
 @primitive()

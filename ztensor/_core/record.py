@@ -113,8 +113,11 @@ class Record:
     is_identity: bool = False
     # Whether a Program runs it only after a kernel has met an infinite derivative.
     is_check: bool = False
-    # Whether a Program must hand the op's operands to Python.
-    reads_data: bool = False
+    # Whether a Program must hand the op's operands to Python, or a rule that says so of a call.
+    reads_data: bool | Rule = False
+    # capture(lowering, ...) gives the list of results, if the op cannot itself be called on captured
+    # arrays: see _compiler/lowering.py.
+    capture: Rule | None = None
     # Whether, in a fusion group, it spreads a value over its operand's shape.
     fills: bool = False
 

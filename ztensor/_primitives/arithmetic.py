@@ -8,7 +8,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core.abstract import Inference, Passes, Variable, infer
-from .._core.devices import device_of
+from .._core.devices import is_on_a_gpu
 from .._core.levels import have_one_shape, highest_level
 from .._core.record import Rule, define, ignores_all
 from .._ztensor import dispatch, tracers_in, worth_a_placeholder
@@ -31,7 +31,7 @@ def add_gradient(dout: Any, x: Any, y: Any, /, *, wrt: int) -> Any:
         return dispatch(add_gradient, (dout, x, y), {"wrt": wrt})
     operand = (x, y)[wrt]
     fits = have_one_shape(dout, operand) and operand.dtype == dout.dtype
-    if fits and (dout.size >= worth_a_placeholder or device_of(dout) == "cuda"):
+    if fits and (dout.size >= worth_a_placeholder or is_on_a_gpu(dout)):
         return dout
     return backward.add(dout, x, y, wrt=wrt)
 

@@ -28,7 +28,16 @@ from .._core.views import Link, check_layout, is_written, layout_of, path_to
 from .._ztensor import DeviceArray, TensorBase, Tracer, is_tracking, tracers_in, wrap
 from . import masks
 from .derivatives import Tangents, sum_like
-from .indexing import index, row_at, shortened, shown_key, spread_mask, view, writable_part
+from .indexing import (
+    index,
+    is_scalar_key,
+    row_at,
+    shortened,
+    shown_key,
+    spread_mask,
+    view,
+    writable_part,
+)
 from .keys import Key, axes_used, is_basic, is_mask, is_whole, normalized
 from .markers import like_operand
 from .masks import Call, Mask
@@ -180,6 +189,7 @@ def _batch(batch: Any, op: Any, x: Any, value: Any, /, key: Key, in_place: bool 
 
 define(
     assign,
+    reads_data=lambda x, value, key: not is_scalar_key(key),
     key="assign",
     vjp=_vjp,
     jvp=_jvp,

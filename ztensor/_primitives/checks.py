@@ -59,6 +59,12 @@ class OtherOutcome(ValueError):
     """A call's data lead the function another way than it went when it was traced."""
 
 
+_OTHER_OUTCOME = (
+    "this Program was traced for a call in which a value was {}, and here it is not; call the "
+    "jitted function, which traces again"
+)
+
+
 def is_same_number(x: Any, y: Any) -> bool:
     """NaN is the same as NaN, and -0.0 is not the same as 0.0."""
     return bool(x == y and (x != 0 or repr(x) == repr(y))) or (x != x and y != y)
@@ -69,15 +75,26 @@ def expect(x: Any, /, *, value: Any) -> list[Any]:
     """x is a Python number or an array of one element, and `value` a Python number of its kind."""
     found = np.asarray(move(x, to="cpu"))
     if found.size != 1 or not is_same_number(found.item(), value):
-        raise OtherOutcome(
-            f"this Program was traced for a call in which a value was {value}, and here it is "
-            f"{found}; call the jitted function, which traces again"
-        )
+        raise OtherOutcome(_OTHER_OUTCOME.format(value))
+    return []
+
+
+def _capture_expectation(lowering: Any, x: Any, /, value: Any) -> list[Any]:
+    if x.size != 1:
+        raise OtherOutcome
+    if type(value) is bool and x.dtype == bool:
+        holds = x if value else zt.logical_not(x)
+    else:
+        holds = zt.isnan(x) if value != value else zt.equal(x, value)
+    if type(value) is float and value == 0:
+        holds = zt.logical_and(holds, zt.equal(zt.signbit(x), bool(np.signbit(value))))
+    lowering.require(holds, OtherOutcome, _OTHER_OUTCOME.format(value))
     return []
 
 
 define(
     expect,
+    capture=_capture_expectation,
     key="check.expect",
     batch=lambda batch, op, x, value: batch.loop(op, (x,), {"value": value}),
     gives_sequence=True,
@@ -93,8 +110,14 @@ def warn_if_any(mask: Any, /, *, message: str) -> list[Any]:
     return []
 
 
+def _capture_warning(lowering: Any, mask: Any, /, message: str) -> list[Any]:
+    lowering.require(zt.logical_not(zt.any(mask)))
+    return []
+
+
 define(
     warn_if_any,
+    capture=_capture_warning,
     key="check.warn",
     batch=lambda batch, op, mask, message: op(batch.data(mask), message=message),
     infer=_no_result,

@@ -103,6 +103,7 @@ define(
     zt.nonzero,
     gives_sequence=True,
     batch=_refuse_batch,
+    reads_data=True,
     numpy=(np.nonzero,),
     example="""
     >>> zt.nonzero([[0, 7], [8, 0]])

@@ -53,7 +53,7 @@ define(
     is_composite=True,
     show=lambda writer, x, axis: f"{writer.text(x)}.shape[{axis}]",
 )
-define(as_integer, key="operator.index", is_composite=True)
+define(as_integer, key="operator.index", is_composite=True, reads_data=True)
 
 
 @primitive()

@@ -8,8 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward, linalg
-from .._core.devices import device_of
-from .._core.levels import is_floating, is_tracked, rank_of
+from .._core.levels import is_floating, is_tracked, known_shape, rank_of
 from .._core.record import Rule, define
 from .._ztensor import TensorBase
 from . import batching, masks
@@ -18,6 +17,8 @@ from .masks import Call, Mask
 
 # Up to this side det's tangent comes from a determinant a row, which suits singular matrices too.
 LARGEST_EXPANDED_DET = 32
+# Beyond this side inv's gradient is two products with the inverse that was saved.
+LARGEST_INVERTED_AGAIN = 128
 
 
 def by_matrix(result_rank: int) -> Rule:
@@ -90,8 +91,9 @@ def _invert(x: Any, /, **parameters: Any) -> tuple[Any, tuple[Any]]:
 def _inv_vjp(
     dout: Any, wanted: Sequence[int], x: Any, inverse: Any, /, **options: Any
 ) -> list[Any]:
-    # For 16-bit floats the kernel keeps its intermediates in float32. On a GPU it is one launch.
-    if inverse.dtype.itemsize < 4 or device_of(inverse) == "cuda":
+    # The kernel inverts again, but is one pass, and keeps a 16-bit float's intermediates in float32.
+    side = known_shape(x)[-1]
+    if inverse.dtype.itemsize < 4 or side is None or side <= LARGEST_INVERTED_AGAIN:
         return [backward.inv(dout, x, **options)]
     return [-(inverse.mT @ dout @ inverse.mT)]
 

@@ -4,9 +4,8 @@
  * The kernel of `exp` for wrt = 1 is exp_kernel_1, a loop around exp_step_1. */
 #include ZT_FAMILY_MATH
 
-#include "cpu/indeterminate.h"
+#include "cpu/kernels/gradients.h"
 #include "cpu/kernels/loops.h"
-#include "math/rows.h"
 
 #define KERNEL(kernel) static void kernel(int64_t n, void *const *arrays, const double *params)
 #define STEP(name, wrt) \
@@ -39,30 +38,6 @@
     }
 #define CLASSIFIER(name, operands, parameters)
 #endif
-
-/* A gradient is zero where dout is. There a singular op's math is given 1 instead, so that the
- * kernel sees, and reports, any derivative that is not finite although the operands are. */
-
-ZT_INLINE vreal unless_zero(vreal dout) {
-    return v_select(v_eq(dout, K(0)), K(1), dout);
-}
-
-ZT_INLINE vreal masked(const vreal *in, int arity, vreal product) {
-    vmask is_zero = v_eq(in[0], K(0));
-    if (ZT_UNLIKELY(!v_all(v_isfinite(product)))) {
-        vmask is_singular = v_not(v_isfinite(product));
-        for (int i = 0; i <= arity; i++)
-            is_singular &= v_isfinite(in[i]);
-        if (v_any(is_singular))
-            zt_report_indeterminate();
-    }
-    return v_select(is_zero, K(0), product);
-}
-
-#define BACKWARD(name, arity, operand)                                                    \
-    (name##_is_singular                                                                   \
-         ? masked(in, arity, name##_product(operand, unless_zero(in[0]), in + 1, params)) \
-         : name##_backward(operand, in, params))
 
 /* The kernels. */
 

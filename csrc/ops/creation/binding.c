@@ -44,8 +44,9 @@ static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_vie
         return NULL;
     if (model)
         py_note_copy(call, value, out.dtype, true);
-    if (out.device == ZT_CUDA && value->device == ZT_CPU && call->function->variant == GIVEN &&
-        py_is_literal(call->args[1]) && !py_send_literal(call, value))
+    if (out.device == py_array_device() && value->device == ZT_CPU &&
+        call->function->variant == GIVEN && py_is_literal(call->args[1]) &&
+        !py_send_literal(call, value))
         return NULL;
     return PY_RUN(call, zt_view_size(&out), zt_copy(value, &out)) ? deliver(call, slot, result)
                                                                   : NULL;

@@ -17,6 +17,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/reduction_pipeline.h"
+#include "cpu/backend.h"
 #include "cpu/pool.h"
 
 enum {
@@ -39,7 +40,8 @@ typedef zt_plan part;
 
 typedef struct blocked_sum {
     const zt_backend *backend;
-    const zt_map_job *job; /* NULL if the one input holds the terms */
+    const zt_map_job *job;       /* NULL if the one input holds the terms */
+    const zt_producer *producer; /* of those terms, if they are not stored */
     int first_total;
     zt_dtype term_dtype;
     int64_t term_count;
@@ -232,7 +234,7 @@ static zt_status reduce_block(const blocked_sum *s, const part *p, int k, const 
     zt_plan_loops(&job.reduced, p->rank, shape_along(p, summed, shape), views, ZT_LENGTH(views));
     job.kept.count = job.reduced.count = ZT_REDUCE_ARRAYS;
     job.whole_size = s->job ? zt_view_size(terms) : s->term_count;
-    return s->backend->reduce(&job);
+    return s->producer ? zt_cpu_reduce_produced(&job, s->producer) : s->backend->reduce(&job);
 }
 
 static zt_status sum_block(const blocked_sum *s, const part *p, char *room) {
@@ -350,6 +352,7 @@ static zt_status sum_tree(tree *t, int workers, int subtrees, double work) {
 
 static zt_status sum_whole(blocked_sum *s, const part *whole, zt_device device) {
     double cost = (s->job ? s->job->op->cost + 2 : 1) * (double)zt_itemsize(s->term_dtype) / 4;
+    cost += s->producer ? s->producer->cost : 0;
     double work = cost * (double)whole->size;
     double block_work = cost * (double)zt_size(whole->rank, s->block_shape);
     int threads = device == ZT_CPU ? zt_get_num_threads() : 1;
@@ -371,10 +374,8 @@ static zt_status sum_whole(blocked_sum *s, const part *whole, zt_device device) 
     return status;
 }
 
-zt_status zt_map_and_sum(const zt_map_job *job, const zt_view *const *arrays,
-                         const zt_view *terms) {
-    blocked_sum s = {.job = job, .first_total = job ? job->input_count : 1};
-    ZT_TRY(zt_backend_of(terms->device, &s.backend));
+static zt_status sum_in_blocks(blocked_sum s, const zt_view *const *arrays, const zt_view *terms) {
+    const zt_map_job *job = s.job;
     part whole;
     describe_whole(&whole, terms, arrays, s.first_total + (job ? __builtin_popcount(job->wrt) : 1));
     s.term_dtype = terms->dtype;
@@ -394,11 +395,39 @@ zt_status zt_map_and_sum(const zt_map_job *job, const zt_view *const *arrays,
     return sum_whole(&s, &whole, terms->device);
 }
 
-zt_status zt_sum_terms(const zt_view *terms, const zt_view *gradient) {
-    const zt_backend *backend;
-    ZT_TRY(zt_backend_of(terms->device, &backend));
+/* For a back end that takes the terms whole. */
+static zt_status map_then_sum(const zt_backend *backend, zt_map_job job,
+                              const zt_view *const *arrays, const zt_view *terms) {
+    ZT_SCRATCH(first);
+    ZT_SCRATCH(second);
+    const zt_view *views[ZT_MAX_ARRAYS];
     zt_spec spec = zt_spec_of(terms);
-    return zt_is_summed_in_blocks(&spec, backend)
-               ? zt_map_and_sum(NULL, (const zt_view *[]){terms, gradient}, terms)
-               : zt_sum_to(terms, gradient);
+    int count = job.input_count + __builtin_popcount(job.wrt);
+    for (int k = 0; k < count; k++) {
+        views[k] = arrays[k];
+        if (k >= job.input_count && !zt_has_shape(arrays[k], terms->rank, terms->shape)) {
+            zt_scratch *scratch = k == job.input_count ? &first : &second;
+            ZT_TRY(zt_scratch_allocate(scratch, &spec, terms));
+            views[k] = &scratch->view;
+        }
+    }
+    zt_plan_loops(&job.plan, terms->rank, terms->shape, views, count);
+    ZT_TRY(backend->map(&job));
+    for (int k = job.input_count; k < count; k++)
+        if (views[k] != arrays[k])
+            ZT_TRY(backend->sum_terms(views[k], arrays[k]));
+    return ZT_OK;
+}
+
+zt_status zt_map_and_sum(const zt_map_job *job, const zt_view *const *arrays,
+                         const zt_view *terms) {
+    blocked_sum s = {.job = job, .first_total = job->input_count};
+    ZT_TRY(zt_backend_of(terms->device, &s.backend));
+    return s.backend->sum_terms ? map_then_sum(s.backend, *job, arrays, terms)
+                                : sum_in_blocks(s, arrays, terms);
+}
+
+zt_status zt_sum_terms(const zt_view *terms, const zt_producer *producer, const zt_view *gradient) {
+    blocked_sum s = {&zt_cpu_backend, .producer = producer, .first_total = 1};
+    return sum_in_blocks(s, (const zt_view *[]){terms, gradient}, terms);
 }

@@ -134,7 +134,7 @@ static bool is_integer_power(const map_call *call) {
 }
 
 static zt_status check_exponents(const zt_view *exponents) {
-    zt_range range = {0, 0};
+    zt_range range = {0, INT64_MAX};
     if (zt_kind_of(exponents->dtype) == ZT_KIND_SIGNED)
         ZT_TRY(zt_integer_range(exponents, &range));
     if (range.min < 0)

@@ -23,9 +23,10 @@ static zt_status check_range(const char *name, const zt_view *indices, bool is_u
     if (length == 0)
         return ZT_FAIL(ZT_ERROR_INDEX, "%s is not empty, and so is out of range for 0 %s", name,
                        among);
-    zt_range range;
+    int64_t least = wraps && !is_unsigned ? -length : 0;
+    zt_range range = {least, length - 1};
     ZT_TRY(zt_integer_range(indices, &range));
-    bool too_low = range.min < (wraps && !is_unsigned ? -length : 0);
+    bool too_low = range.min < least;
     if (!too_low && range.max < length)
         return ZT_OK;
     char index[24];

@@ -8,7 +8,7 @@ enum { STACK, CONCAT };
 static bool send_literals(py_call *call, PyObject *items, zt_view *views, int64_t count) {
     bool is_on_cuda = false;
     for (int64_t i = 0; i < count; i++)
-        is_on_cuda |= views[i].device == ZT_CUDA;
+        is_on_cuda |= views[i].device == py_array_device();
     for (int64_t i = 0; is_on_cuda && i < count; i++)
         if (views[i].device == ZT_CPU && py_is_literal(PyTuple_GET_ITEM(items, i)) &&
             !py_send_literal(call, &views[i]))

@@ -99,7 +99,7 @@ static zt_status check_exponents(const zt_view *n, const zt_spec *result) {
     bool is_uint64 = n->dtype == ZT_UINT64;
     if (zt_view_size(n) == 0 || (!is_uint64 && (zt_is_float(result->dtype) || n->flags & ZT_WEAK)))
         return ZT_OK;
-    zt_range range;
+    zt_range range = {0, INT64_MAX};
     ZT_TRY(zt_integer_range(n, &range));
     if (range.min < 0 && is_uint64)
         return ZT_FAIL(ZT_ERROR_VALUE, "n holds %" PRIu64 ", which is past the limit of 2^63 - 1",
@@ -237,7 +237,7 @@ static zt_status factorise_lu(const zt_view *a, const zt_spec *spec, const zt_vi
 static zt_status solve_again(const zt_view *a, const zt_view *factors, bool transposed,
                              const zt_view *b, zt_singular singular, const zt_spec *solutions,
                              const zt_view *out) {
-    if (zt_view_size(factors) > 0 && solutions->device == ZT_CPU)
+    if (zt_view_size(factors) > 0 && solutions->device != ZT_CUDA)
         return run_solver(transposed ? ZT_TASK_LU_SOLVE_TRANSPOSED : ZT_TASK_LU_SOLVE, factors, b,
                           singular, solutions, out);
     zt_layout layout;
@@ -410,7 +410,7 @@ static zt_status require_finite(const zt_view *x, bool *holds) {
     ZT_SCRATCH(finite);
     zt_spec spec = zt_spec_of(x);
     spec.dtype = ZT_BOOL;
-    zt_range range;
+    zt_range range = {1, 1};
     ZT_TRY(zt_scratch_allocate(&finite, &spec, x));
     ZT_TRY(zt_combine(ZT_OP_isfinite, x, NULL, &finite.view));
     ZT_TRY(zt_integer_range(&finite.view, &range));

@@ -6,7 +6,7 @@
 #include "ops/matrices/matrix.h"
 
 zt_status zt_read_exponent(const int64_t *address, zt_device device, int64_t *exponent) {
-    zt_range range;
+    zt_range range = ZT_NO_EXPECTATION;
     ZT_TRY(zt_integer_range(&(zt_view){(void *)address, ZT_INT64, .device = device}, &range));
     *exponent = range.min;
     return ZT_OK;

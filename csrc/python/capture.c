@@ -1,0 +1,432 @@
+/* Capture: while one is open, this thread's device arrays are those of exec/capture.h. */
+#include "python/capture.h"
+
+#include "core/compiler.h"
+
+typedef struct py_capture {
+    PyObject_HEAD
+    zt_capture capture;
+    zt_capture *outer;
+    /* What the executable will borrow, and the constants' arrays by buffer. */
+    PyObject *held, *constants;
+    py_expected *arguments;
+    Py_ssize_t argument_count;
+} py_capture;
+
+static bool is_open(py_call *call, py_capture *self) {
+    return zt_current_capture == &self->capture ||
+           py_fail(call, PyExc_RuntimeError, "the capture is not open");
+}
+
+static bool hold(py_capture *self, PyObject *object) {
+    return object && PyList_Append(self->held, object) == 0;
+}
+
+static bool copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape,
+                        npy_intp **strides) {
+    int rank = PyArray_NDIM(array);
+    if (!(*shape = ZT_NEW(&self->capture.region, npy_intp, 2 * rank + 1)))
+        return PyErr_NoMemory();
+    *strides = *shape + rank;
+    for (int axis = 0; axis < rank; axis++) {
+        (*shape)[axis] = PyArray_DIM(array, axis);
+        (*strides)[axis] = PyArray_STRIDE(array, axis);
+    }
+    return hold(self, (PyObject *)PyArray_DESCR(array));
+}
+
+/* An ndarray or a scalar, which the executor can read as it is. */
+static PyArrayObject *read_plain(py_call *call, PyObject *object, zt_view *view) {
+    PyArrayObject *array = (PyArrayObject *)py_hold(call, PyArray_FROM_O(object));
+    if (!array || !py_read_array(call, "an array", (PyObject *)array, view))
+        return NULL;
+    if (!PyArray_ISBEHAVED_RO(array))
+        return py_fail(call, PyExc_ValueError, "an array must be aligned and native"), NULL;
+    view->device = ZT_CAPTURED;
+    return array;
+}
+
+static bool read_captured(py_call *call, PyObject *object, zt_view *view) {
+    if (!py_is_device_array(object))
+        return py_fail(call, PyExc_TypeError, "%R is not a captured array", object);
+    return py_read_array(call, "an array", object, view);
+}
+
+static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
+    py_expected *all =
+        zt_region_extend(&self->capture.region, self->arguments, self->argument_count, sizeof *all);
+    if (!all)
+        return PyErr_NoMemory();
+    py_expected *expected = &(self->arguments = all)[self->argument_count++];
+    if (PyLong_CheckExact(object) || PyBool_Check(object) || object == Py_None) {
+        *expected = (py_expected){PY_THE_SAME, object};
+        return hold(self, object) ? object : NULL;
+    }
+    zt_view view;
+    PyArrayObject *array = read_plain(call, object, &view);
+    if (!array)
+        return NULL;
+    *expected = (py_expected){PyFloat_CheckExact(object) ? PY_A_FLOAT
+                              : PyArray_Check(object)    ? PY_AN_ARRAY
+                                                         : PY_A_SCALAR,
+                              (PyObject *)PyArray_DESCR(array), view.rank,
+                              .position = self->capture.argument_count};
+    if (!copy_layout(self, array, &expected->shape, &expected->strides) ||
+        !py_ok(call, zt_capture_argument(view.dtype, &view.data)))
+        return NULL;
+    return py_array_over(call, &view, Py_None, true);
+}
+
+static PyObject *constant(py_call *call, py_capture *self, PyObject *object) {
+    zt_view view;
+    PyObject *array = (PyObject *)read_plain(call, object, &view);
+    if (!array || !hold(self, array) ||
+        !py_ok(call, zt_capture_constant(view.data, 0, view.dtype, &view.data)))
+        return NULL;
+    PyObject *key = py_hold(call, PyLong_FromLong(zt_locate(view.data).buffer));
+    if (!key || PyDict_SetItem(self->constants, key, array) < 0)
+        return NULL;
+    return py_array_over(call, &view, Py_None, false);
+}
+
+static PyObject *require(py_call *call, py_capture *self, PyObject *args) {
+    PyObject *truths;
+    long long tag;
+    zt_view view;
+    bool is_done = PyArg_ParseTuple(args, "OL", &truths, &tag) &&
+                   read_captured(call, truths, &view) &&
+                   py_ok(call, zt_capture_requirement(&view, tag));
+    return is_done ? Py_None : NULL;
+}
+
+/* Loops */
+
+static PyObject *begin_loop(py_call *call, py_capture *self, PyObject *object) {
+    int64_t turns;
+    return py_read_integer(call, "turns", object, &turns) && py_ok(call, zt_capture_loop(turns))
+               ? Py_None
+               : NULL;
+}
+
+static bool is_in_a_loop(py_call *call, const py_capture *self) {
+    return self->capture.depth > 0 || py_fail(call, PyExc_RuntimeError, "no loop is open");
+}
+
+static int64_t turns_of(const py_capture *self) {
+    return self->capture.open_loops[self->capture.depth - 1]->loop.turns;
+}
+
+/* Turns `view` into its row for the current turn. */
+static bool follow(py_call *call, const py_capture *self, zt_view *view, bool backwards,
+                   bool is_written) {
+    if (view->rank == 0 || view->shape[0] != turns_of(self))
+        return py_fail(call, PyExc_ValueError, "an array has no row for each turn");
+    bool is_empty = zt_view_size(view) == 0;
+    int64_t step = is_empty ? 0 : view->strides[0];
+    view->data = (char *)view->data + backwards * (view->shape[0] - 1) * step;
+    view->rank--;
+    view->shape++;
+    view->strides++;
+    return is_empty ||
+           py_ok(call, zt_capture_window(&view->data, backwards ? -step : step, is_written));
+}
+
+static bool read_row_request(py_call *call, const py_capture *self, PyObject *args, zt_view *view,
+                             int *backwards) {
+    PyObject *array;
+    return is_in_a_loop(call, self) && PyArg_ParseTuple(args, "Op", &array, backwards) &&
+           read_captured(call, array, view);
+}
+
+static PyObject *row_of(py_call *call, py_capture *self, PyObject *args) {
+    zt_view view;
+    int backwards;
+    bool is_done = read_row_request(call, self, args, &view, &backwards) &&
+                   follow(call, self, &view, backwards, false);
+    return is_done ? py_array_over(call, &view, Py_None, false) : NULL;
+}
+
+static PyObject *stack(py_call *call, py_capture *self, PyObject *args) {
+    zt_view row, whole;
+    int backwards;
+    if (!read_row_request(call, self, args, &row, &backwards))
+        return NULL;
+    zt_spec spec = {row.dtype, ZT_CAPTURED, row.rank + 1, {turns_of(self)}};
+    for (int axis = 0; axis < row.rank && axis + 1 < ZT_MAX_RANK; axis++)
+        spec.shape[axis + 1] = row.shape[axis];
+    PyObject *stacked = py_ok(call, zt_check_spec("the stack", &spec))
+                            ? py_new_array(call, &spec, NULL, 0, &whole)
+                            : NULL;
+    bool is_done = stacked && follow(call, self, &whole, backwards, true) &&
+                   py_ok(call, zt_copy(&row, &whole));
+    return is_done ? stacked : NULL;
+}
+
+/* All at once: a source that lies in one of the targets is copied aside first. */
+static PyObject *assign(py_call *call, py_capture *self, PyObject *args) {
+    PyObject *lists[2];
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &lists[0], &PyTuple_Type, &lists[1]))
+        return NULL;
+    Py_ssize_t count = ZT_MIN(PyTuple_GET_SIZE(lists[0]), PyTuple_GET_SIZE(lists[1]));
+    zt_view *targets = py_reserve(call, 2 * (size_t)count + 1, sizeof *targets);
+    for (Py_ssize_t k = 0; targets && k < 2 * count; k++)
+        if (!read_captured(call, PyTuple_GET_ITEM(lists[k / count], k % count), &targets[k]))
+            return NULL;
+    for (zt_view *source = targets + count; targets && source < targets + 2 * count; source++) {
+        bool is_overwritten = false;
+        for (Py_ssize_t k = 0; k < count; k++)
+            is_overwritten |= zt_locate(source->data).buffer == zt_locate(targets[k].data).buffer;
+        zt_view given = *source;
+        zt_spec spec = zt_spec_of(source);
+        if (is_overwritten &&
+            !(py_new_array(call, &spec, &given, 1, source) && py_ok(call, zt_copy(&given, source))))
+            return NULL;
+    }
+    for (Py_ssize_t k = 0; targets && k < count; k++)
+        if (!py_ok(call, zt_copy(&targets[count + k], &targets[k])))
+            return NULL;
+    return targets ? Py_None : NULL;
+}
+
+static PyObject *break_unless(py_call *call, py_capture *self, PyObject *truth) {
+    zt_view view;
+    bool is_done = is_in_a_loop(call, self) && read_captured(call, truth, &view) &&
+                   py_ok(call, zt_capture_break_unless(&view));
+    return is_done ? Py_None : NULL;
+}
+
+static PyObject *end_loop(py_call *call, py_capture *self, PyObject *unused) {
+    return is_in_a_loop(call, self) && py_ok(call, zt_capture_end_of_loop()) ? Py_None : NULL;
+}
+
+/* Results */
+
+typedef struct outputs {
+    py_output *hidden, *given;
+    Py_ssize_t hidden_count;
+    /* By result, the index of the output that owns it: below 0 for hidden[-1 - index]. */
+    Py_ssize_t *owners;
+} outputs;
+
+static bool is_whole(const zt_view *view, const zt_buffer *buffer, int64_t offset) {
+    zt_extent extent = zt_extent_of(view);
+    int64_t bytes = zt_view_size(view) * zt_itemsize(view->dtype);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->strides[axis] <= 0 && view->shape[axis] > 1)
+            return false;
+    return offset == 0 && bytes == buffer->bytes && (int64_t)(extent.high - extent.low) == bytes;
+}
+
+/* A scalar is copied, so that it needs no array. */
+static bool describe_scalar(py_call *call, py_capture *self, const zt_view *view, py_output *out) {
+    zt_view own = *view;
+    if (!py_ok(call, zt_capture_backend.allocate((size_t)zt_itemsize(view->dtype), &own.data)) ||
+        !py_ok(call, zt_copy(view, &own)))
+        return false;
+    out->kind = PY_SCALAR;
+    out->position = self->capture.result_count;
+    zt_capture_result(zt_locate(own.data).buffer);
+    return true;
+}
+
+static bool describe_view_of_constant(py_call *call, py_capture *self, zt_view view,
+                                      py_output *out) {
+    zt_access place = zt_locate(view.data);
+    PyObject *key = py_hold(call, PyLong_FromLong(place.buffer));
+    PyObject *owner = key ? py_hold(call, PyObject_GetItem(self->constants, key)) : NULL;
+    view.data = (char *)self->capture.buffers[place.buffer].data + place.offset;
+    view.device = ZT_CPU;
+    *out = (py_output){PY_GIVEN, owner ? py_array_over(call, &view, owner, false) : NULL};
+    return hold(self, out->model);
+}
+
+static bool describe_output(py_call *call, py_capture *self, PyObject *object, outputs *all,
+                            Py_ssize_t index) {
+    py_output *out = &all->given[index];
+    *out = (py_output){PY_GIVEN, object};
+    if (!py_is_device_array(object))
+        return hold(self, object);
+    zt_view view;
+    PyArrayObject *layout = py_layout_of(object);
+    if (!read_captured(call, object, &view) ||
+        !copy_layout(self, layout, &out->shape, &out->strides))
+        return false;
+    out->model = (PyObject *)PyArray_DESCR(layout);
+    out->rank = view.rank;
+    out->is_writable = PyArray_ISWRITEABLE(layout);
+    out->kind = PY_NEW;
+    out->position = -1;
+    if (view.rank == 0)
+        return describe_scalar(call, self, &view, out);
+    if (zt_view_size(&view) == 0)
+        return true;
+
+    zt_access place = zt_locate(view.data);
+    zt_buffer *buffer = &self->capture.buffers[place.buffer];
+    if (buffer->kind == ZT_BUFFER_CONSTANT)
+        return describe_view_of_constant(call, self, view, out);
+    if (buffer->kind == ZT_BUFFER_TEMPORARY) {
+        zt_capture_result(place.buffer);
+        bool is_owner = out->is_writable && is_whole(&view, buffer, place.offset);
+        py_output *owner = is_owner ? out : &all->hidden[all->hidden_count++];
+        if (!is_owner) {
+            npy_intp *length = ZT_NEW(&self->capture.region, npy_intp, 2);
+            if (!length)
+                return PyErr_NoMemory();
+            length[1] = zt_itemsize(view.dtype);
+            length[0] = buffer->bytes / length[1];
+            *owner = (py_output){PY_NEW, out->model, 1, length, length + 1};
+        }
+        owner->position = buffer->position;
+        owner->bytes = buffer->bytes;
+        all->owners[buffer->position] = is_owner ? index : -all->hidden_count;
+        if (is_owner)
+            return true;
+    }
+    out->kind = PY_VIEW;
+    out->offset = place.offset;
+    out->position = buffer->kind == ZT_BUFFER_RESULT ? buffer->position : -1;
+    for (Py_ssize_t k = 0; out->position < 0 && k < self->argument_count; k++)
+        if (self->arguments[k].kind != PY_THE_SAME &&
+            self->arguments[k].position == buffer->position)
+            out->source = -1 - k;
+    return true;
+}
+
+static bool describe_outputs(py_call *call, py_capture *self, PyObject *results, PyObject *numbers,
+                             py_prepared *made) {
+    Py_ssize_t count = PyTuple_GET_SIZE(results);
+    outputs all = {ZT_NEW(&self->capture.region, py_output, 2 * count + 1)};
+    if (!all.hidden)
+        return PyErr_NoMemory();
+    all.given = py_reserve(call, (size_t)count, sizeof *all.given);
+    all.owners = all.given ? py_reserve(call, (size_t)count, sizeof *all.owners) : NULL;
+    for (Py_ssize_t k = 0; all.owners && k < count; k++) {
+        if (!describe_output(call, self, PyTuple_GET_ITEM(results, k), &all, k))
+            return false;
+        if (all.given[k].kind == PY_SCALAR && PyTuple_GET_ITEM(numbers, k) == Py_True)
+            all.given[k].kind = PY_NUMBER;
+    }
+    for (Py_ssize_t k = 0; all.owners && k < count; k++) {
+        py_output *out = &all.hidden[all.hidden_count + k];
+        *out = all.given[k];
+        if (out->kind == PY_VIEW && out->position >= 0) {
+            Py_ssize_t owner = all.owners[out->position];
+            out->source = owner < 0 ? -1 - owner : all.hidden_count + owner;
+        }
+    }
+    made->outputs = all.hidden;
+    made->hidden_count = all.hidden_count;
+    made->output_count = all.hidden_count + count;
+    return all.owners;
+}
+
+static PyObject *finish(py_call *call, py_capture *self, PyObject *args) {
+    PyObject *results, *numbers;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &results, &PyTuple_Type, &numbers))
+        return NULL;
+    if (self->capture.depth > 0 || PyTuple_GET_SIZE(results) != PyTuple_GET_SIZE(numbers))
+        return py_fail(call, PyExc_ValueError, "the capture is incomplete"), NULL;
+    py_prepared *made = (py_prepared *)py_hold(call, PyType_GenericAlloc(&py_prepared_type, 0));
+    if (!made || !describe_outputs(call, self, results, numbers, made))
+        return NULL;
+    made->held = Py_NewRef(self->held);
+    made->arguments = self->arguments;
+    made->argument_count = self->argument_count;
+    made->isa = zt_isa_index();
+    zt_current_capture = self->outer;
+    return py_ok(call, zt_prepare(&self->capture, &made->executable)) ? (PyObject *)made : NULL;
+}
+
+/* The type */
+
+static PyObject *enter(PyObject *object, PyObject *unused) {
+    py_capture *self = (py_capture *)object;
+    if (self->held)
+        return PyErr_Format(PyExc_RuntimeError, "a capture is opened only once");
+    if (!(self->held = PyList_New(0)) || !(self->constants = PyDict_New()))
+        return NULL;
+    self->outer = zt_current_capture;
+    zt_current_capture = &self->capture;
+    return Py_NewRef(object);
+}
+
+static PyObject *leave(PyObject *object, PyObject *unused) {
+    py_capture *self = (py_capture *)object;
+    if (zt_current_capture == &self->capture)
+        zt_current_capture = self->outer;
+    Py_RETURN_NONE;
+}
+
+static void capture_dealloc(PyObject *object) {
+    py_capture *self = (py_capture *)object;
+    Py_DECREF(leave(object, NULL));
+    zt_region_free(&self->capture.region);
+    Py_XDECREF(self->held);
+    Py_XDECREF(self->constants);
+    Py_TYPE(object)->tp_free(object);
+}
+
+#define METHOD(name)                                                                  \
+    static PyObject *name##_method(PyObject *self, PyObject *given) {                 \
+        py_call call;                                                                 \
+        py_call_begin(&call, "program");                                              \
+        py_capture *capture = (py_capture *)self;                                     \
+        PyObject *result =                                                            \
+            Py_XNewRef(is_open(&call, capture) ? name(&call, capture, given) : NULL); \
+        py_call_end(&call);                                                           \
+        return result;                                                                \
+    }
+
+METHOD(argument)
+METHOD(constant)
+METHOD(require)
+METHOD(begin_loop)
+METHOD(row_of)
+METHOD(stack)
+METHOD(assign)
+METHOD(break_unless)
+METHOD(end_loop)
+METHOD(finish)
+
+static PyMethodDef methods[] = {
+    {"__enter__", enter, METH_NOARGS, NULL},
+    {"__exit__", leave, METH_VARARGS, NULL},
+    {"argument", argument_method, METH_O,
+     "What stands for the next argument, which in each call must be like this one.\n"
+     "An integer must be this one, and stands for itself."},
+    {"constant", constant_method, METH_O, "What stands for an array that will never change."},
+    {"require", require_method, METH_VARARGS,
+     "require(truths, tag): a call stops here, and gives the tag, unless all are true."},
+    {"begin_loop", begin_loop_method, METH_O,
+     "begin_loop(turns). With -1 turns the loop goes on until it breaks."},
+    {"row_of", row_of_method, METH_VARARGS,
+     "row_of(array, backwards): the row that belongs to the current turn."},
+    {"stack", stack_method, METH_VARARGS,
+     "stack(row, backwards): the array that holds each turn's row once the loop has ended."},
+    {"assign", assign_method, METH_VARARGS, "assign(targets, sources), all at once."},
+    {"break_unless", break_unless_method, METH_O, NULL},
+    {"end_loop", end_loop_method, METH_NOARGS, NULL},
+    {"finish", finish_method, METH_VARARGS,
+     "finish(results, are_numbers): closes the capture, and gives the Prepared."},
+    {NULL},
+};
+
+static PyTypeObject capture_type = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Capture",
+    .tp_basicsize = sizeof(py_capture),
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = capture_dealloc,
+    .tp_methods = methods,
+};
+
+static PyObject *is_capturing(PyObject *module, PyObject *unused) {
+    return PyBool_FromLong(zt_current_capture != NULL);
+}
+
+bool py_add_capture(PyObject *module) {
+    static PyMethodDef functions[] = {{"is_capturing", is_capturing, METH_NOARGS, NULL}, {NULL}};
+    return PyModule_AddType(module, &capture_type) == 0 &&
+           PyModule_AddFunctions(module, functions) == 0;
+}

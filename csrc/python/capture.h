@@ -1,0 +1,56 @@
+/* The executor's binding: capturing a graph's ops, and calling what is prepared from them. */
+#pragma once
+
+#include "python/device.h"
+
+#include "exec/executable.h"
+
+/* What an argument must be like. */
+typedef struct py_expected {
+    enum { PY_AN_ARRAY, PY_A_SCALAR, PY_A_FLOAT, PY_THE_SAME } kind;
+    /* The array's dtype, or the object that the argument must equal. Borrowed from `held`. */
+    PyObject *model;
+    int rank;
+    npy_intp *shape, *strides;
+    int32_t position; /* among the executable's arguments */
+} py_expected;
+
+/* How one of the results is made. */
+typedef struct py_output {
+    enum {
+        PY_GIVEN,  /* `model` itself */
+        PY_NUMBER, /* one of Python's */
+        PY_SCALAR,
+        PY_NEW,  /* an array that is one of the executable's results */
+        PY_VIEW, /* of an earlier output, or if `source` is negative of argument -1 - source */
+    } kind;
+    PyObject *model; /* or the dtype */
+    int rank;
+    npy_intp *shape, *strides;
+    int32_t position; /* among the executable's results */
+    Py_ssize_t source;
+    int64_t offset, bytes;
+    bool is_writable;
+} py_output;
+
+/* The outputs are the owners of memory that only views are given of, and then those given. */
+typedef struct py_prepared {
+    PyObject_HEAD
+    zt_executable executable;
+    PyObject *held;
+    py_expected *arguments;
+    py_output *outputs;
+    Py_ssize_t argument_count, output_count, hidden_count;
+    int isa;
+} py_prepared;
+
+extern PyTypeObject py_prepared_type;
+
+/* Runs it, and puts a new reference to each output in `outputs`. Returns 1, or 0 with a `tag` if
+ * the arguments do not fit (-2) or a check fails, or -1 with an exception. */
+int py_run_prepared(const py_prepared *self, PyObject *const *args, PyObject **outputs,
+                    int64_t *tag);
+
+bool py_add_capture(PyObject *module);
+bool py_add_prepared(PyObject *module);
+bool py_add_direct_call(PyObject *module);

@@ -1,0 +1,164 @@
+"""Prepares nodes for the executor, for arguments of one layout.
+
+The nodes are called as usual, but on captured arrays, for which an op only notes down its jobs
+(csrc/exec/capture.h). A node that reads nothing captured is computed now, once for all calls.
+"""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .._core import trees
+from .._core.abstract import Variable, infer
+from .._core.devices import copy_of
+from .._core.levels import is_floating
+from .._core.record import kind_of
+from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
+from .graph import Node, Values, filled
+
+# A value up to this size stays in a cache, so it is kept and not computed again for a gradient.
+LARGEST_KEPT = 8192
+# An array that is made from nothing is made in each call if it is larger than this.
+LARGEST_FOLDED = 1 << 16
+
+# Python's operators that give the bits of an op.
+ON_FLOATS = {
+    **{operator.add: zt.add, operator.sub: zt.subtract, operator.mul: zt.multiply},
+    **{operator.truediv: zt.divide, operator.abs: zt.abs},
+    **{operator.lt: zt.less, operator.le: zt.less_equal, operator.eq: zt.equal},
+    **{operator.gt: zt.greater, operator.ge: zt.greater_equal, operator.ne: zt.not_equal},
+}
+
+
+def plain(x: Any) -> Any:
+    """Aligned and in native byte order, as the executor reads arrays."""
+    if isinstance(x, np.ndarray) and not (x.flags.aligned and x.dtype.isnative):
+        return copy_of(x)
+    return x
+
+
+class Lowering:
+    """One capture. The `capture` rule of an op's record is given it."""
+
+    def __init__(self, capture: Capture) -> None:
+        self.capture = capture
+        # By tag, what a failed requirement raises.
+        self.errors: list[tuple[type[Exception], str]] = []
+        self._constants: dict[int, tuple[Any, DeviceArray]] = {}
+
+    def captured(self, x: Any) -> DeviceArray:
+        if isinstance(x, DeviceArray):
+            return x
+        if id(x) not in self._constants:
+            self._constants[id(x)] = x, self.capture.constant(plain(x))
+        return self._constants[id(x)][1]
+
+    def require(self, truths: Any, error: type[Exception] | None = None, message: str = "") -> None:
+        """Unless all are true, a call raises the error, or without one calls the ops one by one."""
+        self.capture.require(self.captured(truths), len(self.errors) if error else -1)
+        self.errors += [(error, message)] if error else []
+
+    def run(self, nodes: Sequence[Node], values: Values, kept: Iterable[Variable]) -> None:
+        """Lets go of each value that is not kept, so that an op can tell what it may overwrite."""
+        last = {x: i for i, node in enumerate(nodes) for x in (*node.reads, *node.writes)}
+        last |= dict.fromkeys(kept, -1)
+        for i, node in enumerate(nodes):
+            earlier = values.get(node.result) if isinstance(node.result, Variable) else None
+            if earlier is None or earlier.size > LARGEST_KEPT:
+                self._run_node(node, values, last[node.reads[0]] == i if node.reads else False)
+            for x in (*node.reads, *node.writes):
+                if last[x] == i:
+                    values.pop(x, None)
+
+    def _run_node(self, node: Node, values: Values, may_overwrite: bool) -> None:
+        record, options = node.record, {}
+        if record and record.overwrites and may_overwrite:
+            target = node.operands[0]
+            is_captured = type(values[target]) is DeviceArray
+            options["in_place"] = (
+                is_captured and node.reads.count(target) == 1 and holds_alone(values, target)
+            )
+        own = {x: values[x] for x in node.reads}
+        # A gradient kernel has to report an infinite derivative in every call.
+        reports = record and record.primal and record.primal.advice
+        if reports or DeviceArray in map(type, own.values()):
+            self._run_captured(node, own, options)
+        else:
+            node.run(own, **options, **self._device_for(node, own))
+        for y in node.writes:
+            values[y] = own[y]
+
+    def _device_for(self, node: Node, values: Values) -> dict[str, str]:
+        if kind_of(node.op, "device") != "device":
+            return {}
+        operands, parameters = filled((node.operands, node.parameters), values)
+        shape: Any = infer(node.op, *operands, **parameters)[0].shape
+        return {"device": "cuda"} if math.prod(shape) > LARGEST_FOLDED else {}
+
+    def _run_captured(self, node: Node, values: Values, options: dict[str, Any]) -> None:
+        record = node.record
+        if not record:
+            operands = filled(node.operands, values)
+            if node.op is operator.truediv:
+                self.require(zt.not_equal(operands[1], 0))
+            values[node.result] = ON_FLOATS[node.op](*operands)
+            return
+        has_floats = False
+        for x, value in values.items():
+            if isinstance(value, np.ndarray | np.generic):
+                values[x] = self.captured(value)
+            has_floats |= x.is_number and type(value) is DeviceArray
+        if record.capture:
+            operands, parameters = filled((node.operands, node.parameters), values)
+            results = record.capture(self, *operands, **parameters)
+            values.update(zip(node.writes, results, strict=True))
+            return
+        if has_floats:
+            _round_floats(node, values)
+        node.run(values, **options)
+
+    def result(self, y: Any, is_shared: bool) -> Any:
+        """Each call gives arrays of its own, or views."""
+        if isinstance(y, np.ndarray):
+            if y.ndim == 0 or not (is_shared or y.flags.writeable):
+                return y if y.ndim else y[()]
+            return copy_of(self.captured(y))
+        return copy_of(y) if is_shared and isinstance(y, DeviceArray) and y.ndim else y
+
+
+def _round_floats(node: Node, values: Values) -> None:
+    """A Python float that changes from call to call is captured as an array, which is not weak. So
+    it is given the dtype that promotion would give it."""
+    if node.record.is_elementwise or node.record.primal or node.member:
+        operands = node.operands[node.record.primal is not None or "wrt" in node.parameters :]
+        operands = operands[node.record.name == "where" :]
+        arrays = [x for x in trees.leaves_of(operands) if not x.is_number]
+        if not any(is_floating(x.dtype) for x in arrays):
+            return
+        dtype = arrays[0].dtype
+        for x in arrays[1:]:
+            dtype = infer(zt.add, Variable((), dtype), Variable((), x.dtype))[0].dtype
+        for x in {*trees.leaves_of(operands)}:
+            if x.is_number and type(values[x]) is DeviceArray and x.dtype.kind == "f":
+                values[x] = zt.astype(values[x], dtype, copy=False)
+
+
+def prepared(
+    nodes: Sequence[Node], constants: Values, arguments: Values, outputs: Sequence[Variable]
+) -> tuple[Prepared, list[tuple[type[Exception], str]]]:
+    """The nodes for arguments like these, and the errors by tag. Raises if they need the data."""
+    with Capture() as capture:
+        lowering = Lowering(capture)
+        given = constants | {x: capture.argument(value) for x, value in arguments.items()}
+        values = given.copy()
+        lowering.run(nodes, values, outputs)
+        taken, results = {*map(id, given.values())}, []
+        for y in outputs:
+            results.append(lowering.result(values[y], id(values[y]) in taken))
+            taken.add(id(values[y]))
+        numbers = tuple(y.is_number for y in outputs)
+        return capture.finish(tuple(results), numbers), lowering.errors

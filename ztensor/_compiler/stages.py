@@ -1,0 +1,147 @@
+"""Stages: the stretches of a graph that the executor runs without Python.
+
+Most graphs are one stage. Between two stand the nodes that must show Python their data, because a
+length or a callback depends on it.
+"""
+
+import itertools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core.abstract import Variable
+from .._ztensor import Prepared
+from .fusion import FusionGroup
+from .graph import Graph, Node, Routine, Unit, Values
+from .lowering import ON_FLOATS, plain, prepared
+
+MOST_LAYOUTS = 256
+# After this many, a layout is prepared only when it comes again, or if its arrays are large. To
+# prepare takes several times as long as to call the ops on small arrays.
+PREPARED_AT_ONCE = 8
+WORK_WORTH_PREPARING = 200_000  # for each node, with a float32 addition as 1
+LARGE = 1 << 16
+
+
+def nodes_in(units: Sequence[Unit]) -> list[Node]:
+    return [
+        node
+        for unit in units
+        for node in (unit.nodes if isinstance(unit, FusionGroup) else [unit])
+        if isinstance(node, Node)
+    ]
+
+
+def _layout_of(x: Any) -> Hashable:
+    if isinstance(x, np.ndarray):
+        return x.shape, x.strides
+    return type(x) if isinstance(x, float | np.generic) else x
+
+
+class Stage:
+    """It is prepared once for each layout of its arrays, and for each value of its integers."""
+
+    def __init__(
+        self,
+        units: Sequence[Unit],
+        reads: tuple[Variable, ...],
+        writes: tuple[Variable, ...],
+        constants: Values,
+    ) -> None:
+        self.reads, self.writes, self._units = reads, writes, units
+        self._nodes = nodes_in(units)
+        used = {x for node in self._nodes for x in node.reads} | {*writes}
+        self._constants = {x: constants[x] for x in used if x in constants}
+        self._has_loops = any(node.record and node.record.contents for node in self._nodes)
+        # None for a layout that has come once, and False if it cannot be prepared.
+        self._by_layout: dict[Hashable, Any] = {}
+        self.latest: Prepared | None = None
+        self._one_by_one: Routine | None = None
+
+    def _is_worth_preparing(self, arguments: Sequence[Any]) -> bool:
+        return (
+            self._has_loops
+            or len(self._by_layout) < PREPARED_AT_ONCE
+            or any(getattr(x, "size", 0) >= LARGE for x in arguments)
+            or bool(self.latest and self.latest.work > WORK_WORTH_PREPARING * len(self._nodes))
+        )
+
+    def _prepared_for(self, layout: Hashable, arguments: Sequence[Any]) -> Any:
+        found: Any = None
+        if layout in self._by_layout or self._is_worth_preparing(arguments):
+            try:
+                given = dict(zip(self.reads, arguments, strict=True))
+                found = prepared(self._nodes, self._constants, given, self.writes)
+            except MemoryError:
+                pass
+            except Exception:  # if the arguments are at fault, the ops will say how
+                found = False
+        if len(self._by_layout) >= MOST_LAYOUTS:
+            # It is replaced and not changed, since another thread may be reading it.
+            newer = [*self._by_layout.copy().items()][MOST_LAYOUTS // 2 :]
+            self._by_layout = dict(newer)
+        self._by_layout[layout] = found
+        return found
+
+    def results_for(self, arguments: Sequence[Any]) -> list[Any] | None:
+        """None if the ops have to be called one by one, be it only to raise their error."""
+        arguments = [*map(plain, arguments)]
+        layout = tuple(map(_layout_of, arguments))
+        found = self._by_layout.get(layout)
+        if found is None or (found and not found[0].is_current):
+            found = self._prepared_for(layout, arguments)
+        if not found:
+            return None
+        self.latest, errors = found
+        results = found[0].run(*arguments)
+        if type(results) is list:
+            return results
+        if results >= 0:
+            raise errors[results][0](errors[results][1])
+        return None
+
+    def run(self, values: Values) -> None:
+        results = self.results_for([values[x] for x in self.reads])
+        if results is None:
+            self._one_by_one = self._one_by_one or Routine(self._units, self.writes)
+            own = self._constants | {x: values[x] for x in self.reads}
+            self._one_by_one.run(own)
+            results = [own[y] for y in self.writes]
+        values.update(zip(self.writes, results, strict=True))
+
+
+def needs_python(unit: Unit, constants: Values) -> bool:
+    if not isinstance(unit, Node):
+        return False
+    if not unit.record:
+        floats = (x for x in unit.reads if x.dtype.kind == "f" and x not in constants)
+        return unit.op not in ON_FLOATS and any(True for _ in floats)
+    reads_data = unit.record.reads_data
+    return reads_data(*unit.operands, **unit.parameters) if callable(reads_data) else reads_data
+
+
+def staged(graph: Graph, units: Sequence[Unit]) -> list[Unit]:
+    """The units, with a stage in place of each stretch that needs no Python."""
+    by_need = itertools.groupby(units, lambda unit: needs_python(unit, graph.constants))
+    stretches = [(in_python, [*stretch]) for in_python, stretch in by_need]
+    if len(stretches) <= 1 and not any(in_python for in_python, _ in stretches):
+        return [Stage(units, graph.inputs, graph.outputs, graph.constants)]
+    order: list[Unit] = []
+    later = {*graph.outputs}
+    for in_python, stretch in reversed(stretches):
+        if in_python:
+            order += stretch[::-1]
+        else:
+            made = {y: None for unit in stretch for y in unit.writes}
+            reads = {x: None for unit in stretch for x in unit.reads if x not in made}
+            order.append(
+                Stage(
+                    stretch,
+                    tuple(x for x in reads if x not in graph.constants),
+                    tuple(y for y in made if y in later),
+                    graph.constants,
+                )
+            )
+        later.update(x for unit in stretch for x in unit.reads)
+    return order[::-1]
