@@ -50,23 +50,6 @@ bool py_allow_unknown(py_call *call, int slot) {
                    call->names[slot]);
 }
 
-static void free_pass(PyObject *capsule) {
-    PyMem_Free(PyCapsule_GetPointer(capsule, PY_PASS_CAPSULE));
-}
-
-static PyObject *wrap_pass(const zt_pass *pass) {
-    if (pass->input_count == 0)
-        Py_RETURN_NONE;
-    zt_pass *copy = PyMem_Malloc(sizeof *copy);
-    if (!copy)
-        return PyErr_NoMemory();
-    *copy = *pass;
-    PyObject *capsule = PyCapsule_New(copy, PY_PASS_CAPSULE, free_pass);
-    if (!capsule)
-        PyMem_Free(copy);
-    return capsule;
-}
-
 static PyObject *infer(py_call *call, PyObject *args) {
     py_inference inference = {NULL};
     PyObject *op, *operands, *parameters;
@@ -89,9 +72,10 @@ static PyObject *infer(py_call *call, PyObject *args) {
         vector[count++] = value;
 
     PyObject *result = py_hold(call, py_infer(op, &inference, vector, given, keywords));
-    int cost = inference.pass.op ? inference.pass.op->cost : 0;
-    return result ? py_hold(call, Py_BuildValue("ONi", result, wrap_pass(&inference.pass), cost))
-                  : NULL;
+    if (!result)
+        return NULL;
+    return py_hold(call, inference.is_one_pass ? Py_BuildValue("Oi", result, inference.cost)
+                                               : PyTuple_Pack(2, result, Py_None));
 }
 
 static PyObject *check_abstract(py_call *call, PyObject *object) {
@@ -105,7 +89,7 @@ PY_METHOD(check_abstract, "Spec")
 static PyMethodDef functions[] = {
     {"infer", infer_method, METH_VARARGS,
      "infer(op, operands, parameters, make): the op's result with `make(shape, dtype)` for each\n"
-     "array, the call as a pass for `run_group` or None if it is not one, and its cost."},
+     "array, and the cost of an element if the call is one elementwise pass, or else None."},
     {"check_abstract", check_abstract_method, METH_O,
      "Refuses an abstract value whose shape or dtype no array could have."},
     {NULL},

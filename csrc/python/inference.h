@@ -3,7 +3,7 @@
 
 #include "python/binding.h"
 
-#include "core/fusion.h"
+#include "core/dtype.h"
 #include "python/signature.h"
 
 /* inference.c */
@@ -14,8 +14,9 @@ typedef struct py_inference {
     PyObject *make;
     /* The kind of each of the call's `args`. */
     const py_kind *kinds;
-    /* The call as one elementwise pass, which fusion can use. It has no inputs if there is none. */
-    zt_pass pass;
+    /* Whether the call is one elementwise pass, which can be fused, and then its cost. */
+    bool is_one_pass;
+    int cost;
 } py_inference;
 
 /* An abstract value stands for an array. It has a `dtype` and a `shape`, with None for an unknown
@@ -32,15 +33,19 @@ PyObject *py_new_abstract(py_call *call, const zt_view *view);
 /* Refuses an abstract value in this argument unless its kind may be unknown. */
 bool py_allow_unknown(py_call *call, int slot);
 
-/* Notes, in shape inference, that the call converts `source` to `dtype`, and with `spreads` that it
- * broadcasts it to the operand's shape. */
-static inline void py_note_copy(py_call *call, const zt_view *source, zt_dtype dtype,
-                                bool spreads) {
-    if (call->inference)
-        zt_describe_copy(source, dtype, spreads, &call->inference->pass);
+/* Notes, in shape inference, that the call is one pass, with this cost for each element. */
+static inline void py_note_pass(py_call *call, int cost) {
+    if (call->inference) {
+        call->inference->is_one_pass = true;
+        call->inference->cost = cost;
+    }
 }
 
-#define PY_PASS_CAPSULE "ztensor.pass"
+/* The same for a call that only copies or broadcasts into an array of `dtype`. */
+static inline void py_note_copy(py_call *call, zt_dtype dtype) {
+    if (zt_kind_of(dtype) != ZT_KIND_COMPLEX)
+        py_note_pass(call, 0);
+}
 
 bool py_add_inference(PyObject *module);
 

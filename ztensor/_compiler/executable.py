@@ -1,4 +1,4 @@
-"""The forms in which a graph runs: by the executor on the CPU, op by op on a GPU, or under a transform."""
+"""The forms in which a graph runs: in the executor, op by op on a GPU, or under a transform."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple

@@ -1,33 +1,36 @@
 """A traced function as data: nodes that read and write variables, and the loop that runs them."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from .. import _ops as zt
 from .._core import trees
-from .._core.abstract import Passes, Variable, infer
-from .._core.record import kind_of
+from .._core.abstract import Variable
 from .._core.tracking import tracking
 from .._ztensor import holds_alone, tracers_in
 
 Values = dict[Variable, Any]
+Shape = tuple[int | None, ...]
 
 
 def variables_in(*items: Any) -> tuple[Variable, ...]:
     return tuple(tracers_in(*items))
 
 
-class Member(NamedTuple):
-    """A node as one elementwise pass of a fusion group, in the terms of `run_group`."""
+def _broadcast(a: Shape, b: Shape) -> Shape:
+    """Of shapes that inference has accepted. An unknown length yields to any but 1."""
+    if a == b or not (a and b):
+        return a or b
+    pairs = itertools.zip_longest(a[::-1], b[::-1], fillvalue=1)
+    return tuple(n if m == 1 or (m is None and n != 1) else m for m, n in pairs)[::-1]
 
-    regular: object
-    if_large: object
-    inputs: tuple[Variable | None, ...]
+
+class Member(NamedTuple):
+    """A node as one elementwise pass of a fusion group."""
+
     # That of the pass. The gradient of a broadcast operand is smaller, and is summed after it.
-    shape: tuple[int | None, ...]
+    shape: Shape
     # The time of an element, with a float32 addition as 1.
     cost: int
 
@@ -53,13 +56,14 @@ class Node:
         operands: tuple[Any, ...],
         parameters: dict[str, Any],
         result: Any,
-        passes: Passes | None = None,
+        cost: int | None = None,
         is_tracked: bool = True,
     ) -> None:
         self.op, self.operands, self.parameters, self.result = op, operands, parameters, result
         # Python's operators on numbers have no record.
         self.record = getattr(op, "_record", None)
-        self.passes = passes
+        # That of an element, or None unless the node is one elementwise pass.
+        self.cost = cost
         # False under no_grad, which matters if the graph is differentiated later.
         self.is_tracked = is_tracked
         self.reads, self.writes = variables_in(operands, parameters), variables_in(result)
@@ -68,22 +72,16 @@ class Node:
 
     @functools.cached_property
     def member(self) -> Member | None:
-        if self.passes is None:
+        if self.cost is None:
             return None
-        inputs = self.operands
-        if self.record and self.record.fills:
-            values = (x for name, x in self.parameters.items() if kind_of(self.op, name) == "array")
-            inputs = (next(values, None), *inputs)
-        shapes = (Variable(x.shape, np.dtype(bool)) for x in self.operands)
-        shape = functools.reduce(lambda x, y: infer(zt.logical_or, x, y)[0], shapes).shape
-        return Member(self.passes[0], self.passes[1], inputs, shape, self.passes[2])
+        return Member(functools.reduce(_broadcast, [x.shape for x in self.operands]), self.cost)
 
     def reading(self, substitutes: dict[Variable, Variable]) -> "Node":
         """The same node with other variables for some that it reads."""
         if substitutes.keys().isdisjoint(self.reads):
             return self
         operands, parameters = substituted((self.operands, self.parameters), substitutes)
-        return Node(self.op, operands, parameters, self.result, self.passes, self.is_tracked)
+        return Node(self.op, operands, parameters, self.result, self.cost, self.is_tracked)
 
     def run(self, values: Values, **options: Any) -> None:
         read, parameters = values.__getitem__, self.parameters

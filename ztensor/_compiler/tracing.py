@@ -157,7 +157,7 @@ class Trace(Inference):
     def _node(self, op: Any, operands: Operands, parameters: Parameters) -> Node:
         # Inference gets the constants themselves, and so can check indices.
         operands, parameters = trees.replaced(TensorBase, self.variable_of, (operands, parameters))
-        result, passes = infer(op, *operands, **parameters)
+        result, cost = infer(op, *operands, **parameters)
         stored: Parameters = {}
         for name, value in parameters.items():
             kind = kind_of(op, name)
@@ -167,7 +167,7 @@ class Trace(Inference):
                 stored[name] = (
                     self._stored(value) if kind in ("indices", "array") else frozen(value)
                 )
-        return Node(op, tuple(map(self._stored, operands)), stored, result, passes, is_tracking())
+        return Node(op, tuple(map(self._stored, operands)), stored, result, cost, is_tracking())
 
     def _stored(self, operand: Any) -> Any:
         if type(operand) is Variable:

@@ -31,9 +31,6 @@ _CLEAN = (Tracer, np.generic, DeviceArray, types.NoneType)
 # The kinds of integer parameter that may be unknown.
 _OPEN_INTEGERS = ("length", "shape", "offset", "offsets")
 
-# A call as one elementwise pass: for small arrays, for large ones, and the cost of an element.
-Passes = tuple[object, object, int]
-
 
 class Variable(Tracer):
     """An abstract value: the shape, with None for an unknown length, and the dtype."""
@@ -74,25 +71,25 @@ def _fresh(y: Any) -> Variable:
     return Variable(y.shape, y.dtype)
 
 
-def infer(op: Any, /, *operands: Any, **parameters: Any) -> tuple[Any, Passes | None]:
+def infer(op: Any, /, *operands: Any, **parameters: Any) -> tuple[Any, int | None]:
     """The result, in new variables, of a call on variables and constants.
 
-    With it comes the call as one elementwise pass, if it is that. Raises what the call would.
+    With it comes the cost of an element, with a float32 addition as 1, if the call is one
+    elementwise pass. Raises what the call would.
     """
     record = op._record
     if record.infer:
-        found: tuple[Any, Passes | None] = record.infer(*operands, **parameters)
+        found: tuple[Any, int | None] = record.infer(*operands, **parameters)
         return found
     # A number among the arrays has to stay weak in promotion.
     for name, x in parameters.items():
         if type(x) is not int and kind_of(op, name) == "array":
             parameters[name] = trees.replaced(Variable, sample_of, x)
     operands = trees.replaced(Variable, sample_of, operands)
-    result, single, cost = _ztensor.infer(op, operands, parameters, Variable)
+    result, cost = _ztensor.infer(op, operands, parameters, Variable)
     # An op can give back its operand, and answers a small call on constants and numbers in full.
     result = trees.replaced((Variable, np.ndarray), _fresh, result)
-    is_one_pass = single is not None and type(result) is Variable
-    return result, (single, single, cost) if is_one_pass else None
+    return result, cost if type(result) is Variable else None
 
 
 def length_of(x: Any, /, *, axis: int) -> Any:

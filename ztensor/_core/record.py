@@ -115,10 +115,10 @@ class Record:
     is_check: bool = False
     # Whether a Program must hand the op's operands to Python, or a rule that says so of a call.
     reads_data: bool | Rule = False
-    # capture(lowering, ...) gives the list of results, if the op cannot itself be called on captured
-    # arrays: see _compiler/lowering.py.
+    # capture(lowering, ...) gives the list of results, if the op cannot itself be called on
+    # captured arrays: see _compiler/lowering.py.
     capture: Rule | None = None
-    # Whether, in a fusion group, it spreads a value over its operand's shape.
+    # Whether it only spreads a value over its operand's shape.
     fills: bool = False
 
     # Docs and other names.

@@ -1,5 +1,6 @@
 """Arithmetic, rounding, selection and conversion."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward
-from .._core.abstract import Inference, Passes, Variable, infer
+from .._core.abstract import Inference, infer
 from .._core.devices import is_on_a_gpu
 from .._core.levels import have_one_shape, highest_level
 from .._core.record import Rule, define, ignores_all
@@ -15,7 +16,6 @@ from .._ztensor import dispatch, tracers_in, worth_a_placeholder
 from . import batching, masks
 from .derivatives import Tangents, ignores_itself, linear
 from .elementwise import GUARD, ZERO, d, elementwise, like_result
-from .markers import copy_pass
 from .masks import Call, Mask
 
 # Sums and products
@@ -36,19 +36,12 @@ def add_gradient(dout: Any, x: Any, y: Any, /, *, wrt: int) -> Any:
     return backward.add(dout, x, y, wrt=wrt)
 
 
-def _infer_add_gradient(dout: Any, x: Any, y: Any, wrt: int) -> tuple[Variable, Passes | None]:
-    result, passes = infer(backward.add, dout, x, y, wrt=wrt)
-    if passes is None or dout.dtype != result.dtype:
-        return result, passes
-    return result, (passes[0], copy_pass(dout), passes[2])
-
-
 define(
     add_gradient,
     name="backward.add",
     key="backward.add_or_pass",
     is_composite=True,
-    infer=_infer_add_gradient,
+    infer=functools.partial(infer, backward.add),
 )
 
 

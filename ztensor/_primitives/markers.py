@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import _ops as zt
-from .._core.abstract import Passes, Variable, as_integer, infer, is_abstract, length_of
+from .._core.abstract import Variable, as_integer, is_abstract, length_of
 from .._core.devices import device_of, move, transfer
 from .._core.record import define, ignores_all, primitive
 from .._core.saving import placeholder
@@ -18,15 +18,9 @@ def like_operand(x: Any, /, *_: Any, **__: Any) -> tuple[Variable, None]:
     return Variable(x.shape, x.dtype, getattr(x, "is_number", False)), None
 
 
-def copy_pass(x: Any) -> object:
-    passes = infer(zt.astype, x, dtype=x.dtype)[1] if x.dtype.kind != "c" else None
-    return passes and passes[0]
-
-
-def _infer_placeholder(x: Variable) -> tuple[Variable, Passes | None]:
-    """In a fusion group it is a copy of a small array, and nothing at all for a large one."""
-    copy = copy_pass(x)
-    return Variable(x.shape, x.dtype), None if copy is None else (copy, None, 0)
+def _infer_placeholder(x: Variable) -> tuple[Variable, int | None]:
+    """It costs nothing, and can join a fusion group wherever a copy can."""
+    return Variable(x.shape, x.dtype), None if x.dtype.kind == "c" else 0
 
 
 def _refuse_transfer(x: Variable, to: str) -> NoReturn:

@@ -91,7 +91,7 @@ def _invert(x: Any, /, **parameters: Any) -> tuple[Any, tuple[Any]]:
 def _inv_vjp(
     dout: Any, wanted: Sequence[int], x: Any, inverse: Any, /, **options: Any
 ) -> list[Any]:
-    # The kernel inverts again, but is one pass, and keeps a 16-bit float's intermediates in float32.
+    # The kernel inverts again, but is one pass, and works on a 16-bit float in float32.
     side = known_shape(x)[-1]
     if inverse.dtype.itemsize < 4 or side is None or side <= LARGEST_INVERTED_AGAIN:
         return [backward.inv(dout, x, **options)]

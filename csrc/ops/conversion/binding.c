@@ -27,7 +27,7 @@ static PyObject *astype(py_call *call) {
         (PyArray_CheckExact(call->args[X]) || py_is_device_array(call->args[X])))
         return call->args[X];
     if (copy || x.dtype != spec.dtype)
-        py_note_copy(call, &x, spec.dtype, false);
+        py_note_copy(call, spec.dtype);
     PyObject *result = py_new_array(call, &spec, &x, 1, &out);
     if (!result || !PY_RUN(call, zt_view_size(&out), zt_copy(&x, &out)))
         return NULL;
@@ -45,7 +45,7 @@ static PyObject *astype_backward(py_call *call) {
     PyObject *result = py_new_gradients(call, &x, spec.device, &dx, &gradient);
     const zt_view *source = zt_is_float(spec.dtype) ? &dout : &zt_zero;
     if (source == &dout)
-        py_note_copy(call, source, x.dtype, true);
+        py_note_copy(call, x.dtype);
     if (!result || (gradient && !PY_RUN(call, zt_view_size(&dx), zt_copy(source, &dx))))
         return NULL;
     return py_with_scalars(call, result);

@@ -1,8 +1,6 @@
 /* Copying with broadcasting and conversion. */
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/fusion.h"
-#include "math/convert.h"
 #include "ops/device.h"
 
 zt_status zt_copy(const zt_view *source, const zt_view *out) {
@@ -30,15 +28,4 @@ zt_status zt_copy(const zt_view *source, const zt_view *out) {
     job.input_count = 1;
     zt_plan_loops(&job.plan, out->rank, out->shape, (const zt_view *[]){source, out}, 2);
     return backend->map(&job);
-}
-
-bool zt_describe_copy(const zt_view *source, zt_dtype dtype, bool spreads, zt_pass *pass) {
-    if (zt_kind_of(dtype) == ZT_KIND_COMPLEX)
-        return false;
-    *pass = (zt_pass){NULL, spreads, dtype, dtype, dtype, 1 + spreads, .result_dtype = dtype};
-    pass->inputs[0].is_weak = source->flags & ZT_WEAK;
-    pass->inputs[0].dtype = dtype;
-    if (pass->inputs[0].is_weak)
-        store_element(&pass->inputs[0].bits, dtype, load_element(source->data, source->dtype));
-    return true;
 }

@@ -43,7 +43,7 @@ static PyObject *fill(py_call *call, zt_view *value, zt_spec *spec, const zt_vie
     if (!result || !py_ok(call, zt_check_weak_range("fill_value", value, out.dtype)))
         return NULL;
     if (model)
-        py_note_copy(call, value, out.dtype, true);
+        py_note_copy(call, out.dtype);
     if (out.device == py_array_device() && value->device == ZT_CPU &&
         call->function->variant == GIVEN && py_is_literal(call->args[1]) &&
         !py_send_literal(call, value))

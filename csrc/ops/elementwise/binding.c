@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/op.h"
+#include "ops/elementwise/elementwise.h"
 #include "python/inference.h"
 #include "python/shortcut.h"
 
@@ -92,9 +93,9 @@ static bool read_operands(py_call *call, arguments *a) {
     return true;
 }
 
-static void note_pass(py_call *call, const arguments *a, const zt_view *dout, int wrt) {
-    if (call->inference)
-        zt_describe_pass(a->op, dout, a->operands, a->params, wrt, &call->inference->pass);
+static void note_pass(py_call *call, const arguments *a, const zt_view *dout) {
+    if (call->inference && zt_is_one_pass(a->op, dout, a->operands, a->params))
+        py_note_pass(call, a->op->cost);
 }
 
 static PyObject *forward(py_call *call) {
@@ -113,7 +114,7 @@ static PyObject *forward(py_call *call) {
     double work = (double)zt_view_size(&out) * a.op->cost;
     if (!PY_RUN(call, work, zt_apply(a.op, a.operands, a.params, &out)))
         return NULL;
-    note_pass(call, &a, NULL, 0);
+    note_pass(call, &a, NULL);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 
@@ -142,7 +143,7 @@ static PyObject *backward(py_call *call) {
     if (!PY_RUN(call, work, zt_apply_backward(a.op, &dout, a.operands, a.params, gradients)))
         return NULL;
     if (only >= 0 && gradients[only])
-        note_pass(call, &a, &dout, only);
+        note_pass(call, &a, &dout);
     return a.out ? a.out : py_with_scalars(call, result);
 }
 

@@ -1,11 +1,12 @@
 /* The elementwise ops and their gradients, from a call to a device's job. */
+#include "ops/elementwise/elementwise.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/fusion.h"
 #include "core/params.h"
 #include "math/convert.h"
 #include "ops/elementwise/blocked_sum.h"
@@ -326,44 +327,11 @@ zt_status zt_apply_backward(const zt_op *op, const zt_view *dout, const zt_view 
                         : write_gradients_in_turn(&call, &terms, wanted, gradients);
 }
 
-/* Passes */
+/* Shape inference */
 
-/* Whether the gradient of this operand is certain to be a sum, or likely to. */
-static bool is_stretched(const zt_view *operand, const zt_spec *result) {
-    bool stretched = operand->rank < result->rank;
-    for (int axis = 0; !stretched && axis < result->rank; axis++)
-        stretched = operand->shape[axis] == 1 && result->shape[axis] != 1;
-    return stretched;
-}
-
-bool zt_describe_pass(const zt_op *op, const zt_view *dout, const zt_view *operands,
-                      const double *params, int wrt, zt_pass *pass) {
+bool zt_is_one_pass(const zt_op *op, const zt_view *dout, const zt_view *operands,
+                    const double *params) {
     map_call call;
-    if (check_call(&call, op, dout, operands, params) != ZT_OK || converts_condition(&call) ||
-        is_integer_power(&call) || compares_across_signs(&call, operands))
-        return false;
-    const zt_map_job *job = &call.job;
-    *pass = (zt_pass){op,
-                      dout ? 1U << wrt : 0,
-                      job->precision,
-                      job->input_dtype,
-                      job->output_dtype,
-                      job->input_count,
-                      .result_dtype = dout ? operands[wrt].dtype : call.result.dtype};
-    memcpy(pass->params, job->params, sizeof pass->params);
-    if (dout)
-        call.inputs[0] = *dout;
-    if (dout && is_stretched(&operands[wrt], &call.result)) {
-        pass->is_summed = true;
-        pass->sum_dtype = pass->result_dtype;
-        pass->result_dtype = job->output_dtype;
-    }
-    for (int k = 0; k < job->input_count; k++) {
-        const zt_view *input = &call.inputs[k];
-        pass->inputs[k].is_weak = input->flags & ZT_WEAK;
-        pass->inputs[k].dtype = input->dtype;
-        if (input->flags & ZT_WEAK)
-            memcpy(&pass->inputs[k].bits, input->data, (size_t)zt_itemsize(input->dtype));
-    }
-    return true;
+    return check_call(&call, op, dout, operands, params) == ZT_OK && !converts_condition(&call) &&
+           !is_integer_power(&call) && !compares_across_signs(&call, operands);
 }

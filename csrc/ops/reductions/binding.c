@@ -130,7 +130,7 @@ static PyObject *backward(py_call *call) {
         !py_ok(call, zt_check_dout(&dout, &a.result)))
         return NULL;
     if (a.reduction == ZT_REDUCE_SUM && dout.rank == 0 && zt_is_float(a.result.dtype))
-        py_note_copy(call, &dout, a.x.dtype, true);
+        py_note_copy(call, a.x.dtype);
     PyObject *result = py_new_gradients(call, &a.x, a.result.device, &dx, &gradient);
     if (!result ||
         (gradient && !PY_RUN(call, zt_view_size(&dx),
