@@ -21,8 +21,8 @@ class Executable(NamedTuple):
 
     @property
     def sole_stage(self) -> Stage | None:
-        first, *rest = self.routine.units or [None]
-        return first if isinstance(first, Stage) and not rest else None
+        units = self.routine.units
+        return units[0] if len(units) == 1 and isinstance(units[0], Stage) else None
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:
         values = self.graph.constants.copy()
@@ -32,9 +32,10 @@ class Executable(NamedTuple):
 
 
 def _simplified_body(body: Graph) -> Graph:
-    if (found := body.derived.get("without checks")) is None:
+    found: Graph | None = body.derived.get("without checks")
+    if found is None:
         found = body.derived["without checks"] = simplified(body, with_checks=False)
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def _expression_of(node: Node, constants: dict[Variable, Any]) -> Hashable:

@@ -40,7 +40,9 @@ class _Body:
         self._lowering, self._graph = lowering, _lean(graph)
         graph = self._graph
         self._fixed: Values = graph.constants | dict(zip(graph.inputs, constants, strict=False))
-        known, before, inside = {*self._fixed}, [], []
+        known = {*self._fixed}
+        before: list[Node] = []
+        inside: list[Node] = []
         for node in graph.nodes:
             is_invariant = known.issuperset(node.reads)
             (before if is_invariant else inside).append(node)

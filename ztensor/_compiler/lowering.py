@@ -16,7 +16,7 @@ from .._core import trees
 from .._core.abstract import Variable, infer
 from .._core.devices import copy_of
 from .._core.levels import is_floating
-from .._core.record import kind_of
+from .._core.record import Record, kind_of
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
 from .graph import Node, Values, filled
 
@@ -26,7 +26,7 @@ LARGEST_KEPT = 8192
 LARGEST_FOLDED = 1 << 16
 
 # Python's operators that give the bits of an op.
-ON_FLOATS = {
+ON_FLOATS: dict[Any, Any] = {
     **{operator.add: zt.add, operator.sub: zt.subtract, operator.mul: zt.multiply},
     **{operator.truediv: zt.divide, operator.abs: zt.abs},
     **{operator.lt: zt.less, operator.le: zt.less_equal, operator.eq: zt.equal},
@@ -118,7 +118,7 @@ class Lowering:
             values.update(zip(node.writes, results, strict=True))
             return
         if has_floats:
-            _round_floats(node, values)
+            _round_floats(node, record, values)
         node.run(values, **options)
 
     def result(self, y: Any, is_shared: bool) -> Any:
@@ -130,12 +130,12 @@ class Lowering:
         return copy_of(y) if is_shared and isinstance(y, DeviceArray) and y.ndim else y
 
 
-def _round_floats(node: Node, values: Values) -> None:
+def _round_floats(node: Node, record: Record, values: Values) -> None:
     """A Python float that changes from call to call is captured as an array, which is not weak. So
     it is given the dtype that promotion would give it."""
-    if node.record.is_elementwise or node.record.primal or node.member:
-        operands = node.operands[node.record.primal is not None or "wrt" in node.parameters :]
-        operands = operands[node.record.name == "where" :]
+    if record.is_elementwise or record.primal or node.member:
+        operands = node.operands[record.primal is not None or "wrt" in node.parameters :]
+        operands = operands[record.name == "where" :]
         arrays = [x for x in trees.leaves_of(operands) if not x.is_number]
         if not any(is_floating(x.dtype) for x in arrays):
             return

@@ -170,7 +170,8 @@ class Program:
     def _direct_call(self, pattern: Callable[[], Any]) -> Direct:
         """What repeats the latest call on the CPU, for arguments that match `pattern()`."""
         stage = None if self._expects_indeterminate else self._usual.sole_stage
-        return direct_call(stage and stage.latest, pattern, self._structure, self._has_checks)
+        latest = stage.latest if stage else None
+        return direct_call(latest, pattern, self._structure, self._has_checks)
 
     def _run_on_cpu(self, arrays: list[Any]) -> list[Any]:
         # No result is an argument, a constant or another result, though it may be a view of one.

@@ -5,7 +5,7 @@ length or a callback depends on it.
 """
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def nodes_in(units: Sequence[Unit]) -> list[Node]:
     ]
 
 
-def _layout_of(x: Any) -> Hashable:
+def _layout_of(x: Any) -> object:
     if isinstance(x, np.ndarray):
         return x.shape, x.strides
     return type(x) if isinstance(x, float | np.generic) else x
@@ -117,7 +117,7 @@ def needs_python(unit: Unit, constants: Values) -> bool:
     if not unit.record:
         floats = (x for x in unit.reads if x.dtype.kind == "f" and x not in constants)
         return unit.op not in ON_FLOATS and any(True for _ in floats)
-    reads_data = unit.record.reads_data
+    reads_data: bool | Callable[..., bool] = unit.record.reads_data
     return reads_data(*unit.operands, **unit.parameters) if callable(reads_data) else reads_data
 
 
