@@ -118,8 +118,11 @@ class Program:
         elif DeviceArray in kinds:
             results = self._run_on_cuda(self._on_cuda, given, arrays)
         else:
-            results = self._run_on_cpu(arrays)
-            if all(map(operator.is_, given, arrays)):
+            # A DirectCall takes what the executor was prepared for, so a scalar must stay one.
+            pairs = zip(given, arrays, strict=True)
+            read = [x if isinstance(x, np.generic) else y for x, y in pairs]
+            results = self._run_on_cpu(read)
+            if all(map(operator.is_, given, read)):
                 self._direct = self._direct_call(functools.partial(_pattern_for, args, given))
         if Tensor in given_kinds or Tensor in kinds:
             pairs = zip(given, arrays, strict=True)
