@@ -40,8 +40,8 @@ def _simplified_body(body: Graph) -> Graph:
 
 def _expression_of(node: Node, constants: dict[Variable, Any]) -> Hashable:
     """The same for elementwise nodes that compute the same."""
-    operands = (repr(constants[x]) if x.is_number and x in constants else x for x in node.operands)
-    return node.op, *operands, *((name, repr(x)) for name, x in node.parameters.items())
+    operands = [repr(constants[x]) if x.is_number and x in constants else x for x in node.operands]
+    return node.op, repr(node.parameters), *operands
 
 
 def simplified(graph: Graph, with_checks: bool) -> Graph:
@@ -59,7 +59,7 @@ def simplified(graph: Graph, with_checks: bool) -> Graph:
         if record and record.contents and not with_checks:
             parameters = trees.replaced(Graph, _simplified_body, node.parameters)
             node = Node(node.op, node.operands, parameters, node.result, None, node.is_tracked)
-        if record and record.is_elementwise and node.member and not variables_in(node.parameters):
+        if record and record.is_elementwise and node.member and node.reads == node.operands:
             first = known.setdefault(_expression_of(node, graph.constants), node.result)
             if first is not node.result:
                 substitutes[node.result] = first

@@ -5,18 +5,21 @@ The executor fuses neighbouring nodes, once their sizes are known: see csrc/exec
 """
 
 import functools
+import operator
 from collections.abc import Collection, Sequence
 
 from .._core.abstract import Variable
 from .._core.saving import placeholder
 from .._primitives.arithmetic import add_gradient
-from .graph import Graph, Node, Routine, Unit, Values
+from .graph import Graph, Node, Routine, Shape, Unit, Values
 
 LARGEST_GROUP = 64
 # A group keeps its operands, and the terms of the gradients that are sums, until it has ended.
 MOST_HELD = 4
 # A forward node that is repeated comes with about three members of gradients and placeholders.
 MOST_REPEATED = LARGEST_GROUP // 4
+
+_shape_of = operator.attrgetter("shape")
 
 
 class FusionGroup:
@@ -47,16 +50,19 @@ def _read_from_outside(nodes: Collection[Node]) -> tuple[Variable, ...]:
 class _Draft:
     """A group in the making. It is open until something outside it needs one of its results."""
 
-    def __init__(self, node: Node, shape: tuple[int | None, ...]) -> None:
+    __slots__ = ("is_open", "nodes", "results", "shape", "spent", "sums")
+
+    def __init__(self, node: Node, shape: Shape) -> None:
         self.nodes, self.shape, self.is_open = {node}, shape, True
+        # Those that it is the first to compute.
+        self.results = [node.result]
+        self.sums = int(node.result.shape != shape)
+        # The arrays of its shape that it is the last to read. It holds those made elsewhere.
+        self.spent: list[Variable] = []
 
     @property
     def room(self) -> int:
         return LARGEST_GROUP - len(self.nodes)
-
-    @property
-    def sums(self) -> int:
-        return sum(node.result.shape != self.shape for node in self.nodes)
 
 
 class _Planner:
@@ -72,15 +78,15 @@ class _Planner:
         self.stored = set(graph.outputs)
         for node in graph.nodes:
             joins = node.member and node.member.shape
-            self.stored.update(variable for variable in node.reads if variable.shape != joins)
+            for variable in node.reads:
+                if variable.shape != joins:
+                    self.stored.add(variable)
         latest = None
         for node in graph.nodes:
             self._place(node)
             # The terms of a summed gradient stay in memory until its group has run. So a group with
             # such a sum is closed as soon as a node on arrays does not join it.
-            if node.op is not placeholder and any(
-                variable.shape for variable in (*node.reads, *node.writes)
-            ):
+            if node.op is not placeholder and any(map(_shape_of, node.reads + node.writes)):
                 waiting = latest and self.home[latest]
                 latest = node.result if node.member else None
                 if waiting and waiting.sums and node not in waiting.nodes:
@@ -88,55 +94,82 @@ class _Planner:
         for group in self.home.values():
             self._close(group)
 
-    def results_of(self, group: _Draft) -> set[Variable]:
-        """Those that it is the first to compute."""
-        return {node.result for node in group.nodes if self.home.get(node.result) is group}
-
     def _close(self, group: _Draft) -> None:
         if group.is_open:
             group.is_open = False
             self.order.append(group)
 
     def _place(self, node: Node) -> None:
-        homes = {variable: self.home[variable] for variable in node.reads if variable in self.home}
-        # A sum is not ready until its group has ended.
-        for variable, home in homes.items():
-            if variable.shape != home.shape:
-                self._close(home)
-        sources = list(dict.fromkeys(homes.values()))
+        sources: dict[_Draft, None] = {}
+        for variable in node.reads:
+            if home := self.home.get(variable):
+                # A sum is not ready until its group has ended.
+                if variable.shape != home.shape:
+                    self._close(home)
+                sources[home] = None
+        first = next(iter(sources), None)
         if node.member and node.op is not placeholder:
             self._start_group(node, _Draft(node, node.member.shape), sources)
-        elif node.member and sources and sources[0].room and sources[0].shape == node.member.shape:
+        elif node.member and first and first.room and first.shape == node.member.shape:
             # Even a closed group can say what shape it had.
-            sources[0].nodes.add(node)
-            self.home[node.result] = sources[0]
+            self._add(first, [node])
+            first.results.append(node.result)
+            self.home[node.result] = first
         else:
             for source in sources:
                 self._close(source)
             self.order.append(node)
 
-    def _start_group(self, node: Node, group: _Draft, sources: Sequence[_Draft]) -> None:
+    def _start_group(self, node: Node, group: _Draft, sources: Collection[_Draft]) -> None:
         self.home[node.result] = group
+        group.spent = self._spent_by(node, group.shape)
         for source in sources:
-            if source.is_open and source.shape == group.shape and self._fit(group, source):
-                group.nodes |= source.nodes
-                self.home.update(dict.fromkeys(self.results_of(source), group))
+            may_join = source.is_open and source.shape == group.shape
+            if may_join and (merged := self._merged(group, source)):
+                group = merged
             else:
                 self._close(source)
-        for variable in node.reads if _is_gradient(node) else ():
+        for variable in node.reads if group.shape and _is_gradient(node) else ():
             self._repeat(variable, group)
 
-    def _fit(self, group: _Draft, other: _Draft) -> bool:
-        nodes = group.nodes | other.nodes
-        held = sum(
-            variable.shape == group.shape and self.last_readers[variable] in nodes
-            for variable in _read_from_outside(nodes)
-            if variable.shape
+    def _spent_by(self, node: Node, shape: Shape) -> list[Variable]:
+        """The computed arrays of this shape that no later node reads."""
+        return [
+            variable
+            for variable in (node.reads if shape else ())
+            if variable.shape == shape
+            and self.last_readers[variable] is node
             and variable in self.makers
             and self.makers[variable].op is not placeholder
-        )
-        has_room = len(nodes) + 2 <= LARGEST_GROUP  # for the placeholders of the latest operands
-        return has_room and held + group.sums + other.sums <= MOST_HELD
+        ]
+
+    def _merged(self, group: _Draft, other: _Draft) -> _Draft | None:
+        """None if they would be too long together, or hold too much."""
+        count = len(group.nodes) + len(other.nodes) - len(group.nodes & other.nodes)
+        held = [
+            variable
+            for variable in {*group.spent, *other.spent}
+            if (maker := self.makers[variable]) not in group.nodes and maker not in other.nodes
+        ]
+        has_room = count + 2 <= LARGEST_GROUP  # for the placeholders of the latest operands
+        if not has_room or len(held) + group.sums + other.sums > MOST_HELD:
+            return None
+        # The larger takes in the smaller, so that a chain is not copied for each of its nodes.
+        if len(group.nodes) < len(other.nodes):
+            group, other = other, group
+        group.spent = held
+        group.nodes |= other.nodes
+        group.results += other.results
+        group.sums += other.sums
+        for variable in other.results:
+            self.home[variable] = group
+        return group
+
+    def _add(self, group: _Draft, nodes: Sequence[Node]) -> None:
+        """For nodes whose results have the group's shape."""
+        group.nodes.update(nodes)
+        for node in nodes:
+            group.spent += self._spent_by(node, group.shape)
 
     def _repeat(self, wanted: Variable, group: _Draft) -> None:
         """Has a group of gradients compute a forward value again, rather than have it stored. It
@@ -144,13 +177,13 @@ class _Planner:
 
         def is_missing(variable: Variable) -> bool:
             is_made_elsewhere = variable in self.makers and self.makers[variable] not in group.nodes
-            return is_made_elsewhere and variable.shape == group.shape != ()
+            return is_made_elsewhere and variable.shape == group.shape
 
         if not is_missing(wanted):
             return
         if (maker := self.makers[wanted]).op is placeholder:
             if maker.member and group.room and self.makers.get(maker.reads[0]) in group.nodes:
-                group.nodes.add(maker)
+                self._add(group, [maker])
             return
         repeated: list[Node] = []
         needed, count, start = {wanted}, 0, {wanted}
@@ -163,7 +196,7 @@ class _Planner:
             needed = needed - {latest.result} | set(filter(is_missing, latest.reads))
             if len(needed) <= 1:
                 count, start = len(repeated), needed
-        group.nodes.update(repeated[:count])
+        self._add(group, repeated[:count])
         self.stored |= start
 
 
@@ -184,10 +217,9 @@ def fused(graph: Graph) -> list[Unit]:
         if isinstance(item, Node):
             units.append(item)
         else:
-            nodes = sorted(item.nodes, key=planner.rank)
-            kept = planner.results_of(item) & needed
-            if not kept:
+            if not (kept := needed.intersection(item.results)):
                 continue
+            nodes = sorted(item.nodes, key=planner.rank)
             units.append(FusionGroup(nodes, kept) if len(nodes) > 1 else nodes[0])
         needed.update(units[-1].reads)
     return units[::-1]

@@ -1,6 +1,5 @@
 """A traced function as data: nodes that read and write variables, and the loop that runs them."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -13,17 +12,23 @@ from .._ztensor import holds_alone, tracers_in
 Values = dict[Variable, Any]
 Shape = tuple[int | None, ...]
 
+_ONLY_VARIABLES = frozenset([Variable])
+
 
 def variables_in(*items: Any) -> tuple[Variable, ...]:
     return tuple(tracers_in(*items))
 
 
-def _broadcast(a: Shape, b: Shape) -> Shape:
-    """Of shapes that inference has accepted. An unknown length yields to any but 1."""
-    if a == b or not (a and b):
-        return a or b
-    pairs = itertools.zip_longest(a[::-1], b[::-1], fillvalue=1)
-    return tuple(n if m == 1 or (m is None and n != 1) else m for m, n in pairs)[::-1]
+def _broadcast_shape(operands: Iterable[Variable]) -> Shape:
+    """Of operands that inference has accepted. An unknown length yields to any but 1."""
+    shape: Shape = ()
+    for x in operands:
+        if not shape:
+            shape = x.shape
+        elif x.shape and x.shape != shape:
+            pairs = itertools.zip_longest(shape[::-1], x.shape[::-1], fillvalue=1)
+            shape = tuple(n if m == 1 or (m is None and n != 1) else m for m, n in pairs)[::-1]
+    return shape
 
 
 class Member(NamedTuple):
@@ -50,6 +55,12 @@ class Unit(Protocol):
 class Node:
     """`result = op(*operands, **parameters)`, with variables in place of the arrays and numbers."""
 
+    # An unrolled loop makes nodes by the hundred thousand, and the garbage collector visits them.
+    __slots__ = (
+        *("op", "operands", "parameters", "result", "record", "member", "is_tracked"),
+        *("reads", "writes", "_varying", "_is_flat"),
+    )
+
     def __init__(
         self,
         op: Any,
@@ -62,26 +73,25 @@ class Node:
         self.op, self.operands, self.parameters, self.result = op, operands, parameters, result
         # Python's operators on numbers have no record.
         self.record = getattr(op, "_record", None)
-        # That of an element, or None unless the node is one elementwise pass.
-        self.cost = cost
+        # With a cost, the node is one elementwise pass.
+        self.member = None if cost is None else Member(_broadcast_shape(operands), cost)
         # False under no_grad, which matters if the graph is differentiated later.
         self.is_tracked = is_tracked
-        self.reads, self.writes = variables_in(operands, parameters), variables_in(result)
-        self._varying = {name: value for name, value in parameters.items() if tracers_in(value)}
-        self._is_flat = all(isinstance(operand, Variable) for operand in operands)
-
-    @functools.cached_property
-    def member(self) -> Member | None:
-        if self.cost is None:
-            return None
-        return Member(functools.reduce(_broadcast, [x.shape for x in self.operands]), self.cost)
+        self._is_flat = _ONLY_VARIABLES.issuperset(map(type, operands))
+        self._varying: dict[str, Any] = {}
+        if parameters and tracers_in(parameters):
+            self._varying = {name: x for name, x in parameters.items() if tracers_in(x)}
+        is_plain = self._is_flat and not self._varying
+        self.reads = operands if is_plain else variables_in(operands, parameters)
+        self.writes = (result,) if type(result) is Variable else variables_in(result)
 
     def reading(self, substitutes: dict[Variable, Variable]) -> "Node":
         """The same node with other variables for some that it reads."""
         if substitutes.keys().isdisjoint(self.reads):
             return self
         operands, parameters = substituted((self.operands, self.parameters), substitutes)
-        return Node(self.op, operands, parameters, self.result, self.cost, self.is_tracked)
+        cost = self.member.cost if self.member else None
+        return Node(self.op, operands, parameters, self.result, cost, self.is_tracked)
 
     def run(self, values: Values, **options: Any) -> None:
         read, parameters = values.__getitem__, self.parameters
