@@ -99,13 +99,13 @@ class Tensor(Array, TensorBase):
     # Reading the values
 
     def _read(self, action: str, advice: str = "") -> Any:
-        return self._data(action, advice, may_lose_gradient=True)
+        return self._checked_data(action, advice, may_lose_gradient=True)
 
     def _export(self, action: str, advice: str = "") -> Any:
         """The array inside, unless that would lose a gradient."""
-        return self._data(action, advice, may_lose_gradient=False)
+        return self._checked_data(action, advice, may_lose_gradient=False)
 
-    def _data(self, action: str, advice: str, may_lose_gradient: bool) -> Any:
+    def _checked_data(self, action: str, advice: str, may_lose_gradient: bool) -> Any:
         for layer in layers_of(self):
             if layer._level.has_data:
                 check_read(self)
