@@ -15,7 +15,7 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Variable, infer
 from .._core.devices import copy_of
-from .._core.levels import is_floating
+from .._core.levels import bare, is_floating
 from .._core.record import Record, kind_of
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
 from .graph import Node, Values, filled
@@ -90,19 +90,25 @@ class Lowering:
         else:
             node.run(own, **options, **self._device_for(node, own))
         for y in node.writes:
-            values[y] = own[y]
+            values[y] = bare(own[y])  # a creation op gives a Tensor if it is given a device
 
     def _device_for(self, node: Node, values: Values) -> dict[str, str]:
         if kind_of(node.op, "device") != "device":
             return {}
         operands, parameters = filled((node.operands, node.parameters), values)
-        shape: Any = infer(node.op, *operands, **parameters)[0].shape
-        return {"device": "cuda"} if math.prod(shape) > LARGEST_FOLDED else {}
+        if node.op is zt.arange:  # whose length inference leaves open
+            size = zt.arange(**parameters).size
+        else:
+            shape: Any = infer(node.op, *operands, **parameters)[0].shape
+            size = math.prod(shape)
+        return {"device": "cuda"} if size > LARGEST_FOLDED else {}
 
     def _run_captured(self, node: Node, values: Values, options: dict[str, Any]) -> None:
         record = node.record
         if not record:
             operands = filled(node.operands, values)
+            if any(type(x) is int and abs(x) > 2**53 for x in operands):
+                raise OverflowError("Python compares a float with such an int without rounding it")
             if node.op is operator.truediv:
                 self.require(zt.not_equal(operands[1], 0))
             values[node.result] = ON_FLOATS[node.op](*operands)
@@ -120,6 +126,8 @@ class Lowering:
         if has_floats:
             _round_floats(node, record, values)
         node.run(values, **options)
+        if has_floats and any(values[y].dtype != y.dtype for y in node.writes):
+            raise TypeError("the gradient in a Python float is float64, whatever it is rounded to")
 
     def result(self, y: Any, is_shared: bool) -> Any:
         """Each call gives arrays of its own, or views."""

@@ -115,8 +115,9 @@ def needs_python(unit: Unit, constants: Values) -> bool:
     if not isinstance(unit, Node):
         return False
     if not unit.record:
-        floats = (x for x in unit.reads if x.dtype.kind == "f" and x not in constants)
-        return unit.op not in ON_FLOATS and any(True for _ in floats)
+        # A bool may come of comparing floats. An int made of one must be Python's own.
+        is_captured = any(x.dtype.kind in "fb" and x not in constants for x in unit.reads)
+        return is_captured and (unit.op not in ON_FLOATS or unit.writes[0].dtype.kind == "i")
     reads_data: bool | Callable[..., bool] = unit.record.reads_data
     return reads_data(*unit.operands, **unit.parameters) if callable(reads_data) else reads_data
 
