@@ -17,6 +17,7 @@ from .._core import trees
 from .._core.abstract import Variable, is_open_parameter
 from .._core.diagnostics import package_of, warnings_raised
 from .._core.levels import Operands, Parameters, bare, is_floating, known_shape
+from .._core.number import Number
 from .._core.record import Record
 from .._core.saving import frozen
 from .._core.updates import check_read
@@ -44,6 +45,12 @@ class FailedOnData(Abandoned):
 
 class _NeedsData(BaseException):
     """Ends the attempt to trace a function that can be called back instead."""
+
+
+def _stays_open(record: Record, name: str, value: Any) -> bool:
+    """Whether the op can be traced without the parameter's value, as `arange` can for a length."""
+    is_length = isinstance(value, Number) and value.dtype.kind == "i"
+    return is_open_parameter(record, name) or (record.op is zt.arange and is_length)
 
 
 class Outcome(NamedTuple):
@@ -167,7 +174,7 @@ class ConditionalTrace(DeferringTrace):
     def apply(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         if parameters and tracers_in(parameters) and isinstance(record.op, Op):
             parameters = {
-                name: x if is_open_parameter(record, name) else self._settled(x, name)
+                name: x if _stays_open(record, name, x) else self._settled(x, name)
                 for name, x in parameters.items()
             }
             if not tracers_in(operands, parameters):
