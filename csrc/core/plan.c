@@ -10,6 +10,7 @@
 #include "core/plan.h"
 
 #include "core/dtype.h"
+#include "core/quotient.h"
 #include "core/view.h"
 
 void zt_plan_loops(zt_plan *plan, int rank, const int64_t *shape, const zt_view *const *views,
@@ -49,8 +50,9 @@ int64_t zt_plan_offset(const zt_plan *plan, int array, int64_t position) {
     int64_t offset = 0;
     int loop = 0;
     for (; loop < plan->rank - 1; loop++) {
-        offset += position % plan->shape[loop] * strides[loop];
-        position /= plan->shape[loop];
+        int64_t outer = zt_quotient(position, plan->shape[loop]);
+        offset += (position - outer * plan->shape[loop]) * strides[loop];
+        position = outer;
     }
     return offset + position * strides[loop];
 }

@@ -119,6 +119,23 @@ static void multiply_tiny(void *context, int64_t begin, int64_t end) {
     (*tiny_kernels[job->dtype][zt_isa_index()])(job, begin, end);
 }
 
+/* A kernel's lanes lie along the result's rows, so a product with one column would use only one
+ * of them. Its transpose has the same chains of multiply-adds. */
+static const zt_matmul_job *with_long_rows(const zt_matmul_job *job, zt_matmul_job *transposed) {
+    if (job->columns > 1 || job->rows < ZT_MOST_LANES || job->steps[2].row != 1)
+        return job;
+    *transposed = *job;
+    transposed->rows = 1;
+    transposed->columns = job->rows;
+    transposed->steps[2].row = job->rows;
+    for (int i = 0; i < 2; i++) {
+        transposed->steps[i].row = job->steps[1 - i].column;
+        transposed->steps[i].column = job->steps[1 - i].row;
+        transposed->batch.arrays[i] = job->batch.arrays[1 - i];
+    }
+    return transposed;
+}
+
 zt_status zt_cpu_matmul(const zt_matmul_job *job) {
     if (is_tiny_and_many(job)) {
         int64_t bytes = (job->rows + job->columns) * job->inner * zt_itemsize(job->dtype);
@@ -128,6 +145,8 @@ zt_status zt_cpu_matmul(const zt_matmul_job *job) {
     double work = work_of(job->rows, job->inner, job->columns);
     if (zt_matrix_provider && suits_provider(job, work))
         return provide(job, work);
+    zt_matmul_job transposed;
+    job = zt_is_float(job->dtype) ? with_long_rows(job, &transposed) : job;
     int64_t blocks = blocks_in(job->rows) * blocks_in(job->columns);
     double cost = work / (double)blocks * (double)zt_itemsize(job->dtype) / 16 + 200;
     return zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, (void *)job);

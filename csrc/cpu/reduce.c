@@ -17,6 +17,7 @@
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "core/quotient.h"
 #include "cpu/backend.h"
 #include "cpu/memory.h"
 #include "cpu/panels.h"
@@ -76,7 +77,7 @@ static char *address(const zt_cut *cut, int array, int64_t line, int64_t start) 
 static int64_t rest_of_loop(const zt_plan *plan, int64_t position, int64_t end) {
     if (plan->rank == 1)
         return end - position;
-    return ZT_MIN(end - position, plan->shape[0] - position % plan->shape[0]);
+    return ZT_MIN(end - position, plan->shape[0] - zt_remainder(position, plan->shape[0]));
 }
 
 /* Copies a sheet into its tile or out of it. One gather or scatter can take many lines if they are
@@ -113,10 +114,10 @@ static void produce_tile(const zt_cut *cut, tiles *t, const zt_sheet *sheet, int
     for (int64_t k = 0; k <= sheet->count; k++) {
         for (int64_t i = start, n; i < end; i += n) {
             n = is_dense ? rest_of_loop(cut->inner, i, end) : 1;
-            int64_t position =
-                k < sheet->count
-                    ? (address(cut, ZT_ARRAY_X, line + k, i) - producer->address) / size
-                    : -1;
+            int64_t position = k < sheet->count
+                                   ? (address(cut, ZT_ARRAY_X, line + k, i) - producer->address) >>
+                                         __builtin_ctzll((uint64_t)size)
+                                   : -1;
             if (count > 0 && position != first + count) {
                 producer->produce(producer, t->producer_room, !t->has_produced, first, count, run);
                 t->has_produced = true;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/compiler.h"
+#include "core/quotient.h"
 #include "cpu/kernels.h"
 #include "cpu/rectangle.h"
 
@@ -41,16 +42,17 @@ static void move(const zt_plan *plan, int array, int64_t position, int64_t n, ch
     const int64_t size = zt_itemsize(a->dtype), length = plan->shape[0];
     __auto_type kernel = rectangles[zt_isa_index()]->move[__builtin_ctzll((uint64_t)size)];
     for (int64_t count; n > 0; position += count, n -= count, dense += count * size) {
-        int64_t width = plan->rank > 1 ? ZT_MIN(n, length - position % length) : n;
+        int64_t width = plan->rank > 1 ? ZT_MIN(n, length - zt_remainder(position, length)) : n;
         int64_t slab = width, lines = 1, line_step = 0;
         if (width == length && plan->rank > 1) {
             int loop = 1;
             for (; loop + 1 < plan->rank; slab *= plan->shape[loop++]) {
                 int64_t larger = slab * plan->shape[loop];
-                if (larger > ZT_MIN(n, SMALL_SLAB) || position % larger != 0)
+                if (larger > ZT_MIN(n, SMALL_SLAB) || zt_remainder(position, larger) != 0)
                     break;
             }
-            lines = ZT_MIN(n / slab, plan->shape[loop] - position / slab % plan->shape[loop]);
+            int64_t done = zt_remainder(zt_quotient(position, slab), plan->shape[loop]);
+            lines = ZT_MIN(zt_quotient(n, slab), plan->shape[loop] - done);
             line_step = a->strides[loop];
         }
         for (int64_t row = 0; row < slab; row += width) {
@@ -88,7 +90,7 @@ static char *contiguous_stretch(const zt_plan *plan, int array, int64_t position
         return NULL;
     if (is_dense(plan, a))
         return a->data + position * a->strides[0];
-    bool in_one_row = position % plan->shape[0] + n <= plan->shape[0];
+    bool in_one_row = zt_remainder(position, plan->shape[0]) + n <= plan->shape[0];
     return in_one_row ? a->data + zt_plan_offset(plan, array, position) : NULL;
 }
 

@@ -129,13 +129,6 @@ static zt_status add_planned(zt_job_kind kind, const zt_plan *plan, int first_wr
     return ZT_OK;
 }
 
-/* Whether a gradient kernel never looks at this operand, which then need not be computed. */
-static bool is_ignored(const zt_map_job *job, int operand) {
-    zt_op_id id = job->op->id;
-    return id == ZT_OP_add || id == ZT_OP_subtract || id == ZT_OP_negative ||
-           (id == ZT_OP_multiply && job->wrt == 1U << operand) || (id == ZT_OP_where && operand);
-}
-
 static zt_status map(const zt_map_job *given) {
     zt_job *job;
     ZT_TRY(add_planned(ZT_JOB_MAP, &given->plan, given->input_count, &job));
@@ -147,9 +140,6 @@ static zt_status map(const zt_map_job *given) {
     job->map.input_count = given->input_count;
     if (given->op)
         memcpy(job->map.params, given->params, (size_t)given->op->param_count * sizeof(double));
-    for (int k = 1; given->wrt && k < given->input_count; k++)
-        if (is_ignored(given, k - 1))
-            job->arrays[k] = job->arrays[0];
     return ZT_OK;
 }
 

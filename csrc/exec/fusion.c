@@ -213,7 +213,7 @@ static void add_reduction(zt_lowering *l, zt_job *job) {
     int count = add_sources(l, job, sources, 0);
     if (count > 0)
         zt_add_group(l, sources, count, job);
-    else if (!zt_lower_to_scalars(l, job))
+    else if (!zt_lower_to_scalars(l, job) && !zt_lower_short_reduction(l, job))
         zt_add_step(l, job);
 }
 

@@ -25,7 +25,9 @@ enum {
      * needs, which works better on long runs. */
     SHORT_TILE_BYTES = 1536,
     COSTLY = 100,
-    LONGEST_PERIOD = 16,
+    /* Over the number of members, the longest period that each tile is sure to have room for. */
+    ROOM_FOR_PERIODS = ZT_PRODUCER_ROOM / 8 / sizeof(double),
+    LONGEST_PERIOD = 64,
     /* A move for each of a member's arrays, a cast for each, and the kernel. */
     MOVES_PER_MEMBER = 2 * ZT_MAX_ARRAYS + 1,
 };
@@ -60,6 +62,7 @@ struct zt_group {
     run *runs, *product;
     zt_access *arrays;
     int move_count, run_count, array_count;
+    int64_t longest_period;
     int64_t period; /* the length of the repeated rows, which divides `tile_length` */
     int64_t size, tile_bytes, tile_length;
     double cost;
@@ -115,13 +118,14 @@ static run *find_run(const zt_group *g, const zt_job *job, const zt_access *a) {
 
 /* Whether every stretch of the array is the same, or can be made so by the choice of period. */
 static bool is_repeated(zt_group *g, const zt_job *job, const zt_access *a) {
-    if (zt_is_one_element(job, a))
-        return true;
-    if (job->rank != 2 || a->strides[1] != 0)
-        return false;
-    if (g->period == 1 && job->shape[0] <= LONGEST_PERIOD)
-        g->period = job->shape[0];
-    return g->period == job->shape[0];
+    int64_t period = 1, inner = 1;
+    for (int loop = 0; loop < job->rank; loop++) {
+        inner *= job->shape[loop];
+        period = a->strides[loop] ? inner : period;
+    }
+    if (period <= g->longest_period && period % g->period == 0)
+        g->period = period;
+    return g->period % period == 0;
 }
 
 static run *run_to_read(zt_group *g, const zt_job *job, const zt_access *a, zt_dtype dtype) {
@@ -225,7 +229,7 @@ static void size_tiles(zt_group *g, int tiles) {
                            g->cost < COSTLY ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
     /* A filled tile serves every stretch only if each starts a repeated row, so the length is a
      * multiple of the period. If there is room it is one of whole vectors too. */
-    int64_t period = ZT_MAX(g->period, 1), room = g->tile_bytes / widest;
+    int64_t period = g->period, room = g->tile_bytes / widest;
     int64_t unit = period * CACHE_LINE / widest;
     g->tile_length = room - room % (unit <= room ? unit : period);
 }
@@ -237,8 +241,9 @@ void zt_add_group(zt_lowering *l, zt_job *const *members, int count, zt_job *red
     g->runs = ZT_NEW(region, run, (int64_t)count * 3 * ZT_MAX_ARRAYS);
     g->arrays = ZT_NEW(region, zt_access, (int64_t)(count + 1) * ZT_MAX_ARRAYS);
     g->size = members[0]->size;
-    /* A reduction's stretches start anywhere, and a large group has no room for periods. */
-    g->period = !reduction && count <= ZT_MAX_MEMBERS / 2;
+    g->period = 1;
+    /* A reduction's stretches start anywhere. */
+    g->longest_period = reduction ? 1 : ZT_MIN(ROOM_FOR_PERIODS / count / 8 * 8, LONGEST_PERIOD);
     for (int i = 0; i < count; i++) {
         unsigned stored = 0;
         for (int k = members[i]->count - 1; members[i]->arrays[k].is_written; k--)

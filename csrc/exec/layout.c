@@ -94,6 +94,73 @@ static int32_t *find_lifetimes(zt_lowering *l) {
     return last;
 }
 
+/* Loads and stores. The registers lie in the arena, so an element of a temporary can serve as one.
+ * That spares a loop its carries' loads and stores, and a kernel's neighbours theirs. */
+
+enum { MOST_ELEMENTS_AS_REGISTERS = 64 };
+
+static bool can_be_a_register(const zt_lowering *l, const zt_draft *d, zt_opcode code) {
+    if (d->instruction.code != code)
+        return false;
+    const zt_buffer *buffer = &l->capture->buffers[d->arrays->buffer];
+    return buffer->kind == ZT_BUFFER_TEMPORARY &&
+           buffer->bytes <= MOST_ELEMENTS_AS_REGISTERS * (int64_t)sizeof(zt_register);
+}
+
+static void drop(zt_draft *d) {
+    d->instruction.code = ZT_DO_RETURN;
+}
+
+/* A load is not needed if its buffer stays as it is for as long as the value lives. */
+static void drop_loads(zt_lowering *l, const int32_t *last) {
+    int32_t *next_write = ZT_NEW(&l->scratch, int32_t, l->capture->buffer_count);
+    for (int32_t i = l->draft_count - 1; i >= 0; i--) {
+        zt_draft *d = &l->drafts[i];
+        ZT_EACH_ARRAY(a, d) {
+            next_write[a->buffer] = a->is_written ? i : next_write[a->buffer];
+        }
+        if (!can_be_a_register(l, d, ZT_DO_LOAD + 3))
+            continue;
+        int32_t b = d->arrays->buffer;
+        if (!next_write[b] || next_write[b] > last[i]) {
+            l->usage[b].last = ZT_MAX(l->usage[b].last, last[i]);
+            d->home = d->arrays;
+            drop(d);
+        }
+    }
+}
+
+/* Nor is a store that ends a value's life, if the element is not in use from the value's start. */
+static void drop_stores(zt_lowering *l, const int32_t *last) {
+    int32_t **in_use_until = ZT_NEW(&l->scratch, int32_t *, l->capture->buffer_count);
+    int32_t *wholly_until = ZT_NEW(&l->scratch, int32_t, l->capture->buffer_count), straight = 0;
+    for (int32_t i = 0; i < l->draft_count; i++) {
+        zt_draft *d = &l->drafts[i];
+        zt_opcode code = d->instruction.code;
+        straight = code >= ZT_DO_BEGIN_LOOP && code <= ZT_DO_BREAK_UNLESS ? i + 1 : straight;
+        bool is_store = can_be_a_register(l, d, ZT_DO_STORE + 3);
+        if (!is_store && !d->home && !can_be_a_register(l, d, ZT_DO_LOAD + 3)) {
+            ZT_EACH_ARRAY(a, d) {
+                wholly_until[a->buffer] = i + 1;
+            }
+            continue;
+        }
+        int32_t b = d->arrays->buffer, value = d->instruction.stored;
+        if (!in_use_until[b])
+            in_use_until[b] = ZT_NEW(&l->scratch, int32_t, l->capture->buffers[b].bytes / 8);
+        int32_t *until = &in_use_until[b][d->arrays->offset / 8];
+        zt_draft *maker = is_store ? &l->drafts[value] : NULL;
+        if (maker && !maker->home && maker->instruction.code != ZT_DO_CONSTANT &&
+            last[value] == i && value >= ZT_MAX(straight, ZT_MAX(*until, wholly_until[b]))) {
+            l->usage[b].first = ZT_MIN(l->usage[b].first, value);
+            maker->home = d->arrays;
+            drop(d);
+        }
+        /* An instruction reads before it writes, so the next value may start at the last read. */
+        *until = ZT_MAX(*until, is_store ? i + 1 : d->home ? last[i] : i);
+    }
+}
+
 /* Lists, for each instruction, the items that end there. */
 typedef struct endings {
     int32_t *first, *next; /* 1 + an item, or 0 */
@@ -126,7 +193,7 @@ static int32_t assign_registers(zt_lowering *l, const int32_t *last, zt_executab
             spare[spare_count++] = l->drafts[value - 1].instruction.out;
         if (instruction->code == ZT_DO_CONSTANT) {
             constants[instruction->out = executable->constant_count++] = instruction->constant;
-        } else if (instruction->code && gives_value(instruction->code)) {
+        } else if (instruction->code && gives_value(instruction->code) && !l->drafts[i].home) {
             instruction->out = spare_count ? spare[--spare_count] : count++;
             add_ending(ends, i, last[i]);
         }
@@ -281,6 +348,22 @@ static zt_instruction finished(const zt_lowering *l, zt_draft *d) {
     return instruction;
 }
 
+static void find_homes(zt_lowering *l, int64_t registers_offset) {
+    for (zt_draft *d = l->drafts; d != l->drafts + l->draft_count; d++)
+        if (d->home)
+            d->instruction.out =
+                (int32_t)((l->usage[d->home->buffer].offset + d->home->offset - registers_offset) /
+                          (int64_t)sizeof(zt_register));
+}
+
+/* Whether a register's number can reach any place in the arena. */
+static bool is_within_reach(const zt_capture *c) {
+    double bytes = 0;
+    for (int32_t b = 0; b < c->buffer_count; b++)
+        bytes += (double)c->buffers[b].bytes + CACHE_LINE;
+    return bytes < 0x1p33;
+}
+
 static const zt_instruction *write_instructions(zt_lowering *l) {
     int32_t count = 0;
     for (int32_t i = 0; i < l->draft_count; i++)
@@ -311,12 +394,18 @@ static const zt_instruction *write_instructions(zt_lowering *l) {
 
 void zt_lay_out(zt_lowering *l, zt_executable *executable) {
     drop_dead_drafts(l);
-    int32_t registers = assign_registers(l, find_lifetimes(l), executable) + 1;
+    const int32_t *last = find_lifetimes(l);
+    if (is_within_reach(l->capture)) {
+        drop_loads(l, last);
+        drop_stores(l, last);
+    }
+    int32_t registers = assign_registers(l, last, executable) + 1;
     executable->argument_count = l->capture->argument_count;
     executable->result_count = l->capture->result_count;
     executable->base_count = assign_bases(l);
     executable->registers_offset = in_lines(executable->base_count * (int64_t)sizeof(char *));
     executable->arena_bytes = place_temporaries(
         l, executable->registers_offset + in_lines(registers * (int64_t)sizeof(zt_register)));
+    find_homes(l, executable->registers_offset);
     executable->instructions = write_instructions(l);
 }

@@ -44,6 +44,8 @@ typedef struct zt_draft {
     bool is_check;
     /* Whether its value belongs to a loop that has ended. */
     bool is_expired;
+    /* The element of a temporary that serves as its value's register, or NULL. */
+    zt_access *home;
 } zt_draft;
 
 typedef struct zt_lowering {
@@ -80,6 +82,10 @@ bool zt_is_live(zt_lowering *l, zt_access *arrays, int count, bool is_check);
 /* The same at the end and at the beginning of a loop, whose windows stand for other buffers. */
 void zt_pass_loop(zt_lowering *l, const zt_job *loop, bool is_end);
 
+/* rewriting.c */
+
+void zt_rewrite(zt_lowering *l);
+
 /* scalars.c */
 
 /* False, having done nothing, unless the job is best done an element at a time. */
@@ -99,6 +105,14 @@ void zt_leave_loop(zt_lowering *l, int32_t begin, int32_t first_draft);
 /* direct.c */
 
 void zt_lower_to_kernel_call(zt_lowering *l, const zt_job *job);
+/* The kernel gets array k of `walks[k]` as a run of `dtypes[k]`. */
+void zt_add_kernel_call(zt_lowering *l, zt_kernel_call call, const zt_job *const *walks,
+                        const zt_dtype *dtypes);
+
+/* short_reductions.c */
+
+/* False, having done nothing, unless the job is a reduction that fits a tile. */
+bool zt_lower_short_reduction(zt_lowering *l, const zt_job *job);
 
 /* fusion.c */
 

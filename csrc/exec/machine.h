@@ -45,7 +45,7 @@ typedef struct zt_kernel_call {
     const double *params;
     int64_t length;
     int count;
-    zt_access runs[];
+    zt_access runs[ZT_MAX_ARRAYS];
 } zt_kernel_call;
 
 /* A job for a driver, or a fusion group. With both, the group computes what the job reduces.

@@ -149,6 +149,7 @@ static void lower(zt_lowering *l, zt_executable *executable) {
     zt_capture *c = l->capture;
     for (int32_t b = 0; b < c->buffer_count; b++)
         l->usage = zt_region_extend(&l->scratch, l->usage, b, sizeof *l->usage);
+    zt_rewrite(l);
     drop_dead_jobs(l);
     zt_find_virtual_buffers(l);
     lower_jobs(l, 0, c->job_count);

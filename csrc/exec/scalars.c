@@ -86,7 +86,25 @@ static bool fold(const zt_lowering *l, key k, zt_register *result) {
     return !is_gradient || (registers[0].real != 0 && isfinite(result->real));
 }
 
+/* The gradient of a sum, which is dout with 0 for -0. */
+static bool only_clears_sign(zt_opcode code) {
+    zt_opcode add = ZT_DO_OP + 4 * ZT_OP_add;
+    return code == add + 1 || code == add + 2 || code == ZT_DO_OP + 4 * ZT_OP_subtract + 1;
+}
+
+/* A sum is -0 only if both its terms are. */
+static bool is_never_negative_zero(const zt_lowering *l, int32_t value, int depth) {
+    const zt_instruction *i = &l->drafts[value].instruction;
+    if (i->code != ZT_DO_OP + 4 * ZT_OP_add || depth == 0)
+        return only_clears_sign(i->code) || i->code == ZT_DO_OP + 4 * ZT_OP_subtract + 2 ||
+               (i->code >= ZT_DO_SUM && i->code < ZT_DO_KERNEL);
+    return is_never_negative_zero(l, i->in[0], depth - 1) ||
+           is_never_negative_zero(l, i->in[1], depth - 1);
+}
+
 static int32_t compute(zt_lowering *l, int code, const int32_t *inputs, int count) {
+    if (only_clears_sign((zt_opcode)code) && is_never_negative_zero(l, inputs[0], 3))
+        return inputs[0];
     key k = {code, {-1, -1, -1, -1}};
     memcpy(k.in, inputs, (size_t)count * sizeof *inputs);
     zt_register folded;

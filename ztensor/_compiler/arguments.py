@@ -100,7 +100,7 @@ def checked(name: str, spec: Spec | type, x: Any) -> Any:
     """The array in an argument, or what stands for it."""
     if isinstance(spec, type):
         return _number_in(name, spec, x)
-    data = x if type(x) is np.ndarray else _data_in(name, spec, x)
+    data = x if type(x) is np.ndarray or isinstance(x, np.generic) else _data_in(name, spec, x)
     shape = known_shape(data) if isinstance(data, TensorBase) else data.shape
     fits = len(shape) == len(spec._shape)
     for length, wanted in zip(shape, spec._shape, strict=False):

@@ -20,8 +20,10 @@ from .._core.record import Record, kind_of
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
 from .graph import Node, Values, filled
 
-# A value up to this size stays in a cache, so it is kept and not computed again for a gradient.
-LARGEST_KEPT = 8192
+# A value that the gradients would compute again is kept instead if it is small, or for as long as
+# all such values fit a core's cache.
+ALWAYS_KEPT = 512
+MOST_KEPT_BYTES = 1_500_000
 # An array that is made from nothing is made in each call if it is larger than this.
 LARGEST_FOLDED = 1 << 16
 
@@ -49,6 +51,7 @@ class Lowering:
         # By tag, what a failed requirement raises.
         self.errors: list[tuple[type[Exception], str]] = []
         self._constants: dict[int, tuple[Any, DeviceArray]] = {}
+        self._kept_bytes = 0
 
     def captured(self, x: Any) -> DeviceArray:
         if isinstance(x, DeviceArray):
@@ -68,11 +71,18 @@ class Lowering:
         last |= dict.fromkeys(kept, -1)
         for i, node in enumerate(nodes):
             earlier = values.get(node.result) if isinstance(node.result, Variable) else None
-            if earlier is None or earlier.size > LARGEST_KEPT:
+            if earlier is None or not self._keeps(earlier):
                 self._run_node(node, values, last[node.reads[0]] == i if node.reads else False)
             for x in (*node.reads, *node.writes):
                 if last[x] == i:
                     values.pop(x, None)
+
+    def _keeps(self, x: Any) -> bool:
+        size = x.size * x.dtype.itemsize if x.size > ALWAYS_KEPT else 0
+        if self._kept_bytes + size > MOST_KEPT_BYTES:
+            return False
+        self._kept_bytes += size
+        return True
 
     def _run_node(self, node: Node, values: Values, may_overwrite: bool) -> None:
         record, options = node.record, {}
