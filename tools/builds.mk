@@ -28,7 +28,7 @@ ASAN_ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
 ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma \
 	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile \
-	layouts spec fusion assignment summed_gradients solve_factors,\
+	layouts spec fusion executor loops assignment summed_gradients solve_factors,\
 	$(filter-out tests/commits/%,$(wildcard tests/*/test_$(name).py))) -k 'not 200_000 and not large_calls and not run_out'
 
 test-asan: export ZTENSOR_ISA = $(ASAN_ISA)
@@ -62,7 +62,7 @@ endef
 # Clang, at the level of optimisation that users get, and with no warning.
 
 CLANG ?= clang
-CLANG_TESTS ?= $(foreach name,generic elementwise reductions matrices fusion concurrency,\
+CLANG_TESTS ?= $(foreach name,generic elementwise reductions matrices fusion executor concurrency,\
 	$(filter-out tests/commits/%,$(wildcard tests/*/test_$(name).py)))
 
 test-clang: lib $(VENV)/build.installed $(VENV)/test.installed

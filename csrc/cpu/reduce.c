@@ -55,10 +55,11 @@ typedef struct tiles {
     int64_t held[ZT_ARRAY_PER_ROW];
     zt_plan part; /* the inner walk, moved to one part of a sheet after another */
     bool has_produced;
-    _Alignas(64) char producer_room[ZT_PRODUCER_ROOM];
+    char *producer_room;
 } tiles;
 
-static void start_tiles(const zt_cut *cut, tiles *t) {
+static void start_tiles(const zt_cut *cut, tiles *t, char *producer_room) {
+    t->producer_room = producer_room;
     for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
         t->held[array] = -1;
     t->has_produced = false;
@@ -240,7 +241,8 @@ static void run_panels(void *context, int64_t begin, int64_t end) {
     panel p;
     totals sums, later;
     tiles t;
-    start_tiles(cut, &t);
+    _Alignas(64) char producer_room[cut->producer ? ZT_PRODUCER_ROOM : 1];
+    start_tiles(cut, &t, producer_room);
     for (int64_t index = begin; index < end; index++) {
         open_panel(cut, index, &p);
         for (int stage = 0; stage < cut->stage_count; stage++) {
@@ -276,7 +278,8 @@ static void sweep_blocks(void *context, int64_t begin, int64_t end) {
     const zt_cut *cut = s->cut;
     totals sums;
     tiles t;
-    start_tiles(cut, &t);
+    _Alignas(64) char producer_room[cut->producer ? ZT_PRODUCER_ROOM : 1];
+    start_tiles(cut, &t, producer_room);
     int64_t abreast = cut->is_along ? 1 : cut->panels_per_run;
     for (int64_t k = begin; k < end; k++) {
         int64_t block = k / abreast % cut->blocks;

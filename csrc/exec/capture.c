@@ -15,10 +15,6 @@ _Thread_local zt_capture *zt_current_capture;
 enum { OFFSET_BITS = 38, INDEX_BITS = 63 - OFFSET_BITS };
 #define MIDDLE ((int64_t)1 << (OFFSET_BITS - 1))
 
-static zt_status no_memory(void) {
-    return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory to prepare a Program");
-}
-
 static zt_status needs_data(void) {
     return ZT_FAIL(ZT_ERROR_DEVICE, "the op needs data, and cannot be prepared");
 }
@@ -27,7 +23,7 @@ static zt_status add_buffer(zt_buffer buffer, void **address) {
     zt_capture *c = zt_current_capture;
     zt_buffer *all = zt_region_extend(&c->region, c->buffers, c->buffer_count, sizeof *all);
     if (!all || c->buffer_count >> INDEX_BITS || buffer.bytes >= MIDDLE)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     c->buffers = all;
     c->buffer_count += c->buffer_count == 0; /* for ZT_BUFFER_NONE */
     buffer.depth = c->depth;
@@ -53,7 +49,7 @@ zt_status zt_capture_constant(const void *data, size_t bytes, zt_dtype dtype, vo
     if (bytes > 0) {
         void *copy = zt_region_take(&zt_current_capture->region, 1, bytes);
         if (!copy)
-            return no_memory();
+            return zt_no_memory_to_prepare();
         data = memcpy(copy, data, bytes);
     }
     return add_buffer((zt_buffer){ZT_BUFFER_CONSTANT, dtype, .data = data}, address);
@@ -122,7 +118,7 @@ static void set_loops(zt_job *job, int first_loop, const zt_plan *plan) {
 static zt_status add_planned(zt_job_kind kind, const zt_plan *plan, int first_written,
                              zt_job **job) {
     if (!(*job = add_job(kind, plan->rank, plan->count)))
-        return no_memory();
+        return zt_no_memory_to_prepare();
     set_loops(*job, 0, plan);
     for (int k = 0; k < plan->count; k++)
         ZT_TRY(set_array(*job, k, plan->arrays[k].data, plan->arrays[k].dtype, k >= first_written));
@@ -173,7 +169,7 @@ static zt_status reduce(const zt_reduce_job *given) {
     const zt_plan *kept = &given->kept, *reduced = &given->reduced;
     zt_job *job = add_job(ZT_JOB_REDUCE, reduced->rank + kept->rank, ZT_REDUCE_ARRAYS);
     if (!job)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     set_loops(job, 0, reduced);
     set_loops(job, reduced->rank, kept);
     job->reduce.pipeline = given->pipeline;
@@ -192,7 +188,7 @@ static zt_status sum_terms(const zt_view *terms, const zt_view *gradient) {
     zt_job *job =
         add_job(ZT_JOB_SUM_TERMS, zt_sort_axes(axes, terms->rank, terms->shape, terms), 2);
     if (!job)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     for (int loop = 0; loop < job->rank; loop++) {
         job->size *= job->shape[loop] = terms->shape[axes[loop]];
         job->arrays[0].strides[loop] = terms->strides[axes[loop]];
@@ -202,7 +198,8 @@ static zt_status sum_terms(const zt_view *terms, const zt_view *gradient) {
     return set_array(job, 1, gradient->data, gradient->dtype, true);
 }
 
-/* The job says only how large an element is, so the source's buffer is asked what it holds. */
+/* The job says only how large an element is, so the source's buffer is asked what it holds. If
+ * that has another size, any dtype of the right one will do for a copy. */
 static zt_dtype dtype_at(const void *address, int64_t itemsize) {
     zt_dtype dtype = zt_current_capture->buffers[zt_locate(address).buffer].dtype;
     while (zt_itemsize(dtype) != itemsize)
@@ -242,13 +239,32 @@ static zt_status take(const zt_take_job *given) {
     return ZT_OK;
 }
 
+zt_status zt_capture_put(const zt_view *rows, const zt_view *index, const zt_view *row) {
+    zt_view first = {rows->data,      rows->dtype,       rows->rank - 1,
+                     rows->shape + 1, rows->strides + 1, .device = ZT_CAPTURED};
+    if (rows->rank == 0 || index->rank > 0 || index->dtype != ZT_INT64 ||
+        !zt_has_shape(row, first.rank, first.shape))
+        return ZT_FAIL(ZT_ERROR_VALUE, "the row or its index does not fit");
+    zt_plan plan;
+    zt_plan_loops(&plan, 0, NULL, &index, 1);
+    ZT_TRY(check_range(&plan, &(zt_range){-rows->shape[0], rows->shape[0] - 1}, -1));
+    if (zt_view_size(rows) == 0)
+        return ZT_OK;
+    zt_job *job;
+    zt_plan_loops(&plan, first.rank, first.shape, (const zt_view *[]){row, index, &first}, 3);
+    ZT_TRY(add_planned(ZT_JOB_PUT, &plan, ZT_TAKE_OUT, &job));
+    job->take.length = rows->shape[0];
+    job->take.stride = rows->strides[0];
+    return ZT_OK;
+}
+
 static zt_status segment(const zt_segment_job *given) {
     zt_region *region = &zt_current_capture->region;
     zt_segment_job *kept = ZT_NEW(region, zt_segment_job, 1);
     void *empty = kept ? zt_region_take(region, 1, ZT_MAX_ITEMSIZE) : NULL;
     zt_job *job = empty ? add_job(ZT_JOB_SEGMENT, 0, 3) : NULL;
     if (!job)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     *kept = *given;
     if (given->empty)
         kept->empty = memcpy(empty, given->empty, (size_t)zt_itemsize(given->dtype));
@@ -279,7 +295,7 @@ static zt_status matrix(const zt_matrix_job *given) {
     zt_matrix_job *kept = ZT_NEW(&zt_current_capture->region, zt_matrix_job, 1);
     zt_job *job = kept ? add_job(ZT_JOB_MATRIX, 0, 5) : NULL;
     if (!job)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     *kept = *given;
     job->matrix = kept;
     job->size = given->count * given->side * given->columns;
@@ -318,7 +334,7 @@ zt_status zt_capture_loop(int64_t turns) {
         return ZT_FAIL(ZT_ERROR_VALUE, "loops can be prepared only %d deep", ZT_DEEPEST_LOOP);
     zt_job *job = add_job(ZT_JOB_BEGIN_LOOP, 0, 0);
     if (!job)
-        return no_memory();
+        return zt_no_memory_to_prepare();
     job->loop.turns = turns;
     job->loop.depth = c->depth;
     c->open_loops[c->depth++] = job;
@@ -331,7 +347,7 @@ zt_status zt_capture_window(void **address, int64_t step, bool is_written) {
     zt_access *all = zt_region_extend(&c->region, loop->arrays, loop->count / 2, 2 * sizeof *all);
     zt_access whole = zt_locate(*address);
     if (!all || !(whole.strides = ZT_NEW(&c->region, int64_t, 1)))
-        return no_memory();
+        return zt_no_memory_to_prepare();
     whole.strides[0] = step;
     whole.is_written = is_written;
     c->buffers[whole.buffer].depth -= is_written;
@@ -345,14 +361,14 @@ zt_status zt_capture_window(void **address, int64_t step, bool is_written) {
 
 zt_status zt_capture_break_unless(const zt_view *truth) {
     zt_job *job = add_job(ZT_JOB_BREAK_UNLESS, 0, 1);
-    return job ? set_array(job, 0, truth->data, ZT_BOOL, false) : no_memory();
+    return job ? set_array(job, 0, truth->data, ZT_BOOL, false) : zt_no_memory_to_prepare();
 }
 
 zt_status zt_capture_end_of_loop(void) {
     zt_capture *c = zt_current_capture;
     zt_job *loop = c->open_loops[--c->depth];
     loop->loop.end = c->job_count;
-    for (const zt_access *a = loop->arrays; a < loop->arrays + loop->count; a += 2)
-        c->buffers[a[0].buffer].dtype = c->buffers[a[1].buffer].dtype;
-    return add_job(ZT_JOB_END_LOOP, 0, 0) ? ZT_OK : no_memory();
+    for (int k = 0; k < loop->count; k += 2)
+        c->buffers[loop->arrays[k].buffer].dtype = c->buffers[loop->arrays[k + 1].buffer].dtype;
+    return add_job(ZT_JOB_END_LOOP, 0, 0) ? ZT_OK : zt_no_memory_to_prepare();
 }

@@ -7,6 +7,7 @@
  * the check for the executable to make. */
 #pragma once
 
+#include "core/error.h"
 #include "exec/job.h"
 #include "exec/region.h"
 
@@ -26,6 +27,10 @@ extern _Thread_local zt_capture *zt_current_capture;
 
 extern const zt_backend zt_capture_backend;
 
+static inline zt_status zt_no_memory_to_prepare(void) {
+    return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory to prepare a Program");
+}
+
 /* Each gives the address, on the device, of a new buffer. A constant's data must outlive the
  * executable; with `bytes` above 0 that many are copied. Arguments are numbered as they come. */
 zt_status zt_capture_argument(zt_dtype dtype, void **address);
@@ -39,6 +44,9 @@ void zt_capture_result(int32_t buffer);
 
 /* The executable stops, and reports `tag`, unless a boolean array is true throughout. */
 zt_status zt_capture_requirement(const zt_view *truths, int64_t tag);
+
+/* rows[index] = row, for an int64 index. The executable stops if that is out of range. */
+zt_status zt_capture_put(const zt_view *rows, const zt_view *index, const zt_view *row);
 
 /* The jobs from here to the matching end are repeated `turns` times, which is at least 1, or with
  * -1 until they break. */

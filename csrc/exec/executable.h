@@ -5,7 +5,7 @@
  *
  *   - The product with b is an instruction of the register machine (scalars.c).
  *   - If x is short, a is repeated into a run, and each op is one direct call of its kernel
- *     (direct.c).
+ *     (kernel_calls.c).
  *   - If x is longer, the two ops form a fusion group, which goes a tile at a time (groups.c).
  *   - If x is long, the sum asks that group for each tile, and nothing is stored (fusion.c).
  *

@@ -19,7 +19,6 @@
 #include "math/shapes.h"
 
 enum {
-    CACHE_LINE = 64,
     /* Only the moves on arrays touch memory, and the prefetchers stop during the others, so cheap
      * groups take short stretches. Costly kernels sort a run's elements by the formula that each
      * needs, which works better on long runs. */
@@ -225,12 +224,12 @@ static void size_tiles(zt_group *g, int tiles) {
     int64_t widest = 1;
     for (int i = 0; i < g->run_count; i++)
         widest = ZT_MAX(widest, g->runs[i].itemsize);
-    g->tile_bytes = ZT_MIN(ZT_PRODUCER_ROOM / ZT_MAX(tiles, 1) / CACHE_LINE * CACHE_LINE,
+    g->tile_bytes = ZT_MIN(ZT_PRODUCER_ROOM / ZT_MAX(tiles, 1) / ZT_CACHE_LINE * ZT_CACHE_LINE,
                            g->cost < COSTLY ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
     /* A filled tile serves every stretch only if each starts a repeated row, so the length is a
      * multiple of the period. If there is room it is one of whole vectors too. */
     int64_t period = g->period, room = g->tile_bytes / widest;
-    int64_t unit = period * CACHE_LINE / widest;
+    int64_t unit = period * ZT_CACHE_LINE / widest;
     g->tile_length = room - room % (unit <= room ? unit : period);
 }
 
@@ -259,7 +258,7 @@ void zt_add_group(zt_lowering *l, zt_job *const *members, int count, zt_job *red
         reduction->arrays = own;
         /* Any address but NULL will do for what is never read. */
         own[zt_reduced_array(reduction)].buffer = 0;
-        own[zt_reduced_array(reduction)].offset = CACHE_LINE;
+        own[zt_reduced_array(reduction)].offset = ZT_CACHE_LINE;
     }
     size_tiles(g, assign_tiles(g, &l->scratch));
 
@@ -332,7 +331,7 @@ static void play(const zt_group *g, char *const *bases, char *room, int64_t posi
 static void walk(void *context, int64_t begin, int64_t end) {
     const zt_group_producer *call = context;
     const zt_group *g = call->group;
-    _Alignas(CACHE_LINE) char room[ZT_PRODUCER_ROOM];
+    _Alignas(ZT_CACHE_LINE) char room[ZT_PRODUCER_ROOM];
     fill_tiles(g, call->bases, room);
     for (int64_t position = begin; position < end; position += g->tile_length)
         play(g, call->bases, room, position, ZT_MIN(g->tile_length, end - position));

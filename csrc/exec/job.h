@@ -6,6 +6,7 @@
 #include "core/matrix.h"
 #include "core/reduction_pipeline.h"
 
+/* Those from ZT_BUFFER_RESULT on can be written to. */
 typedef enum zt_buffer_kind {
     ZT_BUFFER_NONE, /* buffer 0, for an array that a job goes without */
     ZT_BUFFER_CONSTANT,
@@ -42,10 +43,12 @@ typedef enum zt_job_kind {
     ZT_JOB_RANGE,
     ZT_JOB_IOTA,
     ZT_JOB_TAKE,
+    ZT_JOB_PUT, /* as a take, but the one index moves the output and not the source */
     ZT_JOB_SEGMENT,
     ZT_JOB_MATMUL,
     ZT_JOB_MATRIX,
-    /* A loop's arrays are pairs: where a window starts, with its step as stride, and the window. */
+    /* The marks of loops come last.
+     * A loop's arrays are pairs: where a window starts, with its step as stride, and the window. */
     ZT_JOB_BEGIN_LOOP,
     ZT_JOB_BREAK_UNLESS,
     ZT_JOB_END_LOOP,

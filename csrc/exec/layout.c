@@ -5,7 +5,6 @@
 #include "exec/lowering.h"
 
 enum {
-    CACHE_LINE = 64,
     /* Buffers of up to this many cache lines are recycled by size, since there can be millions. */
     SIZE_CLASSES = 64,
     MOST_LENT_RESULTS = 16,
@@ -219,14 +218,14 @@ typedef struct arena {
 } arena;
 
 static int64_t in_lines(int64_t bytes) {
-    return ZT_CEIL_DIV(bytes, CACHE_LINE) * CACHE_LINE;
+    return ZT_CEIL_DIV(bytes, ZT_CACHE_LINE) * ZT_CACHE_LINE;
 }
 
 /* The smallest hole that fits. Else the arena grows, from its last hole if that is at its end. */
 static int64_t claim(arena *a, int64_t bytes) {
     hole **best = NULL, **last = NULL;
-    if (bytes / CACHE_LINE <= SIZE_CLASSES) {
-        best = a->small[bytes / CACHE_LINE] ? &a->small[bytes / CACHE_LINE] : NULL;
+    if (bytes / ZT_CACHE_LINE <= SIZE_CLASSES) {
+        best = a->small[bytes / ZT_CACHE_LINE] ? &a->small[bytes / ZT_CACHE_LINE] : NULL;
     } else {
         for (hole **h = &a->large; *h; last = h, h = &(*h)->next)
             if ((*h)->bytes >= bytes && (!best || (*h)->bytes < (*best)->bytes))
@@ -251,9 +250,9 @@ static void join_with_next(hole *h) {
 }
 
 static void give_back(arena *a, int64_t offset, int64_t bytes) {
-    bool is_small = bytes / CACHE_LINE <= SIZE_CLASSES;
+    bool is_small = bytes / ZT_CACHE_LINE <= SIZE_CLASSES;
     hole *made = ZT_NEW(a->scratch, hole, 1), *before = NULL;
-    hole **link = is_small ? &a->small[bytes / CACHE_LINE] : &a->large;
+    hole **link = is_small ? &a->small[bytes / ZT_CACHE_LINE] : &a->large;
     for (; !is_small && *link && (*link)->offset < offset; link = &before->next)
         before = *link;
     *made = (hole){offset, bytes, *link};
@@ -262,14 +261,14 @@ static void give_back(arena *a, int64_t offset, int64_t bytes) {
     join_with_next(before);
 }
 
-static bool is_large(const zt_buffer *buffer) {
-    return buffer->bytes > (int64_t)SIZE_CLASSES * CACHE_LINE;
+static bool exceeds_size_classes(const zt_buffer *buffer) {
+    return buffer->bytes > (int64_t)SIZE_CLASSES * ZT_CACHE_LINE;
 }
 
 /* Returns the result that the buffer was put in, or 0 for the arena. */
 static int32_t place(zt_lowering *l, arena *a, int32_t b) {
     const zt_buffer *buffers = l->capture->buffers;
-    for (int k = 0; k < a->vacant_count && is_large(&buffers[b]); k++) {
+    for (int k = 0; k < a->vacant_count && exceeds_size_classes(&buffers[b]); k++) {
         int32_t result = a->vacant[k];
         if (buffers[b].bytes <= buffers[result].bytes) {
             a->vacant[k] = a->vacant[--a->vacant_count];
@@ -290,7 +289,7 @@ static int64_t place_temporaries(zt_lowering *l, int64_t start) {
     arena a = {&l->scratch, .end = start};
     endings lasts = new_endings(l, count), firsts = new_endings(l, count);
     for (int32_t b = 0; b < count; b++) {
-        bool is_lent = buffers[b].kind == ZT_BUFFER_RESULT && is_large(&buffers[b]);
+        bool is_lent = buffers[b].kind == ZT_BUFFER_RESULT && exceeds_size_classes(&buffers[b]);
         hosts[b] = is_lent ? b : 0;
         if (l->usage[b].first >= 0 && buffers[b].kind == ZT_BUFFER_TEMPORARY)
             add_ending(lasts, b, l->usage[b].last);
@@ -349,18 +348,20 @@ static zt_instruction finished(const zt_lowering *l, zt_draft *d) {
 }
 
 static void find_homes(zt_lowering *l, int64_t registers_offset) {
-    for (zt_draft *d = l->drafts; d != l->drafts + l->draft_count; d++)
+    for (int32_t i = 0; i < l->draft_count; i++) {
+        zt_draft *d = &l->drafts[i];
         if (d->home)
             d->instruction.out =
                 (int32_t)((l->usage[d->home->buffer].offset + d->home->offset - registers_offset) /
                           (int64_t)sizeof(zt_register));
+    }
 }
 
 /* Whether a register's number can reach any place in the arena. */
 static bool is_within_reach(const zt_capture *c) {
     double bytes = 0;
     for (int32_t b = 0; b < c->buffer_count; b++)
-        bytes += (double)c->buffers[b].bytes + CACHE_LINE;
+        bytes += (double)c->buffers[b].bytes + ZT_CACHE_LINE;
     return bytes < 0x1p33;
 }
 
@@ -371,7 +372,8 @@ static const zt_instruction *write_instructions(zt_lowering *l) {
     zt_instruction *all = ZT_NEW(&l->capture->region, zt_instruction, count + 1), *next = all;
     zt_instruction *begins[ZT_DEEPEST_LOOP] = {NULL}, *breaks[ZT_DEEPEST_LOOP] = {NULL};
     int depth = 0;
-    for (zt_draft *d = l->drafts; d != l->drafts + l->draft_count; d++) {
+    for (int32_t i = 0; i < l->draft_count; i++) {
+        zt_draft *d = &l->drafts[i];
         zt_opcode code = d->instruction.code;
         if (code == ZT_DO_RETURN || code == ZT_DO_CONSTANT)
             continue;

@@ -66,7 +66,7 @@ typedef struct zt_lowering {
 } zt_lowering;
 
 #define ZT_EACH_ARRAY(a, owner) \
-    for (zt_access *a = (owner)->arrays, *a##_end = a + (owner)->count; a < a##_end; a++)
+    for (zt_access *a = (owner)->arrays, *a##_end = a ? a + (owner)->count : a; a != a##_end; a++)
 
 /* prepare.c */
 
@@ -102,7 +102,7 @@ void zt_forget(zt_lowering *l, int32_t buffer);
 void zt_enter_loop(zt_lowering *l, int32_t begin);
 void zt_leave_loop(zt_lowering *l, int32_t begin, int32_t first_draft);
 
-/* direct.c */
+/* kernel_calls.c */
 
 void zt_lower_to_kernel_call(zt_lowering *l, const zt_job *job);
 /* The kernel gets array k of `walks[k]` as a run of `dtypes[k]`. */

@@ -6,6 +6,7 @@
 #include "cpu/kernels.h"
 #include "exec/job.h"
 
+/* The passes tell the kinds apart by their order. */
 typedef enum zt_opcode {
     ZT_DO_RETURN,
     /* out = memory, and memory = in[0], of 1, 2, 4 or 8 bytes */

@@ -51,7 +51,8 @@ void zt_start_liveness(zt_lowering *l) {
         l->usage[b].is_needed = buffers[b].kind == ZT_BUFFER_RESULT || buffers[b].is_carried;
 }
 
-bool zt_is_live(zt_lowering *l, zt_access *arrays, int count, bool is_live) {
+bool zt_is_live(zt_lowering *l, zt_access *arrays, int count, bool is_check) {
+    bool is_live = is_check;
     for (int k = 0; k < count; k++)
         is_live |= arrays[k].is_written && l->usage[arrays[k].buffer].is_needed;
     for (int k = 0; is_live && k < count; k++)
@@ -60,7 +61,8 @@ bool zt_is_live(zt_lowering *l, zt_access *arrays, int count, bool is_live) {
 }
 
 void zt_pass_loop(zt_lowering *l, const zt_job *loop, bool is_end) {
-    for (const zt_access *a = loop->arrays; a < loop->arrays + loop->count; a += 2) {
+    for (int k = 0; k < loop->count; k += 2) {
+        const zt_access *a = &loop->arrays[k];
         zt_usage *whole = &l->usage[a[0].buffer], *window = &l->usage[a[1].buffer];
         if (is_end)
             window->is_needed |= a->is_written && whole->is_needed;
@@ -126,13 +128,9 @@ static void lower_jobs(zt_lowering *l, int32_t begin, int32_t end) {
     double checked = l->work;
     for (int32_t i = begin; i < end; i++) {
         zt_job *job = l->capture->jobs[i];
-        if (!job || zt_lower_with_fusion(l, job))
-            continue;
-        if (job->kind == ZT_JOB_BEGIN_LOOP) {
-            lower_loop(l, i);
-            i = job->loop.end;
-        } else {
-            lower_job(l, job);
+        if (job && !zt_lower_with_fusion(l, job)) {
+            job->kind == ZT_JOB_BEGIN_LOOP ? lower_loop(l, i) : lower_job(l, job);
+            i = job->kind == ZT_JOB_BEGIN_LOOP ? job->loop.end : i;
         }
         /* Many short jobs are as long as one that would look out for Ctrl-C by itself. */
         if (l->work - checked > ZT_LONG_WORK) {
@@ -175,7 +173,7 @@ zt_status zt_prepare(zt_capture *capture, zt_executable *executable) {
     if (is_done)
         return ZT_OK;
     zt_executable_free(executable);
-    return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory to prepare a Program");
+    return zt_no_memory_to_prepare();
 }
 
 void zt_executable_free(zt_executable *executable) {

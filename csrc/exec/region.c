@@ -5,16 +5,16 @@
 
 #include "core/compiler.h"
 
-enum { CACHE_LINE = 64, CHUNK_BYTES = 16384, FEWEST_ITEMS = 16 };
+enum { CHUNK_BYTES = 16384, FEWEST_ITEMS = 16 };
 
 typedef struct zt_chunk {
     struct zt_chunk *next;
 } zt_chunk;
 
 void *zt_region_take(zt_region *region, int64_t count, size_t size) {
-    size_t bytes = (size_t)count * size, alignment = bytes < CACHE_LINE ? 8 : CACHE_LINE;
+    size_t bytes = (size_t)count * size, alignment = bytes < ZT_CACHE_LINE ? 8 : ZT_CACHE_LINE;
     if (bytes + alignment > (uintptr_t)region->end - (uintptr_t)region->free) {
-        size_t capacity = sizeof(zt_chunk) + CACHE_LINE + ZT_MAX(bytes, CHUNK_BYTES);
+        size_t capacity = sizeof(zt_chunk) + ZT_CACHE_LINE + ZT_MAX(bytes, CHUNK_BYTES);
         zt_chunk *chunk = calloc(1, capacity);
         if (!chunk && region->on_failure)
             longjmp(*region->on_failure, 1);

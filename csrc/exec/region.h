@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { ZT_CACHE_LINE = 64 };
+
 typedef struct zt_region {
     struct zt_chunk *chunks;
     char *free, *end;

@@ -5,6 +5,7 @@
 #include "cpu/pool.h"
 #include "exec/executable.h"
 #include "exec/groups.h"
+#include "math/shapes.h"
 #include "ops/elementwise/blocked_sum.h"
 
 ZT_DECLARE_ISAS(zt_machine)
@@ -71,14 +72,22 @@ static zt_status reduce(const zt_job *job, const zt_producer *producer, char *co
 
 static zt_status sum_terms(const zt_job *job, const zt_producer *producer, char *const *bases) {
     zt_view views[2];
-    int64_t shapes[2][ZT_MAX_RANK];
+    zt_layout layouts[2];
+    bool is_summed = false;
     for (int k = 0; k < 2; k++) {
         const zt_access *a = &job->arrays[k];
-        for (int loop = 0; loop < job->rank; loop++)
-            shapes[k][loop] = a->strides[loop] ? job->shape[loop] : 1;
-        views[k] = (zt_view){
-            address_of(job, k, bases), a->dtype, job->rank, shapes[k], a->strides, 0, ZT_CPU};
+        for (int loop = 0; loop < job->rank; loop++) {
+            layouts[k].shape[loop] = a->strides[loop] ? job->shape[loop] : 1;
+            layouts[k].strides[loop] = a->strides[loop];
+            is_summed |= !a->strides[loop];
+        }
+        views[k] = (zt_view){address_of(job, k, bases), a->dtype, job->rank, layouts[k].shape,
+                             layouts[k].strides,        0,        ZT_CPU};
     }
+    /* The sum was over axes of length 1 alone, which the job does not keep. */
+    zt_layout wider;
+    if (!is_summed)
+        views[0] = zt_insert_axes(&views[0], 1, &wider);
     return zt_sum_terms(&views[0], producer, &views[1]);
 }
 
@@ -116,6 +125,17 @@ static zt_status take(const zt_job *job, char *const *bases) {
     own.stride = job->take.stride;
     restore(&own.plan, job, bases);
     return zt_cpu_take(&own);
+}
+
+static zt_status put(const zt_job *job, char *const *bases) {
+    int64_t index;
+    memcpy(&index, address_of(job, ZT_TAKE_INDICES, bases), sizeof index);
+    zt_access arrays[] = {job->arrays[ZT_TAKE_SOURCE], job->arrays[ZT_TAKE_OUT]};
+    arrays[1].offset += wrap_index(index, job->take.length) * job->take.stride;
+    zt_dtype dtype = arrays[1].dtype;
+    return map(&(zt_job){ZT_JOB_MAP, 2, job->rank, arrays, job->shape, job->size,
+                         .map = {NULL, 0, dtype, dtype, dtype, .input_count = 1}},
+               bases);
 }
 
 static zt_status segment(const zt_job *job, char *const *bases) {
@@ -166,6 +186,8 @@ zt_status zt_run_step(const zt_step *step, zt_frame *frame) {
         return iota(job, bases);
     case ZT_JOB_TAKE:
         return take(job, bases);
+    case ZT_JOB_PUT:
+        return put(job, bases);
     case ZT_JOB_SEGMENT:
         return segment(job, bases);
     case ZT_JOB_MATMUL:

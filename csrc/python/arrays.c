@@ -6,10 +6,6 @@
 
 _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "ztensor needs a 64-bit platform");
 
-/* The bytes of a call's results from which changing NumPy's allocator takes too little to matter.
- */
-enum { WORTH_RECYCLING = 256 << 10 };
-
 /* In shape inference every array is on the abstract device, wherever its data is. */
 static zt_device device_in(const py_call *call, zt_device home) {
     return call->inference ? ZT_ABSTRACT : home;
@@ -142,7 +138,7 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
     const npy_intp *order = rank > 1 && bytes > 0 ? strides : NULL;
     call->result_bytes += bytes;
     PyObject *array =
-        bytes >= ZT_RECYCLED_BYTES && call->result_bytes >= WORTH_RECYCLING
+        bytes >= ZT_RECYCLED_BYTES && call->result_bytes >= PY_WORTH_RECYCLING
             ? py_new_recycled(descr, rank, shape, order)
             : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, order, NULL, 0, NULL);
     if (array)

@@ -174,6 +174,10 @@ bool py_arg_dtype(py_call *call, int slot, zt_dtype *dtype);
 
 /* recycling.c */
 
+/* The bytes of a call's results from which changing NumPy's allocator takes too little to matter.
+ */
+enum { PY_WORTH_RECYCLING = 256 << 10 };
+
 /* PyArray_NewFromDescr for a large dense array, whose memory is kept for reuse when it dies. */
 PyObject *py_new_recycled(PyArray_Descr *descr, int rank, const npy_intp *shape,
                           const npy_intp *strides);

@@ -99,6 +99,20 @@ static PyObject *require(py_call *call, py_capture *self, PyObject *args) {
     return is_done ? Py_None : NULL;
 }
 
+static PyObject *alias(py_call *call, py_capture *self, PyObject *array) {
+    zt_view view;
+    return read_captured(call, array, &view) ? py_array_over(call, &view, Py_None, true) : NULL;
+}
+
+static PyObject *put(py_call *call, py_capture *self, PyObject *args) {
+    PyObject *arrays[3];
+    zt_view views[3];
+    bool is_done = PyArg_ParseTuple(args, "OOO", &arrays[0], &arrays[1], &arrays[2]);
+    for (int k = 0; is_done && k < 3; k++)
+        is_done = read_captured(call, arrays[k], &views[k]);
+    return is_done && py_ok(call, zt_capture_put(&views[0], &views[1], &views[2])) ? Py_None : NULL;
+}
+
 /* Loops */
 
 static PyObject *begin_loop(py_call *call, py_capture *self, PyObject *object) {
@@ -162,6 +176,13 @@ static PyObject *stack(py_call *call, py_capture *self, PyObject *args) {
     return is_done ? stacked : NULL;
 }
 
+static bool is_same_view(const zt_view *a, const zt_view *b) {
+    bool is_same = a->data == b->data && zt_has_shape(a, b->rank, b->shape);
+    for (int axis = 0; is_same && axis < a->rank; axis++)
+        is_same = a->strides[axis] == b->strides[axis];
+    return is_same;
+}
+
 /* All at once: a source that lies in one of the targets is copied aside first. */
 static PyObject *assign(py_call *call, py_capture *self, PyObject *args) {
     PyObject *lists[2];
@@ -169,23 +190,28 @@ static PyObject *assign(py_call *call, py_capture *self, PyObject *args) {
         return NULL;
     Py_ssize_t count = ZT_MIN(PyTuple_GET_SIZE(lists[0]), PyTuple_GET_SIZE(lists[1]));
     zt_view *targets = py_reserve(call, 2 * (size_t)count + 1, sizeof *targets);
-    for (Py_ssize_t k = 0; targets && k < 2 * count; k++)
+    if (!targets)
+        return NULL;
+    zt_view *sources = targets + count;
+    for (Py_ssize_t k = 0; k < 2 * count; k++)
         if (!read_captured(call, PyTuple_GET_ITEM(lists[k / count], k % count), &targets[k]))
             return NULL;
-    for (zt_view *source = targets + count; targets && source < targets + 2 * count; source++) {
+    for (Py_ssize_t i = 0; i < count; i++) {
         bool is_overwritten = false;
-        for (Py_ssize_t k = 0; k < count; k++)
-            is_overwritten |= zt_locate(source->data).buffer == zt_locate(targets[k].data).buffer;
-        zt_view given = *source;
-        zt_spec spec = zt_spec_of(source);
-        if (is_overwritten &&
-            !(py_new_array(call, &spec, &given, 1, source) && py_ok(call, zt_copy(&given, source))))
+        for (Py_ssize_t k = 0; k < count && !is_same_view(&sources[i], &targets[i]); k++)
+            is_overwritten |=
+                zt_locate(sources[i].data).buffer == zt_locate(targets[k].data).buffer;
+        zt_view given = sources[i];
+        zt_spec spec = zt_spec_of(&given);
+        if (is_overwritten && !(py_new_array(call, &spec, &given, 1, &sources[i]) &&
+                                py_ok(call, zt_copy(&given, &sources[i]))))
             return NULL;
     }
-    for (Py_ssize_t k = 0; targets && k < count; k++)
-        if (!py_ok(call, zt_copy(&targets[count + k], &targets[k])))
+    for (Py_ssize_t k = 0; k < count; k++)
+        if (!is_same_view(&sources[k], &targets[k]) &&
+            !py_ok(call, zt_copy(&sources[k], &targets[k])))
             return NULL;
-    return targets ? Py_None : NULL;
+    return Py_None;
 }
 
 static PyObject *break_unless(py_call *call, py_capture *self, PyObject *truth) {
@@ -244,6 +270,8 @@ static bool describe_output(py_call *call, py_capture *self, PyObject *object, o
                             Py_ssize_t index) {
     py_output *out = &all->given[index];
     *out = (py_output){PY_GIVEN, object};
+    if (PyObject_TypeCheck(object, &py_tracer_type))
+        return py_fail(call, PyExc_TypeError, "a result cannot be a Tensor");
     if (!py_is_device_array(object))
         return hold(self, object);
     zt_view view;
@@ -381,6 +409,8 @@ static void capture_dealloc(PyObject *object) {
 METHOD(argument)
 METHOD(constant)
 METHOD(require)
+METHOD(alias)
+METHOD(put)
 METHOD(begin_loop)
 METHOD(row_of)
 METHOD(stack)
@@ -398,6 +428,8 @@ static PyMethodDef methods[] = {
     {"constant", constant_method, METH_O, "What stands for an array that will never change."},
     {"require", require_method, METH_VARARGS,
      "require(truths, tag): a call stops here, and gives the tag, unless all are true."},
+    {"alias", alias_method, METH_O, "The same memory, as an array that holds no reference to it."},
+    {"put", put_method, METH_VARARGS, "put(rows, index, row): rows[index] = row."},
     {"begin_loop", begin_loop_method, METH_O,
      "begin_loop(turns). With -1 turns the loop goes on until it breaks."},
     {"row_of", row_of_method, METH_VARARGS,

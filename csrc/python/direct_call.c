@@ -25,18 +25,23 @@ static bool is_index(PyObject *pattern, Py_ssize_t count, Py_ssize_t *index) {
     return *index >= 0 && *index < count;
 }
 
+static bool is_equal(PyObject *model, PyObject *value) {
+    return model == value || (Py_TYPE(model) == Py_TYPE(value) &&
+                              (PyLong_CheckExact(model) || PyUnicode_CheckExact(model)) &&
+                              PyObject_RichCompareBool(model, value, Py_EQ) == 1);
+}
+
+static bool match(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssize_t count);
+
 /* Takes a reference to each leaf, since another thread may change a list during the call. */
-static bool match(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssize_t count) {
+static bool match_held(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssize_t count) {
     Py_ssize_t index;
     if (is_index(pattern, count, &index)) {
         Py_XSETREF(leaves[index], Py_NewRef(value));
         return true;
     }
     if (PySlice_Check(pattern)) {
-        PyObject *model = ((PySliceObject *)pattern)->stop;
-        return model == value || (Py_TYPE(model) == Py_TYPE(value) &&
-                                  (PyLong_CheckExact(model) || PyUnicode_CheckExact(model)) &&
-                                  PyObject_RichCompareBool(model, value, Py_EQ) == 1);
+        return is_equal(((PySliceObject *)pattern)->stop, value);
     }
     if (Py_TYPE(pattern) != Py_TYPE(value))
         return false;
@@ -45,7 +50,7 @@ static bool match(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssiz
     if (PyDict_CheckExact(pattern)) {
         PyObject *key, *branch, *own_key, *own;
         for (Py_ssize_t i = 0, j = 0; fits && PyDict_Next(pattern, &i, &key, &branch);)
-            fits = PyDict_Next(value, &j, &own_key, &own) && key == own_key &&
+            fits = PyDict_Next(value, &j, &own_key, &own) && is_equal(key, own_key) &&
                    match(branch, own, leaves, count);
     } else {
         for (Py_ssize_t i = 0; fits && i < PySequence_Fast_GET_SIZE(pattern); i++)
@@ -54,6 +59,12 @@ static bool match(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssiz
                          leaves, count);
     }
     Py_END_CRITICAL_SECTION();
+    return fits;
+}
+
+static bool match(PyObject *pattern, PyObject *value, PyObject **leaves, Py_ssize_t count) {
+    bool fits = match_held(pattern, Py_NewRef(value), leaves, count);
+    Py_DECREF(value);
     return fits;
 }
 

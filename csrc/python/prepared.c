@@ -2,10 +2,7 @@
 #include "python/capture.h"
 
 enum {
-    CACHE_LINE = 64,
     ON_THE_STACK = 16 << 10,
-    /* As in arrays.c. */
-    WORTH_RECYCLING = 256 << 10,
 };
 
 typedef struct scalar {
@@ -55,7 +52,7 @@ static PyObject *new_array(PyArray_Descr *descr, int rank, const npy_intp *shape
                            const npy_intp *strides, int64_t bytes) {
     Py_INCREF(descr);
     strides = rank > 1 && bytes > 0 ? strides : NULL;
-    return bytes >= WORTH_RECYCLING
+    return bytes >= PY_WORTH_RECYCLING
                ? py_new_recycled(descr, rank, shape, strides)
                : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, strides, NULL, 0, NULL);
 }
@@ -147,7 +144,7 @@ int py_run_prepared(const py_prepared *self, PyObject *const *args, PyObject **o
     for (Py_ssize_t k = 0; k < self->output_count; k++)
         outputs[k] = NULL;
     /* After the arena there is room for each argument and output that is a scalar. */
-    npy_intp bytes = self->executable.arena_bytes + CACHE_LINE +
+    npy_intp bytes = self->executable.arena_bytes + ZT_CACHE_LINE +
                      (self->argument_count + self->output_count) * (npy_intp)sizeof(scalar);
     char on_the_stack[ON_THE_STACK], *memory = on_the_stack;
     PyObject *owner = NULL;
@@ -159,7 +156,7 @@ int py_run_prepared(const py_prepared *self, PyObject *const *args, PyObject **o
             return -1;
         memory = PyArray_DATA((PyArrayObject *)owner);
     }
-    int outcome = run_in(self, memory + -(uintptr_t)memory % CACHE_LINE, args, outputs, tag);
+    int outcome = run_in(self, memory + -(uintptr_t)memory % ZT_CACHE_LINE, args, outputs, tag);
     Py_XDECREF(owner);
     for (Py_ssize_t k = 0; k < (outcome == 1 ? self->hidden_count : self->output_count); k++)
         Py_CLEAR(outputs[k]);
@@ -184,29 +181,12 @@ static PyObject *run(PyObject *object, PyObject *const *args, Py_ssize_t count) 
     return outcome ? NULL : PyLong_FromLongLong(tag);
 }
 
-static PyObject *get_arena_bytes(PyObject *self, void *unused) {
-    return PyLong_FromLongLong(((py_prepared *)self)->executable.arena_bytes);
-}
-
 static PyObject *get_work(PyObject *self, void *unused) {
     return PyFloat_FromDouble(((py_prepared *)self)->executable.work);
 }
 
 static PyObject *get_is_current(PyObject *self, void *unused) {
     return PyBool_FromLong(((py_prepared *)self)->isa == zt_isa_index());
-}
-
-static PyObject *get_opcodes(PyObject *self, void *unused) {
-    PyObject *codes = PyList_New(0);
-    for (const zt_instruction *i = ((py_prepared *)self)->executable.instructions; codes && i->code;
-         i++) {
-        const zt_job *job = i->code == ZT_DO_STEP ? i->step->job : NULL;
-        PyObject *code = PyLong_FromLong(job ? -1 - (int)job->kind : (int)i->code);
-        if (!code || PyList_Append(codes, code) < 0)
-            Py_CLEAR(codes);
-        Py_XDECREF(code);
-    }
-    return codes;
 }
 
 static void prepared_dealloc(PyObject *object) {
@@ -227,13 +207,10 @@ PyTypeObject py_prepared_type = {
              "The list of results, or else an integer: the tag of a requirement that failed, -1\n"
              "if one of an op's checks did, or -2 for arguments that it was not prepared for."},
             {NULL}},
-    .tp_getset =
-        (PyGetSetDef[]){
-            {"arena_bytes", get_arena_bytes},
-            {"work", get_work},
-            {"is_current", get_is_current, .doc = "Whether it has the instruction set in use."},
-            {"opcodes", get_opcodes, .doc = "That of each instruction, or -1 less a job's kind."},
-            {NULL}},
+    .tp_getset = (PyGetSetDef[]){{"work", get_work, .doc = "Its time, in float32 additions."},
+                                 {"is_current", get_is_current,
+                                  .doc = "Whether it has the instruction set in use."},
+                                 {NULL}},
 };
 
 bool py_add_prepared(PyObject *module) {

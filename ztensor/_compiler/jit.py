@@ -25,6 +25,7 @@ from .signatures import (
     with_traced_leaves,
 )
 from .specialization import Call, Specialization, specialized
+from .stages import is_interruption
 
 MOST_PROGRAMS = 32
 TRACES_BEFORE_WARNING = 16
@@ -74,10 +75,12 @@ class Jitted(Decorator):
                 if found.program is None:
                     return found, None
                 try:
-                    result = found.program(*leaves)
+                    result = found.program._call(leaves)
                 except OtherOutcome:
                     continue
-                except Exception:
+                except Exception as error:
+                    if is_interruption(error):
+                        raise
                     break
                 self._promote(found)
                 return found, result

@@ -9,7 +9,6 @@ from .. import _ops as zt
 from .._core.abstract import NUMBERS, Variable
 from .._core.devices import copy_of
 from .._core.record import Primitive
-from .._ztensor import DeviceArray
 from . import executable
 from .bodies import remembered
 from .fusion import fused
@@ -53,21 +52,24 @@ class _Body:
         lowering.run(before, self._fixed, known)
         del held
 
-    def __call__(self, *inputs: Any) -> list[Any]:
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        """Empties the list, so that an assignment can overwrite a carry."""
         values = self._fixed | dict(zip(self._varying, inputs, strict=True))
+        inputs.clear()
         self._lowering.run(self._nodes, values, self._graph.outputs)
         return [self._lowering.captured(values[y]) for y in self._graph.outputs]
 
 
-def _new_state(lowering: Lowering, values: Sequence[Any]) -> tuple[DeviceArray, ...]:
-    return tuple(copy_of(lowering.captured(x)) for x in values)
+def _new_state(lowering: Lowering, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """The carries, for the body to own, and the same memory as arrays that do not count as users."""
+    carries = [copy_of(lowering.captured(x)) for x in values]
+    return carries, [*map(lowering.capture.alias, carries)]
 
 
 def _advance(lowering: Lowering, state: Sequence[Any], results: Sequence[Any]) -> None:
-    pairs = [(x, y) for x, y in zip(state, results, strict=True) if x is not y]
-    if any(x.shape != y.shape for x, y in pairs):
+    if any(x.shape != y.shape for x, y in zip(state, results, strict=True)):
         raise ValueError("a carry changes its shape")
-    lowering.capture.assign(tuple(x for x, _ in pairs), tuple(y for _, y in pairs))
+    lowering.capture.assign(tuple(state), tuple(results))
 
 
 def capture_steps(
@@ -82,10 +84,11 @@ def capture_steps(
 ) -> list[Any]:
     """A scan of at least one step."""
     capture, first_x = lowering.capture, constants + carries
-    state = _new_state(lowering, operands[constants:first_x])
+    inputs, state = _new_state(lowering, operands[constants:first_x])
     step = _Body(lowering, body, operands[:constants])
     capture.begin_loop(length)
-    results = step(*state, *(capture.row_of(x, reverse) for x in operands[first_x:]))
+    inputs += [capture.row_of(x, reverse) for x in operands[first_x:]]
+    results = step(inputs)
     ys = [capture.stack(y, reverse) for y in results[carries:]]
     _advance(lowering, state, results[:carries])
     capture.end_loop()
@@ -95,11 +98,11 @@ def capture_steps(
 def capture_while(
     lowering: Lowering, /, *operands: Any, condition: Graph, body: Graph, constants: int
 ) -> list[Any]:
-    state = _new_state(lowering, operands[constants:])
+    inputs, state = _new_state(lowering, operands[constants:])
     goes_on, step = (_Body(lowering, graph, operands[:constants]) for graph in (condition, body))
     lowering.capture.begin_loop(-1)
-    lowering.capture.break_unless(zt.reshape(goes_on(*state)[0], ()))
-    _advance(lowering, state, step(*state))
+    lowering.capture.break_unless(zt.reshape(goes_on([*state])[0], ()))
+    _advance(lowering, state, step(inputs))
     lowering.capture.end_loop()
     return [*state]
 

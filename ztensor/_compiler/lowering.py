@@ -4,6 +4,7 @@ The nodes are called as usual, but on captured arrays, for which an op only note
 (csrc/exec/capture.h). A node that reads nothing captured is computed now, once for all calls.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -24,7 +25,7 @@ from .graph import Node, Values, filled
 # all such values fit a core's cache.
 ALWAYS_KEPT = 512
 MOST_KEPT_BYTES = 1_500_000
-# An array that is made from nothing is made in each call if it is larger than this.
+# An array that is made from constants is made in each call if it is larger than this.
 LARGEST_FOLDED = 1 << 16
 
 # Python's operators that give the bits of an op.
@@ -95,7 +96,11 @@ class Lowering:
         own = {x: values[x] for x in node.reads}
         # A gradient kernel has to report an infinite derivative in every call.
         reports = record and record.primal and record.primal.advice
-        if reports or DeviceArray in map(type, own.values()):
+        is_view = record and record.aliases
+        if reports or any(
+            type(x) is DeviceArray or (getattr(x, "size", 0) > LARGEST_FOLDED and not is_view)
+            for x in own.values()
+        ):
             self._run_captured(node, own, options)
         else:
             node.run(own, **options, **self._device_for(node, own))
@@ -103,6 +108,7 @@ class Lowering:
             values[y] = bare(own[y])  # a creation op gives a Tensor if it is given a device
 
     def _device_for(self, node: Node, values: Values) -> dict[str, str]:
+        """While a capture is open, "cuda" names its device."""
         if kind_of(node.op, "device") != "device":
             return {}
         operands, parameters = filled((node.operands, node.parameters), values)
@@ -128,14 +134,15 @@ class Lowering:
             if isinstance(value, np.ndarray | np.generic):
                 values[x] = self.captured(value)
             has_floats |= x.is_number and type(value) is DeviceArray
-        if record.capture:
-            operands, parameters = filled((node.operands, node.parameters), values)
-            results = record.capture(self, *operands, **parameters)
-            values.update(zip(node.writes, results, strict=True))
-            return
+        has_floats &= not record.gives_sequence  # a loop hands them on to its body
         if has_floats:
             _round_floats(node, record, values)
-        node.run(values, **options)
+        if record.capture:
+            operands, parameters = filled((node.operands, node.parameters), values)
+            results = record.capture(self, *operands, **parameters, **options)
+            values.update(zip(node.writes, results, strict=True))
+        else:
+            node.run(values, **options)
         if has_floats and any(values[y].dtype != y.dtype for y in node.writes):
             raise TypeError("the gradient in a Python float is float64, whatever it is rounded to")
 
@@ -149,18 +156,18 @@ class Lowering:
 
 
 def _round_floats(node: Node, record: Record, values: Values) -> None:
-    """A Python float that changes from call to call is captured as an array, which is not weak. So
-    it is given the dtype that promotion would give it."""
-    if record.is_elementwise or record.primal or node.member:
-        operands = node.operands[record.primal is not None or "wrt" in node.parameters :]
-        operands = operands[record.name == "where" :]
-        arrays = [x for x in trees.leaves_of(operands) if not x.is_number]
-        if not any(is_floating(x.dtype) for x in arrays):
-            return
-        dtype = arrays[0].dtype
-        for x in arrays[1:]:
-            dtype = infer(zt.add, Variable((), dtype), Variable((), x.dtype))[0].dtype
-        for x in {*trees.leaves_of(operands)}:
+    """A Python float that changes from call to call is captured as a float64 array, which is not
+    weak. So it is given the dtype in which it would have met the op's other operands."""
+    if any(y.dtype.kind in "iu" for y in node.writes):
+        raise TypeError("an op checks a Python float before it makes an integer of it")
+    has_dout = record.primal or "wrt" in node.parameters
+    operands = trees.leaves_of(node.operands[1:] if has_dout else node.operands)
+    if (record.primal or record).op is zt.where:
+        operands = operands[1:]  # the condition has no say
+    arrays = [Variable((), x.dtype) for x in operands if not x.is_number]
+    if any(is_floating(x.dtype) for x in arrays):
+        dtype = functools.reduce(lambda x, y: infer(zt.add, x, y)[0], arrays).dtype
+        for x in operands:
             if x.is_number and type(values[x]) is DeviceArray and x.dtype.kind == "f":
                 values[x] = zt.astype(values[x], dtype, copy=False)
 

@@ -1,7 +1,6 @@
 """Program: a function that has been traced once, and runs on arrays of any matching size."""
 
 import functools
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -106,7 +105,23 @@ class Program:
             args = self._bound(args, kwargs)
         if (result := self._direct(args)) is not NotImplemented:
             return result
-        given = args if self._is_flat else [x for _, _, x in self._pairs(args)]
+        result = self._call(args)
+        self._direct = self._direct_call(functools.partial(self._pattern_for, args))
+        return result
+
+    def _leaves_in(self, args: Sequence[Any]) -> Sequence[Any]:
+        return args if self._is_flat else [x for _, _, x in self._pairs(args)]
+
+    def _pattern_for(self, args: tuple[Any, ...]) -> Any:
+        """A dict's leaves come in the order of its Specs, which need not be its own."""
+        leaves = self._leaves_in(args)
+        places = {id(x): k for k, x in enumerate(leaves)}
+        if len(places) < len(leaves) or any(isinstance(x, list | tuple) for x in leaves):
+            raise NoPattern
+        return pattern_of(args, lambda x: places[id(x)])
+
+    def _call(self, args: Sequence[Any]) -> Any:
+        given = self._leaves_in(args)
         arrays = [arguments.checked(*leaf, x) for leaf, x in zip(self._leaves, given, strict=True)]
         kinds, given_kinds = {*map(type, arrays)}, {*map(type, given)}
         if given_kinds != kinds:
@@ -122,8 +137,6 @@ class Program:
             pairs = zip(given, arrays, strict=True)
             read = [x if isinstance(x, np.generic) else y for x, y in pairs]
             results = self._run_on_cpu(read)
-            if all(map(operator.is_, given, read)):
-                self._direct = self._direct_call(functools.partial(_pattern_for, args, given))
         if Tensor in given_kinds or Tensor in kinds:
             pairs = zip(given, arrays, strict=True)
             borrowed = {_owner_of(array) for x, array in pairs if not isinstance(x, TensorBase)}
@@ -210,14 +223,6 @@ def _has_checks(graph: Graph) -> bool:
         or any(isinstance(x, Graph) and _has_checks(x) for x in node.parameters.values())
         for node in graph.nodes
     )
-
-
-def _pattern_for(args: tuple[Any, ...], leaves: Sequence[Any]) -> Any:
-    """A dict's leaves come in the order of its Specs, which need not be its own."""
-    places = {id(x): k for k, x in enumerate(leaves)}
-    if len(places) < len(leaves):
-        raise NoPattern
-    return pattern_of(args, lambda x: places[id(x)])
 
 
 def _owner_of(x: Any) -> int:

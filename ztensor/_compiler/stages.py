@@ -5,6 +5,7 @@ length or a callback depends on it.
 """
 
 import itertools
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ PREPARED_AT_ONCE = 8
 WORK_WORTH_PREPARING = 200_000  # for each node, with a float32 addition as 1
 LARGE = 1 << 16
 
+REFUSALS = (ValueError, TypeError, IndexError, ArithmeticError, RuntimeError)
+
 
 def nodes_in(units: Sequence[Unit]) -> list[Node]:
     return [
@@ -37,6 +40,16 @@ def _layout_of(x: Any) -> object:
     if isinstance(x, np.ndarray):
         return x.shape, x.strides
     return type(x) if isinstance(x, float | np.generic) else x
+
+
+def _execute(executable: Prepared, arguments: Sequence[Any]) -> Any:
+    return executable.run(*arguments)
+
+
+def is_interruption(error: BaseException) -> bool:
+    """The executor raises no op's error. What comes out of it is mostly a signal handler's."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code is _execute.__code__ for frame, _ in frames)
 
 
 class Stage:
@@ -73,9 +86,7 @@ class Stage:
             try:
                 given = dict(zip(self.reads, arguments, strict=True))
                 found = prepared(self._nodes, self._constants, given, self.writes)
-            except MemoryError:
-                pass
-            except Exception:  # if the arguments are at fault, the ops will say how
+            except REFUSALS:  # if the arguments are at fault, the ops will say how
                 found = False
         if len(self._by_layout) >= MOST_LAYOUTS:
             # It is replaced and not changed, since another thread may be reading it.
@@ -94,7 +105,7 @@ class Stage:
         if not found:
             return None
         self.latest, errors = found
-        results = found[0].run(*arguments)
+        results = _execute(found[0], arguments)
         if type(results) is list:
             return results
         if results >= 0:

@@ -19,6 +19,7 @@ from .._core.devices import copy_of, device_of, move
 from .._core.diagnostics import warn
 from .._core.dispatch import as_one_array
 from .._core.levels import bare, innermost, is_tracked, known_shape, rank_of, shape_of
+from .._core.number import Number
 from .._core.reading import as_ndarray
 from .._core.record import define, ignores_all, primitive
 from .._core.tape import GLOBAL_TAPE, is_leaf
@@ -62,6 +63,26 @@ def assign(x: Any, value: Any, /, *, key: Key, in_place: bool = False) -> Any:
     result = x if in_place else np.array(x)
     result[key] = value
     return result
+
+
+def _fills_a_mask(x: Any, value: Any, key: Key) -> bool:
+    is_masked = len(key) == 1 and is_mask(key[0]) and len(key[0].shape) == len(x.shape) > 0
+    return is_masked and not getattr(value, "shape", ()) and x.dtype.kind != "c"
+
+
+def _capture(lowering: Any, x: Any, value: Any, /, key: Key, in_place: bool = False) -> list[Any]:
+    """A row at an index that the data give is written in time that does not grow with x."""
+    row, rest = key[0] if key else None, key[1:]
+    is_row = isinstance(row, DeviceArray) and row.ndim == 0 and row.dtype.kind == "i"
+    is_masked = _fills_a_mask(x, value, key) and key[0].shape == x.shape
+    if not (is_masked or (is_row and all(map(is_basic, rest)))):
+        return [assign.run(x, value, key=key, in_place=in_place)]
+    result = x if in_place else copy_of(x)
+    if is_masked:
+        return [zt.where(key[0], value, result, out=result)]
+    rows = writable_part(result, (slice(None), *rest))
+    lowering.capture.put(rows, zt.astype(row, "int64"), zt.full_like(rows[0], value))
+    return [result]
 
 
 def _numbered(shape: Any, like: Any) -> Any:
@@ -189,7 +210,8 @@ def _batch(batch: Any, op: Any, x: Any, value: Any, /, key: Key, in_place: bool 
 
 define(
     assign,
-    reads_data=lambda x, value, key: not is_scalar_key(key),
+    capture=_capture,
+    reads_data=lambda x, value, key: not (is_scalar_key(key) or _fills_a_mask(x, value, key)),
     key="assign",
     vjp=_vjp,
     jvp=_jvp,
@@ -205,6 +227,21 @@ define(
 # The statement
 
 
+@primitive()
+def _as_element(number: Any, /, *, dtype: np.dtype[Any]) -> Any:
+    """Unlike a cast, it refuses a Python number that an integer dtype cannot hold."""
+    return np.asarray(number, dtype)[()]
+
+
+define(
+    _as_element,
+    key="as_element",
+    batch=lambda batch, op, x, dtype: batch.wrap(zt.astype(batch.data(x), dtype)),
+    infer=lambda number, dtype: (Variable((), dtype), None),
+    reads_data=lambda number, dtype: number.dtype.kind != "i",
+)
+
+
 def _as_value(value: Any, x: Any, key: Key) -> Any:
     """In x's dtype and on its device, without the leading axes of length 1 that NumPy allows."""
     value = as_one_array(value) if tracers_in(value) else value
@@ -212,6 +249,8 @@ def _as_value(value: Any, x: Any, key: Key) -> Any:
     if isinstance(value, Tracer) and not isinstance(value, TensorBase):
         raise TypeError("a Spec has no data, so it cannot be assigned into a Tensor")
     if isinstance(value, TensorBase):
+        if isinstance(value, Number) and x.dtype.kind in "iu":
+            value = _as_element(value, dtype=x.dtype)
         value = wrap(value)
         if value.dtype != x.dtype:
             value = (

@@ -66,13 +66,15 @@ ZT_INLINE void call_kernel(const zt_kernel_call *call, char *const *bases) {
 }
 
 ZT_INLINE void open_windows(const zt_job *loop, char **bases) {
-    for (const zt_access *a = loop->arrays; a < loop->arrays + loop->count; a += 2)
-        bases[a[1].buffer] = zt_address(bases, a->buffer, a->offset);
+    const zt_access *arrays = loop->arrays;
+    for (int k = 0, count = loop->count; k < count; k += 2)
+        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k].buffer, arrays[k].offset);
 }
 
 ZT_INLINE void move_windows(const zt_job *loop, char **bases) {
-    for (const zt_access *a = loop->arrays; a < loop->arrays + loop->count; a += 2)
-        bases[a[1].buffer] += a->strides[0];
+    const zt_access *arrays = loop->arrays;
+    for (int k = 0, count = loop->count; k < count; k += 2)
+        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k + 1].buffer, arrays[k].strides[0]);
 }
 
 #define NEXT goto *labels[(++i)->code]
