@@ -1,4 +1,4 @@
-"""Where the executor could differ from the ops: Python's numbers, assignment, signals and limits."""
+"""Where the executor could differ from the ops: numbers, assignment, signals and limits."""
 
 import itertools
 import signal

@@ -61,7 +61,7 @@ class _Body:
 
 
 def _new_state(lowering: Lowering, values: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-    """The carries, for the body to own, and the same memory as arrays that do not count as users."""
+    """The carries, for the body to own, and aliases of them that do not count as users."""
     carries = [copy_of(lowering.captured(x)) for x in values]
     return carries, [*map(lowering.capture.alias, carries)]
 
