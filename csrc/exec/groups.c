@@ -314,7 +314,7 @@ static void play(const zt_group *g, char *const *bases, char *room, int64_t posi
     for (const move *m = g->moves; m < g->moves + g->move_count; m++) {
         if (m->action == FILL)
             continue;
-        void *runs[ZT_MAX_ARRAYS] = {NULL};
+        void *runs[ZT_MAX_ARRAYS] = {room, room};
         for (int k = 0; k < m->count; k++)
             runs[k] = place_of(g, m->runs[k], bases, room, position);
         if (m->action == KERNEL)

@@ -2,13 +2,7 @@
  * each temporary buffer a place in the arena. Both are reused after their last reader. */
 #include <string.h>
 
-#include "exec/lowering.h"
-
-enum {
-    /* Buffers of up to this many cache lines are recycled by size, since there can be millions. */
-    SIZE_CLASSES = 64,
-    MOST_LENT_RESULTS = 16,
-};
+#include "exec/arena.h"
 
 static int32_t *inputs_of(zt_instruction *i, int *count) {
     bool is_call = i->code == ZT_DO_KERNEL || i->code == ZT_DO_STEP || i->code == ZT_DO_CONSTANT;
@@ -160,21 +154,6 @@ static void drop_stores(zt_lowering *l, const int32_t *last) {
     }
 }
 
-/* Lists, for each instruction, the items that end there. */
-typedef struct endings {
-    int32_t *first, *next; /* 1 + an item, or 0 */
-} endings;
-
-static endings new_endings(zt_lowering *l, int32_t items) {
-    return (endings){ZT_NEW(&l->scratch, int32_t, l->draft_count),
-                     ZT_NEW(&l->scratch, int32_t, items)};
-}
-
-static void add_ending(endings e, int32_t item, int32_t last) {
-    e.next[item] = e.first[last];
-    e.first[last] = item + 1;
-}
-
 /* Registers */
 
 /* Returns how many there are. The constants come first. */
@@ -185,7 +164,7 @@ static int32_t assign_registers(zt_lowering *l, const int32_t *last, zt_executab
     zt_register *constants = ZT_NEW(&l->capture->region, zt_register, count + 1);
     executable->constants = constants;
     executable->constant_count = 0;
-    endings ends = new_endings(l, l->draft_count);
+    zt_endings ends = zt_new_endings(l, l->draft_count);
     for (int32_t i = 0; i < l->draft_count; i++) {
         zt_instruction *instruction = &l->drafts[i].instruction;
         for (int32_t value = ends.first[i]; value; value = ends.next[value - 1])
@@ -194,120 +173,13 @@ static int32_t assign_registers(zt_lowering *l, const int32_t *last, zt_executab
             constants[instruction->out = executable->constant_count++] = instruction->constant;
         } else if (instruction->code && gives_value(instruction->code) && !l->drafts[i].home) {
             instruction->out = spare_count ? spare[--spare_count] : count++;
-            add_ending(ends, i, last[i]);
+            zt_add_ending(ends, i, last[i]);
         }
     }
     return count;
 }
 
-/* The arena */
-
-typedef struct hole {
-    int64_t offset, bytes;
-    struct hole *next;
-} hole;
-
-typedef struct arena {
-    zt_region *scratch;
-    int64_t end;
-    hole *small[SIZE_CLASSES + 1];
-    hole *large; /* in the order of their offsets */
-    /* The large results whose memory nothing is in. */
-    int32_t vacant[MOST_LENT_RESULTS];
-    int vacant_count;
-} arena;
-
-static int64_t in_lines(int64_t bytes) {
-    return ZT_CEIL_DIV(bytes, ZT_CACHE_LINE) * ZT_CACHE_LINE;
-}
-
-/* The smallest hole that fits. Else the arena grows, from its last hole if that is at its end. */
-static int64_t claim(arena *a, int64_t bytes) {
-    hole **best = NULL, **last = NULL;
-    if (bytes / ZT_CACHE_LINE <= SIZE_CLASSES) {
-        best = a->small[bytes / ZT_CACHE_LINE] ? &a->small[bytes / ZT_CACHE_LINE] : NULL;
-    } else {
-        for (hole **h = &a->large; *h; last = h, h = &(*h)->next)
-            if ((*h)->bytes >= bytes && (!best || (*h)->bytes < (*best)->bytes))
-                best = h;
-    }
-    if (!best && last && (*last)->offset + (*last)->bytes == a->end) {
-        a->end = (*last)->offset;
-        *last = NULL;
-    }
-    if (!best)
-        return (a->end += bytes) - bytes;
-    int64_t offset = (*best)->offset;
-    (*best)->offset += bytes;
-    if (((*best)->bytes -= bytes) == 0)
-        *best = (*best)->next;
-    return offset;
-}
-
-static void join_with_next(hole *h) {
-    if (h && h->next && h->offset + h->bytes == h->next->offset)
-        *h = (hole){h->offset, h->bytes + h->next->bytes, h->next->next};
-}
-
-static void give_back(arena *a, int64_t offset, int64_t bytes) {
-    bool is_small = bytes / ZT_CACHE_LINE <= SIZE_CLASSES;
-    hole *made = ZT_NEW(a->scratch, hole, 1), *before = NULL;
-    hole **link = is_small ? &a->small[bytes / ZT_CACHE_LINE] : &a->large;
-    for (; !is_small && *link && (*link)->offset < offset; link = &before->next)
-        before = *link;
-    *made = (hole){offset, bytes, *link};
-    *link = made;
-    join_with_next(is_small ? NULL : made);
-    join_with_next(before);
-}
-
-static bool exceeds_size_classes(const zt_buffer *buffer) {
-    return buffer->bytes > (int64_t)SIZE_CLASSES * ZT_CACHE_LINE;
-}
-
-/* Returns the result that the buffer was put in, or 0 for the arena. */
-static int32_t place(zt_lowering *l, arena *a, int32_t b) {
-    const zt_buffer *buffers = l->capture->buffers;
-    for (int k = 0; k < a->vacant_count && exceeds_size_classes(&buffers[b]); k++) {
-        int32_t result = a->vacant[k];
-        if (buffers[b].bytes <= buffers[result].bytes) {
-            a->vacant[k] = a->vacant[--a->vacant_count];
-            l->usage[b].base = l->usage[result].base;
-            return result;
-        }
-    }
-    l->usage[b].base = ZT_BASE_OF_ARENA;
-    l->usage[b].offset = claim(a, in_lines(ZT_MAX(buffers[b].bytes, 1)));
-    return 0;
-}
-
-/* It goes backwards, so that a result's memory comes free at its first writer and can serve the
- * temporaries before that. Returns the arena's end. */
-static int64_t place_temporaries(zt_lowering *l, int64_t start) {
-    const zt_buffer *buffers = l->capture->buffers;
-    int32_t count = l->capture->buffer_count, *hosts = ZT_NEW(&l->scratch, int32_t, count);
-    arena a = {&l->scratch, .end = start};
-    endings lasts = new_endings(l, count), firsts = new_endings(l, count);
-    for (int32_t b = 0; b < count; b++) {
-        bool is_lent = buffers[b].kind == ZT_BUFFER_RESULT && exceeds_size_classes(&buffers[b]);
-        hosts[b] = is_lent ? b : 0;
-        if (l->usage[b].first >= 0 && buffers[b].kind == ZT_BUFFER_TEMPORARY)
-            add_ending(lasts, b, l->usage[b].last);
-        if (l->usage[b].first >= 0 && (buffers[b].kind == ZT_BUFFER_TEMPORARY || is_lent))
-            add_ending(firsts, b, l->usage[b].first);
-    }
-    for (int32_t i = l->draft_count - 1; i >= 0; i--) {
-        for (int32_t b = lasts.first[i] - 1; b >= 0; b = lasts.next[b] - 1)
-            hosts[b] = place(l, &a, b);
-        for (int32_t b = firsts.first[i] - 1; b >= 0; b = firsts.next[b] - 1) {
-            if (!hosts[b])
-                give_back(&a, l->usage[b].offset, in_lines(ZT_MAX(buffers[b].bytes, 1)));
-            else if (a.vacant_count < MOST_LENT_RESULTS)
-                a.vacant[a.vacant_count++] = hosts[b];
-        }
-    }
-    return a.end;
-}
+/* Bases */
 
 /* Returns how many bases there are. */
 static int32_t assign_bases(zt_lowering *l) {
@@ -405,9 +277,9 @@ void zt_lay_out(zt_lowering *l, zt_executable *executable) {
     executable->argument_count = l->capture->argument_count;
     executable->result_count = l->capture->result_count;
     executable->base_count = assign_bases(l);
-    executable->registers_offset = in_lines(executable->base_count * (int64_t)sizeof(char *));
-    executable->arena_bytes = place_temporaries(
-        l, executable->registers_offset + in_lines(registers * (int64_t)sizeof(zt_register)));
+    executable->registers_offset = zt_in_lines(executable->base_count * (int64_t)sizeof(char *));
+    executable->arena_bytes = zt_place_temporaries(
+        l, executable->registers_offset + zt_in_lines(registers * (int64_t)sizeof(zt_register)));
     find_homes(l, executable->registers_offset);
     executable->instructions = write_instructions(l);
 }

@@ -51,6 +51,7 @@ typedef struct zt_draft {
 typedef struct zt_lowering {
     zt_capture *capture;
     zt_region scratch;
+    jmp_buf failure;
     zt_usage *usage;
     zt_draft *drafts;
     int32_t draft_count;
@@ -106,7 +107,7 @@ void zt_leave_loop(zt_lowering *l, int32_t begin, int32_t first_draft);
 
 void zt_lower_to_kernel_call(zt_lowering *l, const zt_job *job);
 /* The kernel gets array k of `walks[k]` as a run of `dtypes[k]`. */
-void zt_add_kernel_call(zt_lowering *l, zt_kernel_call call, const zt_job *const *walks,
+void zt_add_kernel_call(zt_lowering *l, zt_kernel_call given, const zt_job *const *walks,
                         const zt_dtype *dtypes);
 
 /* short_reductions.c */

@@ -156,9 +156,8 @@ static void lower(zt_lowering *l, zt_executable *executable) {
 }
 
 static bool has_memory_to_lower(zt_lowering *l, zt_executable *executable) {
-    jmp_buf failure;
-    l->scratch.on_failure = l->capture->region.on_failure = &failure;
-    if (setjmp(failure))
+    l->scratch.on_failure = l->capture->region.on_failure = &l->failure;
+    if (setjmp(l->failure))
         return false;
     lower(l, executable);
     return true;
@@ -169,6 +168,7 @@ zt_status zt_prepare(zt_capture *capture, zt_executable *executable) {
     bool is_done = has_memory_to_lower(&l, executable);
     zt_region_free(&l.scratch);
     executable->region = capture->region;
+    executable->region.on_failure = NULL;
     *capture = (zt_capture){.depth = 0};
     if (is_done)
         return ZT_OK;

@@ -35,7 +35,7 @@ void zt_region_free(zt_region *region) {
         next = chunk->next;
         free(chunk);
     }
-    *region = (zt_region){NULL};
+    *region = (zt_region){.chunks = NULL};
 }
 
 void *zt_region_extend(zt_region *region, void *items, int64_t count, size_t size) {

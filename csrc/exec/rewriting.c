@@ -7,7 +7,7 @@
 /* NaN unless the array repeats one constant. */
 static double constant_in(const zt_lowering *l, const zt_job *job, const zt_access *array) {
     const zt_buffer *buffer = &l->capture->buffers[array->buffer];
-    double value = NAN;
+    double value = (double)NAN;
     if (buffer->kind != ZT_BUFFER_CONSTANT || !zt_is_one_element(job, array))
         return value;
     if (array->dtype == ZT_FLOAT64)
@@ -64,7 +64,8 @@ static bool stays_as_it_is(const zt_lowering *l, const zt_access *dout, int dept
 }
 
 static bool passes_dout_on(const zt_lowering *l, const zt_job *job) {
-    if (job->kind != ZT_JOB_MAP || !job->map.wrt || job->count != job->map.input_count + 1)
+    if (job->kind != ZT_JOB_MAP || !job->map.op || !job->map.wrt ||
+        job->count != job->map.input_count + 1)
         return false;
     zt_op_id id = job->map.op->id;
     const zt_access *dout = job->arrays, *out = &job->arrays[job->count - 1];
@@ -97,20 +98,23 @@ void zt_rewrite(zt_lowering *l) {
     int32_t *versions = ZT_NEW(&l->scratch, int32_t, c->buffer_count);
     for (int32_t i = 0; i < c->job_count; i++) {
         zt_job *job = c->jobs[i];
+        if (job->count == 0 || !job->arrays)
+            continue;
         zt_access *blind = blind_to_the_sign_of_zero(job);
         if (blind)
             bypass(blind, passings, versions);
-        if (job->kind == ZT_JOB_MAP && job->map.op)
+        if (job->kind == ZT_JOB_MAP && job->map.op) {
             reduce_strength(l, job);
-        /* dout stands in for what is ignored, which then need not be computed. */
-        for (int k = 1; blind && job->kind == ZT_JOB_MAP && k < job->map.input_count; k++)
-            if (is_ignored(job, k - 1))
-                job->arrays[k] = job->arrays[0];
+            /* dout stands in for what is ignored, which then need not be computed. */
+            for (int k = 1; job->map.wrt && k < job->map.input_count; k++)
+                if (is_ignored(job, k - 1))
+                    job->arrays[k] = job->arrays[0];
+        }
         ZT_EACH_ARRAY(a, job) {
             if (a->is_written)
                 versions[a->buffer]++;
         }
-        int32_t out = job->count ? job->arrays[job->count - 1].buffer : 0;
+        int32_t out = job->arrays[job->count - 1].buffer;
         if (passes_dout_on(l, job))
             passings[out] = (passing){job->arrays, versions[job->arrays->buffer], versions[out]};
     }

@@ -3,27 +3,16 @@
 
 #include "core/compiler.h"
 
-typedef struct py_capture {
-    PyObject_HEAD
-    zt_capture capture;
-    zt_capture *outer;
-    /* What the executable will borrow, and the constants' arrays by buffer. */
-    PyObject *held, *constants;
-    py_expected *arguments;
-    Py_ssize_t argument_count;
-} py_capture;
-
 static bool is_open(py_call *call, py_capture *self) {
     return zt_current_capture == &self->capture ||
            py_fail(call, PyExc_RuntimeError, "the capture is not open");
 }
 
-static bool hold(py_capture *self, PyObject *object) {
+bool py_capture_hold(py_capture *self, PyObject *object) {
     return object && PyList_Append(self->held, object) == 0;
 }
 
-static bool copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape,
-                        npy_intp **strides) {
+bool py_copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape, npy_intp **strides) {
     int rank = PyArray_NDIM(array);
     if (!(*shape = ZT_NEW(&self->capture.region, npy_intp, 2 * rank + 1)))
         return PyErr_NoMemory();
@@ -32,7 +21,7 @@ static bool copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape
         (*shape)[axis] = PyArray_DIM(array, axis);
         (*strides)[axis] = PyArray_STRIDE(array, axis);
     }
-    return hold(self, (PyObject *)PyArray_DESCR(array));
+    return py_capture_hold(self, (PyObject *)PyArray_DESCR(array));
 }
 
 /* An ndarray or a scalar, which the executor can read as it is. */
@@ -46,7 +35,7 @@ static PyArrayObject *read_plain(py_call *call, PyObject *object, zt_view *view)
     return array;
 }
 
-static bool read_captured(py_call *call, PyObject *object, zt_view *view) {
+bool py_read_captured(py_call *call, PyObject *object, zt_view *view) {
     if (!py_is_device_array(object))
         return py_fail(call, PyExc_TypeError, "%R is not a captured array", object);
     return py_read_array(call, "an array", object, view);
@@ -60,7 +49,7 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
     py_expected *expected = &(self->arguments = all)[self->argument_count++];
     if (PyLong_CheckExact(object) || PyBool_Check(object) || object == Py_None) {
         *expected = (py_expected){PY_THE_SAME, object};
-        return hold(self, object) ? object : NULL;
+        return py_capture_hold(self, object) ? object : NULL;
     }
     zt_view view;
     PyArrayObject *array = read_plain(call, object, &view);
@@ -71,7 +60,7 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
                                                          : PY_A_SCALAR,
                               (PyObject *)PyArray_DESCR(array), view.rank,
                               .position = self->capture.argument_count};
-    if (!copy_layout(self, array, &expected->shape, &expected->strides) ||
+    if (!py_copy_layout(self, array, &expected->shape, &expected->strides) ||
         !py_ok(call, zt_capture_argument(view.dtype, &view.data)))
         return NULL;
     return py_array_over(call, &view, Py_None, true);
@@ -80,7 +69,7 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
 static PyObject *constant(py_call *call, py_capture *self, PyObject *object) {
     zt_view view;
     PyObject *array = (PyObject *)read_plain(call, object, &view);
-    if (!array || !hold(self, array) ||
+    if (!array || !py_capture_hold(self, array) ||
         !py_ok(call, zt_capture_constant(view.data, 0, view.dtype, &view.data)))
         return NULL;
     PyObject *key = py_hold(call, PyLong_FromLong(zt_locate(view.data).buffer));
@@ -94,14 +83,14 @@ static PyObject *require(py_call *call, py_capture *self, PyObject *args) {
     long long tag;
     zt_view view;
     bool is_done = PyArg_ParseTuple(args, "OL", &truths, &tag) &&
-                   read_captured(call, truths, &view) &&
+                   py_read_captured(call, truths, &view) &&
                    py_ok(call, zt_capture_requirement(&view, tag));
     return is_done ? Py_None : NULL;
 }
 
 static PyObject *alias(py_call *call, py_capture *self, PyObject *array) {
     zt_view view;
-    return read_captured(call, array, &view) ? py_array_over(call, &view, Py_None, true) : NULL;
+    return py_read_captured(call, array, &view) ? py_array_over(call, &view, Py_None, true) : NULL;
 }
 
 static PyObject *put(py_call *call, py_capture *self, PyObject *args) {
@@ -109,7 +98,7 @@ static PyObject *put(py_call *call, py_capture *self, PyObject *args) {
     zt_view views[3];
     bool is_done = PyArg_ParseTuple(args, "OOO", &arrays[0], &arrays[1], &arrays[2]);
     for (int k = 0; is_done && k < 3; k++)
-        is_done = read_captured(call, arrays[k], &views[k]);
+        is_done = py_read_captured(call, arrays[k], &views[k]);
     return is_done && py_ok(call, zt_capture_put(&views[0], &views[1], &views[2])) ? Py_None : NULL;
 }
 
@@ -149,7 +138,7 @@ static bool read_row_request(py_call *call, const py_capture *self, PyObject *ar
                              int *backwards) {
     PyObject *array;
     return is_in_a_loop(call, self) && PyArg_ParseTuple(args, "Op", &array, backwards) &&
-           read_captured(call, array, view);
+           py_read_captured(call, array, view);
 }
 
 static PyObject *row_of(py_call *call, py_capture *self, PyObject *args) {
@@ -194,7 +183,7 @@ static PyObject *assign(py_call *call, py_capture *self, PyObject *args) {
         return NULL;
     zt_view *sources = targets + count;
     for (Py_ssize_t k = 0; k < 2 * count; k++)
-        if (!read_captured(call, PyTuple_GET_ITEM(lists[k / count], k % count), &targets[k]))
+        if (!py_read_captured(call, PyTuple_GET_ITEM(lists[k / count], k % count), &targets[k]))
             return NULL;
     for (Py_ssize_t i = 0; i < count; i++) {
         bool is_overwritten = false;
@@ -216,137 +205,13 @@ static PyObject *assign(py_call *call, py_capture *self, PyObject *args) {
 
 static PyObject *break_unless(py_call *call, py_capture *self, PyObject *truth) {
     zt_view view;
-    bool is_done = is_in_a_loop(call, self) && read_captured(call, truth, &view) &&
+    bool is_done = is_in_a_loop(call, self) && py_read_captured(call, truth, &view) &&
                    py_ok(call, zt_capture_break_unless(&view));
     return is_done ? Py_None : NULL;
 }
 
 static PyObject *end_loop(py_call *call, py_capture *self, PyObject *unused) {
     return is_in_a_loop(call, self) && py_ok(call, zt_capture_end_of_loop()) ? Py_None : NULL;
-}
-
-/* Results */
-
-typedef struct outputs {
-    py_output *hidden, *given;
-    Py_ssize_t hidden_count;
-    /* By result, the index of the output that owns it: below 0 for hidden[-1 - index]. */
-    Py_ssize_t *owners;
-} outputs;
-
-static bool is_whole(const zt_view *view, const zt_buffer *buffer, int64_t offset) {
-    zt_extent extent = zt_extent_of(view);
-    int64_t bytes = zt_view_size(view) * zt_itemsize(view->dtype);
-    for (int axis = 0; axis < view->rank; axis++)
-        if (view->strides[axis] <= 0 && view->shape[axis] > 1)
-            return false;
-    return offset == 0 && bytes == buffer->bytes && (int64_t)(extent.high - extent.low) == bytes;
-}
-
-/* A scalar is copied, so that it needs no array. */
-static bool describe_scalar(py_call *call, py_capture *self, const zt_view *view, py_output *out) {
-    zt_view own = *view;
-    if (!py_ok(call, zt_capture_backend.allocate((size_t)zt_itemsize(view->dtype), &own.data)) ||
-        !py_ok(call, zt_copy(view, &own)))
-        return false;
-    out->kind = PY_SCALAR;
-    out->position = self->capture.result_count;
-    zt_capture_result(zt_locate(own.data).buffer);
-    return true;
-}
-
-static bool describe_view_of_constant(py_call *call, py_capture *self, zt_view view,
-                                      py_output *out) {
-    zt_access place = zt_locate(view.data);
-    PyObject *key = py_hold(call, PyLong_FromLong(place.buffer));
-    PyObject *owner = key ? py_hold(call, PyObject_GetItem(self->constants, key)) : NULL;
-    view.data = (char *)self->capture.buffers[place.buffer].data + place.offset;
-    view.device = ZT_CPU;
-    *out = (py_output){PY_GIVEN, owner ? py_array_over(call, &view, owner, false) : NULL};
-    return hold(self, out->model);
-}
-
-static bool describe_output(py_call *call, py_capture *self, PyObject *object, outputs *all,
-                            Py_ssize_t index) {
-    py_output *out = &all->given[index];
-    *out = (py_output){PY_GIVEN, object};
-    if (PyObject_TypeCheck(object, &py_tracer_type))
-        return py_fail(call, PyExc_TypeError, "a result cannot be a Tensor");
-    if (!py_is_device_array(object))
-        return hold(self, object);
-    zt_view view;
-    PyArrayObject *layout = py_layout_of(object);
-    if (!read_captured(call, object, &view) ||
-        !copy_layout(self, layout, &out->shape, &out->strides))
-        return false;
-    out->model = (PyObject *)PyArray_DESCR(layout);
-    out->rank = view.rank;
-    out->is_writable = PyArray_ISWRITEABLE(layout);
-    out->kind = PY_NEW;
-    out->position = -1;
-    if (view.rank == 0)
-        return describe_scalar(call, self, &view, out);
-    if (zt_view_size(&view) == 0)
-        return true;
-
-    zt_access place = zt_locate(view.data);
-    zt_buffer *buffer = &self->capture.buffers[place.buffer];
-    if (buffer->kind == ZT_BUFFER_CONSTANT)
-        return describe_view_of_constant(call, self, view, out);
-    if (buffer->kind == ZT_BUFFER_TEMPORARY) {
-        zt_capture_result(place.buffer);
-        bool is_owner = out->is_writable && is_whole(&view, buffer, place.offset);
-        py_output *owner = is_owner ? out : &all->hidden[all->hidden_count++];
-        if (!is_owner) {
-            npy_intp *length = ZT_NEW(&self->capture.region, npy_intp, 2);
-            if (!length)
-                return PyErr_NoMemory();
-            length[1] = zt_itemsize(view.dtype);
-            length[0] = buffer->bytes / length[1];
-            *owner = (py_output){PY_NEW, out->model, 1, length, length + 1};
-        }
-        owner->position = buffer->position;
-        owner->bytes = buffer->bytes;
-        all->owners[buffer->position] = is_owner ? index : -all->hidden_count;
-        if (is_owner)
-            return true;
-    }
-    out->kind = PY_VIEW;
-    out->offset = place.offset;
-    out->position = buffer->kind == ZT_BUFFER_RESULT ? buffer->position : -1;
-    for (Py_ssize_t k = 0; out->position < 0 && k < self->argument_count; k++)
-        if (self->arguments[k].kind != PY_THE_SAME &&
-            self->arguments[k].position == buffer->position)
-            out->source = -1 - k;
-    return true;
-}
-
-static bool describe_outputs(py_call *call, py_capture *self, PyObject *results, PyObject *numbers,
-                             py_prepared *made) {
-    Py_ssize_t count = PyTuple_GET_SIZE(results);
-    outputs all = {ZT_NEW(&self->capture.region, py_output, 2 * count + 1)};
-    if (!all.hidden)
-        return PyErr_NoMemory();
-    all.given = py_reserve(call, (size_t)count, sizeof *all.given);
-    all.owners = all.given ? py_reserve(call, (size_t)count, sizeof *all.owners) : NULL;
-    for (Py_ssize_t k = 0; all.owners && k < count; k++) {
-        if (!describe_output(call, self, PyTuple_GET_ITEM(results, k), &all, k))
-            return false;
-        if (all.given[k].kind == PY_SCALAR && PyTuple_GET_ITEM(numbers, k) == Py_True)
-            all.given[k].kind = PY_NUMBER;
-    }
-    for (Py_ssize_t k = 0; all.owners && k < count; k++) {
-        py_output *out = &all.hidden[all.hidden_count + k];
-        *out = all.given[k];
-        if (out->kind == PY_VIEW && out->position >= 0) {
-            Py_ssize_t owner = all.owners[out->position];
-            out->source = owner < 0 ? -1 - owner : all.hidden_count + owner;
-        }
-    }
-    made->outputs = all.hidden;
-    made->hidden_count = all.hidden_count;
-    made->output_count = all.hidden_count + count;
-    return all.owners;
 }
 
 static PyObject *finish(py_call *call, py_capture *self, PyObject *args) {
@@ -356,7 +221,7 @@ static PyObject *finish(py_call *call, py_capture *self, PyObject *args) {
     if (self->capture.depth > 0 || PyTuple_GET_SIZE(results) != PyTuple_GET_SIZE(numbers))
         return py_fail(call, PyExc_ValueError, "the capture is incomplete"), NULL;
     py_prepared *made = (py_prepared *)py_hold(call, PyType_GenericAlloc(&py_prepared_type, 0));
-    if (!made || !describe_outputs(call, self, results, numbers, made))
+    if (!made || !py_describe_outputs(call, self, results, numbers, made))
         return NULL;
     made->held = Py_NewRef(self->held);
     made->arguments = self->arguments;

@@ -44,6 +44,31 @@ typedef struct py_prepared {
     int isa;
 } py_prepared;
 
+typedef struct py_capture {
+    PyObject_HEAD
+    zt_capture capture;
+    zt_capture *outer;
+    /* What the executable will borrow, and the constants' arrays by buffer. */
+    PyObject *held, *constants;
+    py_expected *arguments;
+    Py_ssize_t argument_count;
+} py_capture;
+
+/* capture.c */
+
+/* Keeps an object for as long as the executable lasts. False, with an exception, for NULL. */
+bool py_capture_hold(py_capture *self, PyObject *object);
+bool py_copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape, npy_intp **strides);
+bool py_read_captured(py_call *call, PyObject *object, zt_view *view);
+
+/* outputs.c */
+
+/* `numbers` has True for each of the `results` that is to be one of Python's. */
+bool py_describe_outputs(py_call *call, py_capture *self, PyObject *results, PyObject *numbers,
+                         py_prepared *made);
+
+/* prepared.c */
+
 extern PyTypeObject py_prepared_type;
 
 /* Runs it, and puts a new reference to each output in `outputs`. Returns 1, or 0 with a `tag` if

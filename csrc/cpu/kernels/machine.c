@@ -5,6 +5,10 @@
 #undef ZT_ISA_avx2
 #undef ZT_ISA_neon
 #define ZT_BITS 64
+#ifdef __clang__
+/* A mask of one lane is a bool, on which & and | are meant. */
+#pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"
+#endif
 
 #include "exec/machine.h"
 
