@@ -21,7 +21,7 @@ zt_provider *zt_matrix_provider;
 /* The provider takes products of this many multiply-adds, unless their sums are short, or they fill
  * the vector kernels' tiles and stay in the L2 cache: a BLAS's packing does not pay there. */
 #define LEAST_PROVIDED_WORK 500e3
-enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = 2 * ZT_MATMUL_BLOCK, LONGEST_CACHED_SIDE = 320 };
+enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = ZT_MATMUL_BLOCK, LONGEST_CACHED_SIDE = 320 };
 
 /* It cannot be interrupted, so it gets a batch in portions of about this many. */
 #define PORTION_OF_WORK 1e9

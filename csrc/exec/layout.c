@@ -269,7 +269,7 @@ static const zt_instruction *write_instructions(zt_lowering *l) {
 void zt_lay_out(zt_lowering *l, zt_executable *executable) {
     drop_dead_drafts(l);
     const int32_t *last = find_lifetimes(l);
-    if (is_within_reach(l->capture)) {
+    if (l->drafts && is_within_reach(l->capture)) {
         drop_loads(l, last);
         drop_stores(l, last);
     }
