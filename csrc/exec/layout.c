@@ -142,8 +142,8 @@ static void drop_stores(zt_lowering *l, const int32_t *last) {
         if (!in_use_until[b])
             in_use_until[b] = ZT_NEW(&l->scratch, int32_t, l->capture->buffers[b].bytes / 8);
         int32_t *until = &in_use_until[b][d->arrays->offset / 8];
-        zt_draft *maker = is_store ? &l->drafts[value] : NULL;
-        if (maker && !maker->home && maker->instruction.code != ZT_DO_CONSTANT &&
+        zt_draft *maker = &l->drafts[is_store ? value : i];
+        if (is_store && !maker->home && maker->instruction.code != ZT_DO_CONSTANT &&
             last[value] == i && value >= ZT_MAX(straight, ZT_MAX(*until, wholly_until[b]))) {
             l->usage[b].first = ZT_MIN(l->usage[b].first, value);
             maker->home = d->arrays;
@@ -269,7 +269,7 @@ static const zt_instruction *write_instructions(zt_lowering *l) {
 void zt_lay_out(zt_lowering *l, zt_executable *executable) {
     drop_dead_drafts(l);
     const int32_t *last = find_lifetimes(l);
-    if (l->drafts && is_within_reach(l->capture)) {
+    if (is_within_reach(l->capture)) {
         drop_loads(l, last);
         drop_stores(l, last);
     }
