@@ -69,10 +69,14 @@ static bool has_runs(const zt_plan *walk, const zt_plan *other, int array, zt_dt
 static void find_passages(zt_cut *cut, unsigned used) {
     zt_dtype dtype = cut->job->precision;
     cut->in_place = 0;
-    for (int array = 0; array < ZT_ARRAY_PER_ROW && !cut->producer; array++)
+    for (int array = 0; array < ZT_ARRAY_PER_ROW; array++)
         if (used >> array & 1 && has_runs(cut->inner, cut->outer, array, dtype) &&
             (!cut->spans_loops || zt_is_run(cut->inner, array, dtype)))
             cut->in_place |= 1U << array;
+    /* Produced terms come in tiles, but are added in the batches that stored ones would be. */
+    cut->sheets_end_with_loops = cut->in_place != 0;
+    if (cut->producer)
+        cut->in_place = 0;
     cut->tiled = used & ~cut->in_place;
 }
 

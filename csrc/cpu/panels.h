@@ -27,6 +27,8 @@ typedef struct zt_cut {
     bool spans_loops;
     /* As ZT_READS_*: the arrays that kernels get in place, and those that go through tiles. */
     unsigned in_place, tiled;
+    /* Whether a sheet ends where the first loop of the outer walk does. */
+    bool sheets_end_with_loops;
 
     /* No panel crosses a multiple of `run_rows`. */
     int64_t panel_rows, run_rows, panels_per_run, panels;

@@ -197,8 +197,8 @@ static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t bl
         int64_t most = cut->tiled ? room / sheet.length : room;
         most -= cut->is_along ? 0 : most % ZT_BATCH;
         for (int64_t line = lines[0]; line < lines[1]; line += sheet.count) {
-            sheet.count =
-                cut->in_place ? rest_of_loop(cut->outer, line, lines[1]) : lines[1] - line;
+            sheet.count = cut->sheets_end_with_loops ? rest_of_loop(cut->outer, line, lines[1])
+                                                     : lines[1] - line;
             sheet.count = ZT_MIN(sheet.count, most);
             sheet.row = (cut->is_along ? line : start) - p->first_row;
             sheet.position = cut->is_along ? start : line;

@@ -1,6 +1,7 @@
 """The executor in C, which runs Programs, jitted functions and loops on the CPU."""
 
 import concurrent.futures
+import itertools
 import signal
 import threading
 import tracemalloc
@@ -104,6 +105,19 @@ def test_random_gradients_have_the_bits_of_their_ops(compiled, size):
 def test_random_loops_have_the_bits_of_pythons(compiled, size):
     for drawn in functions(size, 6, lines=3, loops=2):
         check(drawn, compiled(drawn.function()), drawn.function(PYTHON_LOOPS))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("reduce", [zt.sum, zt.mean, zt.prod])
+def test_terms_that_are_not_stored_are_reduced_in_the_same_order(compiled, reduce, order, rng):
+    x = np.asarray(rng.normal(size=(37, 5, 11, 43)), order=order)
+    for axes in itertools.product([False, True], repeat=x.ndim):
+        axis = tuple(np.flatnonzero(axes).tolist())
+
+        def f(x, axis=axis):
+            return reduce(zt.exp(zt.divide(x, 100)), axis)
+
+        assert_same(compiled(f)(x), f(x))
 
 
 def mixture(x, means):
