@@ -38,10 +38,12 @@ def pytest_collection_modifyitems(config, items):
     def belongs(item):
         if config.getoption("device") == "cpu":
             return "cuda" not in item.fixturenames
-        repeats_for_an_isa = getattr(item, "callspec", None) and (
-            item.callspec.params.get("isa", ISAS[0]) != ISAS[0]
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        return (
+            "device" in item.fixturenames
+            and params.get("isa", ISAS[0]) == ISAS[0]
+            and getattr(params.get("spec"), "runs_on_cuda", True)
         )
-        return "device" in item.fixturenames and not repeats_for_an_isa
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)

@@ -27,7 +27,7 @@ def launches(emulator):
 
 def test_an_empty_result_launches_nothing_but_the_check_of_its_indices(launches):
     seen = set()
-    for spec in SPECS:
+    for spec in (spec for spec in SPECS if spec.runs_on_cuda):
         op = lookup(zt, spec.name)
         for operands, parameters in spec.calls(Maker(np.dtype(spec.dtypes[-1]))):
             if all(x.size == 0 for x in arrays_in(op(*operands, **parameters))):

@@ -46,6 +46,8 @@ class Spec:
     ulps: float = 0
     # Whether the results have the same bits in every layout.
     layout_exact: bool = True
+    # If not, it raises NotImplementedError there.
+    runs_on_cuda: bool = True
 
     def __str__(self):
         return self.name
