@@ -308,6 +308,36 @@ static zt_status matrix(const zt_matrix_job *given) {
     return set_array(job, ZT_MATRIX_SIGNS, given->signs, given->dtype, given->signs != NULL);
 }
 
+zt_status zt_capture_call(zt_callee *callee, void *context, const zt_view *arrays, int input_count,
+                          int count) {
+    zt_region *region = &zt_current_capture->region;
+    zt_view *views = ZT_NEW(region, zt_view, count);
+    zt_layout *layouts = views ? ZT_NEW(region, zt_layout, count) : NULL;
+    zt_job *job = layouts ? add_job(ZT_JOB_CALL, 0, count) : NULL;
+    if (!job)
+        return zt_no_memory_to_prepare();
+    job->call.callee = callee;
+    job->call.context = context;
+    job->call.views = views;
+    for (int k = 0; k < count; k++) {
+        const zt_view *array = &arrays[k];
+        int64_t size = zt_view_size(array);
+        views[k] = (zt_view){NULL,
+                             array->dtype,
+                             array->rank,
+                             layouts[k].shape,
+                             layouts[k].strides,
+                             .device = ZT_CPU};
+        for (int axis = 0; axis < array->rank; axis++) {
+            layouts[k].shape[axis] = array->shape[axis];
+            layouts[k].strides[axis] = array->strides[axis];
+        }
+        job->size += size;
+        ZT_TRY(set_array(job, k, size ? array->data : NULL, array->dtype, k >= input_count));
+    }
+    return ZT_OK;
+}
+
 const zt_backend zt_capture_backend = {
     .allocate = allocate,
     .release = release,

@@ -48,6 +48,10 @@ zt_status zt_capture_requirement(const zt_view *truths, int64_t tag);
 /* rows[index] = row, for an int64 index. The executable stops if that is out of range. */
 zt_status zt_capture_put(const zt_view *rows, const zt_view *index, const zt_view *row);
 
+/* The context must outlive the executable. The call is left out if nothing reads its outputs. */
+zt_status zt_capture_call(zt_callee *callee, void *context, const zt_view *arrays, int input_count,
+                          int count);
+
 /* The jobs from here to the matching end are repeated `turns` times, which is at least 1, or with
  * -1 until they break. */
 zt_status zt_capture_loop(int64_t turns);

@@ -47,6 +47,7 @@ typedef enum zt_job_kind {
     ZT_JOB_SEGMENT,
     ZT_JOB_MATMUL,
     ZT_JOB_MATRIX,
+    ZT_JOB_CALL,
     /* The marks of loops come last.
      * A loop's arrays are pairs: where a window starts, with its step as stride, and the window. */
     ZT_JOB_BEGIN_LOOP,
@@ -56,6 +57,11 @@ typedef enum zt_job_kind {
 
 enum { ZT_MATRIX_X, ZT_MATRIX_Y, ZT_MATRIX_EXPONENTS, ZT_MATRIX_OUT, ZT_MATRIX_SIGNS };
 enum { ZT_SEGMENT_VALUES, ZT_SEGMENT_IDS, ZT_SEGMENT_OUT };
+
+/* A function of the caller's, for the work that another library does. It gets the inputs and then
+ * the outputs, on the CPU. */
+typedef zt_status zt_callee(void *context, const zt_view *arrays, int input_count, int count);
+enum { ZT_MOST_CALL_ARRAYS = 8 };
 
 /* The fields of the union mean what they do in the back end's jobs. */
 typedef struct zt_job {
@@ -94,6 +100,11 @@ typedef struct zt_job {
             struct zt_matrix_steps steps[3];
         } matmul;
         const zt_matrix_job *matrix;
+        struct {
+            zt_callee *callee;
+            void *context;
+            const zt_view *views; /* without their data */
+        } call;
         struct {
             int64_t turns; /* -1 if it goes on until it breaks */
             int32_t end;   /* the index of the job that ends it */

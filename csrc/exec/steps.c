@@ -170,6 +170,18 @@ static zt_status matrix(const zt_job *job, char *const *bases) {
     return failure < own.count ? ZT_UNMET : ZT_OK;
 }
 
+static zt_status call(const zt_job *job, char *const *bases) {
+    zt_view views[ZT_MOST_CALL_ARRAYS];
+    int input_count = 0;
+    for (int k = 0; k < job->count; k++) {
+        views[k] = job->call.views[k];
+        views[k].data = address_of(job, k, bases);
+        input_count += !job->arrays[k].is_written;
+    }
+    zt_status status = job->call.callee(job->call.context, views, input_count, job->count);
+    return status == ZT_ERROR_MATRIX ? ZT_UNMET : status;
+}
+
 zt_status zt_run_step(const zt_step *step, zt_frame *frame) {
     const zt_job *job = step->job;
     char *const *bases = frame->bases;
@@ -194,6 +206,8 @@ zt_status zt_run_step(const zt_step *step, zt_frame *frame) {
         return matmul(job, bases);
     case ZT_JOB_MATRIX:
         return matrix(job, bases);
+    case ZT_JOB_CALL:
+        return call(job, bases);
     default:
         return run_reduction(step, bases);
     }

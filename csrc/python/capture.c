@@ -102,6 +102,37 @@ static PyObject *put(py_call *call, py_capture *self, PyObject *args) {
     return is_done && py_ok(call, zt_capture_put(&views[0], &views[1], &views[2])) ? Py_None : NULL;
 }
 
+static PyObject *call_later(py_call *call, py_capture *self, PyObject *args) {
+    PyObject *function, *arrays;
+    int input_count;
+    if (!PyArg_ParseTuple(args, "OO!i", &function, &PyTuple_Type, &arrays, &input_count))
+        return NULL;
+    if (PyTuple_GET_SIZE(arrays) > ZT_MOST_CALL_ARRAYS)
+        return py_fail(call, PyExc_ValueError, "a routine has too many arrays"), NULL;
+    int count = (int)PyTuple_GET_SIZE(arrays);
+    zt_view views[ZT_MOST_CALL_ARRAYS];
+    bool is_done = py_capture_hold(self, function);
+    for (int k = 0; is_done && k < count; k++)
+        is_done = py_read_captured(call, PyTuple_GET_ITEM(arrays, k), &views[k]);
+    return is_done && py_ok(call,
+                            zt_capture_call(py_call_on_views, function, views, input_count, count))
+               ? Py_None
+               : NULL;
+}
+
+static PyObject *empty(py_call *call, py_capture *self, PyObject *args) {
+    zt_spec spec = {.device = ZT_CAPTURED};
+    zt_view view;
+    PyObject *given[2];
+    call->args = given;
+    call->names = (const char *[]){"shape", "dtype"};
+    bool is_read = PyArg_ParseTuple(args, "OO", &given[0], &given[1]) &&
+                   py_arg_integers(call, 0, spec.shape, &spec.rank) &&
+                   py_arg_dtype(call, 1, &spec.dtype) &&
+                   py_ok(call, zt_check_spec("the result", &spec));
+    return is_read ? py_new_array(call, &spec, NULL, 0, &view) : NULL;
+}
+
 /* Loops */
 
 static PyObject *begin_loop(py_call *call, py_capture *self, PyObject *object) {
@@ -276,6 +307,8 @@ METHOD(constant)
 METHOD(require)
 METHOD(alias)
 METHOD(put)
+METHOD(call_later)
+METHOD(empty)
 METHOD(begin_loop)
 METHOD(row_of)
 METHOD(stack)
@@ -295,6 +328,10 @@ static PyMethodDef methods[] = {
      "require(truths, tag): a call stops here, and gives the tag, unless all are true."},
     {"alias", alias_method, METH_O, "The same memory, as an array that holds no reference to it."},
     {"put", put_method, METH_VARARGS, "put(rows, index, row): rows[index] = row."},
+    {"call_later", call_later_method, METH_VARARGS,
+     "call_later(function, arrays, input_count): each call of the Program calls function(*arrays)\n"
+     "with ndarrays, to write all but the first input_count. It must keep none of them."},
+    {"empty", empty_method, METH_VARARGS, "empty(shape, dtype): a new array, not yet written."},
     {"begin_loop", begin_loop_method, METH_O,
      "begin_loop(turns). With -1 turns the loop goes on until it breaks."},
     {"row_of", row_of_method, METH_VARARGS,

@@ -61,6 +61,10 @@ bool py_capture_hold(py_capture *self, PyObject *object);
 bool py_copy_layout(py_capture *self, PyArrayObject *array, npy_intp **shape, npy_intp **strides);
 bool py_read_captured(py_call *call, PyObject *object, zt_view *view);
 
+/* provider.c: calls the Python function that is its context, on ndarrays that borrow the memory */
+
+zt_callee py_call_on_views;
+
 /* outputs.c */
 
 /* `numbers` has True for each of the `results` that is to be one of Python's. */

@@ -1,5 +1,6 @@
-/* NumPy's BLAS and LAPACK as the provider for large matrices, through its public functions. */
-#include "python/binding.h"
+/* The library's calls of NumPy: its BLAS and LAPACK, through its public functions, as the provider
+ * for large matrices, and the routines in a Program. */
+#include "python/capture.h"
 
 #include <errno.h>
 
@@ -99,6 +100,21 @@ static zt_status provide(zt_routine routine, const zt_view *views) {
     py_call call;
     py_call_begin(&call, routines[routine].name);
     zt_status status = call_numpy(&call, routine, views) ? ZT_OK : status_of_exception();
+    py_call_end(&call);
+    PyGILState_Release(state);
+    return status;
+}
+
+zt_status py_call_on_views(void *function, const zt_view *views, int input_count, int count) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    py_call call;
+    py_call_begin(&call, "program");
+    PyObject *arrays[ZT_MOST_CALL_ARRAYS];
+    bool is_done = true;
+    for (int i = 0; is_done && i < count; i++)
+        is_done = (arrays[i] = borrowing_array(&call, &views[i], i >= input_count));
+    is_done = is_done && py_hold(&call, PyObject_Vectorcall(function, arrays, (size_t)count, NULL));
+    zt_status status = is_done ? ZT_OK : status_of_exception();
     py_call_end(&call);
     PyGILState_Release(state);
     return status;

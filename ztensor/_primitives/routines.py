@@ -1,0 +1,75 @@
+"""Routines: primitives that a Python function computes on ndarrays, mostly by calling NumPy.
+
+The executor calls the function in the middle of a Program, so a routine ends no stage and can be in
+a loop's body. None has a CUDA version.
+
+    @routine("sort", shapes=lambda x: x)
+    def sorted_rows(x, /):
+        return np.sort(x)
+
+    define(sorted_rows, **sorted_rows.fields, key="sorted_rows", batch=..., vjp=...)
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core import trees
+from .._core.abstract import Variable
+from .._core.record import Primitive, Rule
+from .._ztensor import DeviceArray
+
+
+class Routine(Primitive):
+    """Its operands are arrays, not Python's numbers, and its parameters are never traced."""
+
+    def __init__(self, compute: Rule, name: str, shapes: Rule) -> None:
+        super().__init__(compute)
+        self.run, self._compute, self._name, self._shapes = self._run, compute, name, shapes
+        self.fields: dict[str, Any] = {"name": name, "infer": self._infer, "capture": self._capture}
+
+    def _run(self, *operands: Any, **parameters: Any) -> Any:
+        if DeviceArray in map(type, operands):
+            raise NotImplementedError(
+                f"{self._name} has no CUDA version; move its operands with .to('cpu')"
+            )
+        with np.errstate(all="ignore"):
+            results = self._compute(*map(_native, operands), **parameters)
+        return tuple(map(_bare, results)) if isinstance(results, tuple) else _bare(results)
+
+    def _infer(self, *operands: Any, **parameters: Any) -> tuple[Any, None]:
+        variables = (Variable(x.shape, x.dtype.newbyteorder("=")) for x in operands)
+        return self._shapes(*variables, **parameters), None
+
+    def _capture(self, lowering: Any, /, *operands: Any, **parameters: Any) -> list[Any]:
+        wanted = trees.leaves_of(self._infer(*operands, **parameters)[0])
+        results = [lowering.capture.empty(y.shape, y.dtype) for y in wanted]
+        fill = functools.partial(self._fill, len(operands), parameters)
+        lowering.capture.call_later(fill, (*operands, *results), len(operands))
+        return results
+
+    def _fill(self, count: int, parameters: dict[str, Any], *arrays: Any) -> None:
+        results = trees.leaves_of(self._run(*arrays[:count], **parameters))
+        for out, y in zip(arrays[count:], results, strict=True):
+            out[...] = y
+
+
+def _native(x: Any) -> Any:
+    return np.asarray(x, x.dtype.newbyteorder("="))
+
+
+def _bare(y: Any) -> Any:
+    """In C's order, as in a Program, since a layout decides the order of a later sum."""
+    y = np.asarray(y, order="C")
+    return y if y.ndim else y[()]
+
+
+def routine(name: str, *, shapes: Rule) -> Callable[[Rule], Routine]:
+    """`name` is the public op's, for errors and listings.
+
+    `shapes` takes Variables in place of the arrays, and gives a Variable or a tuple of them. The
+    function must give new arrays of just those shapes and dtypes. The caller checks the arguments.
+    """
+    return lambda compute: Routine(compute, name, shapes)
