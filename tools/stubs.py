@@ -1,6 +1,7 @@
 """Writes the type stubs of the ops from their signatures. test_stubs.py keeps them current."""
 
 import inspect
+import re
 from pathlib import Path
 
 import ztensor as zt
@@ -37,10 +38,20 @@ class Text(str):
     __repr__ = str.__str__
 
 
+def spelled_alike(text):
+    """An annotation in the header's names. Before Python 3.14 a union may print as a subscript."""
+    text = re.sub(r"\b(typing|collections\.abc)\.", "", text).replace("NoneType", "None")
+    text = re.sub(r"^Optional\[(.*)\]$", r"\1 | None", text)
+    if union := re.fullmatch(r"Union\[(.*)\]", text):
+        return re.sub(r", (?![^\[]*\])", " | ", union[1])
+    return text
+
+
 def type_of(op, parameter):
     if op._record.is_composite:
         annotation = parameter.annotation
-        return annotation.__name__ if isinstance(annotation, type) else str(annotation)
+        text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+        return spelled_alike(text)
     kind = op._kinds.get(parameter.name, "array")  # an operand has no kind
     choices = op._choices.get(parameter.name, ())
     strings = [choice for choice in choices if choice is not None]

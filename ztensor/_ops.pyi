@@ -8,8 +8,22 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['abs', 'acos', 'acosh', 'add', 'all', 'any', 'arange', 'argmax', 'argmin', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'copysign', 'cos', 'cosh', 'cumulative_sum', 'digamma', 'divide', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'isfinite', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'negative', 'nonzero', 'not_equal', 'ones', 'ones_like', 'permute_dims', 'polygamma', 'pow', 'prod', 'reciprocal', 'relu', 'relu6', 'remainder', 'reshape', 'roll', 'round', 'rsqrt', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'softmax', 'softplus', 'softshrink', 'softsign', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'tril', 'triu', 'trunc', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
+__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'copysign', 'cos', 'cosh', 'cumulative_sum', 'digamma', 'divide', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanmedian', 'nanquantile', 'negative', 'nonzero', 'not_equal', 'ones', 'ones_like', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'reciprocal', 'relu', 'relu6', 'remainder', 'reshape', 'roll', 'round', 'rsqrt', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
 
+class TopKResult(NamedTuple):
+    values: Any
+    indices: Any
+class UniqueAllResult(NamedTuple):
+    values: Any
+    indices: Any
+    inverse_indices: Any
+    counts: Any
+class UniqueCountsResult(NamedTuple):
+    values: Any
+    counts: Any
+class UniqueInverseResult(NamedTuple):
+    values: Any
+    inverse_indices: Any
 def abs(x: Any, /, *, out: Any = None) -> Any: """Elementwise: |x|."""
 def acos(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the angle in [0, pi] whose cosine is x."""
 def acosh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(x + sqrt(x**2 - 1)), the inverse of cosh."""
@@ -19,6 +33,7 @@ def any(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False) -> 
 def arange(start: Any, stop: Any = None, step: Any = 1, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """start, start + step, ... up to but without `stop`; with one argument, from 0 up to that."""
 def argmax(x: Any, /, axis: SupportsIndex | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The index of the first greatest element along `axis`."""
 def argmin(x: Any, /, axis: SupportsIndex | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The index of the first least element along `axis`."""
+def argsort(x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True) -> Any: """The int64 indices along `axis` that put x in the order of `sort`. An empty x gives none."""
 def asin(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the angle in [-pi/2, pi/2] whose sine is x."""
 def asinh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(x + sqrt(x**2 + 1)), the inverse of sinh."""
 def astype(x: Any, /, dtype: DTypeLike, *, copy: bool = True) -> Any: """x converted to `dtype`; an empty x keeps its shape."""
@@ -68,6 +83,7 @@ def hardswish(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x * clip(x 
 def hardtanh(x: Any, /, min: float = -1.0, max: float = 1.0, *, out: Any = None) -> Any: """Elementwise: clip(x, min, max)."""
 def hypot(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: sqrt(x**2 + y**2), even where the squares are out of range."""
 def isfinite(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether x is neither infinite nor NaN."""
+def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any: """Whether each element of x1 equals any of x2, or with `invert` none."""
 def isinf(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether x is infinite."""
 def isnan(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether x is NaN."""
 def ldexp(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * 2**y, even where 2**y is out of range; y may be fractional."""
@@ -95,20 +111,25 @@ def matrix_power(x: Any, /, n: Any, *, singular: Literal['raise', 'nan'] = 'rais
 def max(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The greatest element over `axis`."""
 def maximum(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: the larger of x and y, or NaN if either is."""
 def mean(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, empty: Any = None) -> Any: """sum(x) / n over `axis`."""
+def median(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The middle element over `axis`, or the mean of the middle two. It is NaN if any element is."""
 def min(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The least element over `axis`."""
 def minimum(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: the smaller of x and y, or NaN if either is."""
 def mish(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x * tanh(log(1 + e**x))."""
 def moveaxis(x: Any, /, source: _Integers, destination: _Integers) -> Any: """A view with the `source` axes at `destination` and the rest, empty or not, in their order."""
 def multiply(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * y."""
+def nanmedian(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The `median` of the elements that are not NaN. Where there are none it is `empty`, or NaN."""
+def nanquantile(x: Any, q: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, method: str = 'linear', keepdims: bool = False, empty: Any = None) -> Any: """The `quantile` of the elements that are not NaN. Where there are none it is `empty`, or NaN."""
 def negative(x: Any, /, *, out: Any = None) -> Any: """Elementwise: -x."""
 def nonzero(x: Any, /) -> Any: """The indices of x's non-zero elements in C order, as a tuple of one int64 vector an axis."""
 def not_equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x != y."""
 def ones(shape: _Integers, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of ones, float64 by default. A length of 0 gives an empty one."""
 def ones_like(x: Any, /, *, shape: _Integers | None = None, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """Ones in x's shape, empty or not, with x's axis order and by default its dtype."""
+def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any: """x rearranged along `axis` so that place `kth` holds what it would after `sort`."""
 def permute_dims(x: Any, /, axes: _Integers | None = None) -> Any: """A view whose axis i is x's `axes[i]`; None reverses them. Empty axes move like any other."""
 def polygamma(x: Any, /, n: SupportsIndex, *, out: Any = None) -> Any: """Elementwise: the n-th derivative of digamma(x)."""
 def pow(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x**y."""
 def prod(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False) -> Any: """The product over `axis`. No partial product of floats overflows or underflows."""
+def quantile(x: Any, q: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, method: str = 'linear', keepdims: bool = False, empty: Any = None) -> Any: """The value below which a share q of x lies, over `axis`. It is NaN if any element is."""
 def reciprocal(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / x."""
 def relu(x: Any, /, *, out: Any = None) -> Any: """Elementwise: maximum(x, 0)."""
 def relu6(x: Any, /, *, out: Any = None) -> Any: """Elementwise: clip(x, 0, 6)."""
@@ -117,6 +138,7 @@ def reshape(x: Any, /, shape: _Integers, *, copy: bool | None = None) -> Any: ""
 def roll(x: Any, /, shift: _Integers, axis: _Integers | None = None) -> Any: """x with element i moved to (i + shift) % length along each axis, or flattened for None."""
 def round(x: Any, /, decimals: SupportsIndex = 0, *, out: Any = None) -> Any: """Elementwise: the nearest multiple of 10**-decimals, ties to even."""
 def rsqrt(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / sqrt(x)."""
+def searchsorted(x1: Any, x2: Any, /, *, side: Literal['left', 'right'] = 'left', sorter: Any = None) -> Any: """For each element of x2, the int64 index at which it would go into the sorted vector x1."""
 def segment_max(x: Any, /, ids: Any, num_segments: SupportsIndex, *, empty: Any = None) -> Any: """The greatest of the rows x[i] with ids[i] == s, for each s in range(num_segments)."""
 def segment_mean(x: Any, /, ids: Any, num_segments: SupportsIndex, *, empty: Any = None) -> Any: """The mean of the rows x[i] with ids[i] == s, for each s in range(num_segments)."""
 def segment_min(x: Any, /, ids: Any, num_segments: SupportsIndex, *, empty: Any = None) -> Any: """The least of the rows x[i] with ids[i] == s, for each s in range(num_segments)."""
@@ -132,6 +154,7 @@ def softmax(x: Any, /, axis: _Integers | None = -1) -> Any: """exp(x) / sum(exp(
 def softplus(x: Any, /, beta: float = 1.0, threshold: float | None = None, *, out: Any = None) -> Any: """Elementwise: log(1 + e**(beta * x)) / beta, or x where beta * x is above a given threshold."""
 def softshrink(x: Any, /, threshold: float = 0.5, *, out: Any = None) -> Any: """Elementwise: x - clip(x, -threshold, threshold)."""
 def softsign(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x / (1 + abs(x))."""
+def sort(x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True) -> Any: """x in ascending order along `axis`, or flattened for None. An empty x gives an empty result."""
 def sqrt(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the square root of x."""
 def square(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x * x."""
 def squeeze(x: Any, /, axis: _Integers | None = None) -> Any: """A view without the given axes of length 1, or without all such. Axes of length 0 stay."""
@@ -149,9 +172,14 @@ def tanhshrink(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x - tanh(x
 def tensordot(a: Any, b: Any, /, axes: Any = 2) -> Any: """The sum of products over pairs of axes; the other axes of a, then those of b, remain."""
 def thresholded_relu(x: Any, /, threshold: float = 1.0, value: float = 0.0, *, out: Any = None) -> Any: """Elementwise: x where x > threshold, else value."""
 def tile(x: Any, /, repetitions: _Integers) -> Any: """x repeated along each axis. Ones are put before its shape or `repetitions`, if shorter."""
+def top_k(x: Any, /, k: SupportsIndex, axis: SupportsIndex | None = -1, largest: bool = True) -> Any: """The named pair (values, indices) of the k largest elements along `axis`, or the k smallest."""
 def tril(x: Any, /, *, k: SupportsIndex = 0) -> Any: """x[..., i, j] where j - i <= k, and 0 elsewhere. An empty x keeps its shape."""
 def triu(x: Any, /, *, k: SupportsIndex = 0) -> Any: """x[..., i, j] where j - i >= k, and 0 elsewhere. An empty x keeps its shape."""
 def trunc(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x without its fraction."""
+def unique_all(x: Any, /) -> Any: """The named tuple (values, indices, inverse_indices, counts), all empty for an empty x."""
+def unique_counts(x: Any, /) -> Any: """The named pair (values, counts): `unique_values(x)`, and how often each occurs."""
+def unique_inverse(x: Any, /) -> Any: """The named pair (values, inverse_indices): `unique_values(x)`, and each element's index there."""
+def unique_values(x: Any, /) -> Any: """The distinct elements of x, as a vector in ascending order. An empty x has none."""
 def unstack(x: Any, /, axis: SupportsIndex = 0, num: SupportsIndex | None = None) -> Any: """A list of new arrays: x at each index along `axis`, whose length `num` must be if given."""
 def var(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None) -> Any: """sum((x - mean(x))**2) / (n - correction) over `axis`."""
 def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0."""

@@ -15,6 +15,7 @@ from support.tracing import assert_describes, exact, specs_in, vague
 
 WITH_OPERANDS = [spec for spec in SPECS if next(iter(spec.calls(Maker(spec.dtypes[-1]))))[0]]
 each_op = pytest.mark.parametrize("spec", WITH_OPERANDS, ids=str)
+LENGTHS_FROM_DATA = {lookup(zt, spec.name) for spec in SPECS if spec.has_lengths_from_data}
 # What Specs cannot show, since it is in the values.
 IN_THE_DATA = r"out of (range|bounds)|singular|positive definite|negative|does not fit"
 
@@ -47,7 +48,9 @@ def check_exact(op, operands, parameters):
     elif isinstance(want, Exception):
         with pytest.raises(type(want), match=IN_THE_DATA):
             raise want
-    elif op is not zt.nonzero:
+    elif op in LENGTHS_FROM_DATA:
+        assert_describes(got, want)
+    else:
         assert specs_in(got) == [exact(y) for y in arrays_in(want)]
     return want
 
@@ -92,7 +95,9 @@ def test_agrees_on_wrong_shapes_and_on_unknown_lengths(spec, rng):
     dtype = np.dtype("float64" if "float64" in spec.dtypes else "int16")
     for operands, parameters in spec.calls(Maker(dtype)):
         for op, arguments in with_gradient(spec, operands, parameters):
-            for change in (np.asarray, spoiled, spoiled):
+            # Only the data could say whether another dout fits such a result.
+            is_open = spec.has_lengths_from_data and op not in LENGTHS_FROM_DATA
+            for change in (np.asarray,) if is_open else (np.asarray, spoiled, spoiled):
                 call = map_arrays(change, (arguments, parameters))
                 check_vague(op, *call, check_exact(op, *call), rng)
 
@@ -154,7 +159,7 @@ def test_unknown_is_any_length(got, shape):
         (lambda: zt.exp(np.ones(2), out=f32(2)), TypeError, "out="),
         (lambda: zt.ones_like(f32(2), device="tpu"), ValueError, "device"),
         (lambda: np.asarray(f32(2)), TypeError, "needs data"),
-        (lambda: np.sort(f32(2)), TypeError, "sort.* needs data, and a Spec has none"),
+        (lambda: np.unwrap(f32(2)), TypeError, "unwrap.* needs data, and a Spec has none"),
         (lambda: bool(f32(1) > 0), TypeError, "needs data"),
         (lambda: len(f32(None)), TypeError, "unknown length"),
         (lambda: f32(-1), ValueError, "an unknown one is None"),

@@ -100,7 +100,7 @@ def test_nothing_crosses_unasked(cuda):
     ):
         with pytest.raises(ValueError, match=r"cpu.*cuda|cuda.*cpu"):
             mix()
-    for convert in (np.asarray, np.sort, np.cbrt):
+    for convert in (np.asarray, np.unwrap, np.cbrt):
         with pytest.raises(TypeError, match=r"is on cuda.*\.numpy\(\)"):
             convert(t)
 
@@ -192,6 +192,19 @@ def test_first_and_second_derivatives_are_those_of_the_cpu(cuda, spec):
             )
             for got, want in pairs:
                 np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-9, strict=True)
+
+
+# Under the name `spec`, conftest.py would leave these out.
+@pytest.mark.parametrize("lacking", [s for s in SPECS if not s.runs_on_cuda], ids=str)
+def test_an_op_without_a_cuda_version_refuses_by_its_own_name(cuda, lib, lacking):
+    calls = lacking.calls(Maker(np.dtype(float) if float in lacking.dtypes else lacking.dtypes[-1]))
+    # An empty operand may need no kernel, on any device.
+    calls = [call for call in calls if all(x.size for x in arrays_in(call))]
+    assert calls
+    name = lacking.name.rpartition(".")[2]
+    for operands, parameters in calls:
+        with pytest.raises(NotImplementedError, match=rf"^(\w+\.)?{name}\b.*CUDA"):
+            lookup(lib, lacking.name)(*operands, **parameters)
 
 
 def test_threads_share_the_device(cuda):

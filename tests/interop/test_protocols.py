@@ -193,6 +193,6 @@ def test_a_refusal_names_the_call_and_what_to_write(call, message):
 
 
 @pytest.mark.parametrize("f", [np.sort, zt.vmap(np.sort), zt.grad(lambda x: np.sort(x)[0, 0])])
-def test_a_program_refuses_a_sort_by_its_own_name(f):
-    with pytest.raises(TypeError, match=r"numpy\.sort, .*zt\.program"):
-        zt.program(f, zt.Spec((2, 2), float))
+def test_a_program_takes_a_sort(f):
+    x = np.array([[2.0, 1.0], [3.0, 4.0]])
+    assert zt.program(f, zt.Spec((2, 2), float))(x).tolist() == f(x).tolist()

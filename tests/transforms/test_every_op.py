@@ -22,8 +22,7 @@ from support.tracing import assert_describes, assert_like_eager, exact, vague
 from ztensor._transforms.vmap import Batch
 
 DIFFERENTIABLE = [spec for spec in SPECS if lookup_backward(zt, spec.name)]
-# The length of nonzero's result would differ between the examples.
-BATCHABLE = [spec for spec in SPECS if spec.name != "nonzero"]
+BATCHABLE = [spec for spec in SPECS if not spec.has_lengths_from_data]
 
 
 def each(specs):

@@ -1,3 +1,3 @@
 """Ops, and NumPy's functions, that are written in other ops."""
 
-from . import linear_algebra  # which declares its ops
+from . import linear_algebra, order, quantiles, unique  # which declare their ops

@@ -49,14 +49,14 @@ def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any
     """An error of an op inside says which call it came from."""
     try:
         return function(*args, **kwargs)
-    except (TypeError, ValueError, IndexError) as error:
+    except (TypeError, ValueError, IndexError, NotImplementedError) as error:
         if (
             isinstance(error, np.exceptions.AxisError)
             and error.axis is not None
             and error.ndim is not None
         ):
             raise np.exceptions.AxisError(error.axis, error.ndim, label) from None
-        if str(error).startswith(f"{label}:"):
+        if str(error).startswith((f"{label}:", f"{label} has no ")):
             raise
         raise type(error)(f"{label}: {error}") from None
 

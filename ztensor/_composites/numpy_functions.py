@@ -12,9 +12,8 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .. import _ops as zt
 from .. import linalg
 from .._core import labels
-from .._core.abstract import is_abstract
 from .._core.array import Array
-from .._core.levels import innermost, layers_of, trace_with_data
+from .._core.levels import innermost
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
 from .._primitives.indexing import rows
@@ -166,12 +165,6 @@ def _split(x: Any, sections: Any, axis: int = 0) -> Any:
     return [_slice(x, start, stop, axis) for start, stop in spans]
 
 
-def _sort(x: Any, axis: Any = -1) -> Any:
-    if is_abstract(x) and not trace_with_data(x):  # or the refusal would name argsort
-        [x, *layers_of(x)][-1]._read("numpy.sort, which is not among ztensor's ops,")
-    return zt.take_along_axis(x, np.argsort(x, axis), axis)
-
-
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     return zt.clip(x, min if a_min is None else a_min, max if a_max is None else a_max)
 
@@ -186,7 +179,6 @@ FUNCTIONS: dict[Any, Function] = {
     ),
     np.copy: lambda x: +x,
     np.real: lambda x: NotImplemented if x.dtype.kind == "c" else x,
-    np.sort: _sort,
     np.where: lambda condition, *choices: (
         zt.where(condition, *choices) if choices else zt.nonzero(condition)
     ),

@@ -225,3 +225,4 @@ class Array(Tracer):
     argmax, argmin, round, nonzero = map(_method, (zt.argmax, zt.argmin, zt.round, zt.nonzero))
     cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))
     diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))
+    argpartition, searchsorted = map(_method, (np.argpartition, np.searchsorted))

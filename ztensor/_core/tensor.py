@@ -182,6 +182,14 @@ class Tensor(Array, TensorBase):
     def __setitem__(self, key: Any, value: Any) -> None:
         hooks.assign(self, key, value)
 
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: bool | None = None) -> None:
+        """Assigns `np.sort` of this Tensor into it, as an ndarray's method does."""
+        self[...] = np.sort(self, axis, kind, stable=stable)
+
+    def partition(self, kth: Any, axis: int = -1) -> None:
+        """Assigns `np.partition` of this Tensor into it, as an ndarray's method does."""
+        self[...] = np.partition(self, kth, axis)
+
     def _update(self, operate: Operator, other: Any) -> Any:
         """`w -= step` gives a leaf new data, under no_grad. For any other it is `w = w - step`."""
         if is_leaf(self):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._composites import numpy_functions, numpy_ufuncs
+from .._composites import numpy_functions, numpy_order, numpy_ufuncs
 from .._core import trees
 from .._core.levels import highest_level
 from .._core.record import RECORDS
@@ -24,10 +24,11 @@ _NUMPY: dict[Any, Function] = {
     **{function: record.op for record in RECORDS for function in record.numpy},
     **numpy_ufuncs.NUMPY,
     **numpy_functions.FUNCTIONS,
+    **numpy_order.FUNCTIONS,
 }
 _SCIPY = {name: record.op for record in RECORDS for name in record.scipy} | numpy_ufuncs.SCIPY
 
-# These have no gradient to lose.
+# These have no gradient to lose, so NumPy can answer whatever call no op does.
 _POSITIONS_AND_TRUTHS = """allclose argpartition argsort argwhere array_equal count_nonzero digitize
 flatnonzero isclose iscomplexobj isin isneginf isposinf isrealobj searchsorted"""
 _WITHOUT_GRADIENT = frozenset(getattr(np, name) for name in _POSITIONS_AND_TRUTHS.split())
@@ -152,6 +153,6 @@ def call_function(function: Any, args: Any, kwargs: Any) -> Any:
         if result is not NotImplemented:
             return result
         name += f" with {lack}"
-    elif function in _WITHOUT_GRADIENT:
+    if function in _WITHOUT_GRADIENT:
         args, kwargs = stop_gradient((args, kwargs))
     return _on_values(name, function, args, kwargs)

@@ -16,6 +16,7 @@ from . import (
     logic,
     markers,
     matrices,
+    order,
     products,
     reductions,
     segments,

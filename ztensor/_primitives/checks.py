@@ -55,6 +55,28 @@ def require_shape(
     compare_lengths(*shape, *wanted, error=error.__name__, message=message, also=also)
 
 
+@primitive()
+def require_all(truths: Any, /, *, message: str) -> list[Any]:
+    if not move(zt.all(truths), to="cpu"):
+        raise ValueError(message)
+    return []
+
+
+def _capture_requirement(lowering: Any, truths: Any, /, message: str) -> list[Any]:
+    lowering.require(zt.all(truths), ValueError, message)
+    return []
+
+
+define(
+    require_all,
+    capture=_capture_requirement,
+    key="check.all",
+    batch=lambda batch, op, truths, message: op(batch.data(truths), message=message),
+    gives_sequence=True,
+    infer=_no_result,
+)
+
+
 class OtherOutcome(ValueError):
     """A call's data lead the function another way than it went when it was traced."""
 

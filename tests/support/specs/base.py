@@ -46,6 +46,8 @@ class Spec:
     ulps: float = 0
     # Whether the results have the same bits in every layout.
     layout_exact: bool = True
+    # Whether the values decide a length of the result, which vmap then refuses.
+    has_lengths_from_data: bool = False
     # If not, it raises NotImplementedError there.
     runs_on_cuda: bool = True
 

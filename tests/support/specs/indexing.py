@@ -104,6 +104,7 @@ SPECS = [
         lambda make: [call(sparse(make, shape)) for shape in [*ROWS, (131,)]],
         lambda make: [call(sparse(make, shape)) for shape in [(200_003,), (41, 53, 67)]],
         REALS + COMPLEX,
+        has_lengths_from_data=True,
     ),
     *map(segment_spec, ["sum", "mean", "max", "min"]),
 ]

@@ -1,0 +1,203 @@
+"""Sorting, selecting and searching."""
+
+import operator
+from typing import Any, Literal, NamedTuple, SupportsIndex
+
+from numpy.lib.array_utils import normalize_axis_index
+
+from .. import _ops as zt
+from .._core.devices import device_of
+from .._core.dispatch import as_one_array
+from .._core.levels import as_tensor, known_shape
+from .._core.number import Number
+from .._core.saving import frozen
+from .._namespaces import publish
+from .._primitives import order
+from .._primitives.checks import require_all, require_shape
+from .._transforms.calls import as_array
+from .composite import composite
+
+# Arguments
+
+
+def real_array(label: str, x: Any, name: str = "x") -> Any:
+    """An operand as a Tensor whose elements have an order, and which NumPy can read."""
+    x = as_tensor(zt.expand_dims(x, ()))  # which checks the rank and the dtype
+    if x.dtype.kind == "c":
+        raise TypeError(f"{label}: {name} has dtype {x.dtype}, and complex numbers have no order")
+    if device_of(x) != "cpu":
+        raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
+    return x
+
+
+def _along(label: str, x: Any, axis: Any) -> tuple[Any, int]:
+    """The operand, flattened if there is no axis, and the axis as counted from the end."""
+    x = real_array(label, x)
+    if axis is None:
+        return zt.reshape(x, -1), -1
+    return x, normalize_axis_index(_integer("axis", axis), x.ndim) - x.ndim
+
+
+def _integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    return operator.index(value)
+
+
+def _integers(label: str, name: str, value: Any) -> Any:
+    array = frozen(as_array(as_one_array(value), label, name))
+    if array.dtype.kind not in "iu" and 0 not in known_shape(array):
+        raise TypeError(f"{label}: {name} must be made of integers, not of {array.dtype}")
+    return as_tensor(array if array.dtype.kind in "iu" else zt.astype(array, "int64"))
+
+
+def _partitioned(label: str, op: Any, x: Any, kth: Any, axis: Any) -> Any:
+    x, axis = _along(label, x, axis)
+    kth, n = _integers(label, "kth", kth), x.shape[axis]
+    if kth.ndim > 1:
+        raise ValueError(f"{label}: kth must have rank 0 or 1, but has shape {known_shape(kth)}")
+    wide = zt.astype(kth, "float64")  # in which no length overflows
+    message = f"{label}: kth is out of bounds for axis {axis + x.ndim} of shape {known_shape(x)}"
+    require_all(((wide >= -n) & (wide < n)) | (n == 0), message=message)
+    return op(x, zt.astype(kth, "int64"), axis=axis)
+
+
+def public_tuple(kind: Any) -> Any:
+    """Pickles name a result's class by its module, which must not be a private one."""
+    kind.__module__ = "ztensor"
+    publish("ztensor", kind)
+    return kind
+
+
+# Sorting
+
+_NO_GRADIENT = "The result does not vary smoothly with the operands, so that is zeros."
+
+
+@composite("ztensor", note="Each element gets the dout of its place in the stable order.")
+def sort(
+    x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True
+) -> Any:
+    """x in ascending order along `axis`, or flattened for None. An empty x gives an empty result.
+
+    NaN is greater than any number, so it comes last, and first if `descending`. Equal elements,
+    such as -0.0 and 0.0, keep their order in both directions, whatever `stable` is.
+
+    >>> zt.sort([2.0, np.nan, -1.0]), zt.sort([2.0, np.nan, -1.0], descending=True)
+    (array([-1.,  2., nan]), array([nan,  2., -1.]))
+    """
+    x, axis = _along("sort", x, axis)
+    return order.sort_along(x, axis=axis, descending=bool(descending))
+
+
+@composite("ztensor", note=_NO_GRADIENT)
+def argsort(
+    x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True
+) -> Any:
+    """The int64 indices along `axis` that put x in the order of `sort`. An empty x gives none.
+
+    Equal elements keep their order. Without `stable` they may not, which is faster.
+
+    >>> zt.argsort([5, 3, 5]), zt.argsort([5, 3, 5], descending=True)
+    (array([1, 0, 2]), array([0, 2, 1]))
+    """
+    x, axis = _along("argsort", x, axis)
+    return order.argsort_along(x, axis=axis, descending=bool(descending), stable=bool(stable))
+
+
+# Selecting
+
+
+@composite(
+    "ztensor", note="Each element gets the dout of its new place. Equal ones keep their order."
+)
+def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any:
+    """x rearranged along `axis` so that place `kth` holds what it would after `sort`.
+
+    Nothing before it is greater and nothing after it less; the order within the two sides is
+    NumPy's, which depends on the processor. `kth` may be several places, and counts from the end if
+    negative. An empty axis takes any.
+
+    >>> float(zt.partition([7.0, 1.0, 9.0, 4.0], 1)[1])
+    4.0
+    """
+    return _partitioned("partition", order.partition_along, x, kth, axis)
+
+
+def argpartition(x: Any, kth: Any, axis: Any = -1) -> Any:
+    """The answer to `np.argpartition`."""
+    return _partitioned("argpartition", order.argpartition_along, x, kth, axis)
+
+
+@public_tuple
+class TopKResult(NamedTuple):
+    """What `top_k` gives: the values, and their indices along the axis."""
+
+    values: Any
+    indices: Any
+
+
+@composite("ztensor", note="The elements that were picked get the dout of `values`, the rest 0.")
+def top_k(
+    x: Any, /, k: SupportsIndex, axis: SupportsIndex | None = -1, largest: bool = True
+) -> Any:
+    """The named pair (values, indices) of the k largest elements along `axis`, or the k smallest.
+
+    They are the first k of the stable `sort`, descending if `largest`: NaN is the largest, as it is
+    to `max`, and of equal elements the earliest are taken. k is from 0, for an empty result, to the
+    length of the axis.
+
+    >>> zt.top_k([1.0, 9.0, 4.0, 9.0], 3)
+    TopKResult(values=array([9., 9., 4.]), indices=array([1, 3, 2]))
+    """
+    x, axis = _along("top_k", x, axis)
+    count: Any = k if isinstance(k, Number) and k.dtype.kind == "i" else _integer("k", k)
+    message = f"top_k: k is {count!r}, out of range for axis {axis + x.ndim} of {known_shape(x)}"
+    for holds in (count >= 0, count <= x.shape[axis]):
+        require_all(as_array(holds, "top_k", "k"), message=message)
+    rows = zt.moveaxis(x, axis, -1)
+    found = order.argsort_at(rows, zt.arange(count), descending=bool(largest))
+    indices = zt.moveaxis(found, -1, axis)
+    return TopKResult(zt.take_along_axis(x, indices, axis), indices)
+
+
+# Searching
+
+
+@composite("ztensor", note=_NO_GRADIENT)
+def searchsorted(
+    x1: Any, x2: Any, /, *, side: Literal["left", "right"] = "left", sorter: Any = None
+) -> Any:
+    """For each element of x2, the int64 index at which it would go into the sorted vector x1.
+
+    That is before the elements equal to it, or with `side="right"` after them. x1 is in the order
+    of `sort`, unless `sorter` has the indices that put it so. An empty x1 gives zeros.
+
+    >>> zt.searchsorted([1, 2, 2, 5], [2, 9]), zt.searchsorted([1, 2, 2, 5], [2, 9], side="right")
+    (array([1, 4]), array([3, 4]))
+    """
+    x1, x2 = real_array("searchsorted", x1, "x1"), real_array("searchsorted", x2, "x2")
+    if x1.ndim != 1:
+        raise ValueError(f"searchsorted: x1 must be a vector, but has shape {known_shape(x1)}")
+    if not isinstance(side, str) or side not in ("left", "right"):
+        raise ValueError(f"searchsorted: side must be 'left' or 'right', not {side!r}")
+    if sorter is not None:
+        sorter = _integers("searchsorted", "sorter", sorter)
+        message = "searchsorted: sorter has shape {}, but x1 has {}"
+        require_shape(sorter.shape, x1.shape, ValueError, message)
+        x1 = zt.take(x1, sorter)
+    return zt.reshape(order.search_rows(x1, zt.reshape(x2, -1), side=side), x2.shape)
+
+
+@composite("ztensor", note=_NO_GRADIENT)
+def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any:
+    """Whether each element of x1 equals any of x2, or with `invert` none.
+
+    x2 may have any shape. NaN equals nothing, and nothing is in an empty x2.
+
+    >>> zt.isin([1.0, 2.0, np.nan], [2.0, np.nan])
+    array([False,  True, False])
+    """
+    x1, x2 = real_array("isin", x1, "x1"), real_array("isin", x2, "x2")
+    found = zt.reshape(order.rows_contain(zt.reshape(x2, -1), zt.reshape(x1, -1)), x1.shape)
+    return zt.logical_not(found) if invert else found
