@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'copysign', 'cos', 'cosh', 'cumulative_sum', 'digamma', 'divide', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanmedian', 'nanquantile', 'negative', 'nonzero', 'not_equal', 'ones', 'ones_like', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'reciprocal', 'relu', 'relu6', 'remainder', 'reshape', 'roll', 'round', 'rsqrt', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
+__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bincount', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'copysign', 'cos', 'cosh', 'cumulative_sum', 'digamma', 'divide', 'einsum', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'matrix_transpose', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanmedian', 'nanquantile', 'negative', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'reciprocal', 'relu', 'relu6', 'remainder', 'repeat', 'reshape', 'roll', 'round', 'rsqrt', 'scatter_add', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sliding_window_view', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
 
 class TopKResult(NamedTuple):
     values: Any
@@ -40,6 +40,7 @@ def astype(x: Any, /, dtype: DTypeLike, *, copy: bool = True) -> Any: """x conve
 def atan(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the angle in [-pi/2, pi/2] whose tangent is x."""
 def atan2(y: Any, x: Any, /, *, out: Any = None) -> Any: """Elementwise: the angle in [-pi, pi] of the point (x, y)."""
 def atanh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log((1 + x) / (1 - x)) / 2, the inverse of tanh."""
+def bincount(x: Any, /, weights: Any = None, minlength: SupportsIndex = 0) -> Any: """How often each of 0, 1, ... max(x) is in the vector x, or the sum of its weights in float64."""
 def bitwise_and(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x & y."""
 def bitwise_invert(x: Any, /, *, out: Any = None) -> Any: """Elementwise: ~x, or `not x` for bool."""
 def bitwise_left_shift(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x << y."""
@@ -58,6 +59,7 @@ def cosh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: (e**x + e**-x) /
 def cumulative_sum(x: Any, /, axis: SupportsIndex | None = None, *, dtype: DTypeLike | None = None, include_initial: bool = False) -> Any: """The sums of the first 1, 2, ... elements along `axis`, which a vector need not name."""
 def digamma(x: Any, /, *, out: Any = None) -> Any: """Elementwise: Gamma'(x) / Gamma(x)."""
 def divide(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x / y."""
+def einsum(*operands: Any, subscripts: str | None = None, dtype: Any = None, optimize: Any = True) -> Any: """A sum of products in Einstein's notation: einsum("ij,jk->ik", a, b) is a @ b."""
 def elu(x: Any, /, alpha: float = 1.0, *, out: Any = None) -> Any: """Elementwise: x where x > 0, else alpha * (e**x - 1)."""
 def equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x == y."""
 def erf(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 2 / sqrt(pi) times the integral of e**(-t**2) from 0 to x."""
@@ -91,6 +93,7 @@ def leaky_relu(x: Any, /, negative_slope: float = 0.01, *, out: Any = None) -> A
 def less(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x < y."""
 def less_equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x <= y."""
 def lgamma(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log|Gamma(x)|."""
+def linspace(start: Any, stop: Any, /, num: SupportsIndex = 50, *, dtype: Any = None, device: Any = None, endpoint: bool = True, axis: SupportsIndex = 0) -> Any: """`num` evenly spaced values from start to exactly stop, or without `endpoint` a step short."""
 def log(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the natural logarithm of x."""
 def log10(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the logarithm of x to base 10."""
 def log1p(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(1 + x)."""
@@ -108,6 +111,7 @@ def logit(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(x / (1 - x)
 def logsumexp(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, b: Any = None) -> Any: """log(sum(b * exp(x))) over `axis`, without overflow."""
 def matmul(a: Any, b: Any, /) -> Any: """The matrix product: out[..., i, j] is the sum over k of a[..., i, k] * b[..., k, j]."""
 def matrix_power(x: Any, /, n: Any, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """x @ x @ ... @ x, n times, in O(log n) products: the identity for 0, and a power of the inverse below that."""
+def matrix_transpose(x: Any, /) -> Any: """A view with the last two axes swapped, empty or not."""
 def max(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, empty: Any = None) -> Any: """The greatest element over `axis`."""
 def maximum(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: the larger of x and y, or NaN if either is."""
 def mean(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, empty: Any = None) -> Any: """sum(x) / n over `axis`."""
@@ -124,6 +128,7 @@ def nonzero(x: Any, /) -> Any: """The indices of x's non-zero elements in C orde
 def not_equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x != y."""
 def ones(shape: _Integers, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of ones, float64 by default. A length of 0 gives an empty one."""
 def ones_like(x: Any, /, *, shape: _Integers | None = None, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """Ones in x's shape, empty or not, with x's axis order and by default its dtype."""
+def pad(x: Any, /, pad_width: Any, mode: str = 'constant', *, constant_values: Any = None, end_values: Any = None, stat_length: Any = None, reflect_type: str | None = None) -> Any: """x with a margin before and after each axis. A margin may be wider than the axis is long."""
 def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any: """x rearranged along `axis` so that place `kth` holds what it would after `sort`."""
 def permute_dims(x: Any, /, axes: _Integers | None = None) -> Any: """A view whose axis i is x's `axes[i]`; None reverses them. Empty axes move like any other."""
 def polygamma(x: Any, /, n: SupportsIndex, *, out: Any = None) -> Any: """Elementwise: the n-th derivative of digamma(x)."""
@@ -134,10 +139,12 @@ def reciprocal(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / x."""
 def relu(x: Any, /, *, out: Any = None) -> Any: """Elementwise: maximum(x, 0)."""
 def relu6(x: Any, /, *, out: Any = None) -> Any: """Elementwise: clip(x, 0, 6)."""
 def remainder(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x % y, with the sign of y."""
+def repeat(x: Any, /, repeats: Any, axis: Any = None) -> Any: """Each element along `axis`, or of the flattened x for None, so many times in a row."""
 def reshape(x: Any, /, shape: _Integers, *, copy: bool | None = None) -> Any: """The elements of x, in C order, under another shape: a view if x's strides allow one."""
 def roll(x: Any, /, shift: _Integers, axis: _Integers | None = None) -> Any: """x with element i moved to (i + shift) % length along each axis, or flattened for None."""
 def round(x: Any, /, decimals: SupportsIndex = 0, *, out: Any = None) -> Any: """Elementwise: the nearest multiple of 10**-decimals, ties to even."""
 def rsqrt(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / sqrt(x)."""
+def scatter_add(x: Any, indices: Any, values: Any, /, axis: Any = -1) -> Any: """x, with values[..., j, ...] added at [..., indices[..., j, ...], ...] along `axis`."""
 def searchsorted(x1: Any, x2: Any, /, *, side: Literal['left', 'right'] = 'left', sorter: Any = None) -> Any: """For each element of x2, the int64 index at which it would go into the sorted vector x1."""
 def segment_max(x: Any, /, ids: Any, num_segments: SupportsIndex, *, empty: Any = None) -> Any: """The greatest of the rows x[i] with ids[i] == s, for each s in range(num_segments)."""
 def segment_mean(x: Any, /, ids: Any, num_segments: SupportsIndex, *, empty: Any = None) -> Any: """The mean of the rows x[i] with ids[i] == s, for each s in range(num_segments)."""
@@ -150,6 +157,7 @@ def signbit(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether the s
 def silu(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x / (1 + e**-x)."""
 def sin(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the sine of x radians."""
 def sinh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: (e**x - e**-x) / 2."""
+def sliding_window_view(x: Any, /, window_shape: Any, axis: Any = None) -> Any: """A read-only view of every window of these lengths along these axes, by default all."""
 def softmax(x: Any, /, axis: _Integers | None = -1) -> Any: """exp(x) / sum(exp(x)) over `axis`, without overflow."""
 def softplus(x: Any, /, beta: float = 1.0, threshold: float | None = None, *, out: Any = None) -> Any: """Elementwise: log(1 + e**(beta * x)) / beta, or x where beta * x is above a given threshold."""
 def softshrink(x: Any, /, threshold: float = 0.5, *, out: Any = None) -> Any: """Elementwise: x - clip(x, -threshold, threshold)."""

@@ -8,17 +8,23 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['SlogdetResult', 'cholesky', 'det', 'diagonal', 'inv', 'matrix_power', 'slogdet', 'solve', 'trace', 'vecdot']
+__all__ = ['SlogdetResult', 'cholesky', 'cross', 'det', 'diagonal', 'inv', 'matrix_norm', 'matrix_power', 'matrix_transpose', 'norm', 'outer', 'slogdet', 'solve', 'trace', 'vecdot', 'vector_norm']
 
 class SlogdetResult(NamedTuple):
     sign: Any
     logabsdet: Any
 def cholesky(x: Any, /, *, upper: bool = False) -> Any: """The lower triangular L with L @ L.T = x, or with `upper` its transpose."""
+def cross(x1: Any, x2: Any, /, axis: SupportsIndex = -1) -> Any: """The cross product of the vectors of length 3 that lie along `axis` of each."""
 def det(x: Any, /) -> Any: """The determinant of each matrix, which is 1 for 0 x 0. Integers become float64."""
 def diagonal(x: Any, /, *, offset: SupportsIndex = 0) -> Any: """A read-only view of x[..., i, i + offset]. It is empty if the offset is past the matrix."""
 def inv(x: Any, /, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """The inverse of each matrix, by elimination with partial pivoting. That of a 0 x 0 matrix is 0 x 0. Integers become float64."""
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = 'fro') -> Any: """A norm of each matrix in the last two axes. Bool and integers become float64."""
 def matrix_power(x: Any, /, n: Any, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """x @ x @ ... @ x, n times, in O(log n) products: the identity for 0, and a power of the inverse below that."""
+def matrix_transpose(x: Any, /) -> Any: """A view with the last two axes swapped, empty or not."""
+def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any: """`vector_norm` over one axis, or `matrix_norm` over two, for empty input too."""
+def outer(x1: Any, x2: Any, /) -> Any: """The matrix of x1[i] * x2[j], for two vectors. It is empty if either is."""
 def slogdet(x: Any, /) -> Any: """The named pair (sign, logabsdet), with det(x) = sign * exp(logabsdet)."""
 def solve(a: Any, b: Any, /, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """The x with a @ x = b, by elimination with partial pivoting."""
 def trace(x: Any, /, *, offset: SupportsIndex = 0, dtype: DTypeLike | None = None) -> Any: """The sum of x[..., i, i + offset], with the dtypes of `sum`. An empty diagonal gives 0."""
 def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0."""
+def vector_norm(x: Any, /, axis: Any = None, *, keepdims: bool = False, ord: float = 2) -> Any: """sum(abs(x)**ord)**(1 / ord) over `axis`, with no overflow or underflow on the way."""

@@ -359,7 +359,7 @@ def test_pandas_objects_arrive_as_they_are():
 @pytest.mark.parametrize(
     ("f", "cause"),
     [
-        (lambda x: x.repeat(2), "repeat"),
+        (lambda x: x.compress([True]), "compress"),
         (lambda x: collections.deque([x * 2]), "returns a deque"),
         (
             lambda x: zt.custom_vjp(lambda y: np.asarray(x) * y, abs)(x + 1),

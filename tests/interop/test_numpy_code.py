@@ -49,6 +49,15 @@ np.linalg.norm(v, 2); np.linalg.norm(m, 'fro'); np.linalg.norm(m, 2, 1, True); n
 np.sort(m, axis=None); m[m.argsort()[0]]; m * np.isclose(m, v); m.trace(1); m.swapaxes(0, -1)
 np.average(m[None], (2, 1), c, keepdims=True); np.average([1, 2, 3], weights=v); m.diagonal()
 special.pdtrc(v + 1, m); np.clip(m, a_min=0.3, a_max=None)
+np.einsum('ij,kj', m, c); np.einsum('ii->i', m); np.einsum(m, [0, 1], v, [1], c, [0, 2], [2])
+np.einsum('ij->', m, optimize=True); np.repeat(m, 2); np.repeat(m, [2, 0, 1], axis=1); np.pad(m, 1)
+np.pad(m, (1, 4), 'reflect', reflect_type='odd'); np.pad(v, 2, mode='mean', stat_length=2)
+np.lib.stride_tricks.sliding_window_view(m, 2, axis=0); np.bincount([2, 0, 2], v, minlength=4)
+np.linspace(v[0], 2, 4); np.linspace(v, m, 3, False, True, axis=1); np.cross(m, c, axisa=0, axisc=0)
+np.linalg.cross(m, v); np.linalg.outer(v, c[0]); np.linalg.matrix_transpose(m); np.cross(v, c)
+np.matrix_transpose(m); np.linalg.norm(m, 1); np.linalg.norm(m, 3, 0); np.linalg.matrix_norm(m)
+m.repeat(2, 0); np.vecdot(m, c, axis=0); np.einsum('ij,j', m, v, dtype=float)
+np.linalg.vector_norm(m, axis=1, ord=-2); np.linalg.matrix_norm(m, ord=-np.inf, keepdims=True)
 """
 
 
@@ -90,7 +99,7 @@ def evaluate(expression, t):
         ("np.ravel(t, 'F')", "numpy.ravel with order="),
         ("np.take(t, [9], mode='clip')", "numpy.take with mode="),
         ("np.concatenate([t, t], dtype='float32')", "numpy.concatenate with dtype="),
-        ("np.linalg.norm(t, 2)", "numpy.linalg.norm with these arguments"),
+        ("np.pad(t, 1, lambda *_: None)", "numpy.pad with these arguments"),
         ("np.clip(t, 0, 2, dtype='float32')", "numpy.clip with dtype="),
         ("np.exp(t, dtype='float32')", "exp with dtype="),
     ],

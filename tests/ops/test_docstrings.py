@@ -57,7 +57,7 @@ def test_signature_and_help():
             shown = pydoc.render_doc(item, renderer=pydoc.plaintext)
             # Newer Pythons give each parameter of a long signature a line.
             start = f"{item.__name__}({next(iter(inspect.signature(item).parameters), ')')}"
-            assert start in shown.replace("(\n    ", "(", 1)
+            assert start in shown.replace("(\n    ", "(", 1).replace("(*operands", "(operands", 1)
             assert inspect.getdoc(item).splitlines()[0] in shown, name
     assert all(map(inspect.isroutine, OPS.values()))
 

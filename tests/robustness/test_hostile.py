@@ -171,6 +171,8 @@ class Target:
             value = changes.get(name, self.valid.get(name, default))
             if parameter.kind == parameter.KEYWORD_ONLY:
                 kwargs[name] = value
+            elif parameter.kind == parameter.VAR_POSITIONAL and name in self.valid:
+                args += [changes.get(name, self.valid[name][0]), *self.valid[name][1:]]
             elif parameter.kind != parameter.VAR_KEYWORD:
                 args.append(value)
         # A valid call may be long too, such as the gradient of a tiling by 2^40.

@@ -65,10 +65,10 @@ def test_a_leak_would_be_seen(watched):
     assert (blocks, references) == ("'blocks'", ROUNDS)
 
 
-def outcomes_as_allocations_fail(job):
+def outcomes_as_allocations_fail(job, first=1, step=1):
     """Runs the job with its first allocation refused, then its second, and at last with none."""
     is_armed, countdown = counter("is_armed"), counter("countdown")
-    for nth in itertools.count(1):
+    for nth in itertools.count(first, step):
         give_back_recycled_memory()
         countdown.value = nth
         # CPython leaks if it cannot set a context variable whose hash collides with another's.
@@ -90,9 +90,13 @@ def faults_as_allocations_fail(name):
     is_in_python = name in PYTHON_JOBS or name in COMPOSITES
     counter("spares_python").value = is_in_python
     jobs, faults, refusals = list(JOBS[name]()), [], 0
-    for job in jobs:
+    # A composite allocates in many ops, which are tried in full by themselves. So are one composite
+    # and the first job of each; their further jobs are tried at a sample of the allocations.
+    step = 97 if name in COMPOSITES - {"vecdot"} else 1
+    samples = [(job, 1 + i % step, step if i else 1) for i, job in enumerate(jobs)]
+    for job, *sample in samples:
         want = as_bytes(job.run())
-        outcomes = [as_bytes(outcome) for outcome in outcomes_as_allocations_fail(job)]
+        outcomes = [as_bytes(outcome) for outcome in outcomes_as_allocations_fail(job, *sample)]
         refusals += outcomes.count(MemoryError)
         # It also loses one that is on its way out of a function, if it cannot allocate the frame.
         allowed = [want, MemoryError] + [SystemError] * (is_in_python and isinstance(want, type))
@@ -103,8 +107,8 @@ def faults_as_allocations_fail(name):
     assert refusals > 0
 
     def fail_everywhere():
-        for job in jobs:
-            list(outcomes_as_allocations_fail(job))
+        for sample in samples:
+            list(outcomes_as_allocations_fail(*sample))
 
     return list(map(repr, faults)) + leaks_of(fail_everywhere, jobs, 2)
 

@@ -73,7 +73,8 @@ def check_enormous_empties():
 
 
 def test_an_empty_with_an_enormous_other_length_costs_nothing(capped):
-    assert {spec.name for spec in SPECS} - capped(check_enormous_empties) <= {*EMPTIES, "arange"}
+    unchecked = {spec.name for spec in SPECS} - capped(check_enormous_empties)
+    assert unchecked <= {*EMPTIES, "arange", "bincount"}  # which have no other length
 
 
 def gradient_of_sum(op, x):
@@ -96,6 +97,7 @@ EMPTIES = {
     "many segments": (lambda: zt.segment_max(np.empty((2, 0)), [0, 1], HUGE), (HUGE, 0)),
     "broadcast": (lambda: zt.backward.add(1.0, np.ones((1, 1)), TALL, wrt=0), (1, 1)),
     "matmul": (lambda: zt.matmul(WIDE, TALL), (0, 0)),
+    "linalg.outer": (lambda: zt.linalg.outer(np.empty(0), repeated(HUGE)), (0, HUGE)),
     "no matrices": (lambda: zt.matrix_power(np.empty((0, 2**29, 2**29)), -3), (0, 2**29, 2**29)),
     "no systems": (lambda: zt.linalg.solve(np.eye(2), np.empty((HUGE, 2, 0))), (HUGE, 2, 0)),
     "gradient": (lambda: gradient_of_sum(lambda x: zt.softmax(x * x)[::2], TALL), (HUGE, 0)),

@@ -56,12 +56,16 @@ def _on_device(op):
 
     def is_operand(name):
         parameter = parameters[name]
-        return parameter.kind == parameter.POSITIONAL_ONLY or isinstance(op, _ztensor.Op)
+        is_positional = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL)
+        return is_positional or name == "weights" or isinstance(op, _ztensor.Op)
 
     @functools.wraps(op)
     def call(*args, **kwargs):
         out = kwargs.get("out")
-        args = [*map(moved, names, args), *args[len(names) :]]
+        own = names
+        if "operands" in names:  # which takes all further arguments
+            own = names[: names.index("operands")] + ["operands"] * len(args)
+        args = [*map(moved, own, args), *args[len(own) :]]
         kwargs = {name: moved(name, item) for name, item in kwargs.items()}
         result = to_host(op(*args, **kwargs))
         if out is None:

@@ -22,7 +22,8 @@ from support.tracing import assert_describes, assert_like_eager, exact, vague
 from ztensor._transforms.vmap import Batch
 
 DIFFERENTIABLE = [spec for spec in SPECS if lookup_backward(zt, spec.name)]
-BATCHABLE = [spec for spec in SPECS if not spec.has_lengths_from_data]
+# Under vmap, bincount has `minlength` bins.
+BATCHABLE = [spec for spec in SPECS if not spec.has_lengths_from_data or spec.name == "bincount"]
 
 
 def each(specs):

@@ -11,45 +11,50 @@ from typing import Any
 
 import numpy as np
 
-from .. import _ops as zt
 from .._core import trees
-from .._core.abstract import NUMBERS
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_real
+from .._core.levels import as_tensor, bare, is_real, rank_of
 from .._core.record import define
 from .._core.saving import frozen
+from .._core.spec import Spec, describe
 from .._namespaces import publish
-from .._transforms.calls import Boundary, as_array, zeros_where_none
+from .._transforms.calls import Boundary, as_array, with_abstract_specs, zeros_where_none
 from .._transforms.recording import Recording
-from .._ztensor import Tracer, tracers_in
+from .._ztensor import TensorBase, Tracer, tracers_in
+from .operands import array_of, is_number
 
 Function = Callable[..., Any]
+Operands = dict[str, Any]  # by their names in errors
 
 _KERNEL_DOC = """The gradient of `sum(dout * {name}(...))`, in the shape and dtype of the operand.
 
 {several}An integer or bool operand gets None. Where the result is empty the gradient is zeros."""
 _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
 
+_MAX_RANK = 32
 
-def _read(label: str, names: list[str], given: tuple[Any, ...]) -> list[Any]:
+
+def _read(label: str, given: Operands) -> list[Any]:
     """Arrays, or Tensors that a transform follows. Python's numbers stay weak."""
     is_saved = bool(tracers_in(given))
 
     def read(name: str, x: Any) -> Any:
-        if x is None or type(x) in NUMBERS:
+        if x is None or is_number(x):
             return x
         array = as_array(as_one_array(x), label, name)
+        if (rank := rank_of(array)) > _MAX_RANK:
+            raise ValueError(f"{label}: {name} has rank {rank}, and the limit is {_MAX_RANK}")
         # The function gets it as a Tensor, which a tape would trust not to change.
         return frozen(array) if is_saved and not isinstance(x, Tracer) else array
 
-    return [*map(read, names, given)]
+    return [*map(read, given, given.values())]
 
 
 def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """An error of an op inside says which call it came from."""
     try:
         return function(*args, **kwargs)
-    except (TypeError, ValueError, IndexError, NotImplementedError) as error:
+    except (TypeError, ValueError, IndexError, OverflowError, NotImplementedError) as error:
         if (
             isinstance(error, np.exceptions.AxisError)
             and error.axis is not None
@@ -61,14 +66,40 @@ def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any
         raise type(error)(f"{label}: {error}") from None
 
 
-def _op_for(function: Function, names: list[str]) -> Function:
-    signature, label = inspect.signature(function), function.__name__
+class _Definition:
+    """A function in ops, and the way to tell its operands from its parameters in a call."""
 
-    @functools.wraps(function)
+    def __init__(self, function: Function, count: int | None, rewrite: Function | None) -> None:
+        self.function, self.signature = function, inspect.signature(function)
+        self._rewrite = rewrite
+        kinds = [p.kind for p in self.signature.parameters.values()]
+        self._is_variadic = inspect.Parameter.VAR_POSITIONAL in kinds
+        count = count or kinds.count(inspect.Parameter.POSITIONAL_ONLY)
+        self._names = [*self.signature.parameters][:count]
+        self.has_several_operands = self._is_variadic or count > 1
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Operands, Function]:
+        """The operands, and the function of those alone that the parameters make."""
+        if self._rewrite:
+            args, kwargs = self._rewrite(args, kwargs)
+        bound = self.signature.bind(*args, **kwargs)
+        if len(args) < len(self._names):
+            bound.apply_defaults()
+            args, kwargs = bound.args, bound.kwargs
+        names = [f"operand {i}" for i in range(len(args))] if self._is_variadic else self._names
+        rest, options = with_abstract_specs((args[len(names) :], kwargs))
+        operands = dict(zip(names, args, strict=False))
+        return operands, lambda *xs: self.function(*xs, *rest, **options)
+
+
+def _op_for(definition: _Definition) -> Function:
+    label = definition.function.__name__
+
+    @functools.wraps(definition.function)
     def op(*args: Any, **kwargs: Any) -> Any:
-        _naming(label, signature.bind, *args, **kwargs)
-        operands = _read(label, names, args[: len(names)])
-        result = _naming(label, function, *map(as_tensor, operands), *args[len(names) :], **kwargs)
+        given, function = _naming(label, definition.bind, args, kwargs)
+        operands = _read(label, given)
+        result = _naming(label, function, *map(as_tensor, operands))
         return trees.with_leaves(
             result, Boundary(args, kwargs).export(trees.leaves_of(result), operands)
         )
@@ -76,33 +107,43 @@ def _op_for(function: Function, names: list[str]) -> Function:
     return op
 
 
-def _kernel_for(function: Function, names: list[str]) -> Function:
-    label = f"backward.{function.__name__}"
-    own = [*inspect.signature(function).parameters.values()]
-    dout = inspect.Parameter("dout", inspect.Parameter.POSITIONAL_ONLY, annotation=Any)
-    wrt = inspect.Parameter(
-        "wrt", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
-    )
-    signature = inspect.Signature([dout, *own, wrt], return_annotation=Any)
+def _view_op_for(definition: _Definition) -> Function:
+    """The function gets the caller's own ndarray or Tensor, and the caller its own result."""
+    label = definition.function.__name__
+
+    @functools.wraps(definition.function)
+    def op(*args: Any, **kwargs: Any) -> Any:
+        if any(isinstance(x, Spec) for x in tracers_in(args, kwargs)):
+            return describe(op, *args, **kwargs)
+        given, function = _naming(label, definition.bind, args, kwargs)
+        (array,), x = _read(label, given), args[0]
+        is_viewable = type(x) is np.ndarray or isinstance(x, TensorBase)
+        return _naming(label, function, x if is_viewable else array)
+
+    return op
+
+
+def _kernel_for(definition: _Definition) -> Function:
+    name = definition.function.__name__
+    label = f"backward.{name}"
 
     def kernel(*args: Any, wrt: int | None = None, **kwargs: Any) -> Any:
-        _naming(label, signature.bind, *args, **kwargs)
-        if wrt is not None and wrt not in range(len(names)):
+        if not args:
+            raise TypeError(f"{label}: missing a required argument: 'dout'")
+        given, function = _naming(label, definition.bind, args[1:], kwargs)
+        if wrt is not None and wrt not in range(len(given)):
             raise ValueError(
-                f"{label}: wrt is {wrt}, but the operands are numbered 0 to {len(names) - 1}"
+                f"{label}: wrt is {wrt}, but the operands are numbered 0 to {len(given) - 1}"
             )
-        operands, rest = _read(label, names, args[1 : 1 + len(names)]), args[1 + len(names) :]
+        operands = _read(label, given)
         wanted = [i for i, x in enumerate(operands) if is_real(x) and wrt in (None, i)]
-        inputs = [
-            bare(zt.reshape(operands[i], ())) if type(operands[i]) is float else operands[i]
-            for i in wanted
-        ]
+        inputs = [bare(array_of(operands[i])) for i in wanted]
 
         def run(*tracked: Any) -> Any:
             point = dict(enumerate(map(as_tensor, operands))) | dict(
                 zip(wanted, tracked, strict=True)
             )
-            return function(*point.values(), *rest, **kwargs)
+            return function(*point.values())
 
         recording = _naming(label, Recording, run, inputs)
         douts = [
@@ -111,27 +152,44 @@ def _kernel_for(function: Function, names: list[str]) -> Function:
         ]
         found = zeros_where_none(_naming(label, recording.pull, douts, releases=True), inputs)
         gradients = dict(zip(wanted, Boundary(args, kwargs).export(found), strict=True))
-        if wrt is None and len(names) > 1:
-            return tuple(map(gradients.get, range(len(names))))
+        if wrt is None and len(given) > 1:
+            return tuple(map(gradients.get, range(len(given))))
         return gradients.get(wrt or 0)
 
-    kernel.__name__ = kernel.__qualname__ = function.__name__
-    kernel.__doc__ = _KERNEL_DOC.format(name=function.__name__, several=_SEVERAL * (len(names) > 1))
-    kernel.__signature__ = signature  # type: ignore[attr-defined]
+    dout = inspect.Parameter("dout", inspect.Parameter.POSITIONAL_ONLY, annotation=Any)
+    wrt = inspect.Parameter(
+        "wrt", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
+    )
+    parameters = [dout, *definition.signature.parameters.values(), wrt]
+    kernel.__name__ = kernel.__qualname__ = name
+    kernel.__doc__ = _KERNEL_DOC.format(
+        name=name, several=_SEVERAL * definition.has_several_operands
+    )
+    kernel.__signature__ = inspect.Signature(parameters, return_annotation=Any)  # type: ignore[attr-defined]
     return kernel
 
 
-def composite(*modules: str, **fields: Any) -> Callable[[Function], Function]:
+def composite(
+    *modules: str,
+    operand_count: int | None = None,
+    rewrite: Function | None = None,
+    gives_view: bool = False,
+    **fields: Any,
+) -> Callable[[Function], Function]:
     """Declares an op in these public modules, with any further fields of its record.
 
-    The function's positional-only parameters are its operands, which it gets as Tensors or as
-    Python's numbers. Its annotations go into the stubs.
+    The function's operands are its positional-only parameters, or its `*operands`, or its first
+    `operand_count` parameters. It gets them as Tensors or as Python's numbers. Its annotations go
+    into the stubs.
+
+    `rewrite(args, kwargs)` gives the two anew, for an op that can be called in other forms too.
+    If the op `gives_view` of its one operand, that is not copied on the way in or out.
     """
 
     def declare(function: Function) -> Function:
-        parameters = inspect.signature(function).parameters.values()
-        names = [p.name for p in parameters if p.kind is p.POSITIONAL_ONLY]
-        op, kernel = _op_for(function, names), _kernel_for(function, names)
+        definition = _Definition(function, operand_count, rewrite)
+        op = _view_op_for(definition) if gives_view else _op_for(definition)
+        kernel = _kernel_for(definition)
         op.__doc__ = inspect.getdoc(function)
         op.__module__, kernel.__module__ = modules[0], "ztensor.backward"
         publish("ztensor.backward", kernel)

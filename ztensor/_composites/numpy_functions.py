@@ -13,11 +13,21 @@ from .. import _ops as zt
 from .. import linalg
 from .._core import labels
 from .._core.array import Array
-from .._core.levels import innermost
+from .._core.levels import innermost, known_shape
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
 from .._primitives.indexing import rows
-from .precision import Function, as_array, as_float64, exponent_of, floating_dtype, rounded
+from . import einsum, padding
+from .precision import (
+    Function,
+    as_array,
+    as_float64,
+    exponent_of,
+    floating_dtype,
+    has_values,
+    in_float64,
+    rounded,
+)
 
 
 def _dot(a: Any, b: Any) -> Any:
@@ -84,44 +94,50 @@ def _diag(x: Any, k: int = 0) -> Any:
     return zt.tril(zt.triu(zt.broadcast_to(padded, (side, side)), k=k), k=k)
 
 
-def _norm_at_limits(x: Any, is_zero: Any, axis: Any) -> Any:
-    """The norm where all elements are 0 or one is infinite, with the derivatives of `hypot` there.
-
-    At 0 that is the tip of a cone, and the total makes the mixed derivatives undefined too. The
-    gradient in an infinite element is its sign, unless another is infinite as well.
-    """
-    is_infinite = zt.isinf(x)
-    total = zt.sum(zt.where(is_zero, x, 0), axis, keepdims=True)
-    rest = zt.where(zt.sum(is_infinite, axis, keepdims=True) > 1, np.inf, 1.0)
-    sides = zt.where(is_zero | is_infinite, x, 0), zt.where(is_zero, total, rest)
-    return zt.sum(zt.hypot(*sides), axis, keepdims=True)
-
-
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    rank = x.ndim if axis is None else len(normalize_axis_tuple(axis, x.ndim))
-    is_euclidean = (ord, rank) in [(None, 1), (None, 2), (2, 1), ("fro", 2)]
-    if not is_euclidean and (ord is not None or axis is not None):
+def _cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None
+) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    a, b = zt.moveaxis(a, axisa, -1), zt.moveaxis(b, axisb, -1)
+    if 2 in (known_shape(a)[-1], known_shape(b)[-1]):  # which NumPy has deprecated
         return NotImplemented
-    wide = as_float64(x)
-    if isinstance(innermost(x), np.ndarray):
-        squares = zt.sum(zt.square(wide), axis, keepdims=keepdims)
-        if zt.all(zt.equal(data := innermost(squares), zt.clip(data, 1e-60, 1e60))):
-            return rounded(zt.sqrt(squares), floating_dtype(x))
-    # Scaling by a power of two is exact. It stops short of 1 so that the gradient stays in range.
-    peak = zt.max(zt.abs(stop_gradient(wide)), axis, keepdims=True, empty=0)
-    exponent = zt.clip(exponent_of(peak), -600, 600)
-    is_limit = (peak == 0) | zt.isinf(peak)
-    scaled = zt.ldexp(zt.where(is_limit, 0, wide), -exponent)
-    length = zt.ldexp(zt.sqrt(zt.sum(zt.square(scaled), axis, keepdims=True) + is_limit), exponent)
-    length = zt.where(is_limit, _norm_at_limits(wide, peak == 0, axis), length)
-    return rounded(zt.sum(length, axis, keepdims=keepdims), floating_dtype(x))
+    return zt.moveaxis(linalg.cross(a, b), -1, axisc)
+
+
+def _einsum(*arguments: Any, dtype: Any = None, optimize: Any = False) -> Any:
+    view = einsum.as_view(arguments) if dtype is None else None
+    return zt.einsum(*arguments, dtype=dtype, optimize=optimize) if view is None else view
+
+
+def _linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: int = 0,
+    device: Any = None,
+) -> Any:
+    values = zt.linspace(start, stop, num, dtype=dtype, device=device, endpoint=endpoint, axis=axis)
+    if not retstep:
+        return values
+    count = num - bool(endpoint)
+    step = in_float64(lambda a, b: zt.subtract(b, a) / count)(start, stop) if count > 0 else np.nan
+    return values, step
+
+
+@functools.wraps(padding.pad)
+def _pad(x: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    return zt.pad(x, pad_width, mode, **options) if mode in padding.MODES else NotImplemented
 
 
 def _mean(x: Any, axis: Any, keepdims: bool) -> Any:
     """`zt.mean`, but scaled down where a sum of float64 overflows."""
     if x.dtype != "float64":
         return zt.mean(x, axis, keepdims=keepdims)
-    if isinstance(innermost(x), np.ndarray):
+    if has_values(x):
         mean = zt.mean(x, axis, keepdims=keepdims)
         if zt.all(zt.isfinite(innermost(mean))):
             return mean
@@ -185,7 +201,6 @@ FUNCTIONS: dict[Any, Function] = {
     np.clip: _clip,
     np.ravel: lambda x: x.ravel(),
     np.transpose: lambda x, axes=None: x.transpose(axes),
-    np.matrix_transpose: lambda x: x.mT,
     np.swapaxes: _swapaxes,
     np.atleast_1d: functools.partial(_each_at_least, 1),
     np.atleast_2d: functools.partial(_each_at_least, 2),
@@ -207,5 +222,8 @@ FUNCTIONS: dict[Any, Function] = {
         zt.tensordot(a, b, axes=((-1,), (-1,))) if np.ndim(a) and np.ndim(b) else _dot(a, b)
     ),
     np.outer: lambda a, b: zt.multiply(zt.reshape(a, (-1, 1)), zt.reshape(b, -1)),
-    np.linalg.norm: _norm,
+    np.cross: _cross,
+    np.einsum: _einsum,
+    np.linspace: _linspace,
+    np.pad: _pad,
 }

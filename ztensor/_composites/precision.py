@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._core.abstract import sample_of
+from .._core.levels import innermost, is_floating
+from .._core.number import Number
 from .._ztensor import Tracer
 
 Function = Callable[..., Any]
@@ -21,10 +24,29 @@ def floating_dtype(*operands: Any) -> Any:
     """That of an op on these which makes float64 of integers."""
     if len(operands) == 1 and operands[0].dtype.kind == "f":
         return operands[0].dtype.newbyteorder("=")
-    samples: list[Any] = [
-        x if isinstance(x, int | float) else np.zeros((), as_array(x).dtype) for x in operands
-    ]
-    return functools.reduce(zt.copysign, samples, samples[0]).dtype
+    return result_dtype(zt.copysign, *operands)
+
+
+def result_dtype(op: Function, *operands: Any) -> Any:
+    """That of a binary op which is folded over these. It raises what the op would for them."""
+
+    def sample(x: Any) -> Any:
+        if isinstance(x, Number):
+            return sample_of(x._payload)
+        return x if isinstance(x, int | float) else np.zeros((), as_array(x).dtype)
+
+    samples = [*map(sample, operands)]
+    return functools.reduce(op, samples[1:] or samples, samples[0]).dtype
+
+
+def working_dtype(dtype: Any) -> Any:
+    """The 16-bit floats compute in float32."""
+    return np.dtype("float32") if is_floating(dtype) and dtype.itemsize < 4 else dtype
+
+
+def has_values(x: Any) -> bool:
+    """Whether they are on the host now, so that a formula can see if it needs its safeguards."""
+    return isinstance(innermost(x), np.ndarray | np.generic)
 
 
 def as_array(x: Any) -> Any:

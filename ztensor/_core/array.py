@@ -223,6 +223,6 @@ class Array(Tracer):
     sum, prod, mean, var, std = map(_reduction, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
     max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))
     argmax, argmin, round, nonzero = map(_method, (zt.argmax, zt.argmin, zt.round, zt.nonzero))
-    cumsum, dot, swapaxes = map(_method, (np.cumsum, np.dot, np.swapaxes))
+    cumsum, dot, repeat, swapaxes = map(_method, (np.cumsum, np.dot, np.repeat, np.swapaxes))
     diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))
     argpartition, searchsorted = map(_method, (np.argpartition, np.searchsorted))

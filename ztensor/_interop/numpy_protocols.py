@@ -95,7 +95,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Any, kwargs: Any) -> Any:
         return result
     kwargs = {name: value for name, value in kwargs.items() if value is not None or name == "axis"}
     allowed = set() if method == "__call__" else {"axis", "keepdims", "dtype"}
-    unknown = kwargs.keys() - allowed
+    unknown = kwargs.keys() - ({"axis"} if ufunc is np.vecdot else allowed)
     if op is not None and not unknown and (result := op(*args, **kwargs)) is not NotImplemented:
         return result
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"

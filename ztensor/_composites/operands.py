@@ -1,0 +1,42 @@
+"""Makes arrays of what a composite may get in other forms."""
+
+from typing import Any
+
+from .. import _ops as zt
+from .._core.abstract import NUMBERS
+from .._core.devices import Device, device_of
+from .._core.dispatch import as_one_array
+from .._core.levels import as_tensor, known_shape, layers_of
+from .._core.number import Number
+from .._transforms.calls import as_array
+
+
+def is_number(x: Any) -> bool:
+    """Whether x is one of Python's numbers, or stands for one in a trace."""
+    return type(x) in NUMBERS or isinstance(x, Number)
+
+
+def is_batched(x: Any) -> bool:
+    return any(layer._level.is_batch for layer in layers_of(x))
+
+
+def device_among(*operands: Any) -> Device:
+    """That of the first array. Numbers are on none."""
+    return next((device_of(x) for x in operands if not is_number(x)), "cpu")
+
+
+def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:
+    """A number as a Tensor of rank 0 with this device and dtype. An array stays as it is."""
+    if x is None:
+        raise TypeError("an operand must be an array or a number, not None")
+    return as_tensor(zt.full((), x, dtype=dtype, device=device)) if is_number(x) else x
+
+
+def as_integers(x: Any, label: str, name: str) -> Any:
+    """An array-like as a Tensor of int64. An empty one, such as [], may have had any dtype."""
+    x = as_tensor(as_array(as_one_array(x), label, name))
+    if x.dtype.kind not in "biu" and 0 not in known_shape(x):
+        raise TypeError(f"{name} must be made of integers, not of {x.dtype}")
+    if x.dtype == "uint64":  # which would wrap, and then pass for an index from the end
+        x = zt.minimum(x, 2**63 - 1)
+    return zt.astype(x, "int64", copy=False)
