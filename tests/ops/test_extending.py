@@ -223,6 +223,23 @@ def test_scatter_add_has_second_derivatives_in_a_program(rng):
     assert_same(as_program(zt.hessian(f))(rng.normal(size=3), indices), want)
 
 
+def test_a_value_that_is_scattered_out_of_the_loss_cannot_poison_it():
+    def f(x):
+        return zt.scatter_add(np.zeros(2), [0, 0, 1], zt.sqrt(x))[0]
+
+    assert zt.grad(f)(np.array([1.0, 4, 0])).tolist() == [0.5, 0.25, 0]
+
+
+@pytest.mark.parametrize(
+    "f", [lambda x: zt.pad(x, 0), lambda x: zt.repeat(x, 3), lambda x: zt.einsum("i", x)]
+)
+def test_a_trace_gives_new_arrays_too(f):
+    x = np.ones(1)
+    y = as_program(f)(x)
+    assert y.flags.writeable
+    assert not np.shares_memory(x, y)
+
+
 def test_bincount_has_the_length_that_the_data_need():
     def f(x):
         return zt.bincount(x, minlength=2)

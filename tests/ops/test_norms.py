@@ -58,6 +58,12 @@ def test_an_element_of_zero_has_no_gradient(p):
     assert_close(zt.backward.vector_norm(1.0, [0.0, -2.0], ord=p), np.array([0.0, -1]), rtol=1e-15)
 
 
+@pytest.mark.parametrize("p", [2.5, 3, 4])
+def test_above_the_order_2_an_element_of_zero_has_second_derivatives(p):
+    hessian = zt.hessian(lambda x: zt.linalg.vector_norm(x, ord=p))(np.array([0.0, -2]))
+    assert_close(hessian, np.zeros((2, 2)), atol=1e-15)
+
+
 def test_the_tip_of_any_round_cone_has_no_second_derivative():
     assert np.isnan(zt.hessian(lambda x: zt.linalg.vector_norm(x, ord=3))(np.zeros(2))).all()
 

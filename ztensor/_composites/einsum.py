@@ -289,6 +289,8 @@ def einsum(
             product = _contracted(product, partner, output + _labels_in(factors + waiting))
         factors.append(product)
     result = rounded(_arranged(factors[0], output), dtype)
+    if len(arrays) == 1 and not _outside(labels, output):
+        return +result  # which was a view
     if is_one_sum or has_terms is True:
         return result
     # An empty sum that was taken early may have met an infinity in a later product.

@@ -73,7 +73,8 @@ def _of_power(x: Any, p: float, axis: Any) -> Any:
     through dout * unit, and is accurate while that is a normal number.
     """
     x = as_float64(x)
-    sizes = zt.abs(x)
+    # Above 1 a power smooths the kink at 0, which `abs` would give a second derivative of NaN.
+    sizes = zt.where(x < 0, -x, x) if p > 1 else zt.abs(x)
     peak = (_greatest if p > 0 else _least)(sizes, axis)
     is_limit = (peak == 0) | zt.isinf(peak)
     unit = zt.where(is_limit, 1, stop_gradient(peak)) if abs(p) > 0.5 else 1

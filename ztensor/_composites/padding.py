@@ -224,6 +224,8 @@ def pad(
         require((n == 0) * shape[axis] == 0, message)
     if is_empty(shape):
         return emptied(x, shape)
+    if all(is_zero(width) for pair in widths for width in pair):
+        return +x
     for axis in range(x.ndim):
         before, after = (
             [] if is_zero(width) else [margin_of(_Side(x, axis, width, is_end), value)]

@@ -25,7 +25,7 @@ def _repeated_alike(x: Any, count: Any, axis: int) -> Any:
     if is_empty(shape):
         return emptied(x, shape)
     spread = (*x.shape[: axis + 1], count, *x.shape[axis + 1 :])
-    return zt.reshape(zt.broadcast_to(zt.expand_dims(x, axis + 1), spread), shape)
+    return zt.reshape(zt.broadcast_to(zt.expand_dims(x, axis + 1), spread), shape, copy=True)
 
 
 def _repeated_each(x: Any, counts: Any, axis: int) -> Any:

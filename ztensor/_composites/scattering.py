@@ -6,23 +6,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
-from .. import backward
 from .._core.abstract import as_integer
 from .._core.devices import device_of, move
-from .._core.levels import bare, is_floating, known_shape
-from .._core.tracking import stop_gradient
+from .._core.levels import bare, known_shape
 from .._primitives.checks import require_all, require_shape
 from .composite import composite
 from .lengths import as_length, broadcast_length, is_zero, larger, positions, with_length
 from .operands import array_of, as_integers, is_batched
 from .precision import as_float64, result_dtype, rounded, working_dtype
-
-
-def _scattered_integers(x: Any, indices: Any, values: Any, axis: Any) -> Any:
-    """Integers have no gradient kernel. Their sums are segments, one for each element of x."""
-    ids = zt.take_along_axis(zt.reshape(positions(0, x.size, x), x.shape), indices, axis)
-    sums = zt.segment_sum(zt.broadcast_to(values, ids.shape).ravel(), ids.ravel(), x.size)
-    return rounded(zt.reshape(sums, x.shape), x.dtype)
 
 
 def _check_shapes(x: Any, indices: Any, values: Any, axis: Any) -> None:
@@ -62,11 +53,10 @@ def scatter_add(x: Any, indices: Any, values: Any, /, axis: Any = -1) -> Any:
         raise TypeError("indices must be made of integers, not of bool")
     indices = move(as_integers(indices, "scatter_add", "indices"), to=device)
     _check_shapes(x, indices, values, axis)
-    if is_floating(dtype):
-        sums = backward.take_along_axis(values, stop_gradient(x), indices, axis)
-    else:
-        sums = _scattered_integers(x, indices, values, axis)
-    return rounded(x + sums, dtype)
+    # Each element of x is a segment.
+    ids = zt.take_along_axis(zt.reshape(positions(0, x.size, x), x.shape), indices, axis)
+    sums = zt.segment_sum(zt.broadcast_to(values, ids.shape).ravel(), ids.ravel(), x.size)
+    return rounded(x + zt.reshape(sums, x.shape), dtype)
 
 
 def _count_of_bins(x: Any, minlength: Any) -> Any:
