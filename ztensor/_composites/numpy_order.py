@@ -13,6 +13,7 @@ from .. import _ops as zt
 from .._core.array import Array
 from .._core.dispatch import as_one_array
 from . import order, quantiles, unique
+from .operands import is_batched
 from .precision import Function
 
 
@@ -21,16 +22,16 @@ def _dtype_of(x: Any) -> np.dtype[Any]:
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype
 
 
-def _is_real(x: Any) -> bool:
-    """NumPy also orders complex numbers, dates, strings and objects."""
+def _is_numeric(x: Any) -> bool:
+    """NumPy also orders dates, strings, objects and long doubles."""
     dtype = _dtype_of(x)
-    return (dtype.kind in "biuf" and dtype.itemsize <= 8) or dtype.name == "bfloat16"
+    return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name == "bfloat16"
 
 
-def _of_reals(answer: Function, count: int = 1) -> Function:
+def _of_numbers(answer: Function, count: int = 1) -> Function:
     @functools.wraps(answer)
     def checked(*args: Any, **options: Any) -> Any:
-        return answer(*args, **options) if all(map(_is_real, args[:count])) else NotImplemented
+        return answer(*args, **options) if all(map(_is_numeric, args[:count])) else NotImplemented
 
     return checked
 
@@ -40,14 +41,17 @@ def _is_stable(kind: Any, stable: Any) -> bool:
     return bool(stable) or (kind is not None and kind[0] in "smSM")
 
 
-def _sort(x: Any, axis: Any = -1, kind: Any = None, stable: Any = None) -> Any:
-    if x.dtype.kind == "c":
-        return zt.take_along_axis(x, np.argsort(x, axis, kind, stable=stable), axis)
-    return order.sort(x, axis, stable=_is_stable(kind, stable))
+def _sort(
+    x: Any, axis: Any = -1, kind: Any = None, stable: Any = None, descending: Any = None
+) -> Any:
+    return order.sort(x, axis, descending=descending, stable=_is_stable(kind, stable))
 
 
-def _argsort(x: Any, axis: Any = -1, kind: Any = None, stable: Any = None) -> Any:
-    return order.argsort(x if x.ndim else x[None], axis, stable=_is_stable(kind, stable))
+def _argsort(
+    x: Any, axis: Any = -1, kind: Any = None, stable: Any = None, descending: Any = None
+) -> Any:
+    x = x if x.ndim else x[None]
+    return order.argsort(x, axis, descending=descending, stable=_is_stable(kind, stable))
 
 
 def _argpartition(x: Any, kth: Any, axis: Any = -1) -> Any:
@@ -68,7 +72,7 @@ def _median(op: Function) -> Function:
     def answer(x: Any, axis: Any = None, overwrite_input: Any = None, keepdims: Any = False) -> Any:
         return op(x, axis, keepdims=keepdims)
 
-    return _of_reals(answer)
+    return _of_numbers(answer)
 
 
 def _quantile(op: Function, in_percent: bool = False) -> Function:
@@ -89,7 +93,7 @@ def _quantile(op: Function, in_percent: bool = False) -> Function:
             return NotImplemented  # NumPy rounds the rank to that dtype, and may land past a step
         return op(x, q, axis, method=method, keepdims=keepdims)
 
-    return _of_reals(answer, 2)
+    return _of_numbers(answer, 2)
 
 
 def _unique(
@@ -101,7 +105,7 @@ def _unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    if unique.is_batched(x) or not (axis is None or (x.ndim == 1 and axis in (0, -1))):
+    if is_batched(x) or not (axis is None or (x.ndim == 1 and axis in (0, -1))):
         return NotImplemented
     flags = (True, return_index, return_inverse, return_counts)
     fields = tuple(itertools.compress(unique.UniqueAllResult._fields, flags))
@@ -111,23 +115,23 @@ def _unique(
 
 def _unless_batched(op: Function) -> Function:
     """A loop over the examples can still serve, if they have equally many values."""
-    return _of_reals(lambda x: NotImplemented if unique.is_batched(x) else op(x))
+    return _of_numbers(lambda x: NotImplemented if is_batched(x) else op(x))
 
 
 FUNCTIONS: dict[Any, Function] = {
     np.sort: _sort,
-    np.argsort: _of_reals(_argsort),
-    np.partition: _of_reals(order.partition),
-    np.argpartition: _of_reals(_argpartition),
-    np.searchsorted: _of_reals(_searchsorted, 2),
-    np.isin: _of_reals(_isin, 2),
+    np.argsort: _argsort,
+    np.partition: _of_numbers(order.partition),
+    np.argpartition: _of_numbers(_argpartition),
+    np.searchsorted: _of_numbers(_searchsorted, 2),
+    np.isin: _of_numbers(_isin, 2),
     np.median: _median(quantiles.median),
     np.nanmedian: _median(quantiles.nanmedian),
     np.quantile: _quantile(quantiles.quantile),
     np.nanquantile: _quantile(quantiles.nanquantile),
     np.percentile: _quantile(quantiles.quantile, in_percent=True),
     np.nanpercentile: _quantile(quantiles.nanquantile, in_percent=True),
-    np.unique: _of_reals(_unique),
+    np.unique: _of_numbers(_unique),
     np.unique_all: _unless_batched(unique.unique_all),
     np.unique_counts: _unless_batched(unique.unique_counts),
     np.unique_inverse: _unless_batched(unique.unique_inverse),

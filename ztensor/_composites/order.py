@@ -1,30 +1,25 @@
 """Sorting, selecting and searching."""
 
-import operator
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
 from .._core.devices import device_of
-from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, known_shape
-from .._core.number import Number
-from .._core.saving import frozen
 from .._namespaces import publish
 from .._primitives import order
 from .._primitives.checks import require_all, require_shape
-from .._transforms.calls import as_array
 from .composite import composite
+from .lengths import as_length, require
+from .operands import array_of, as_integers
 
 # Arguments
 
 
-def real_array(label: str, x: Any, name: str = "x") -> Any:
-    """An operand as a Tensor whose elements have an order, and which NumPy can read."""
-    x = as_tensor(zt.expand_dims(x, ()))  # which checks the rank and the dtype
-    if x.dtype.kind == "c":
-        raise TypeError(f"{label}: {name} has dtype {x.dtype}, and complex numbers have no order")
+def on_cpu(label: str, x: Any) -> Any:
+    """An operand as a Tensor that NumPy can read."""
+    x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the dtype
     if device_of(x) != "cpu":
         raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
     return x
@@ -32,34 +27,20 @@ def real_array(label: str, x: Any, name: str = "x") -> Any:
 
 def _along(label: str, x: Any, axis: Any) -> tuple[Any, int]:
     """The operand, flattened if there is no axis, and the axis as counted from the end."""
-    x = real_array(label, x)
+    x = on_cpu(label, x)
     if axis is None:
         return zt.reshape(x, -1), -1
-    return x, normalize_axis_index(_integer("axis", axis), x.ndim) - x.ndim
-
-
-def _integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
-    return operator.index(value)
-
-
-def _integers(label: str, name: str, value: Any) -> Any:
-    array = frozen(as_array(as_one_array(value), label, name))
-    if array.dtype.kind not in "iu" and 0 not in known_shape(array):
-        raise TypeError(f"{label}: {name} must be made of integers, not of {array.dtype}")
-    return as_tensor(array if array.dtype.kind in "iu" else zt.astype(array, "int64"))
+    return x, normalize_axis_index(axis, x.ndim) - x.ndim
 
 
 def _partitioned(label: str, op: Any, x: Any, kth: Any, axis: Any) -> Any:
     x, axis = _along(label, x, axis)
-    kth, n = _integers(label, "kth", kth), x.shape[axis]
+    kth, n = as_integers(kth, label, "kth"), x.shape[axis]
     if kth.ndim > 1:
         raise ValueError(f"{label}: kth must have rank 0 or 1, but has shape {known_shape(kth)}")
-    wide = zt.astype(kth, "float64")  # in which no length overflows
     message = f"{label}: kth is out of bounds for axis {axis + x.ndim} of shape {known_shape(x)}"
-    require_all(((wide >= -n) & (wide < n)) | (n == 0), message=message)
-    return op(x, zt.astype(kth, "int64"), axis=axis)
+    require_all(((kth >= -n) & (kth < n)) | (n == 0), message=message)
+    return op(x, kth, axis=axis)
 
 
 def public_tuple(kind: Any) -> Any:
@@ -80,11 +61,11 @@ def sort(
 ) -> Any:
     """x in ascending order along `axis`, or flattened for None. An empty x gives an empty result.
 
-    NaN is greater than any number, so it comes last, and first if `descending`. Equal elements,
-    such as -0.0 and 0.0, keep their order in both directions, whatever `stable` is.
+    NaN comes last, also if `descending`. Equal elements, such as -0.0 and 0.0, keep their order,
+    whatever `stable` is. Complex numbers go by their real parts, and then by their imaginary parts.
 
     >>> zt.sort([2.0, np.nan, -1.0]), zt.sort([2.0, np.nan, -1.0], descending=True)
-    (array([-1.,  2., nan]), array([nan,  2., -1.]))
+    (array([-1.,  2., nan]), array([ 2., -1., nan]))
     """
     x, axis = _along("sort", x, axis)
     return order.sort_along(x, axis=axis, descending=bool(descending))
@@ -143,18 +124,17 @@ def top_k(
 ) -> Any:
     """The named pair (values, indices) of the k largest elements along `axis`, or the k smallest.
 
-    They are the first k of the stable `sort`, descending if `largest`: NaN is the largest, as it is
-    to `max`, and of equal elements the earliest are taken. k is from 0, for an empty result, to the
-    length of the axis.
+    They are the first k of the stable `sort`, descending if `largest`: NaN is taken only once the
+    numbers have run out, and of equal elements the earliest. k is from 0, for an empty result, to
+    the length of the axis.
 
     >>> zt.top_k([1.0, 9.0, 4.0, 9.0], 3)
     TopKResult(values=array([9., 9., 4.]), indices=array([1, 3, 2]))
     """
     x, axis = _along("top_k", x, axis)
-    count: Any = k if isinstance(k, Number) and k.dtype.kind == "i" else _integer("k", k)
-    message = f"top_k: k is {count!r}, out of range for axis {axis + x.ndim} of {known_shape(x)}"
-    for holds in (count >= 0, count <= x.shape[axis]):
-        require_all(as_array(holds, "top_k", "k"), message=message)
+    count = as_length(k, "k")
+    message = f"top_k: k is out of range for axis {axis + x.ndim} of shape {known_shape(x)}"
+    require(count <= x.shape[axis], message)
     rows = zt.moveaxis(x, axis, -1)
     found = order.argsort_at(rows, zt.arange(count), descending=bool(largest))
     indices = zt.moveaxis(found, -1, axis)
@@ -176,13 +156,13 @@ def searchsorted(
     >>> zt.searchsorted([1, 2, 2, 5], [2, 9]), zt.searchsorted([1, 2, 2, 5], [2, 9], side="right")
     (array([1, 4]), array([3, 4]))
     """
-    x1, x2 = real_array("searchsorted", x1, "x1"), real_array("searchsorted", x2, "x2")
+    x1, x2 = on_cpu("searchsorted", x1), on_cpu("searchsorted", x2)
     if x1.ndim != 1:
         raise ValueError(f"searchsorted: x1 must be a vector, but has shape {known_shape(x1)}")
     if not isinstance(side, str) or side not in ("left", "right"):
         raise ValueError(f"searchsorted: side must be 'left' or 'right', not {side!r}")
     if sorter is not None:
-        sorter = _integers("searchsorted", "sorter", sorter)
+        sorter = as_integers(sorter, "searchsorted", "sorter")
         message = "searchsorted: sorter has shape {}, but x1 has {}"
         require_shape(sorter.shape, x1.shape, ValueError, message)
         x1 = zt.take(x1, sorter)
@@ -198,6 +178,6 @@ def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any:
     >>> zt.isin([1.0, 2.0, np.nan], [2.0, np.nan])
     array([False,  True, False])
     """
-    x1, x2 = real_array("isin", x1, "x1"), real_array("isin", x2, "x2")
+    x1, x2 = on_cpu("isin", x1), on_cpu("isin", x2)
     found = zt.reshape(order.rows_contain(zt.reshape(x2, -1), zt.reshape(x1, -1)), x1.shape)
     return zt.logical_not(found) if invert else found

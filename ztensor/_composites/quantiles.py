@@ -5,13 +5,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from .. import _ops as zt
 from .._core.abstract import Variable, infer
 from .._core.levels import as_tensor, is_floating, known_shape
 from .._primitives.checks import require_all, require_shape
 from .._primitives.order import argsort_at
 from .composite import composite
-from .order import real_array
+from .order import on_cpu
 from .precision import as_float64, floating_dtype, rounded
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
@@ -69,9 +71,9 @@ class _Samples:
     """x as a matrix, with a row for each element of a reduction over `axis`."""
 
     def __init__(self, label: str, x: Any, axis: Any, keepdims: bool, skips_nan: bool) -> None:
-        x = real_array(label, x)
+        x = on_cpu(label, x)
         # The axes that a sum reduces are left with length 1.
-        frame = Variable((0,) * x.ndim, x.dtype)
+        frame = Variable((0,) * x.ndim, np.dtype(bool))
         lengths = infer(zt.sum, frame, axis=axis, keepdims=True)[0].shape
         axes, kept = ([k for k in range(x.ndim) if lengths[k] == n] for n in (1, 0))
         sides = [math.prod(x.shape[k] for k in group) for group in (kept, axes)]
@@ -127,7 +129,11 @@ def _median(samples: _Samples, empty: Any) -> Any:
 def _quantile(label: str, samples: _Samples, q: Any, method: Any, empty: Any) -> Any:
     if not isinstance(method, str) or method not in _RANKS:
         raise ValueError(f"{label}: method must be one of {', '.join(_RANKS)}, not {method!r}")
-    shares = as_float64(real_array(label, q, "q"))
+    shares = on_cpu(label, q)
+    for name, array in {"x": samples.rows, "q": shares}.items():
+        if array.dtype.kind == "c":
+            raise TypeError(f"{label}: {name} must be real, but has dtype {array.dtype}")
+    shares = as_float64(shares)
     require_all((shares >= 0) & (shares <= 1), message=f"{label}: q is out of range; use 0 to 1")
     rank, last = _RANKS[method](samples.count, zt.reshape(shares, -1)), samples.last
     # Unlike `clip`, this leaves the whole derivative to a rank that lies on a bound.

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 from .. import _ops as zt
-from .._core.levels import layers_of
 from .._primitives.order import argsort_along, sort_along
 from .composite import composite
-from .order import public_tuple, real_array
+from .operands import is_batched
+from .order import on_cpu, public_tuple
 
 
 @public_tuple
@@ -35,13 +35,9 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Any
 
 
-def is_batched(x: Any) -> bool:
-    return any(layer._level.is_batch for layer in layers_of(x))
-
-
 def distinct(label: str, x: Any, fields: tuple[str, ...], equal_nan: bool = False) -> list[Any]:
     """These fields of a UniqueAllResult."""
-    x = real_array(label, x)
+    x = on_cpu(label, x)
     if is_batched(x):
         raise TypeError(
             f"{label}: under vmap each example would have a length of its own; keep the shape, and "

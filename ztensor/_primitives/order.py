@@ -25,6 +25,10 @@ def _widened(x: Array) -> Array:
     return x.astype(np.float32) if x.dtype.kind in "fV" and x.itemsize < 4 else x
 
 
+def _keys(x: Array, descending: bool) -> Array:
+    return ranking.mirrored(_widened(x)) if descending else _widened(x)
+
+
 def _comparable(a: Array, b: Array) -> tuple[Array, Array]:
     """NumPy would round uint64 and a signed integer to float64."""
     if {a.dtype.kind, b.dtype.kind} != {"i", "u"} or np.result_type(a, b).kind != "f":
@@ -51,16 +55,14 @@ def _answers(dtype: Any) -> Rule:
     return shapes
 
 
-# Sorting and partitioning. A descending order is the mirror image of the mirrored row's ascending
-# one, which leaves ties as they were.
+# Sorting and partitioning
 
 
 @routine("sort", shapes=_same)
 def sort_along(x: Array, /, *, axis: int, descending: bool = False) -> Array:
-    wide = _widened(x)
-    y = np.sort(wide, axis)
-    y = np.flip(y, axis).copy() if descending else y
-    return ranking.with_zeros_of(wide, y, axis).astype(x.dtype, copy=False)
+    keys = _keys(x, descending)
+    y = ranking.with_zeros_of(keys, np.sort(keys, axis, stable=x.dtype.kind == "c"), axis)
+    return _keys(y, descending).astype(x.dtype, copy=False)
 
 
 @routine("argsort", shapes=_indices)
@@ -68,10 +70,7 @@ def argsort_along(
     x: Array, /, *, axis: int, descending: bool = False, stable: bool = True
 ) -> Array:
     order_of = ranking.stable_order if stable else np.argsort
-    rows = np.swapaxes(_widened(x), axis, -1)
-    order = (
-        x.shape[axis] - 1 - order_of(rows[..., ::-1])[..., ::-1] if descending else order_of(rows)
-    )
+    order = order_of(np.swapaxes(_keys(x, descending), axis, -1))
     return order if axis == -1 else np.swapaxes(order, axis, -1)
 
 
@@ -143,11 +142,7 @@ def argsort_at(x: Array, ranks: Array, /, *, descending: bool = False) -> Array:
     """The stable `argsort(x)[..., ranks]`, by selection if that pays. An empty row gives 0."""
     if not (x.size and ranks.size):
         return np.zeros(np.broadcast_shapes((*x.shape[:-1], 1), ranks.shape), _INDEX)
-    if not descending:
-        return ranking.order_at(_widened(x), ranks)
-    last = x.shape[-1] - 1
-    found: Array = last - ranking.order_at(_widened(x)[..., ::-1], last - ranks)
-    return found
+    return ranking.order_at(_keys(x, descending), ranks)
 
 
 @routine("searchsorted", shapes=_answers(_INDEX))

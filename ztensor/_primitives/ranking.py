@@ -1,7 +1,7 @@
 """Stable orders and searches along the last axis of ndarrays, made of NumPy's vectorised sorts.
 
-Those sorts are not stable, so ties are put right afterwards. NaN counts as greater than any number
-and as tied with another NaN, and -0.0 is tied with 0.0.
+Those sorts are not stable, so ties are put right afterwards. NaN comes after any number and is tied
+with another NaN, and -0.0 is tied with 0.0. Complex numbers have NumPy's order.
 """
 
 from typing import Any
@@ -19,8 +19,23 @@ _LARGEST_SHARE = 1 / 16
 
 
 def _precedes(a: Array, b: Array) -> Array:
-    result: Array = ~(a >= b) & (a == a) if np.result_type(a, b).kind == "f" else a < b
+    kind = np.result_type(a, b).kind
+    if kind == "c":
+        return _precedes_in_parts(a, b)
+    result: Array = ~(a >= b) & (a == a) if kind == "f" else a < b
     return result
+
+
+def _precedes_in_parts(a: Array, b: Array) -> Array:
+    """The first of these that differs decides: which parts are NaN, the real, the imaginary."""
+    first, second = (2 * np.isnan(z.real) + np.isnan(z.imag) for z in (a, b))
+    by_parts = _precedes(a.real, b.real) | (~_precedes(b.real, a.real) & _precedes(a.imag, b.imag))
+    return np.where(first == second, by_parts, first < second)
+
+
+def mirrored(x: Array) -> Array:
+    """Keys whose ascending order is x's descending one, with NaN still last. It undoes itself."""
+    return np.negative(x) if x.dtype.kind in "fc" else np.invert(x)
 
 
 def with_zeros_of(x: Array, y: Array, axis: int) -> Array:
@@ -34,7 +49,7 @@ def with_zeros_of(x: Array, y: Array, axis: int) -> Array:
 def stable_order(x: Array) -> Array:
     """`np.argsort(x, stable=True)`, which is a radix sort for narrow integers but else is slow."""
     n = x.shape[-1]
-    if x.itemsize < 4 or not _SHORT <= n < 2**31:
+    if x.itemsize < 4 or x.dtype.kind == "c" or not _SHORT <= n < 2**31:
         return np.argsort(x, stable=True)
     order = np.argsort(x)
     y = np.take_along_axis(x, order, -1)
@@ -71,7 +86,7 @@ def _picked(table: Array, indices: Array) -> Array:
 def order_at(x: Array, ranks: Array) -> Array:
     """`stable_order(x)[..., ranks]`, for rows that are not empty. The leading axes broadcast."""
     n = x.shape[-1]
-    if n >= _SHORT:
+    if n >= _SHORT and x.dtype.kind != "c":
         wanted = np.unique(ranks)
         runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
         if len(runs) <= _MOST_RUNS and len(wanted) <= n * _LARGEST_SHARE:
