@@ -7,6 +7,8 @@
 #include "core/op.h"
 #include "python/inference.h"
 
+enum { MOST_DELEGATES = 2 };
+
 typedef struct op_object {
     PyObject_HEAD
     vectorcallfunc vectorcall;
@@ -19,10 +21,9 @@ typedef struct op_object {
     const char *names[PY_MAX_PARAMETERS];
     py_kind kinds[PY_MAX_PARAMETERS];
     char label[48];
-    /* A call that gives parameter `delegated` goes to this function in Python, unless it is NULL.
-     */
-    PyObject *delegate;
-    int delegated;
+    /* A call that gives the parameter `delegated[k]` goes to `delegates[k]`, in Python. */
+    PyObject *delegates[MOST_DELEGATES];
+    int delegated[MOST_DELEGATES], delegate_count;
 } op_object;
 
 /* Binding */
@@ -61,6 +62,18 @@ static bool bind(const op_object *op, py_call *call, PyObject *const *args, Py_s
     return true;
 }
 
+/* The last delegate whose parameter is given, or -1. None counts as left out, and is taken out of
+ * `bound`, so that no rule of the op has to know the parameter. */
+static int find_delegate(const op_object *op, PyObject **bound) {
+    for (int k = op->delegate_count - 1; k >= 0; k--) {
+        PyObject **option = &bound[op->delegated[k]];
+        if (*option && *option != Py_None)
+            return k;
+        *option = NULL;
+    }
+    return -1;
+}
+
 static bool read_wrt(py_call *call, PyObject *object) {
     int64_t wrt;
     int count = call->function->operand_count;
@@ -91,10 +104,10 @@ static PyObject *run_binding(const op_object *op, py_call *call, PyObject **boun
 /* Shape inference */
 
 static bool check_inferable(const op_object *op, py_call *call, PyObject **bound) {
-    PyObject *option = op->delegate ? bound[op->delegated] : NULL;
-    if (option && option != Py_None)
+    int k = find_delegate(op, bound);
+    if (k >= 0)
         return py_fail(call, PyExc_TypeError, "with %s it is made of other ops; infer those",
-                       op->names[op->delegated]);
+                       op->names[op->delegated[k]]);
     /* Those inside a list are found when the binding reads its integers. */
     for (int slot = 0; slot < op->count - op->is_backward; slot++)
         if (call->args[slot] && py_is_abstract(call, call->args[slot]) &&
@@ -199,10 +212,9 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
     py_call call;
     py_call_begin(&call, op->label);
     if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound)) {
-        PyObject *option = op->delegate ? bound[op->delegated] : NULL;
-        result = option && option != Py_None
-                     ? PyObject_Vectorcall(op->delegate, args, nargsf, keywords)
-                     : Py_XNewRef(run(op, &call, bound));
+        int k = find_delegate(op, bound);
+        result = k >= 0 ? PyObject_Vectorcall(op->delegates[k], args, nargsf, keywords)
+                        : Py_XNewRef(run(op, &call, bound));
     }
     py_call_end(&call);
     return result;
@@ -211,8 +223,10 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
 /* The types */
 
 static int op_traverse(PyObject *self, visitproc visit, void *arg) {
-    Py_VISIT(((op_object *)self)->dict);
-    Py_VISIT(((op_object *)self)->delegate);
+    op_object *op = (op_object *)self;
+    Py_VISIT(op->dict);
+    for (int k = 0; k < op->delegate_count; k++)
+        Py_VISIT(op->delegates[k]);
     return 0;
 }
 
@@ -220,7 +234,8 @@ static void op_dealloc(PyObject *self) {
     op_object *op = (op_object *)self;
     PyObject_GC_UnTrack(self);
     Py_XDECREF(op->dict);
-    Py_XDECREF(op->delegate);
+    for (int k = 0; k < op->delegate_count; k++)
+        Py_DECREF(op->delegates[k]);
     for (int slot = 0; slot < op->count; slot++)
         Py_DECREF(op->keywords[slot]);
     PyObject_GC_Del(self);
@@ -245,10 +260,10 @@ static PyObject *op_delegate(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "UO", &keyword, &function))
         return NULL;
     int slot = slot_of(op, keyword);
-    if (slot < 0 || op->delegate)
+    if (slot < 0 || op->delegate_count == MOST_DELEGATES)
         return PyErr_Format(PyExc_ValueError, "%s cannot delegate %R", op->label, keyword);
-    op->delegated = slot;
-    op->delegate = Py_NewRef(function);
+    op->delegated[op->delegate_count] = slot;
+    op->delegates[op->delegate_count++] = Py_NewRef(function);
     Py_RETURN_NONE;
 }
 
@@ -266,7 +281,7 @@ PyTypeObject py_op_type = {
     .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL},
                                   {"_delegate", op_delegate, METH_VARARGS,
                                    "_delegate(name, function): has `function` answer the calls "
-                                   "that give this parameter."},
+                                   "that give this parameter. A later delegate comes first."},
                                   {0}},
 };
 

@@ -146,7 +146,7 @@ def test_second_derivatives_of_every_op(spec):
 
         return sum(zt.sum(zt.sin(dx)) for dx in trees.leaves_of(zt.grad(total)(operands)))
 
-    needs_lengths = spec.name in ("unstack", "squeeze", "prod", "linalg.det")
+    needs_lengths = spec.name in ("unstack", "squeeze", "prod", "nanprod", "linalg.det")
     for operands, parameters in list(spec.calls(Maker(np.dtype("float64"))))[3::5]:  # noqa: B007
         if all(getattr(x, "dtype", None) == "float64" for x in trees.leaves_of(operands)):
             program = zt.program(

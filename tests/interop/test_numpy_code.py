@@ -94,8 +94,8 @@ def evaluate(expression, t):
 @pytest.mark.parametrize(
     ("expression", "culprit"),
     [
-        ("np.sum(t, where=t > 1)", "numpy.sum with where="),
-        ("np.max(t, None, None, False, 9)", "numpy.max with initial="),
+        ("np.var(t, mean=2.5)", "numpy.var with mean="),
+        ("np.sum(t, None, None, np.empty(()))", "numpy.sum with out="),
         ("np.ravel(t, 'F')", "numpy.ravel with order="),
         ("np.take(t, [9], mode='clip')", "numpy.take with mode="),
         ("np.concatenate([t, t], dtype='float32')", "numpy.concatenate with dtype="),

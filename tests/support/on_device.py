@@ -52,7 +52,8 @@ def _on_device(op):
             return item
         kind = getattr(op, "_kinds", {}).get(name, "operand" if is_operand(name) else "")
         is_several = names.index(name) == op._record.sequence_operand
-        return _moved(item, is_several) if kind in ("operand", "indices", "out") else item
+        is_moved = kind in ("operand", "indices", "out") or name == "where"
+        return _moved(item, is_several) if is_moved else item
 
     def is_operand(name):
         parameter = parameters[name]

@@ -3,6 +3,7 @@
 from . import (  # which declare their ops
     einsum,
     linear_algebra,
+    masked,
     norms,
     order,
     padding,
@@ -11,5 +12,6 @@ from . import (  # which declare their ops
     ramps,
     repeating,
     scattering,
+    skipping_nan,
     unique,
 )

@@ -34,9 +34,9 @@ _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i
 _MAX_RANK = 32
 
 
-def _read(label: str, given: Operands) -> list[Any]:
+def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
     """Arrays, or Tensors that a transform follows. Python's numbers stay weak."""
-    is_saved = bool(tracers_in(given))
+    is_saved = bool(tracers_in(given, options))
 
     def read(name: str, x: Any) -> Any:
         if x is None or is_number(x):
@@ -98,7 +98,7 @@ def _op_for(definition: _Definition) -> Function:
     @functools.wraps(definition.function)
     def op(*args: Any, **kwargs: Any) -> Any:
         given, function = _naming(label, definition.bind, args, kwargs)
-        operands = _read(label, given)
+        operands = _read(label, given, kwargs)
         result = _naming(label, function, *map(as_tensor, operands))
         return trees.with_leaves(
             result, Boundary(args, kwargs).export(trees.leaves_of(result), operands)
@@ -135,7 +135,7 @@ def _kernel_for(definition: _Definition) -> Function:
             raise ValueError(
                 f"{label}: wrt is {wrt}, but the operands are numbered 0 to {len(given) - 1}"
             )
-        operands = _read(label, given)
+        operands = _read(label, given, kwargs)
         wanted = [i for i, x in enumerate(operands) if is_real(x) and wrt in (None, i)]
         inputs = [bare(array_of(operands[i])) for i in wanted]
 
@@ -169,11 +169,18 @@ def _kernel_for(definition: _Definition) -> Function:
     return kernel
 
 
+def op_and_kernel(function: Function) -> tuple[Function, Function]:
+    """What `composite` would make of the function, without a public name or a record."""
+    definition = _Definition(function, None, None)
+    return _op_for(definition), _kernel_for(definition)
+
+
 def composite(
     *modules: str,
     operand_count: int | None = None,
     rewrite: Function | None = None,
     gives_view: bool = False,
+    has_gradient: bool = True,
     **fields: Any,
 ) -> Callable[[Function], Function]:
     """Declares an op in these public modules, with any further fields of its record.
@@ -183,7 +190,8 @@ def composite(
     into the stubs.
 
     `rewrite(args, kwargs)` gives the two anew, for an op that can be called in other forms too.
-    If the op `gives_view` of its one operand, that is not copied on the way in or out.
+    If the op `gives_view` of its one operand, that is not copied on the way in or out. Unless it
+    `has_gradient`, it has no twin in `backward`.
     """
 
     def declare(function: Function) -> Function:
@@ -192,11 +200,13 @@ def composite(
         kernel = _kernel_for(definition)
         op.__doc__ = inspect.getdoc(function)
         op.__module__, kernel.__module__ = modules[0], "ztensor.backward"
-        publish("ztensor.backward", kernel)
+        if has_gradient:
+            publish("ztensor.backward", kernel)
         for module in modules:
             publish(module, op)
         record = define(op, is_composite=True, vjp=None, **fields)
-        define(kernel, is_composite=True, primal=record)
+        if has_gradient:
+            define(kernel, is_composite=True, primal=record)
         return op
 
     return declare

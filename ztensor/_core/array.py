@@ -73,6 +73,8 @@ def _reduction(op: Any) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if is_watched(self):
             labels.check_defaults(self, op, args, kwargs)
+        if "initial" in kwargs:  # which is NumPy's alone
+            return getattr(np, op.__name__)(self, *args, **kwargs)
         return op(self, *args, **kwargs)
 
     return method

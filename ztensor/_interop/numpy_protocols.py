@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._composites import numpy_functions, numpy_order, numpy_ufuncs
+from .._composites.initial_values import JOINS, starting_from
 from .._core import trees
 from .._core.levels import highest_level
 from .._core.record import RECORDS
@@ -76,7 +77,9 @@ def _op_for_ufunc(ufunc: np.ufunc, method: str) -> Function | None:
     if getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
         op = _SCIPY.get(ufunc.__name__)
     if method == "reduce" and (reduction := numpy_ufuncs.REDUCTIONS.get(ufunc)):
-        return lambda x, axis=0, **options: reduction(x, axis, **options)
+        return lambda x, axis=0, initial=None, **options: starting_from(
+            initial, reduction, x, axis, **options
+        )
     if method == "accumulate" and ufunc is np.add:
         return lambda x, axis=0, **options: zt.cumulative_sum(x, axis=axis, **options)
     if method == "outer" and op:
@@ -95,6 +98,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Any, kwargs: Any) -> Any:
         return result
     kwargs = {name: value for name, value in kwargs.items() if value is not None or name == "axis"}
     allowed = set() if method == "__call__" else {"axis", "keepdims", "dtype"}
+    allowed |= {"where", "initial"} if method == "reduce" else set()
     unknown = kwargs.keys() - ({"axis"} if ufunc is np.vecdot else allowed)
     if op is not None and not unknown and (result := op(*args, **kwargs)) is not NotImplemented:
         return result
@@ -138,12 +142,15 @@ def _spelled_out(function: Function, args: Any, kwargs: Any) -> tuple[list[Any],
 
 def _answer(function: Function, args: Any, kwargs: Any) -> tuple[Any, str]:
     """The result, and in case that is NotImplemented, what it is that we lack."""
+    answer = _NUMPY[function]
     if kwargs or len(args) > 1:
         args, kwargs = _spelled_out(function, args, kwargs)
+        if "initial" in kwargs and answer in JOINS:
+            answer = functools.partial(starting_from, kwargs.pop("initial"), answer)
         for name in kwargs:
             if name == "out" or name not in _signatures(function)[1]:
                 return NotImplemented, f"{name}="
-    return _NUMPY[function](*args, **kwargs), "these arguments"
+    return answer(*args, **kwargs), "these arguments"
 
 
 def call_function(function: Any, args: Any, kwargs: Any) -> Any:

@@ -220,9 +220,7 @@ define(
 # Sums of exponentials
 
 
-def _logsumexp(
-    v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, b: None = None
-) -> Any:
+def _logsumexp(v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False) -> Any:
     return zt.sum(zt.softmax(x, axis) * v, axis, keepdims=keepdims)
 
 

@@ -116,7 +116,7 @@ define(
 )
 
 
-def _in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
+def in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
     """Both in the shape that they broadcast to and in their working dtype; the result's dtype."""
     try:
         zeros = zt.zeros_like(zt.logaddexp(untracked(x), untracked(b)))
@@ -128,7 +128,7 @@ def _in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
 
 
 def _forward(x: Any, /, axis: Any = None, *, keepdims: bool = False, b: Any) -> Any:
-    x, b, dtype = _in_common(x, b)
+    x, b, dtype = in_common(x, b)
     infer(zt.logsumexp, variable_like(x), axis=axis, keepdims=keepdims)  # for its errors
     y = weighted_logsumexp(x, b, axis=axis, keepdims=keepdims)
     return y if y.dtype == dtype else zt.astype(y, dtype)
@@ -139,7 +139,7 @@ def _backward(
 ) -> Any:
     if wrt not in (None, 0, 1):
         raise ValueError(f"backward.logsumexp: wrt is {wrt}, but the operands are numbered 0 to 1")
-    common = _in_common(x, b)[:2]
+    common = in_common(x, b)[:2]
 
     def gradient(i: int) -> Any:
         return sum_like(_gradient(dout, *common, axis=axis, keepdims=keepdims, wrt=i), (x, b)[i])

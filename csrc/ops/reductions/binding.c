@@ -20,6 +20,8 @@ typedef struct slots {
 #define MOMENT TYPED ", empty: scalar = None"
 #define SPREAD MOMENT ", correction: real = None, ddof: real = None"
 #define SOFT "x, /, axis: axes | None = -1"
+/* The binding never sees it: ztensor/_composites/masked.py answers the calls that give it. */
+#define WHERE ", where: array = None"
 #define RUNNING "x, /, axis: axis = None, *, dtype: dtype = None, include_initial: flag = False"
 
 static slots slots_of(zt_reduction reduction) {
@@ -143,54 +145,60 @@ static PyObject *backward(py_call *call) {
 #define FLOATS "Bool and integers become float64.\n"
 #define DIVISOR \
     "The divisor is max(n - correction, 0), where `ddof` is the correction's other name.\n"
-#define NAN_FOR_NOTHING "No elements give `empty`, or by default NaN."
-#define ERROR_FOR_NOTHING "No elements give `empty`, and without it a ValueError."
+#define MASKED \
+    "\nOnly the elements that the boolean array `where` selects count, and they may be none."
+#define NAN_FOR_NOTHING "No elements give `empty`, or by default NaN." MASKED
+#define ERROR_FOR_NOTHING "No elements give `empty`, and without it a ValueError." MASKED
 #define EXTREME "NaN wins, and ties share the gradient equally.\n" ERROR_FOR_NOTHING
 #define POSITION "With no axis, x is flattened in C order. NaN wins.\n" ERROR_FOR_NOTHING
 #define LIMITS                                                                                     \
     "An element of -inf has no weight. If the greatest is infinite and not alone, it gives NaN.\n" \
     "An empty x gives an empty result of its shape."
+#define LEFT_OUT(value) \
+    "\nAn element that the boolean array `where` leaves out has no weight, and gives " value "."
 
 const py_function py_reduction_functions[] = {
-    {"sum", TYPED, 1, forward, backward,
+    {"sum", TYPED WHERE, 1, forward, backward,
      "The sum over `axis`, with an error that does not grow with its length.\n\n" WIDENS
-     "No elements give 0.",
+     "No elements give 0." MASKED,
      ZT_REDUCE_SUM},
-    {"prod", TYPED, 1, forward, backward,
+    {"prod", TYPED WHERE, 1, forward, backward,
      "The product over `axis`. No partial product of floats overflows or underflows.\n\n" WIDENS
-     "No elements give 1.",
+     "No elements give 1." MASKED,
      ZT_REDUCE_PROD},
-    {"mean", MOMENT, 1, forward, backward, "sum(x) / n over `axis`.\n\n" FLOATS NAN_FOR_NOTHING,
-     ZT_REDUCE_MEAN},
-    {"var", SPREAD, 1, forward, backward,
+    {"mean", MOMENT WHERE, 1, forward, backward,
+     "sum(x) / n over `axis`.\n\n" FLOATS NAN_FOR_NOTHING, ZT_REDUCE_MEAN},
+    {"var", SPREAD WHERE, 1, forward, backward,
      "sum((x - mean(x))**2) / (n - correction) over `axis`.\n\n" DIVISOR FLOATS NAN_FOR_NOTHING,
      ZT_REDUCE_VAR},
-    {"std", SPREAD, 1, forward, backward,
+    {"std", SPREAD WHERE, 1, forward, backward,
      "sqrt(var(x)) over `axis`. Where that is 0, so is the gradient.\n\n" DIVISOR FLOATS
          NAN_FOR_NOTHING,
      ZT_REDUCE_STD},
-    {"max", PICKING, 1, forward, backward, "The greatest element over `axis`.\n\n" EXTREME,
+    {"max", PICKING WHERE, 1, forward, backward, "The greatest element over `axis`.\n\n" EXTREME,
      ZT_REDUCE_MAX},
-    {"min", PICKING, 1, forward, backward, "The least element over `axis`.\n\n" EXTREME,
+    {"min", PICKING WHERE, 1, forward, backward, "The least element over `axis`.\n\n" EXTREME,
      ZT_REDUCE_MIN},
-    {"argmax", LOCATING, 1, forward, NULL,
+    {"argmax", LOCATING WHERE, 1, forward, NULL,
      "The index of the first greatest element along `axis`.\n\n" POSITION, ZT_REDUCE_ARGMAX},
-    {"argmin", LOCATING, 1, forward, NULL,
+    {"argmin", LOCATING WHERE, 1, forward, NULL,
      "The index of the first least element along `axis`.\n\n" POSITION, ZT_REDUCE_ARGMIN},
-    {"any", PLAIN, 1, forward, NULL,
-     "Whether any element over `axis` is not zero.\n\nNo elements give False.", ZT_REDUCE_ANY},
-    {"all", PLAIN, 1, forward, NULL,
-     "Whether no element over `axis` is zero.\n\nNo elements give True.", ZT_REDUCE_ALL},
-    {"logsumexp", PLAIN ", b: array = None", 1, forward, backward,
+    {"any", PLAIN WHERE, 1, forward, NULL,
+     "Whether any element over `axis` is not zero.\n\nNo elements give False." MASKED,
+     ZT_REDUCE_ANY},
+    {"all", PLAIN WHERE, 1, forward, NULL,
+     "Whether no element over `axis` is zero.\n\nNo elements give True." MASKED, ZT_REDUCE_ALL},
+    {"logsumexp", PLAIN ", b: array = None" WHERE, 1, forward, backward,
      "log(sum(b * exp(x))) over `axis`, without overflow.\n\n"
      "The weights `b` broadcast against x and have a gradient, also where they are 0, which\n"
      "log(b) + x would lose. A weight of 0 drops its term, and a negative sum gives NaN.\n" FLOATS
-     "No elements give -inf.",
+     "No elements give -inf." MASKED,
      ZT_REDUCE_LOGSUMEXP},
-    {"softmax", SOFT, 1, forward, backward,
-     "exp(x) / sum(exp(x)) over `axis`, without overflow.\n\n" FLOATS LIMITS, ZT_REDUCE_SOFTMAX},
-    {"log_softmax", SOFT, 1, forward, backward,
-     "x - logsumexp(x) over `axis`, without cancellation.\n\n" FLOATS LIMITS,
+    {"softmax", SOFT ", *" WHERE, 1, forward, backward,
+     "exp(x) / sum(exp(x)) over `axis`, without overflow.\n\n" FLOATS LIMITS LEFT_OUT("0"),
+     ZT_REDUCE_SOFTMAX},
+    {"log_softmax", SOFT ", *" WHERE, 1, forward, backward,
+     "x - logsumexp(x) over `axis`, without cancellation.\n\n" FLOATS LIMITS LEFT_OUT("-inf"),
      ZT_REDUCE_LOG_SOFTMAX},
     {"cumulative_sum", RUNNING, 1, forward, backward,
      "The sums of the first 1, 2, ... elements along `axis`, which a vector need not "
