@@ -4,11 +4,14 @@
  * the sine's node and one at x's; visiting the sine's adds a second to x's, where the pass ends. */
 #include "python/tracer.h"
 
+#include <math.h>
+
 #include "core/compiler.h"
 #include "cpu/indeterminate.h"
 #include "python/device.h"
 
 static PyObject *wrt_keyword, *selects_name, *accumulate_name, *overwrites_name, *in_place_name;
+static PyObject *may_be_poisoned_name;
 
 /* Gradients */
 
@@ -198,6 +201,36 @@ static bool are_cpu_arrays(PyObject *gradients) {
     return true;
 }
 
+/* Up to this size a look at each element is quicker than a call of `inspect`. */
+enum { MOST_SCANNED = 1 << 15 };
+
+static bool is_small_and_finite(PyObject *object) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!PyArray_CheckExact(object) || !PyArray_ISONESEGMENT(array) ||
+        !PyArray_ISBEHAVED_RO(array) || PyArray_SIZE(array) > MOST_SCANNED)
+        return false;
+    int type = PyArray_TYPE(array), count = (int)PyArray_SIZE(array), finite = 0;
+    if (type == NPY_FLOAT)
+        for (int k = 0; k < count; k++)
+            finite += isfinite(((const float *)PyArray_DATA(array))[k]) != 0;
+    if (type == NPY_DOUBLE)
+        for (int k = 0; k < count; k++)
+            finite += isfinite(((const double *)PyArray_DATA(array))[k]) != 0;
+    return finite == count;
+}
+
+/* A matrix op's kernel does not report 0 times NaN, so its gradients have to be looked at. Tells
+ * whether that is still to do, or gives -1. */
+static int may_be_poisoned(const py_node *node, PyObject *gradients) {
+    int may = py_record_flag(node->record, may_be_poisoned_name);
+    for (Py_ssize_t k = 0; may > 0 && k < PyTuple_GET_SIZE(gradients); k++) {
+        PyObject *gradient = PyTuple_GET_ITEM(gradients, k);
+        if (gradient != Py_None && !is_small_and_finite(gradient))
+            return 1;
+    }
+    return may < 0 ? -1 : 0;
+}
+
 static PyObject *with_in_place(py_call *call, PyObject *parameters) {
     PyObject *copy = py_hold(call, PyDict_Copy(parameters));
     return copy && PyDict_SetItem(copy, in_place_name, Py_True) == 0 ? copy : NULL;
@@ -235,7 +268,10 @@ static bool differentiate(pass *p, py_call *call, py_node *node, PyObject *dout,
     PyObject *gradients =
         py_hold(call, gradients_of(node->vjp, dout, node->wanted, operands, options));
     bool is_suspect = zt_indeterminate_count() != count;
-    if (gradients && (is_suspect || p->is_careful || !are_cpu_arrays(gradients))) {
+    int is_doubtful = gradients ? may_be_poisoned(node, gradients) : -1;
+    if (is_doubtful < 0)
+        return false;
+    if (is_suspect || is_doubtful || p->is_careful || !are_cpu_arrays(gradients)) {
         PyObject *args[] = {(PyObject *)node,
                             operands,
                             parameters,
@@ -249,7 +285,7 @@ static bool differentiate(pass *p, py_call *call, py_node *node, PyObject *dout,
             return false;
         p->is_careful = is_careful;
     }
-    return gradients && deliver_all(p, parents, gradients);
+    return deliver_all(p, parents, gradients);
 }
 
 static bool visit(pass *p, py_call *call, py_node *node) {
@@ -320,7 +356,7 @@ static PyMethodDef functions[] = {
     {"backpropagate", backpropagate, METH_VARARGS,
      "backpropagate(roots, seeds, add, releases, history, inspect)\n\n"
      "The gradients of the leaves that are reached, by node. Each visit is appended to `history`.\n"
-     "Wherever a visit may have met an infinite derivative, or gives Tensors,\n"
+     "Wherever a visit may have met an infinite derivative or 0 * NaN, or gives Tensors,\n"
      "`inspect(node, operands, parameters, parents, dout, gradients, is_suspect)` gives those to\n"
      "go on with, and whether it wants to see every further visit."},
     {NULL},
@@ -331,6 +367,7 @@ bool py_add_backpropagation(PyObject *module) {
            (selects_name = PyUnicode_InternFromString("selects")) &&
            (accumulate_name = PyUnicode_InternFromString("accumulate")) &&
            (overwrites_name = PyUnicode_InternFromString("overwrites")) &&
+           (may_be_poisoned_name = PyUnicode_InternFromString("may_be_poisoned")) &&
            (in_place_name = PyUnicode_InternFromString("in_place")) &&
            PyModule_AddFunctions(module, functions) == 0;
 }

@@ -95,7 +95,7 @@ class Lowering:
             )
         own = {x: values[x] for x in node.reads}
         # A gradient kernel has to report an infinite derivative in every call.
-        reports = record and record.primal and record.primal.advice
+        reports = record and (record.reports or (record.primal and record.primal.advice))
         is_view = record and record.aliases
         if reports or any(
             type(x) is DeviceArray or (getattr(x, "size", 0) > LARGEST_FOLDED and not is_view)

@@ -9,8 +9,8 @@ from .. import _ops as zt
 from .._ztensor import TensorBase, has_foreign_arrays, is_tracking, is_watched, tracers_in
 from . import labels
 from .levels import Operands, Parameters, highest_level, is_tracked, rank_of
-from .reading import as_ndarray, plain_operands
-from .record import Record, kind_of
+from .reading import as_ndarray, is_sparse, plain_operands
+from .record import Record, Rule, kind_of
 from .saving import frozen
 from .spec import Spec, describe
 from .tracking import untracked
@@ -26,6 +26,8 @@ def apply(op: Any, operands: Operands, parameters: Parameters) -> Any:
     if not (is_foreign or any(map(is_watched, tracers))):
         return _apply(record, operands, parameters, tracers)
 
+    if is_foreign and (rule := sparse_rule(op, operands)):
+        return rule(op, *operands, **parameters)
     plain = tuple(plain_operands(op.__name__, operands, parameters)) if is_foreign else operands
     result = _apply(record, plain, parameters, tracers)
     labels.hand_on(record, operands, parameters, result)
@@ -35,6 +37,12 @@ def apply(op: Any, operands: Operands, parameters: Parameters) -> Any:
     if record.aliases and getattr(result, "_link", None) is None:
         check_read(operands[0], (op, frozen(parameters)))
     return result
+
+
+def sparse_rule(op: Any, operands: Operands) -> Rule | None:
+    """What answers the call, if an operand is a sparse matrix and the op takes one."""
+    record: Record = op._record.primal or op._record
+    return record.with_sparse if record.with_sparse and any(map(is_sparse, operands)) else None
 
 
 def as_one_array(operand: Any) -> Any:

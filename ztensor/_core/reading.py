@@ -19,6 +19,10 @@ def is_frame(x: Any) -> bool:
     return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
 
 
+def is_sparse(x: Any) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(x))
+
+
 def is_unreadable(kind: type) -> bool:
     return not (hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"))
 

@@ -68,6 +68,13 @@ class Record:
     advice: str = ""
     # Where in its result the op is at the tip of a cone.
     tip: Rule | None = None
+    # Of a matrix op: spare(live, call, saved, gradients) gives what the vjp takes after `wanted`,
+    # with harmless values where the live results need none. See _primitives/sparing.py.
+    spare: Rule | None = None
+    # Whether it has that rule or is a loop, so that a pass must see if its gradients are finite.
+    may_be_poisoned: bool = False
+    # Whether it is a product of two operands, so that only one can poison the other's gradient.
+    is_bilinear: bool = False
     # Of a loop. contents(**parameters) gives the records of the ops in it, and
     # inspect(given, made, live, call, is_forward) the derivatives again, and the suspects inside.
     contents: Rule | None = None
@@ -96,6 +103,8 @@ class Record:
     is_plain: bool = False
     # Restates a call in other ops, if a parameter of the kind "array" has a gradient or a batch.
     with_array_as_operand: Rule | None = None
+    # with_sparse(op, ...) answers a call of the op or its kernel with a sparse matrix of SciPy's.
+    with_sparse: Rule | None = None
 
     # Tracing.
 
@@ -113,6 +122,8 @@ class Record:
     is_identity: bool = False
     # Whether a Program runs it only after a kernel has met an infinite derivative.
     is_check: bool = False
+    # Whether it can report one, and so has to run in every call, even on constants.
+    reports: bool = False
     # Whether a Program must hand the op's operands to Python, or a rule that says so of a call.
     reads_data: bool | Rule = False
     # capture(lowering, ...) gives the list of results, if the op cannot itself be called on
@@ -172,6 +183,7 @@ def attach(op: Any, **fields: Any) -> Record:
     record = op._record = Record(op=op, **{"name": op.__name__} | fields)
     is_special = record.gives_sequence or record.forward or record.overwrites or record.primal
     record.is_plain = bool(record.key) and record.sequence_operand is None and not is_special
+    record.may_be_poisoned = bool(record.spare or record.inspect)
     return record
 
 

@@ -15,6 +15,7 @@ _ADVICE_BY_MODULE = {
     "scipy.stats": "write the density out with np.log, zt.lgamma, zt.log_gammaincc and other ops",
     "scipy.linalg": "use np.linalg's solve, inv, det, slogdet, cholesky and matrix_power",
     "scipy.special": "use ztensor's own polygamma, logsumexp, softmax and log_softmax",
+    "scipy.sparse": "write zt.matmul(matrix, tensor); no other op takes a sparse matrix",
     "scipy": "write it with ztensor's ops or zt.custom_vjp",
     "pandas": "take the pandas object's values first, as in `frame.to_numpy() @ tensor`",
     "xarray": "take the xarray object's values first, with .values",
@@ -25,6 +26,17 @@ _ADVICE_BY_MODULE = {
 def _advised_module_of(frame: FrameType) -> str:
     path = frame.f_globals["__name__"] + "."
     return next((module for module in _ADVICE_BY_MODULE if path.startswith(module + ".")), "")
+
+
+def is_asked_by_sparse_product() -> bool:
+    """Whether SciPy's `matrix @ x` is what calls the `__array__` that calls this.
+
+    It leaves the product to `x.__rmatmul__` only if NumPy makes one object of x.
+    """
+    frame = sys._getframe(1).f_back
+    return bool(
+        frame and frame.f_code.co_name == "_matmul_dispatch" and package_of(frame) == "scipy"
+    )
 
 
 def _is_subscript(step: dis.Instruction) -> bool:

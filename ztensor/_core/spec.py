@@ -15,6 +15,7 @@ from .abstract import SHAPES, Variable
 from .array import Array
 from .hooks import hooks
 from .levels import bare, known_shape
+from .refusals import is_asked_by_sparse_product
 
 
 class Spec(Array):
@@ -87,7 +88,9 @@ class Spec(Array):
     def __float__(self) -> NoReturn:
         self._read("float()")
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if is_asked_by_sparse_product():
+            return np.array(None)
         self._read("conversion to an ndarray")
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:

@@ -13,6 +13,7 @@ from .diagnostics import warn
 from .hooks import hooks
 from .levels import innermost, is_floating, is_tracked, layers_of
 from .reading import as_ndarray
+from .refusals import is_asked_by_sparse_product
 from .tape import GLOBAL_TAPE, is_leaf
 from .tracking import constant
 from .updates import check_read, note_update
@@ -133,6 +134,8 @@ class Tensor(Array, TensorBase):
         return move(self._export(".tolist()"), to="cpu").tolist()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if (self._level or self.device != "cpu") and is_asked_by_sparse_product():
+            return np.array(None)
         advice = "pass the Tensor on as it is, collect several with zt.stack"
         return np.asarray(self._on_cpu("conversion to an ndarray", advice), dtype, copy=copy)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
+from .._core.dispatch import sparse_rule
 from .._core.reading import as_ndarray, check_readable, is_frame, is_masked_array
 from .ufunc_adapters import UfuncAdapter, has_override, is_constant
 
@@ -50,6 +51,8 @@ def _with_frames_read(op: Any, label: str, operands: Any, parameters: Any, out: 
 
 def apply_to_foreign(op: Any, operands: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
     """The op's result, or NotImplemented if every argument can be read as a plain array."""
+    if rule := sparse_rule(op, operands):
+        return rule(op, *operands, **parameters)
     label = f"{op.__module__}.{op.__name__}".removeprefix("ztensor.")
     named = dict(zip(_names_in(op), operands, strict=False))
     out = parameters.pop("out", None)

@@ -11,7 +11,7 @@ from .. import backward, linalg
 from .._core.levels import is_floating, is_tracked, known_shape, rank_of
 from .._core.record import Rule, define
 from .._ztensor import TensorBase
-from . import batching, masks
+from . import batching, masks, sparing
 from .derivatives import by_operand, with_tensors
 from .masks import Call, Mask
 
@@ -65,6 +65,7 @@ define(
     zt.matrix_power,
     jvp=by_operand(_matrix_power),
     mask=by_matrix(2),
+    spare=sparing.in_stack,
     batch=_batch_power,
     prepare=_with_array_exponent,
     numpy=(np.linalg.matrix_power,),
@@ -102,6 +103,7 @@ define(
     linalg.inv,
     forward=_invert,
     vjp=_inv_vjp,
+    spare=sparing.in_stack,
     jvp=by_operand(lambda v, i, x, inverse, **_: -(inverse @ v @ inverse)),
     mask=by_matrix(2),
     **batching.STACKED,
@@ -137,6 +139,7 @@ define(
     jvp=by_operand(_det),
     mask=by_matrix(0),
     **batching.STACKED,
+    spare=sparing.in_stack,
     numpy=(np.linalg.det,),
     formula="dx = dout * det(x) * inv(x).mT",
     note="That is the matrix of cofactors, which a singular matrix gets too.",
@@ -155,6 +158,7 @@ define(
     jvp=_slogdet,
     mask=by_matrix(0),
     **batching.STACKED,
+    spare=sparing.in_stack,
     numpy=(np.linalg.slogdet,),
     formula="dx = dout[1] * inv(x).mT",
     note="`dout` is a pair, like the result.",
@@ -187,6 +191,7 @@ define(
     jvp=by_operand(_cholesky),
     mask=_one_triangle,
     **batching.STACKED,
+    spare=sparing.in_stack,
     numpy=(np.linalg.cholesky,),
     note="With L = cholesky(x), and P the lower triangle of L.mT @ dout with its diagonal\n"
     "halved, G = inv(L).mT @ P @ inv(L). dx is the lower triangle of G + G.mT, with its\n"

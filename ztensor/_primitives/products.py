@@ -1,17 +1,19 @@
 """Matrix products and contractions."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import have_one_shape, rank_of
+from .._core.levels import as_tensor, bare, have_one_shape, is_real, rank_of
 from .._core.record import Rule, define
-from . import masks
+from . import masks, sparing
 from .batching import lengths
 from .derivatives import by_operand, ignores_itself
 from .masks import Call, Mask
+from .sparse import sparse_product
 
 
 def _bilinear(op: Any) -> Rule:
@@ -27,6 +29,24 @@ def _mask(live: Mask, i: int, call: Call) -> Mask:
     return masks.nonzero(
         call.record.kernel(masks.as_dout(live), *factors, wrt=i, **call.parameters)
     )
+
+
+def _needed(live: Mask, k: int, call: Call) -> Mask:
+    """The rows or columns of factor k that go into a live result, whatever the other factor is."""
+    factors = [*map(masks.ones, call.operands)]
+    if call.record.op is zt.matmul:  # one element of the summed axis stands for all
+        a, b = map(as_tensor, factors)
+        factors = [bare(a[..., :1]), bare(b[:1] if b.ndim == 1 else b[..., :1, :])]
+    return masks.nonzero(call.record.kernel(live, *factors, wrt=k, **call.parameters))
+
+
+def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
+    return [
+        sparing.keeping(x, live if live is None else _needed(live, k, call), sparing.is_finite(x))
+        if 1 - k in call.wanted and is_real(x) and rank_of(x)
+        else x
+        for k, x in enumerate(saved)
+    ]
 
 
 def transposed(x: Any) -> Any:
@@ -86,6 +106,9 @@ def _batch_tensordot(batch: Any, op: Any, a: Any, b: Any, /, axes: Any = 2) -> A
 define(
     zt.matmul,
     jvp=_bilinear(zt.matmul),
+    spare=_spare,
+    is_bilinear=True,
+    with_sparse=sparse_product,
     ignores=ignores_itself,
     mask=_mask,
     batch=_batch_matmul,
@@ -100,6 +123,8 @@ define(
 define(
     zt.tensordot,
     jvp=_bilinear(zt.tensordot),
+    spare=_spare,
+    is_bilinear=True,
     ignores=ignores_itself,
     mask=_mask,
     batch=_batch_tensordot,

@@ -12,8 +12,9 @@ from .._core.levels import rank_of
 from .._core.record import define
 from .._core.tracking import untracked
 from .._ztensor import namespaces
-from . import masks
+from . import masks, sparing
 from .derivatives import Tangents, sum_like, with_tensors
+from .markers import if_checked
 from .masks import Call, Mask
 from .matrices import by_matrix
 
@@ -69,6 +70,27 @@ def _mask(live: Mask, i: int, call: Call) -> Mask:
     return by_matrix(1)(live, i, call) if i == 0 else masks.anywhere(live) if i == 1 else None
 
 
+def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
+    """A column of x is needed if any of it is live, and a matrix if any of its columns is."""
+    a, b, factors, x = saved
+    live = live.get(0) if isinstance(live, dict) else live
+    if live is True:
+        return [*saved]
+    own_axes = (-1,) if rank_of(b) == 1 else (-2, -1)
+    columns = live
+    if live is not None:
+        columns = zt.any(
+            zt.logical_and(live, masks.ones(call.operands[3])), own_axes[0], keepdims=True
+        )
+    is_spoilt = zt.logical_not(zt.all(sparing.is_finite(x), own_axes))
+    is_spoilt = by_matrix(0)(is_spoilt, 0, call)
+    is_sound = zt.logical_and(sparing.is_finite(a, (-2, -1)), zt.logical_not(is_spoilt))
+    a = sparing.with_identities(a, _mask(live, 0, call), is_sound)
+    b = sparing.keeping(b, masks.fitted(columns, call.operands[1], [columns]), sparing.is_finite(b))
+    fresh = _solve_keeping_factors(untracked(a), untracked(b), singular="nan")[1]
+    return [a, b, if_checked(factors, fresh), sparing.keeping(x, columns, sparing.is_finite(x))]
+
+
 def _batch(batch: Any, op: Any, a: Any, b: Any, /, *factors: Any, **options: Any) -> Any:
     """The result is x, or x and the factors."""
     is_vector = rank_of(b) == 1
@@ -106,13 +128,12 @@ def _keep_solution(*operands: Any, **options: Any) -> tuple[Any, tuple[Any]]:
     return x, (x,)
 
 
+_RULES = {"vjp": _vjp, "jvp": _jvp, "mask": _mask, "spare": _spare, "batch": _batch}
+
 define(
     linalg.solve,
     forward=_factorise,
-    vjp=_vjp,
-    jvp=_jvp,
-    mask=_mask,
-    batch=_batch,
+    **_RULES,
     numpy=(np.linalg.solve,),
     formula="db = solve(a.mT, dout); da = -db @ solve(a, b).mT",
     example="""
@@ -120,12 +141,13 @@ define(
     array([1., 2.])
     """,
 )
-define(_solve_with_factors, forward=_keep_solution, vjp=_vjp, jvp=_jvp, mask=_mask, batch=_batch)
+define(_solve_with_factors, forward=_keep_solution, **_RULES)
 # The factors count as constants, since the rules above account for a by themselves.
 define(
     _solve_keeping_factors,
     gives_sequence=True,
     forward=_keep_both,
+    spare=_spare,
     vjp=lambda dout, *saved, **options: _vjp(dout[0], *saved, **options),
     jvp=lambda tangents, *saved, **options: (_jvp(tangents, *saved, **options), None),
     mask=lambda live, i, call: live.get(0) if live.get(0) is None else _mask(live[0], i, call),

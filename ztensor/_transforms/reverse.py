@@ -29,7 +29,7 @@ def pull_back(
         tuple(roots), tuple(seeds), zt.add, releases, history.fields, inspector.backward
     )
     inspector.report(lambda: ((leaf, True) for leaf in reached), "gradient")
-    return reached
+    return inspector.watching(reached)
 
 
 def seed_for(output: Any, dout: Any) -> Any:

@@ -4,6 +4,8 @@
   from the outputs or from the inputs. If not, the true limit can be anything, and the pass warns.
 - An infinite gradient or tangent that then meets a constant factor of 0 gives 0, not NaN.
 - At the tip of a cone the first derivative is 0 by convention, and the second is made NaN.
+- A matrix op's gradient that is not finite is taken again without the rows and matrices that
+  selection leaves out: see `_primitives/sparing.py`.
 
 The CPU's kernels report an infinite derivative, so a pass that meets none does none of this.
 """
@@ -13,17 +15,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .. import backward
 from .._core.abstract import inference_under, is_abstract
 from .._core.devices import device_of, move
-from .._core.levels import bare, innermost, is_floating, is_tracked
+from .._core.levels import bare, innermost, is_floating, is_tracked, layers_of
 from .._core.record import Record
 from .._core.tracking import stop_gradient, untracked
 from .._primitives import masks
 from .._primitives.checks import warn_if_any
 from .._primitives.markers import if_checked
 from .._primitives.masks import Call, Mask
+from .._primitives.sparing import sums_to_a_number, watched
 from .._ztensor import Node, TensorBase, gradients_of
 from .liveness import History, Liveness, call_of
 
@@ -67,6 +72,11 @@ def _is_narrow(x: Any) -> bool:
     return hasattr(x, "dtype") and is_floating(x.dtype) and x.dtype.itemsize < 4
 
 
+def _smaller(gradient: Any, factor: Any) -> Any:
+    has_data = type(gradient) is type(factor) is np.ndarray
+    return factor if has_data and factor.size < gradient.size else gradient
+
+
 def traces_checks(*arrays: Any) -> bool | None:
     """Whether a trace wants the checks on these, or None if they have data."""
     level = inference_under(arrays)
@@ -82,6 +92,8 @@ class Inspector:
         self._suspects: dict[Record, list[tuple[Node, Mask]]] = defaultdict(list)
         # Whether an infinite gradient or tangent may be on its way.
         self.is_careful = False
+        # Whether a trace has passed a matrix op, so that the Program must look at the gradients.
+        self._needs_watching = False
 
     def _is_worth_checking(self, given: Any, made: Sequence[Any], is_suspect: bool) -> bool:
         if (is_traced := traces_checks(given, *made)) is not None:
@@ -91,6 +103,37 @@ class Inspector:
         # A GPU's kernels report nothing, so one flag is read back.
         is_fine = [zt.all(zt.isfinite(innermost(y))) for y in made] + [zt.all(innermost(given))]
         return not move(functools.reduce(zt.logical_and, is_fine), to="cpu")
+
+    def _may_be_poisoned(self, gradients: Sequence[Any]) -> bool:
+        arrays = [g for g in gradients if g is not None]
+        if (is_traced := traces_checks(*arrays)) is not None:
+            self._needs_watching = True
+            return is_traced
+        return not all(move(sums_to_a_number(innermost(g)), to="cpu") for g in arrays)
+
+    def _without_poison(
+        self, node: Node, operands: Any, parameters: Any, dout: Any, gradients: tuple[Any, ...]
+    ) -> tuple[Any, ...]:
+        evidence = gradients
+        if node.record.is_bilinear:
+            evidence = tuple(map(_smaller, gradients, [operands[1 - i] for i in node.wanted]))
+        if not self._may_be_poisoned(evidence) or (live := self._liveness.of(node)) is True:
+            return gradients
+        saved = node.record.spare(live, call_of(node, operands, parameters), operands, gradients)
+        careful = gradients_of(node.vjp, dout, node.wanted, tuple(saved), parameters)
+
+        def chosen(usual: Any, new: Any) -> Any:
+            # A mask for each example takes a copy of a shared operand for each, even unchecked.
+            is_batched = any(y._level.is_batch for y in layers_of(new))
+            return bare(if_checked(usual, new)) if is_batched and not is_tracked(new) else new
+
+        return tuple(map(chosen, gradients, careful))
+
+    def watching(self, gradients: dict[Node, Any]) -> dict[Node, Any]:
+        """The gradients that the pass gives."""
+        if not self._needs_watching:
+            return gradients
+        return {x: bare(watched(g)) if is_abstract(g) else g for x, g in gradients.items()}
 
     def _without_flat(self, given: Any, node: Node, operands: Any, parameters: Any) -> Any:
         """A dout or a tangent with 0 where a constant makes the derivative zero, or else None."""
@@ -119,6 +162,8 @@ class Inspector:
         if record.inspect:
             visit = node, operands, parameters, parents
             return self.through_loop(*visit, dout, gradients, is_suspect, False), self.is_careful
+        if record.spare:
+            gradients = self._without_poison(node, operands, parameters, dout, gradients)
         if (tamed := self._without_flat(dout, node, operands, parameters)) is not None:
             careful = gradients_of(node.vjp, tamed, node.wanted, operands, parameters)
             gradients = (if_checked(gradients[0], careful[0]),)
@@ -198,7 +243,9 @@ class Inspector:
         may_meet_tips = not is_forward and any(inner.tip for inner in contents)
         if may_meet_tips:
             may_meet_tips = any(map(is_tracked, arrays)) or bool(traces_checks(*arrays))
-        if not (may_be_infinite or may_meet_tips or self.is_careful):
+        has_matrices = not is_forward and any(inner.spare for inner in contents)
+        may_be_poisoned = has_matrices and self._may_be_poisoned(arrays)
+        if not (may_be_infinite or may_meet_tips or may_be_poisoned or self.is_careful):
             return tuple(made)
 
         call = Call(record, node.vjp, operands, parameters, node.wanted)
