@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import ztensor as zt
-from support import assert_same
+from support import LAYOUTS, assert_same
 from support.tracing import assert_like_eager
 from ztensor.testing import assert_close, check_grads
 
@@ -85,6 +85,15 @@ def test_dtypes_are_those_of_the_dense_product(own):
     assert_same(zt.matmul([1, 2], sparse.csr_array(dense)), zt.matmul([1, 2], dense))
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layout_makes_no_difference(layout, rng):
+    x, dout = rng.normal(size=(4, 2)), rng.normal(size=(3, 2))
+    lay_out = LAYOUTS[layout]
+    assert_same(zt.matmul(MATRIX, lay_out(x)), zt.matmul(MATRIX, x))
+    got = zt.backward.matmul(lay_out(dout), MATRIX, lay_out(x), wrt=1)
+    assert_same(got, zt.backward.matmul(dout, MATRIX, x, wrt=1))
+
+
 def test_it_is_never_made_dense():
     n = 200_000
     shift = sparse.eye_array(n, k=1)
@@ -149,7 +158,9 @@ def test_refusals():
         zt.matmul(MATRIX, 2.0)
     with pytest.raises(TypeError, match=r"matmul: .*both sparse"):
         zt.matmul(MATRIX, MATRIX.T)
-    with pytest.raises(TypeError, match=r"matmul: .*complex"):
-        zt.matmul(MATRIX * 1j, np.ones(4))
+    with pytest.raises(TypeError, match=r"matmul: b .*dtype"):
+        zt.matmul(MATRIX, np.array([*"abcd"]))
+    with pytest.raises(ValueError, match=r"backward.matmul: dout has shape \(4,\)"):
+        zt.backward.matmul(np.ones(4), MATRIX, np.ones(4))
     with pytest.raises(TypeError, match="multiply"):
         sparse.csr_matrix(MATRIX) * zt.tensor(np.ones(4), requires_grad=True)

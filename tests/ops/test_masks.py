@@ -161,7 +161,7 @@ def test_an_extreme_of_nothing_is_an_error_wherever_it_runs(name):
         (lambda: zt.var(X, 2, where=WHERE), np.exceptions.AxisError, "var: "),
         (lambda: zt.var(X, ddof=1, correction=1, where=WHERE), ValueError, "var: correction and"),
         (lambda: zt.max([1], where=[True], empty=0.5), ValueError, "max: empty is 0.5"),
-        (lambda: zt.sum([1j], where=[True]), TypeError, "sum: .*complex"),
+        (lambda: zt.sum(["a"], where=[True]), TypeError, "sum: x must be made of numbers"),
         (lambda: zt.backward.sum(1.0, X, where=WHERE, wrt=1), ValueError, "backward.sum: wrt"),
         (lambda: zt.backward.sum(X, X, where=WHERE), ValueError, "backward.sum: "),
         (lambda: zt.nanargmax([nan]), ValueError, "nanargmax: .*empty="),
@@ -199,7 +199,7 @@ np.maximum.reduce(x, 1, where=m, initial=1); np.logaddexp.reduce(x, where=m, ini
 np.any(x > 1, 1, where=m) * x[0, 0]; (x > 1).all(1, where=m) * x[0, 0]
 np.nansum(y, 1); np.nanprod(y, 0, keepdims=True); np.nanmean(y, 0); np.nanvar(y, ddof=1)
 np.nanstd(y); np.nanmax(y, 0); np.nanmin(y, 1, initial=1); np.nansum(y, where=m.T, initial=1)
-np.nanargmax(y, 0) * x[0, 0]; np.nanargmin(y) * x[0, 0]
+np.nanargmax(y, 0) * x[0, 0]; np.nanargmin(y) * x[0, 0]; np.nancumsum(y, 1); np.nancumsum(y)
 """
 
 

@@ -215,6 +215,7 @@ FUNCTIONS: dict[Any, Function] = {
         _diagonal(x, offset, axis1, axis2), -1, dtype=dtype
     ),
     np.cumsum: _cumsum,
+    np.nancumsum: lambda x, axis=None, dtype=None: _cumsum(zt.where(x == x, x, False), axis, dtype),
     np.diff: _diff,
     np.average: _average,
     np.dot: _dot,

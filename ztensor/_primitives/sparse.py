@@ -101,6 +101,14 @@ define(
 # The calls
 
 
+def _converted(x: Any, dtype: Any) -> Any:
+    return x if x.dtype == dtype else zt.astype(x, dtype)
+
+
+def _moved(x: Any, source: int, destination: int) -> Any:
+    return zt.moveaxis(x, source, destination) if (source - destination) % rank_of(x) else x
+
+
 class _Factors:
     """The checked operands, as a matrix on the left of one axis of a dense array."""
 
@@ -145,10 +153,9 @@ class _Factors:
         require_shape(*lengths, ValueError, f"{start}: a's columns are not as many as b's rows")
 
     def result(self) -> Any:
-        x = zt.moveaxis(zt.astype(self.dense, self.working, copy=False), self.axis, 0)
+        x = _moved(_converted(self.dense, self.working), self.axis, 0)
         y = self.multiply(x, *self.arrays, **self.form)
-        y = zt.sum(y, 0) if self.is_vector else zt.moveaxis(y, 0, self.axis)
-        return zt.astype(y, self.dtype, copy=False)
+        return _converted(zt.sum(y, 0) if self.is_vector else _moved(y, 0, self.axis), self.dtype)
 
     def gradient(self, dout: Any) -> Any:
         if not is_floating(self.dense.dtype):
@@ -159,10 +166,13 @@ class _Factors:
         else:
             shape[self.axis] = self.form["shape"][0]
         frame = zt.zeros_like(untracked(self.dense), shape=shape, dtype=self.working)
-        dout = backward.astype(dout, frame, self.working)
-        dout = zt.expand_dims(dout, 0) if self.is_vector else zt.moveaxis(dout, self.axis, 0)
+        try:
+            dout = backward.astype(dout, frame, self.working)
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace("astype", "matmul", 1)) from None
+        dout = zt.expand_dims(dout, 0) if self.is_vector else _moved(dout, self.axis, 0)
         total = self.multiply(dout, *self.arrays, **_transposed(**self.form))
-        return zt.astype(zt.moveaxis(total, 0, self.axis), self.dense.dtype, copy=False)
+        return _converted(_moved(total, 0, self.axis), self.dense.dtype.newbyteorder("="))
 
 
 def sparse_product(op: Any, /, *operands: Any, wrt: Any = None) -> Any:
