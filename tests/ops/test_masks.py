@@ -121,6 +121,13 @@ def test_a_program_copies_the_array_that_it_masks(op):
     assert program([True, False]) == 1
 
 
+def test_literal_masks_are_on_the_device_of_x(on_device):
+    x = on_device(X[0])
+    got = [zt.mean(x, where=w, empty=9).item() for w in (False, [True, False, True, False])]
+    assert got == [9, 1.25]
+    assert zt.nanvar(x, ddof=1, where=[True, True, True, False]).item() == 1.125
+
+
 def test_scalars_and_lists_as_masks():
     assert [zt.sum(X[0, 2:], where=w) for w in (True, False, None, [False, True])] == [
         3.25,

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._core.devices import device_of, move
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, bare, is_floating, known_shape, shape_of
 from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import broadcast_with
 from .._primitives.weighted_logsumexp import in_common
 from .._transforms.calls import as_array
+from .._ztensor import tracers_in
 from .composite import op_and_kernel
 
 Function = Callable[..., Any]
@@ -30,7 +32,9 @@ def dtype_of(x: Any) -> Any:
 
 def mask_for(label: str, x: Any, where: Any) -> Any:
     """As in NumPy, `where` cannot make x larger. The empty list, of float64, is a mask too."""
+    is_literal = isinstance(where, bool | np.bool_ | list | tuple) and not tracers_in(where)
     where = as_array(as_one_array(where), label, "where")
+    where = move(where, to=device_of(x)) if is_literal else where
     shapes = known_shape(where), known_shape(x)
     if where.dtype.kind != "b" and 0 not in shapes[0]:
         raise TypeError(f"where must be made of booleans, not of {where.dtype}")
@@ -46,7 +50,7 @@ def _selected(x: Any, where: Any, fill: Any = False) -> Any:
 
 
 def _count(where: Any, x: Any, axis: Any, keepdims: bool) -> Any:
-    return zt.sum(broadcast_with(where, [x]), axis, keepdims=keepdims)
+    return as_tensor(zt.sum(broadcast_with(where, [x]), axis, keepdims=keepdims))
 
 
 def _length(x: Any, axis: Any, keepdims: bool) -> Any:

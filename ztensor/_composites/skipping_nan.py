@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import is_real
+from .._core.levels import as_tensor, is_real
 from .composite import composite
 from .masked import correction_in, mask_for
 from .quantiles import Axes
@@ -84,7 +84,7 @@ def _spread(op: Any, x: Any, axis: Any, keepdims: bool, where: Any, **options: A
     y = op(x, **over, **options, where=(where := _counted(op, x, where)))
     if type(correction := correction_in(options)) is int and correction == 0:
         return y
-    count = zt.sum(where, **over)
+    count = as_tensor(zt.sum(where, **over))
     return zt.where((count > 0) & (count <= correction), math.nan, y)
 
 
