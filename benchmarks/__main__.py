@@ -15,7 +15,7 @@ from .chart import draw
 from .libraries import LIBRARIES
 from .worker import Worker
 
-TOLERANCES = {"float16": 2e-2, "float32": 2e-3}
+TOLERANCES = {"bfloat16": 5e-2, "float16": 2e-2, "float32": 2e-3}
 
 # What holds each library, and the libraries under it, to AVX2.
 AVX2_ALONE = {

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (it gives NumPy the name "bfloat16")
 import numpy as np
 
 DTYPES = ("float32", "float64")
@@ -20,6 +21,7 @@ TARGETS = {
     "special": (8, 2),
     "batched": (10, 2),
     "dense": (1, 0.85),
+    "matvec": (1, 0.85),
     "reduce": (1.3, 0.9),
     "layouts": (1, 1),
     "sizes": (1, 1),
@@ -85,6 +87,9 @@ class Case:
         if self.op == "matrix_power":  # near the identity, so that any power is of ordinary size
             side = self.shape[-1]
             operands[0] = np.eye(side, dtype=self.dtype) + operands[0] / (50 * math.sqrt(side))
+        if self.op == "matmul":  # of a matrix, in its layout, and a vector
+            matrix = LAYOUTS[self.layout][0](operands[0])
+            return [matrix, rng.uniform(-1, 1, matrix.shape[-1]).astype(self.dtype)]
         dout = [rng.uniform(0.5, 2, self.shape).astype(self.dtype)] if self.is_gradient else []
         return dout + [view(x) for view, x in zip(LAYOUTS[self.layout], operands, strict=False)]
 
@@ -152,6 +157,11 @@ def all_cases() -> Iterator[Case]:
             for shape in ((200, 200), (3000, 3000)):
                 for axis in (0, 1):
                     yield Case("reduce", op, dtype, shape, {"axis": axis})
+
+    for dtype in ("float16", "bfloat16"):
+        for shape in ((512, 512), (4096, 4096), (100_000, 40)):
+            for layout in ("", "transposed"):
+                yield Case("matvec", "matmul", dtype, shape, layout=layout)
 
     yield from _layouts()
     sizes = tuple(round(10 ** (power / 2)) for power in range(4, 17))

@@ -100,10 +100,12 @@ class PyTorch(Library):
         self.version = f"PyTorch {torch.__version__}"
 
     def array(self, x: np.ndarray) -> Any:
+        if x.dtype.name == "bfloat16":  # which PyTorch does not know in an ndarray
+            return self.torch.tensor(x.view("int16")).view(self.torch.bfloat16)
         return self.torch.tensor(x)
 
     def to_numpy(self, x: Any) -> np.ndarray:
-        return x.detach().numpy()
+        return (x.float() if x.dtype == self.torch.bfloat16 else x).detach().numpy()
 
     def gradient(self, name: str, parameters: dict[str, Any], wrt: int | None) -> Function | None:
         op, differentiate = self.op(name, parameters), self.torch.autograd.grad

@@ -4,7 +4,8 @@
 
 #include "core/plan.h"
 
-/* out = a b for each matrix of a batch. Integers wrap, and bool takes "or" for the sum. */
+/* out = a b for each matrix of a batch. Integers wrap, and bool takes "or" for the sum. On the CPU
+ * one factor may have a narrower dtype: see cpu/matvec.h. */
 typedef struct zt_matmul_job {
     zt_dtype dtype; /* bool, an integer, float32 or float64 */
     int64_t rows, inner, columns;

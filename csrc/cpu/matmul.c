@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "cpu/backend.h"
 #include "cpu/matrix.h"
+#include "cpu/matvec.h"
 #include "cpu/pool.h"
 
 typedef zt_matmul_kernel *zt_matmul_block_type;
@@ -137,6 +138,8 @@ static const zt_matmul_job *with_long_rows(const zt_matmul_job *job, zt_matmul_j
 }
 
 zt_status zt_cpu_matmul(const zt_matmul_job *job) {
+    if (zt_is_matvec(job))
+        return zt_cpu_matvec(job);
     if (is_tiny_and_many(job)) {
         int64_t bytes = (job->rows + job->columns) * job->inner * zt_itemsize(job->dtype);
         return zt_parallel_for(job->batch.size, ZT_MOST_LANES, (double)bytes / 2, multiply_tiny,

@@ -1,8 +1,9 @@
-/* Prints a hash of every elementwise op's values and gradients on fixed inputs. Two builds, for any
- * two processors, must print the same. */
+/* Prints a hash of every elementwise op's values and gradients on fixed inputs, and of 16-bit
+ * matrices times vectors. Two builds, for any two processors, must print the same. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/op.h"
@@ -59,9 +60,48 @@ static uint64_t fingerprint(const zt_op *op, zt_dtype dtype) {
     return hash;
 }
 
+static uint64_t hash_of_product(const zt_view *matrix, const zt_view *vector, uint64_t hash) {
+    double sums[COUNT], results[COUNT] = {0};
+    zt_view product = vector_of(sums, vector->dtype), out = vector_of(results, ZT_FLOAT64);
+    product.shape = out.shape = matrix->shape;
+    if (zt_matmul(matrix, vector, &product) != ZT_OK || zt_copy(&product, &out) != ZT_OK)
+        abort();
+    return hash_of(results, hash);
+}
+
+/* Of products that between them take every kernel of cpu/matvec.h. */
+static uint64_t matvec_fingerprint(zt_dtype narrow, zt_dtype wide) {
+    enum { LONGEST = 75 };
+    static uint16_t entries[COUNT * LONGEST];
+    static double drawn[COUNT], factors[COUNT];
+    for (int i = 0; i < COUNT * LONGEST; i++)
+        entries[i] = (uint16_t)(next_random() >> 20 & 0xbfff); /* below 2 in size */
+    for (int i = 0; i < COUNT; i++)
+        drawn[i] = next_input(0);
+    zt_view source = vector_of(drawn, ZT_FLOAT64), vector = vector_of(factors, wide);
+    zt_copy(&source, &vector);
+    uint64_t hash = 1;
+    for (int64_t inner = 3; inner <= LONGEST; inner += 18) {
+        int64_t shape[] = {COUNT, inner}, strides[][2] = {{2 * inner, 2}, {2, 2 * COUNT}};
+        vector.shape = &shape[1];
+        for (int layout = 0; layout < 2; layout++) {
+            zt_view matrix = {entries, narrow, 2, shape, strides[layout], 0, ZT_CPU};
+            hash = hash_of_product(&matrix, &vector, hash);
+        }
+    }
+    int64_t few = 19, shape[] = {few, COUNT}, strides[] = {2, 2 * few};
+    zt_view matrix = {entries, narrow, 2, shape, strides, 0, ZT_CPU};
+    vector.shape = &shape[1];
+    return hash_of_product(&matrix, &vector, hash);
+}
+
 int main(void) {
     for (const zt_op *op = zt_ops; op < zt_ops + ZT_OP_COUNT; op++) {
         printf("%s %016" PRIx64, op->name, fingerprint(op, ZT_FLOAT32));
         printf(" %016" PRIx64 "\n", fingerprint(op, ZT_FLOAT64));
+    }
+    for (zt_dtype narrow = ZT_FLOAT16; narrow <= ZT_BFLOAT16; narrow++) {
+        printf("matvec %016" PRIx64, matvec_fingerprint(narrow, ZT_FLOAT32));
+        printf(" %016" PRIx64 "\n", matvec_fingerprint(narrow, ZT_FLOAT64));
     }
 }

@@ -51,6 +51,8 @@ STREAMING = {
     "segment_max": lambda n: segments_of(zt.segment_max, ones(n // 1000, 1000, dtype="uint8")),
     "segment_min": lambda n: segments_of(zt.segment_min, ones(20, n // 20, dtype="float16").T),
     "matmul": lambda n: job(zt.matmul, identities(n // 16, 4), identities(n // 16, 4)),
+    "16-bit matvec": lambda n: job(zt.matmul, ones(n // 100, 100, dtype="float16"), ones(100)),
+    "and transposed": lambda n: job(zt.matmul, ones(1000), ones(1000, n // 1000, dtype="float16")),
     "matrix_power": lambda n: job(zt.matrix_power, identities(n // 16, 4), -5),
     "the exponent": lambda n: job(zt.backward.matrix_power, 1.0, identities(1, 50), n**3),
 }

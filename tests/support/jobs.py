@@ -102,6 +102,7 @@ def _recycled():
 def _large_matrices():
     x = definite(Maker(FLOAT64), (100, 100))
     yield job(zt.matmul, x, x.T)
+    yield job(zt.matmul, np.ones((400, 100), "float16").T, np.ones(400, "float16"))
     yield job(zt.backward.matrix_power, x, x, -3)
     yield job(zt.linalg.slogdet, x)
     yield job(zt.linalg.cholesky, x, upper=True)

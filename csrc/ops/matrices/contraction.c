@@ -1,6 +1,7 @@
 /* Every product, as one of matrices: groups of axes are merged in place where their strides allow,
  * and in a copy where not. */
 #include "core/error.h"
+#include "cpu/matvec.h"
 #include "ops/matrices/matrix.h"
 
 zt_view zt_select_axes(const zt_view *view, const int *order, int count, zt_layout *layout) {
@@ -73,10 +74,14 @@ static zt_status replace(grouped *g, zt_scratch *scratch, zt_dtype dtype, zt_dev
     return ZT_OK;
 }
 
+static bool is_dense_vector(grouped g, struct zt_matrix_steps steps) {
+    return (length_of(g.view, batch_rank(g), g.row_rank) == 1 ? steps.column : steps.row) == 1;
+}
+
 static zt_status stage_factor(grouped *g, zt_scratch *scratch, zt_dtype dtype, zt_device device,
-                              struct zt_matrix_steps *steps) {
+                              bool as_dense_vector, struct zt_matrix_steps *steps) {
     const zt_view *source = g->view;
-    if (find_steps(*g, dtype, steps))
+    if (find_steps(*g, dtype, steps) && (!as_dense_vector || is_dense_vector(*g, *steps)))
         return ZT_OK;
     ZT_TRY(replace(g, scratch, dtype, device, steps));
     return zt_copy(source, g->view);
@@ -104,12 +109,19 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
     job.rows = length_of(out, batch_rank(arrays[2]), arrays[2].row_rank);
     job.columns = length_of(out, out->rank - ranks.columns, ranks.columns);
 
+    /* The CPU takes a 16-bit matrix as it is, if the other factor is a vector. */
+    bool is_for_cpu = out->device == ZT_CPU || out->device == ZT_CAPTURED;
+    bool narrow_a = is_for_cpu && zt_suits_matvec(&job, 0, a->dtype);
+    bool narrow_b = is_for_cpu && zt_suits_matvec(&job, 1, b->dtype);
     ZT_SCRATCH(left);
     ZT_SCRATCH(right);
     ZT_SCRATCH(result);
-    ZT_TRY(stage_factor(&arrays[0], &left, job.dtype, out->device, &job.steps[0]));
-    ZT_TRY(stage_factor(&arrays[1], &right, job.dtype, out->device, &job.steps[1]));
+    ZT_TRY(stage_factor(&arrays[0], &left, narrow_a ? a->dtype : job.dtype, out->device, narrow_b,
+                        &job.steps[0]));
+    ZT_TRY(stage_factor(&arrays[1], &right, narrow_b ? b->dtype : job.dtype, out->device, narrow_a,
+                        &job.steps[1]));
     if (!find_steps(arrays[2], job.dtype, &job.steps[2]) || job.steps[2].column != 1 ||
+        (narrow_a && !is_dense_vector(arrays[2], job.steps[2])) ||
         zt_views_meet(out, arrays[0].view) || zt_views_meet(out, arrays[1].view))
         ZT_TRY(replace(&arrays[2], &result, job.dtype, out->device, &job.steps[2]));
 
