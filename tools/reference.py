@@ -41,13 +41,15 @@ def is_op(item):
 
 def families():
     """The names under each heading: the ops as the table in ops.md groups them, then the rest."""
-    rows = re.findall(r"^\| (\w+) \| (`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| (\w+) \| ((?:In )?`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE
+    )
     found = {}
     for family, cell in rows:
-        top, _, linalg = (
-            part.replace("`", "").split() for part in cell.partition("; in `zt.linalg`:")
-        )
-        found[family] = top + [f"linalg.{name}" for name in linalg]
+        groups = re.findall(r"(?:[Ii]n `zt\.(\w+)`: )?`([^`]*)`", cell)
+        found[family] = [
+            f"{module}.{name}".lstrip(".") for module, names in groups for name in names.split()
+        ]
     listed = {name for names in found.values() for name in names}
     for name, item in sorted(public_items().items()):
         if name not in listed and not name.startswith("backward.") and not inspect.ismodule(item):

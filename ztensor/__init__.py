@@ -18,7 +18,7 @@ if _find_spec("ztensor._ztensor") is None:
         "`pip install .` there and import ztensor from another directory."
     )
 
-from . import _composites, _hooks, _legacy, _ops, _ztensor, backward, cuda, linalg, testing
+from . import _composites, _hooks, _legacy, _ops, _ztensor, backward, cuda, fft, linalg, testing
 from ._compiler.jit import jit
 from ._compiler.loops import scan, while_loop
 from ._compiler.program import Program, program
@@ -50,6 +50,7 @@ __all__ = [
     "cuda",
     "custom_jvp",
     "custom_vjp",
+    "fft",
     "from_dlpack",
     "get_num_threads",
     "grad",

@@ -8,8 +8,9 @@ _scopes: dict[str, dict[str, Any]] = {}
 
 
 def export(namespace: str, scope: dict[str, Any]) -> None:
-    """Fills a module with the extension's ops."""
-    public = {name: op for name, op in namespaces[namespace].items() if not name.startswith("_")}
+    """Fills a module with the extension's ops, if it has any there."""
+    ops = namespaces.setdefault(namespace, {})
+    public = {name: op for name, op in ops.items() if not name.startswith("_")}
     scope.update(public, __all__=sorted(public))
     _scopes[namespace] = scope
 

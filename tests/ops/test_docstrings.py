@@ -22,7 +22,9 @@ def test_the_reference_is_current():
     assert reference.PATH.read_text() == reference.page(), "run `make stubs`"
 
 
-@pytest.mark.parametrize("module", [zt, zt.backward, zt.linalg, zt.cuda], ids=lambda m: m.__name__)
+@pytest.mark.parametrize(
+    "module", [zt, zt.backward, zt.fft, zt.linalg, zt.cuda], ids=lambda m: m.__name__
+)
 def test_every_public_name_is_in_all(module):
     assert sorted(module.__all__) == [name for name in dir(module) if not name.startswith("_")]
 

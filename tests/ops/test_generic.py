@@ -55,7 +55,9 @@ def test_every_op_has_a_spec():
         found = (getattr(module, name) for name in module.__all__)
         return {op for op in found if hasattr(op, "_record")}
 
-    assert ops_in(zt) | ops_in(zt.linalg) == {lookup(zt, spec.name) for spec in SPECS}
+    assert ops_in(zt) | ops_in(zt.fft) | ops_in(zt.linalg) == {
+        lookup(zt, spec.name) for spec in SPECS
+    }
 
 
 @each(SPECS)

@@ -12,13 +12,14 @@ from ztensor import _ztensor
 from ztensor._core.record import RECORDS, Primitive, Record
 
 PACKAGE = Path(zt.__file__).parent
+PUBLIC = ["ztensor", "ztensor.fft", "ztensor.linalg"]
 LAYERS = ["_core", "_primitives", "_transforms", "_composites", "_compiler", "_interop"]
 
 
 def gaps_in(record):
     """The rules that the record needs and lacks."""
     is_in_c = isinstance(record.op, _ztensor.Op)
-    is_public = record.op.__module__ in ("ztensor", "ztensor.linalg") and record.name[0] != "_"
+    is_public = record.op.__module__ in PUBLIC and record.name[0] != "_"
     has_gradient = record.vjp is not None and not record.is_composite
     needs = {
         "batch": not record.is_composite,

@@ -90,6 +90,9 @@ EMPTIES = {
     "broadcast_to": (lambda: zt.backward.broadcast_to(1.0, [1.0], (HUGE, 0)), (1,)),
     "linalg.det": (lambda: zt.backward.det(1.0, np.empty((HUGE, 0, 0))), (HUGE, 0, 0)),
     "linalg.slogdet": (lambda: zt.linalg.slogdet(np.empty((HUGE, 0, 2, 2)))[1], (HUGE, 0)),
+    "fft.fftfreq": (lambda: zt.fft.fftfreq(0, HUGE), (0,)),
+    "fft.rfftfreq": (lambda: zt.fft.rfftfreq(0, HUGE), (0,)),
+    "no signals": (lambda: zt.backward.irfft(1.0, WIDE), (0, HUGE)),
     "eye": (lambda: zt.eye(0, HUGE), (0, HUGE)),
     "unstack": (lambda: zt.unstack(np.empty((2, HUGE, 0)))[1], (HUGE, 0)),
     "no repetitions": (lambda: zt.tile(np.ones((2, 2)), (HUGE, 0)), (2 * HUGE, 0)),
@@ -169,7 +172,7 @@ def refusals_of_rank_33():
 
 def test_every_op_names_the_limit_on_rank(capped):
     for name, message in capped(refusals_of_rank_33).items():
-        assert message.startswith(name.removeprefix("linalg."))
+        assert message.startswith(name.rpartition(".")[2])
         assert message.endswith("has rank 33, and the limit is 32")
 
 

@@ -2,6 +2,8 @@
 
 from . import (  # which declare their ops
     einsum,
+    fourier,
+    frequencies,
     linear_algebra,
     masked,
     norms,

@@ -76,6 +76,7 @@ class _Definition:
         self._is_variadic = inspect.Parameter.VAR_POSITIONAL in kinds
         count = count or kinds.count(inspect.Parameter.POSITIONAL_ONLY)
         self._names = [*self.signature.parameters][:count]
+        self.has_operands = self._is_variadic or count > 0
         self.has_several_operands = self._is_variadic or count > 1
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Operands, Function]:
@@ -197,15 +198,14 @@ def composite(
     def declare(function: Function) -> Function:
         definition = _Definition(function, operand_count, rewrite)
         op = _view_op_for(definition) if gives_view else _op_for(definition)
-        kernel = _kernel_for(definition)
-        op.__doc__ = inspect.getdoc(function)
-        op.__module__, kernel.__module__ = modules[0], "ztensor.backward"
-        if has_gradient:
+        op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]
+        if kernel := has_gradient and definition.has_operands and _kernel_for(definition):
+            kernel.__module__ = "ztensor.backward"
             publish("ztensor.backward", kernel)
         for module in modules:
             publish(module, op)
         record = define(op, is_composite=True, vjp=None, **fields)
-        if has_gradient:
+        if kernel:
             define(kernel, is_composite=True, primal=record)
         return op
 

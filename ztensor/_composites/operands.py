@@ -32,6 +32,14 @@ def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:
     return as_tensor(zt.full((), x, dtype=dtype, device=device)) if is_number(x) else x
 
 
+def on_cpu(label: str, x: Any) -> Any:
+    """An operand as a Tensor that NumPy can read."""
+    x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the dtype
+    if device_of(x) != "cpu":
+        raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
+    return x
+
+
 def as_integers(x: Any, label: str, name: str) -> Any:
     """An array-like as a Tensor of int64. An empty one, such as [], may have had any dtype."""
     x = as_tensor(as_array(as_one_array(x), label, name))

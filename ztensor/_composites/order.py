@@ -5,24 +5,15 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
-from .._core.devices import device_of
-from .._core.levels import as_tensor, known_shape
+from .._core.levels import known_shape
 from .._namespaces import publish
 from .._primitives import order
 from .._primitives.checks import require_all, require_shape
 from .composite import composite
 from .lengths import as_length, require
-from .operands import array_of, as_integers
+from .operands import as_integers, on_cpu
 
 # Arguments
-
-
-def on_cpu(label: str, x: Any) -> Any:
-    """An operand as a Tensor that NumPy can read."""
-    x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the dtype
-    if device_of(x) != "cpu":
-        raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
-    return x
 
 
 def _along(label: str, x: Any, axis: Any) -> tuple[Any, int]:

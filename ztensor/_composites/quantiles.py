@@ -13,7 +13,7 @@ from .._core.levels import as_tensor, is_floating, known_shape
 from .._primitives.checks import require_all, require_shape
 from .._primitives.order import argsort_at
 from .composite import composite
-from .order import on_cpu
+from .operands import on_cpu
 from .precision import as_float64, floating_dtype, rounded
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from .. import _ops as zt
 from .._primitives.order import argsort_along, sort_along
 from .composite import composite
-from .operands import is_batched
-from .order import on_cpu, public_tuple
+from .operands import is_batched, on_cpu
+from .order import public_tuple
 
 
 @public_tuple

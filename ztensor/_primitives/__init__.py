@@ -11,6 +11,7 @@ from . import (
     checks,
     creation,
     elementary,
+    fourier,
     gathering,
     indexing,
     logic,
