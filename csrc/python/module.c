@@ -5,6 +5,7 @@
 #include "core/compiler.h"
 #include "python/capture.h"
 #include "python/inference.h"
+#include "python/recurrence.h"
 #include "python/tracer.h"
 
 static const py_function *const families[] = {
@@ -42,6 +43,7 @@ static int execute(PyObject *module) {
         !py_add_direct_call(module) || !py_add_cuda(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
+        PyModule_AddFunctions(module, py_recurrence_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;
     py_heed_signals();

@@ -111,7 +111,7 @@ def test_a_sort_has_no_labels():
 
 
 @each_mode
-@pytest.mark.parametrize("method", ["sum", "prod", "mean", "max", "min", "cumsum"])
+@pytest.mark.parametrize("method", ["sum", "prod", "mean", "max", "min", "cumsum", "cumprod"])
 def test_a_frame_is_reduced_by_column(method, mode):
     with pytest.warns(zt.GradientWarning, match="DataFrame.*give axis="):
         mode(lambda w: np.sum(getattr(w * TALL * TALL.iloc[0], method)()))(1.5)
@@ -119,7 +119,10 @@ def test_a_frame_is_reduced_by_column(method, mode):
 
 @each_mode
 @pytest.mark.parametrize("data", [GAPPY, GAPPY.to_xarray()], ids=["pandas", "xarray"])
-@pytest.mark.parametrize("reduce", [lambda x: x.mean(), np.sum, np.max, lambda x: x.cumsum()[2]])
+@pytest.mark.parametrize(
+    "reduce",
+    [lambda x: x.mean(), np.sum, np.max, lambda x: x.cumsum()[2], lambda x: x.cumprod()[2]],
+)
 def test_reductions_skip_nan(reduce, data, mode):
     with pytest.warns(zt.GradientWarning, match="skip the NaN"):
         mode(lambda w: reduce(np.exp(w * data)))(1.5)

@@ -48,6 +48,10 @@ np.reshape(m, 9, order='C'); np.concatenate([m, c], 1); np.roll(m, shift=1); np.
 np.linalg.norm(v, 2); np.linalg.norm(m, 'fro'); np.linalg.norm(m, 2, 1, True); np.sort(m, 0)
 np.sort(m, axis=None); m[m.argsort()[0]]; m * np.isclose(m, v); m.trace(1); m.swapaxes(0, -1)
 np.average(m[None], (2, 1), c, keepdims=True); np.average([1, 2, 3], weights=v); m.diagonal()
+np.cumprod(m); m.cumprod(1); np.cumulative_prod(v, include_initial=True); np.multiply.accumulate(m)
+np.maximum.accumulate(m, 1); np.minimum.accumulate(m); np.logaddexp.accumulate(m, axis=-1)
+np.nancumsum(np.where(c < 0.4, np.nan, m), 1); np.nancumprod(np.where(c < 0.4, np.nan, m))
+np.nextafter(m, 2); np.minimum.accumulate((9 * m).astype('uint8'), 1) * m
 special.pdtrc(v + 1, m); np.clip(m, a_min=0.3, a_max=None)
 np.einsum('ij,kj', m, c); np.einsum('ii->i', m); np.einsum(m, [0, 1], v, [1], c, [0, 2], [2])
 np.einsum('ij->', m, optimize=True); np.repeat(m, 2); np.repeat(m, [2, 0, 1], axis=1); np.pad(m, 1)

@@ -60,6 +60,7 @@ STREAMING = {
 LINEAR = {
     "summed gradient": lambda n: job(zt.backward.multiply, 1.0, ones(n // 10, 1), ones(10)),
     "16-bit softmax": lambda n: job(zt.softmax, ones(n, dtype="float16")),
+    "a scan's gradient": lambda n: job(zt.backward.cumulative_logsumexp, 1.0, ones(n)),
     "segments": lambda n: job(zt.segment_mean, ones(n), np.arange(n)[::-1] // 2, n // 2),
     "take's gradient": lambda n: job(zt.backward.take, 1.0, ones(n), np.arange(n)[::-1]),
     "nonzero": lambda n: job(zt.nonzero, ones(n // 10, 10).T),

@@ -79,6 +79,9 @@ SELECTED = {
     "matrix of a batch": lambda y, x: np.linalg.det(y[:, None, None] + 3 * np.eye(2))[1],
     "triangle": lambda y, x: np.triu(y * np.ones((2, 1)), 1),
     "cumulative sum": lambda y, x: np.cumsum(y[::-1])[0],
+    "cumulative product": lambda y, x: np.cumprod(y[::-1])[0],
+    "cumulative maximum": lambda y, x: np.maximum.accumulate(y[::-1]),
+    "cumulative logsumexp": lambda y, x: np.logaddexp.accumulate(y[::-1])[0],
     "nonlinear afterwards": lambda y, x: np.sum(np.where(x > 0, y * np.log(x), 0)) ** 2,
 }
 

@@ -28,6 +28,7 @@ from .precision import (
     in_float64,
     rounded,
 )
+from .scans import cumulative_prod
 
 
 def _dot(a: Any, b: Any) -> Any:
@@ -60,11 +61,18 @@ def _swapaxes(x: Any, axis1: int, axis2: int) -> Any:
     return zt.permute_dims(x, order)
 
 
-def _cumsum(x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def _scan(op: Function, name: str, x: Any, axis: int | None = None, dtype: Any = None) -> Any:
     if axis is None and x.ndim != 1:
-        labels.check_flattened(x, "cumsum")
+        labels.check_flattened(x, name)
         x = x.ravel()
-    return zt.cumulative_sum(x, axis=axis or 0, dtype=dtype)
+    return op(x, axis=axis or 0, dtype=dtype)
+
+
+def _scan_past_nan(
+    op: Function, identity: int, x: Any, axis: int | None = None, dtype: Any = None
+) -> Any:
+    filled = labels.forgotten(zt.where(zt.isnan(x), identity, x))
+    return _scan(op, op.__name__, filled, axis, dtype)
 
 
 def _slice(x: Any, start: int, stop: int | None, axis: int) -> Any:
@@ -214,8 +222,10 @@ FUNCTIONS: dict[Any, Function] = {
     np.trace: lambda x, offset=0, axis1=0, axis2=1, dtype=None: zt.sum(
         _diagonal(x, offset, axis1, axis2), -1, dtype=dtype
     ),
-    np.cumsum: _cumsum,
-    np.nancumsum: lambda x, axis=None, dtype=None: _cumsum(zt.where(x == x, x, False), axis, dtype),
+    np.cumsum: functools.partial(_scan, zt.cumulative_sum, "cumsum"),
+    np.cumprod: functools.partial(_scan, cumulative_prod, "cumprod"),
+    np.nancumsum: functools.partial(_scan_past_nan, zt.cumulative_sum, 0),
+    np.nancumprod: functools.partial(_scan_past_nan, cumulative_prod, 1),
     np.diff: _diff,
     np.average: _average,
     np.dot: _dot,

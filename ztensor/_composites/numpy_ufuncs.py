@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._core.levels import is_floating
 from .precision import Function, in_float64
+from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
 
 
 def _poisson_tail(tail: Function) -> Function:
@@ -49,4 +51,23 @@ REDUCTIONS: dict[np.ufunc, Function] = {
     np.logaddexp: zt.logsumexp,
     np.logical_or: zt.any,
     np.logical_and: zt.all,
+}
+
+
+def _cumulative_min(x: Any, axis: Any) -> Any:
+    mirrored = zt.negative if is_floating(x.dtype) else zt.bitwise_not
+    return mirrored(cumulative_max(mirrored(x), axis))
+
+
+def _with_dtype(scan: Function) -> Function:
+    return lambda x, axis, dtype=None: scan(x if dtype is None else zt.astype(x, dtype), axis)
+
+
+# What a ufunc's `accumulate` is.
+ACCUMULATIONS: dict[np.ufunc, Function] = {
+    np.add: zt.cumulative_sum,
+    np.multiply: cumulative_prod,
+    np.maximum: _with_dtype(cumulative_max),
+    np.minimum: _with_dtype(_cumulative_min),
+    np.logaddexp: _with_dtype(cumulative_logsumexp),
 }

@@ -226,5 +226,6 @@ class Array(Tracer):
     max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))
     argmax, argmin, round, nonzero = map(_method, (zt.argmax, zt.argmin, zt.round, zt.nonzero))
     cumsum, dot, repeat, swapaxes = map(_method, (np.cumsum, np.dot, np.repeat, np.swapaxes))
+    cumprod = _method(np.cumprod)
     diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))
     argpartition, searchsorted = map(_method, (np.argpartition, np.searchsorted))

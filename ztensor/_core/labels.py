@@ -184,7 +184,7 @@ def _of_one_operand(record: Record, x: Any, parameters: Parameters, result: Any)
         return ()
     is_reduction = kind_of(op, "keepdims") == "flag"
     # NumPy's reductions call the methods of the same names.
-    if (is_reduction and record.numpy) or op is zt.cumulative_sum:
+    if (is_reduction and record.numpy) or record.name in ("cumulative_sum", "cumulative_prod"):
         if _holds_nan(x):
             warn(
                 f"{record.name}: pandas and xarray would skip the NaN in the object that this "

@@ -80,8 +80,8 @@ def _op_for_ufunc(ufunc: np.ufunc, method: str) -> Function | None:
         return lambda x, axis=0, initial=None, **options: starting_from(
             initial, reduction, x, axis, **options
         )
-    if method == "accumulate" and ufunc is np.add:
-        return lambda x, axis=0, **options: zt.cumulative_sum(x, axis=axis, **options)
+    if method == "accumulate" and (scan := numpy_ufuncs.ACCUMULATIONS.get(ufunc)):
+        return lambda x, axis=0, **options: scan(x, axis, **options)
     if method == "outer" and op:
         return lambda x, y: op(zt.expand_dims(x, range(-np.ndim(y), 0)), y)
     return op if method == "__call__" else None
