@@ -40,7 +40,7 @@ def ztensor_namespace() -> Namespace:
         sigmoid=zt.sigmoid,
         logsumexp=zt.logsumexp,
         log_softmax=zt.log_softmax,
-        solve_lower=zt.linalg.solve,
+        solve_lower=functools.partial(zt.linalg.solve_triangular, lower=True),
         jit=zt.jit,
         value_and_grad=zt.value_and_grad,
         jacfwd=zt.jacfwd,

@@ -8,6 +8,7 @@ from typing_extensions import disjoint_base
 version: str
 compiler: str
 worth_a_placeholder: int
+longest_small_side: int
 namespaces: dict[str, dict[str, Any]]
 
 @final
@@ -106,6 +107,9 @@ def infer(
     op: Any, operands: tuple[Any, ...], parameters: dict[str, Any], make: Any, /
 ) -> tuple[Any, int | None]: ...
 def check_abstract(x: Any, /) -> None: ...
+def small_eigh(x: NDArray[Any], has_vectors: bool, /) -> tuple[NDArray[Any], ...]: ...
+def small_svd(x: NDArray[Any], has_vectors: bool, is_full: bool, /) -> tuple[NDArray[Any], ...]: ...
+def unblocked_lu(x: NDArray[Any], /) -> tuple[NDArray[Any], NDArray[Any]]: ...
 
 @final
 class DeviceArray:

@@ -37,6 +37,11 @@ typedef enum zt_matrix_task {
     /* out = a^-1 y or a^-T y, for the matrix a whose factors are x. Fails where a is singular. */
     ZT_TASK_LU_SOLVE,
     ZT_TASK_LU_SOLVE_TRANSPOSED,
+    /* out = x^-1 y, from that triangle of x. Fails at a zero on the diagonal. */
+    ZT_TASK_LOWER_SOLVE,
+    ZT_TASK_UPPER_SOLVE,
+    /* out = exp(x), or NaN unless x is finite. */
+    ZT_TASK_EXPONENTIAL,
 } zt_matrix_task;
 
 /* One task on each of `count` square matrices. Everything is dense and in C's order. */

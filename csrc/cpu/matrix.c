@@ -84,7 +84,8 @@ static void run_kernel(void *context, int64_t begin, int64_t end) {
 }
 
 static double cost_of(const zt_matrix_job *job) {
-    double products = 3; /* a factorisation's time, in products */
+    /* A factorisation takes the time of three. */
+    double products = job->task == ZT_TASK_EXPONENTIAL ? 16 : 3;
     if (job->task == ZT_TASK_POWER || job->task == ZT_TASK_POWER_GRADIENT) {
         int64_t typical = job->exponents ? job->exponents[job->count / 2] | 15 : job->exponent;
         products = (typical < 0 ? products : 1) + zt_power_products(zt_magnitude(typical));
@@ -92,7 +93,7 @@ static double cost_of(const zt_matrix_job *job) {
     }
     double entries = (double)job->side * (double)ZT_MAX(job->side, job->columns);
     double per_step = zt_is_float(job->dtype) ? (double)zt_itemsize(job->dtype) / 24 : 16;
-    bool has_factors = job->task == ZT_TASK_LU_SOLVE || job->task == ZT_TASK_LU_SOLVE_TRANSPOSED;
+    bool has_factors = job->task >= ZT_TASK_LU_SOLVE && job->task <= ZT_TASK_UPPER_SOLVE;
     int64_t steps = has_factors ? ZT_MIN(job->side, job->columns) : job->side;
     return products * entries * (double)(steps + 4) * per_step;
 }
@@ -108,11 +109,16 @@ zt_status zt_cpu_matrix(const zt_matrix_job *job) {
             b.kernel = *kernels[job->dtype][zt_isa_index()];
         /* Small matrices go one to a lane, so threads take whole vectors of them. */
         int64_t grain = job->side <= ZT_MOST_LANES ? ZT_MOST_LANES : 1;
-        ZT_TRY(zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b));
+        if (job->task == ZT_TASK_EXPONENTIAL && job->side > ZT_LONGEST_FUSED_SIDE)
+            run_kernel(&b, 0, job->count); /* on this thread, as the provider needs */
+        else
+            ZT_TRY(zt_parallel_for(job->count, grain, cost_of(job), run_kernel, &b));
         failure = b.failure;
     }
     if (failure == ZT_NO_ROOM)
         return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate room to work on the matrices");
+    if (failure < 0)
+        return (zt_status)-failure;
     if (job->failure)
         *job->failure = failure;
     return ZT_OK;

@@ -19,10 +19,10 @@ typedef void zt_matmul_kernel(const zt_matmul_job *job, const void *a, const voi
 typedef void zt_tiny_matmul_kernel(const zt_matmul_job *job, int64_t begin, int64_t end);
 enum { ZT_LONGEST_TINY_SIDE = 8, ZT_MOST_LANES = 16 };
 
-/* Does matrices `begin` to `end` of a job. Returns the first that failed, else the job's count, or
- * ZT_NO_ROOM if there was no memory to work in. */
+/* Does matrices `begin` to `end` of a job. Returns the first that failed, else the job's count.
+ * An error is its status, negated. */
 typedef int64_t zt_matrix_kernel(const zt_matrix_job *job, int64_t begin, int64_t end);
-enum { ZT_NO_ROOM = -1 };
+enum { ZT_NO_ROOM = -ZT_ERROR_MEMORY };
 
 zt_matrix_kernel zt_exact_powers;
 

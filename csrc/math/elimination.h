@@ -86,6 +86,19 @@ ZT_INLINE vmask substitute_backwards(vmatrix u, vmatrix b) {
     return singular;
 }
 
+/* Likewise b = L^-1 b, for the lower triangle of `l`. */
+ZT_INLINE vmask substitute_forwards(vmatrix l, vmatrix b) {
+    vmask singular = v_isnan(K(0));
+    for (int64_t k = 0; k < b.rows; k++) {
+        vreal pivot = matrix_get(l, k, k);
+        singular = singular | v_eq(pivot, K(0));
+        divide_row(b, k, pivot, 0);
+        for (int64_t i = k + 1; i < b.rows; i++)
+            subtract_row(b, i, matrix_get(l, i, k), k, 0);
+    }
+    return singular;
+}
+
 /* b = a^-1 b. Tells where `a` is singular, and there `b` is meaningless. */
 ZT_INLINE vmask matrix_solve(vmatrix a, vmatrix b) {
     eliminate(a, b);

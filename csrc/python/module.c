@@ -40,7 +40,7 @@ static int execute(PyObject *module) {
         !py_add_tensor(module) || !py_add_layers(module) || !py_add_dispatch(module) ||
         !py_add_backpropagation(module) || PyModule_AddFunctions(module, py_hook_methods) < 0 ||
         !py_add_inference(module) || !py_add_capture(module) || !py_add_prepared(module) ||
-        !py_add_direct_call(module) || !py_add_cuda(module) ||
+        !py_add_direct_call(module) || !py_add_cuda(module) || !py_add_decompositions(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddFunctions(module, py_recurrence_methods) < 0 ||

@@ -86,6 +86,7 @@ def test_reads_no_data_of_large_arrays(spec):
 
 
 @each_op
+@pytest.mark.filterwarnings("ignore:.*the matrix does not determine")  # one that is all ones
 def test_agrees_on_wrong_shapes_and_on_unknown_lengths(spec, rng):
     def spoiled(x):
         shape = [n if rng.random() < 0.75 else rng.integers(4) for n in x.shape]

@@ -164,6 +164,7 @@ def test_another_threads_zeros_cause_no_warning():
 
 # These count as computed: a parameter of 0, the spread of one element, the factor of a corner.
 HAVE_OTHER_ZEROS = "elu stanh matrix_power var std softmax log_softmax linalg.cholesky".split()  # noqa: SIM905
+HAVE_OTHER_ZEROS += [f"linalg.{name}" for name in ("solve_triangular", "eigh", "svd", "qr", "lu")]
 
 
 @pytest.mark.parametrize("spec", DIFFERENTIABLE, ids=str)

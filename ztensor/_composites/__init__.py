@@ -2,9 +2,11 @@
 
 from . import (  # which declare their ops
     einsum,
+    factorisations,
     fourier,
     frequencies,
     linear_algebra,
+    linear_systems,
     masked,
     neighbours,
     norms,

@@ -170,6 +170,11 @@ def _kernel_for(definition: _Definition) -> Function:
     return kernel
 
 
+def as_op(function: Function) -> Function:
+    """The function, taking and giving arrays as a composite does, but unlisted."""
+    return _op_for(_Definition(function, None, None))
+
+
 def op_and_kernel(function: Function) -> tuple[Function, Function]:
     """What `composite` would make of the function, without a public name or a record."""
     definition = _Definition(function, None, None)

@@ -66,6 +66,9 @@ class Record:
     selects: bool = False
     # What to tell the user, if the derivative can be infinite at finite operands.
     advice: str = ""
+    # Like `mask`, but only by way of the results that the operand does not determine, such as the
+    # vectors of a repeated eigenvalue. `advice` is then the whole warning.
+    undetermined: Rule | None = None
     # Where in its result the op is at the tip of a cone.
     tip: Rule | None = None
     # Of a matrix op: spare(live, call, saved, gradients) gives what the vjp takes after `wanted`,

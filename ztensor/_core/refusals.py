@@ -13,7 +13,7 @@ _LIBRARIES = ("ztensor", "numpy", "scipy", "pandas", "xarray")
 
 _ADVICE_BY_MODULE = {
     "scipy.stats": "write the density out with np.log, zt.lgamma, zt.log_gammaincc and other ops",
-    "scipy.linalg": "use np.linalg's solve, inv, det, slogdet, cholesky and matrix_power",
+    "scipy.linalg": "use np.linalg, or zt.linalg's solve_triangular, cho_solve, lu and expm",
     "scipy.special": "use ztensor's own polygamma, logsumexp, softmax and log_softmax",
     "scipy.sparse": "write zt.matmul(matrix, tensor); no other op takes a sparse matrix",
     "scipy": "write it with ztensor's ops or zt.custom_vjp",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._composites import numpy_functions, numpy_order, numpy_ufuncs
+from .._composites import numpy_functions, numpy_linalg, numpy_order, numpy_ufuncs
 from .._composites.initial_values import JOINS, starting_from
 from .._core import trees
 from .._core.levels import highest_level
@@ -25,6 +25,7 @@ _NUMPY: dict[Any, Function] = {
     **{function: record.op for record in RECORDS for function in record.numpy},
     **numpy_ufuncs.NUMPY,
     **numpy_functions.FUNCTIONS,
+    **numpy_linalg.FUNCTIONS,
     **numpy_order.FUNCTIONS,
 }
 _SCIPY = {name: record.op for record in RECORDS for name in record.scipy} | numpy_ufuncs.SCIPY

@@ -10,7 +10,7 @@ from .._core.devices import move
 from .._core.diagnostics import warn
 from .._core.record import define, primitive
 
-_ERRORS = {"IndexError": IndexError, "ValueError": ValueError}
+_ERRORS = {error.__name__: error for error in (IndexError, ValueError, np.linalg.LinAlgError)}
 
 
 def _no_result(*_: Any, **__: Any) -> tuple[list[Any], None]:

@@ -14,11 +14,14 @@ from .._ztensor import TensorBase
 from . import batching, masks, sparing
 from .derivatives import by_operand, with_tensors
 from .masks import Call, Mask
+from .matrix_parts import adjoint, half_triangle, identity_like, mirrored, substitute, triangle
 
 # Up to this side det's tangent comes from a determinant a row, which suits singular matrices too.
 LARGEST_EXPANDED_DET = 32
 # Beyond this side inv's gradient is two products with the inverse that was saved.
 LARGEST_INVERTED_AGAIN = 128
+# Likewise for cholesky and its factor. Up to here one call of the kernel is the quicker.
+LARGEST_FACTORISED_AGAIN = 48
 
 
 def by_matrix(result_rank: int) -> Rule:
@@ -35,8 +38,9 @@ def by_matrix(result_rank: int) -> Rule:
     return rule
 
 
-def _identity_like(x: Any) -> Any:
-    return zt.tril(zt.triu(zt.ones_like(x, shape=x.shape[-2:])))
+def in_triangle(live: Mask, x: Any, lower: bool) -> Mask:
+    """The mask of an operand of which only one triangle is read."""
+    return live if live is None else triangle(zt.logical_and(live, masks.ones(x)), lower)
 
 
 # Powers
@@ -124,7 +128,7 @@ def _det(v: Any, i: int, x: Any) -> Any:
     # The kernel's own derivative comes from this rule.
     if x.shape[-1] > LARGEST_EXPANDED_DET:
         return linalg.det(x) * linalg.trace(linalg.solve(x, v))
-    is_own_row = _identity_like(x)[:, :, None] > 0
+    is_own_row = identity_like(x)[:, :, None] > 0
     return zt.sum(linalg.det(zt.where(is_own_row, v[..., None, :, :], x[..., None, :, :])), -1)
 
 
@@ -170,24 +174,49 @@ linalg.SlogdetResult.__doc__ = (
 # Cholesky's factor
 
 
-def _cholesky(v: Any, i: int, x: Any, upper: bool = False) -> Any:
+def _factorise(x: Any, /, **options: Any) -> tuple[Any, tuple[Any]]:
+    factor = linalg.cholesky(x, **options)
+    return factor, (factor,)
+
+
+def _cholesky(v: Any, i: int, x: Any, factor: Any, upper: bool = False) -> Any:
     """L times the lower half of inv(L) v inv(L)' (Murray, 2016)."""
     if upper:
-        return _cholesky(v.mT, i, x.mT).mT
-    factor = linalg.cholesky(x)
-    inverse = linalg.inv(factor)
-    middle = inverse @ (zt.tril(v) + zt.tril(v, k=-1).mT) @ inverse.mT
-    return factor @ (zt.tril(middle) - _identity_like(x) * middle / 2)
+        return _cholesky(v.mT, i, x.mT, factor.mT).mT
+    left = substitute(factor, mirrored(v, lower=True), lower=True)
+    return factor @ half_triangle(substitute(factor, adjoint(left), lower=True), lower=True)
+
+
+def _upper_cholesky_gradient(dout: Any, factor: Any) -> Any:
+    """The kernel's steps, and so its bits."""
+    middle = half_triangle(zt.triu(dout) @ adjoint(factor), lower=False)
+    left = substitute(factor, middle, lower=False)
+    both = substitute(factor, adjoint(left), lower=False)
+    return half_triangle(both + adjoint(both), lower=False)
+
+
+@with_tensors
+def _cholesky_vjp(
+    dout: Any, wanted: Sequence[int], x: Any, factor: Any, /, upper: bool = False
+) -> list[Any]:
+    side = known_shape(x)[-1]
+    is_small = side is not None and side <= LARGEST_FACTORISED_AGAIN
+    if factor.dtype.itemsize < 4 or (is_small and not (is_tracked(dout) or is_tracked(x))):
+        return [backward.cholesky(dout, x, upper=upper)]
+    if upper:
+        return [_upper_cholesky_gradient(dout, factor)]
+    return [_upper_cholesky_gradient(dout.mT, factor.mT).mT]
 
 
 def _one_triangle(live: Mask, i: int, call: Call) -> Mask:
-    live = by_matrix(2)(live, i, call)
-    triangle = zt.triu if call.parameters.get("upper") else zt.tril
-    return live if live is None else triangle(zt.logical_and(live, masks.ones(call.operands[0])))
+    lower = not call.parameters.get("upper")
+    return in_triangle(by_matrix(2)(live, i, call), call.operands[0], lower)
 
 
 define(
     linalg.cholesky,
+    forward=_factorise,
+    vjp=_cholesky_vjp,
     jvp=by_operand(_cholesky),
     mask=_one_triangle,
     **batching.STACKED,

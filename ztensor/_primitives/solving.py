@@ -13,10 +13,11 @@ from .._core.record import define
 from .._core.tracking import untracked
 from .._ztensor import namespaces
 from . import masks, sparing
-from .derivatives import Tangents, sum_like, with_tensors
+from .derivatives import Tangents, by_operand, sum_like, with_tensors
 from .markers import if_checked
 from .masks import Call, Mask
-from .matrices import by_matrix
+from .matrices import by_matrix, in_triangle
+from .matrix_parts import solve_real_triangle, triangle
 
 _solve_keeping_factors = namespaces["ztensor.linalg"]["_solve_keeping_factors"]
 _solve_with_factors = namespaces["ztensor.linalg"]["_solve_with_factors"]
@@ -151,5 +152,41 @@ define(
     vjp=lambda dout, *saved, **options: _vjp(dout[0], *saved, **options),
     jvp=lambda tangents, *saved, **options: (_jvp(tangents, *saved, **options), None),
     mask=lambda live, i, call: live.get(0) if live.get(0) is None else _mask(live[0], i, call),
+    batch=_batch,
+)
+
+# Triangular systems, which need no factors. Here b is always matrices.
+
+
+def _substitute(a: Any, b: Any, /, **options: Any) -> tuple[Any, tuple[Any]]:
+    x = solve_real_triangle(a, b, **options)
+    return x, (x,)
+
+
+def _triangular_vjp(
+    dout: Any, wanted: Sequence[int], a: Any, b: Any, x: Any, /, lower: bool, **options: Any
+) -> list[Any]:
+    db = solve_real_triangle(a.mT, dout, lower=not lower, **options)
+    return [
+        sum_like(db, b) if i else triangle(backward.matmul(db, untracked(a), -x, wrt=0), lower)
+        for i in wanted
+    ]
+
+
+def _triangular_tangent(v: Any, i: int, a: Any, b: Any, x: Any, lower: bool, **options: Any) -> Any:
+    return solve_real_triangle(a, v if i else triangle(v, lower) @ -x, lower=lower, **options)
+
+
+def _triangular_mask(live: Mask, i: int, call: Call) -> Mask:
+    live = by_matrix(2)(live, i, call)
+    return live if i else in_triangle(live, call.operands[0], call.parameters["lower"])
+
+
+define(
+    solve_real_triangle,
+    forward=_substitute,
+    vjp=with_tensors(_triangular_vjp),
+    jvp=by_operand(_triangular_tangent),
+    mask=_triangular_mask,
     batch=_batch,
 )

@@ -80,6 +80,9 @@ class ForwardPass:
         if record.inspect:
             call, is_suspect = (node, operands, parameters), indeterminate_count() != count
             tangent = inspector.through_loop(*call, node.parents, moving, tangent, is_suspect, True)
+        if record.undetermined:
+            is_suspect = indeterminate_count() != count
+            inspector.note_undetermined(node, operands, parameters, parents, tangent, is_suspect)
         if isinstance(tangent, list | tuple | dict):  # which a later node picks from by position
             return [*map(bare, tangent if isinstance(tangent, list | tuple) else tangent.values())]
         if tangent is not None and (record.advice or inspector.is_careful):

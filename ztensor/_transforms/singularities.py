@@ -6,6 +6,8 @@
 - At the tip of a cone the first derivative is 0 by convention, and the second is made NaN.
 - A matrix op's gradient that is not finite is taken again without the rows and matrices that
   selection leaves out: see `_primitives/sparing.py`.
+- A factorisation leaves out the terms of what its matrix does not determine. If selection does not
+  keep those results from the outputs, the pass warns.
 
 The CPU's kernels report an infinite derivative, so a pass that meets none does none of this.
 """
@@ -19,9 +21,10 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import backward
+from .._core import trees
 from .._core.abstract import inference_under, is_abstract
 from .._core.devices import device_of, move
-from .._core.levels import bare, innermost, is_floating, is_tracked, layers_of
+from .._core.levels import bare, innermost, is_floating, is_tracked, known_shape, layers_of
 from .._core.record import Record
 from .._core.tracking import stop_gradient, untracked
 from .._primitives import masks
@@ -164,6 +167,9 @@ class Inspector:
             return self.through_loop(*visit, dout, gradients, is_suspect, False), self.is_careful
         if record.spare:
             gradients = self._without_poison(node, operands, parameters, dout, gradients)
+        if record.undetermined:
+            self.note_undetermined(node, operands, parameters, parents, gradients, is_suspect)
+            return gradients, self.is_careful
         if (tamed := self._without_flat(dout, node, operands, parameters)) is not None:
             careful = gradients_of(node.vjp, tamed, node.wanted, operands, parameters)
             gradients = (if_checked(gradients[0], careful[0]),)
@@ -202,7 +208,7 @@ class Inspector:
     ) -> Any:
         """The result's tangent to go on with."""
         record, parameters = node.record, node.parameters
-        if record.primal:
+        if record.primal or record.undetermined:
             return tangent
         i = node.wanted[0]
         if i in tangents:
@@ -218,6 +224,24 @@ class Inspector:
                     parent = node.parents[node.wanted.index(i)]
                     self._suspect(record, parent, masks.both(zeros, singular))
         return tangent
+
+    def note_undetermined(
+        self,
+        node: Node,
+        operands: tuple[Any, ...],
+        parameters: dict[str, Any],
+        parents: tuple[Node, ...],
+        made: Any,
+        is_suspect: bool,
+    ) -> None:
+        is_traced = traces_checks(*operands, *trees.leaves_of(made))
+        if (is_suspect if is_traced is None else is_traced) and (
+            live := self._liveness.of(node)
+        ) is not None:
+            call = call_of(node, operands, parameters)
+            for i, parent in zip(node.wanted, parents, strict=True):
+                if 0 not in known_shape(operands[i]):
+                    self._suspect(node.record, parent, node.record.undetermined(live, i, call))
 
     def through_loop(
         self,
@@ -269,12 +293,13 @@ class Inspector:
             reached = (masks.both(upstream.of(leaf), moving) for leaf, moving in inputs())
             found = functools.reduce(masks.either, map(masks.anywhere, reached), None)
             if found is not None:
-                warn_if_any(
-                    found,
-                    message=f"{record.name}: its derivative is infinite or undefined where the "
-                    f"{what} that reaches it was computed to be 0. The product was taken as 0, but "
-                    f"its true limit can be anything; {record.advice}",
+                cause = (
+                    f"its derivative is infinite or undefined where the {what} that reaches it was "
+                    "computed to be 0. The product was taken as 0, but its true limit can be "
+                    "anything; "
                 )
+                cause = "" if record.undetermined else cause
+                warn_if_any(found, message=f"{record.name}: {cause}{record.advice}")
 
     def _undefined_at_tips(
         self, node: Node, operands: Any, parameters: Any, dout: Any, gradients: tuple[Any, ...]

@@ -1,4 +1,5 @@
-/* The private ops by which `solve` and its derivatives share one factorisation. */
+/* The private ops on matrices: those by which `solve` and its derivatives share one factorisation,
+ * and those that a composite makes public. */
 #include "python/binding.h"
 
 #include "ops/matrices/matrix.h"
@@ -44,6 +45,36 @@ static PyObject *solve_with_factors(py_call *call) {
     return x;
 }
 
+static PyObject *solve_triangular(py_call *call) {
+    zt_view a, b, out;
+    bool lower = false;
+    zt_singular singular;
+    zt_spec result;
+    call->label = "solve_triangular";
+    if (!py_arg_array(call, 0, &a) || !py_arg_array(call, 1, &b) || !py_arg_flag(call, 2, &lower) ||
+        !py_arg_singular(call, 3, &singular) || !py_ok(call, zt_solve_infer(&a, &b, &result)))
+        return NULL;
+    PyObject *x = py_new_array(call, &result, NULL, 0, &out);
+    if (!x || !PY_RUN(call, work_of(&a, &out), zt_solve_triangular(&a, &b, lower, singular, &out)))
+        return NULL;
+    return x;
+}
+
+static PyObject *expm(py_call *call) {
+    zt_view x, out;
+    zt_spec result;
+    call->label = "expm";
+    if (!py_arg_array(call, 0, &x) || !py_ok(call, zt_expm_infer(&x, &result)))
+        return NULL;
+    if (result.device == ZT_CUDA) {
+        PyErr_SetString(PyExc_NotImplementedError,
+                        "expm has no CUDA version; move its operands with .to('cpu')");
+        return NULL;
+    }
+    PyObject *y = py_new_array(call, &result, NULL, 0, &out);
+    return y && PY_RUN(call, 16 * work_of(&x, &out), zt_expm(&x, &out)) ? y : NULL;
+}
+
 const py_function py_factor_functions[] = {
     {"_solve_keeping_factors", "a, b, /, *, singular: 'raise' | 'nan' = 'raise'", 2,
      solve_keeping_factors, NULL,
@@ -57,5 +88,9 @@ const py_function py_factor_functions[] = {
      "The x with a @ x = b, or with `transposed` a.mT @ x = b, from the factors of a.\n\n"
      "If they are empty or on a GPU, a is factorised again. The three batches broadcast.",
      0, "ztensor.linalg"},
+    {"_solve_triangular", "a, b, /, *, lower: flag = False, singular: 'raise' | 'nan' = 'raise'", 2,
+     solve_triangular, NULL, "`solve` for the upper or the lower triangle of a.", 0,
+     "ztensor.linalg"},
+    {"_expm", "x, /", 1, expm, NULL, "The exponential of each matrix.", 0, "ztensor.linalg"},
     {NULL},
 };

@@ -216,6 +216,18 @@ zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, con
     return solve_into(a, &right, singular, &solutions, &x);
 }
 
+zt_status zt_solve_triangular(const zt_view *a, const zt_view *b, bool lower, zt_singular singular,
+                              const zt_view *out) {
+    zt_spec solutions, result;
+    ZT_TRY(check_system(a, b, singular, NULL, NULL, &solutions, &result));
+    ZT_TRY(zt_check_result(out, &result));
+    zt_layout layouts[2];
+    zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
+    return zt_substitute(&(zt_task_call){lower ? ZT_TASK_LOWER_SOLVE : ZT_TASK_UPPER_SOLVE,
+                                         &solutions, &x, .x = a, .y = &right,
+                                         .name = singular == ZT_SINGULAR_FAIL ? "a" : NULL});
+}
+
 /* solve, with factors that are kept */
 
 static zt_status describe_factors(const zt_view *a, const zt_spec *solutions, zt_spec *factors) {
@@ -461,6 +473,19 @@ zt_status zt_slogdet_backward(const zt_view *dout, const zt_view *x, const zt_vi
     return dx && zt_view_size(dx) > 0 ? weighted_inverse(dout, x, dx) : ZT_OK;
 }
 
+/* expm */
+
+zt_status zt_expm_infer(const zt_view *x, zt_spec *result) {
+    return zt_cholesky_infer(x, result);
+}
+
+zt_status zt_expm(const zt_view *x, const zt_view *out) {
+    zt_spec result;
+    ZT_TRY(zt_expm_infer(x, &result));
+    ZT_TRY(check_forward(x, out, &result));
+    return zt_run_task(&(zt_task_call){ZT_TASK_EXPONENTIAL, &result, out, .x = x});
+}
+
 /* cholesky */
 
 zt_status zt_cholesky_infer(const zt_view *x, zt_spec *result) {
@@ -510,8 +535,8 @@ static zt_status upper_cholesky_gradient(const zt_view *dout, const zt_view *x, 
     ZT_TRY(zt_triangle(ZT_TRIU, &t.view, 0, &t.view));
     ZT_TRY(zt_multiply_matrices(&t.view, &u_transposed, &s.view));
     ZT_TRY(halve_to_upper(&s.view));
-    ZT_TRY(solve_into(&u.view, &s.view, ZT_SINGULAR_NAN, &t.spec, &t.view));
-    ZT_TRY(solve_into(&u.view, &t_transposed, ZT_SINGULAR_NAN, &s.spec, &s.view));
+    ZT_TRY(zt_solve_triangular(&u.view, &s.view, false, ZT_SINGULAR_NAN, &t.view));
+    ZT_TRY(zt_solve_triangular(&u.view, &t_transposed, false, ZT_SINGULAR_NAN, &s.view));
     ZT_TRY(zt_combine(ZT_OP_add, &s.view, &s_transposed, &t.view));
     ZT_TRY(halve_to_upper(&t.view));
     return zt_copy(&t.view, dx);

@@ -54,6 +54,7 @@ typedef struct zt_task_call {
     const zt_view *x, *y, *n;
     /* What an error calls x; NULL asks for NaN instead of an error. */
     const char *name;
+    bool is_triangular;
 } zt_task_call;
 
 zt_status zt_run_task(const zt_task_call *call);
@@ -79,6 +80,22 @@ zt_status zt_solve_with_factors_infer(const zt_view *a, const zt_view *b, const 
 /* Solves a x = b or a^T x = b. It factorises `a` only if the factors are empty or on a GPU. */
 zt_status zt_solve_with_factors(const zt_view *a, const zt_view *b, const zt_view *factors,
                                 bool transposed, zt_singular singular, const zt_view *out);
+
+/* linalg.c: ops that are not in the public header. These check their views too. */
+
+/* zt_solve for one triangle of `a`, with zt_solve_infer. With ZT_SINGULAR_NAN the unknowns that do
+ * not depend on a zero of the diagonal may still be found. */
+zt_status zt_solve_triangular(const zt_view *a, const zt_view *b, bool lower, zt_singular singular,
+                              const zt_view *out);
+
+/* Only on the CPU. */
+zt_status zt_expm_infer(const zt_view *x, zt_spec *result);
+zt_status zt_expm(const zt_view *x, const zt_view *out);
+
+/* triangular.c */
+
+/* ZT_TASK_LOWER_SOLVE or ZT_TASK_UPPER_SOLVE, of any size and on any device. */
+zt_status zt_substitute(const zt_task_call *call);
 
 /* large_power.c */
 

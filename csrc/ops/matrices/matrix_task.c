@@ -94,6 +94,9 @@ static zt_status report(const staging *s, const zt_matrix_job *job, int64_t fail
                        call->name, place, zt_dtype_name(job->exact_dtype));
     if (job->task == ZT_TASK_CHOLESKY_LOWER || job->task == ZT_TASK_CHOLESKY_UPPER)
         return ZT_FAIL(ZT_ERROR_MATRIX, "%s is not positive definite%s", call->name, place);
+    if (call->is_triangular)
+        return ZT_FAIL(ZT_ERROR_MATRIX, "%s is singular%s: its diagonal has a zero", call->name,
+                       place);
     return ZT_FAIL(ZT_ERROR_MATRIX, "%s is singular%s; singular=\"nan\" gives NaN for it instead",
                    call->name, place);
 }

@@ -1,10 +1,12 @@
 /* The tasks on square floating matrices. A group of them, one a lane if they are small and many and
  * else a single one, is loaded once, goes through its whole task in cache, and is stored once. */
+#include "cpu/backend.h"
 #include "cpu/kernels/packing.h"
 #include "cpu/kernels/product.h"
 #include "cpu/matrix.h"
 #include "cpu/memory.h"
 #include "math/lu.h"
+#include "math/matrix_exponential.h"
 
 enum { LONGEST_SIDE_ACROSS = 16, MOST_ROOMS = 6, STACK_BYTES = 16384 };
 enum { CACHE_LINE = 64, MOST_PREFETCHED_BYTES = 8192 };
@@ -18,10 +20,13 @@ struct group {
     vmatrix square;      /* the shape and form of x */
     multiplier *multiply;
     vreal *rooms[MOST_ROOMS];
+    zt_status status; /* of the products that the driver was asked for */
 };
 
 static int room_count(zt_matrix_task task) {
-    return task == ZT_TASK_POWER_GRADIENT ? MOST_ROOMS : task == ZT_TASK_POWER ? 3 : 2;
+    if (task == ZT_TASK_POWER_GRADIENT || task == ZT_TASK_EXPONENTIAL)
+        return MOST_ROOMS;
+    return task == ZT_TASK_POWER ? 3 : 2;
 }
 
 ZT_INLINE vmatrix shaped(int64_t rows, int64_t columns, bool across) {
@@ -257,6 +262,61 @@ static vmask power_gradient_task(group *g, const exponents *n) {
     return store_unless(singular, g, slope);
 }
 
+/* The exponential */
+
+/* c = a b, by the driver of products if they do not fit a core's cache. */
+static void multiply_any_size(group *g, vreal *c, const vreal *a, const vreal *b) {
+    int64_t side = g->job->side;
+    if (side <= ZT_LONGEST_FUSED_SIDE) {
+        g->multiply(g, c, a, b, false);
+    } else if (g->status == ZT_OK) {
+        struct zt_matrix_steps steps = {g->square.pitch * LANES, 1};
+        zt_matmul_job job = {g->job->dtype, side, side, side, .steps = {steps, steps, steps}};
+        zt_view views[] = {
+            {.data = (void *)a, job.dtype}, {.data = (void *)b, job.dtype}, {.data = c, job.dtype}};
+        zt_plan_loops(&job.batch, 0, NULL, (const zt_view *[]){views, views + 1, views + 2}, 3);
+        g->status = zt_cpu_matmul(&job);
+    }
+}
+
+/* exp(A) - I, for the small A in the first room. The last room is left free. */
+static vmatrix sum_taylor_series(group *g) {
+    vreal **powers = g->rooms, **sum = &g->rooms[TAYLOR_POWERS], **spare = sum + 1;
+    for (int k = 1; k < TAYLOR_POWERS; k++)
+        multiply_any_size(g, powers[k], powers[k - 1], powers[0]);
+    memset(*sum, 0, (size_t)(g->square.rows * g->square.pitch) * sizeof(vreal));
+    for (int block = TAYLOR_BLOCKS - 1;; block--) {
+        add_taylor_block(square_at(g, *sum), powers, block);
+        if (block == 0)
+            return square_at(g, *sum);
+        multiply_any_size(g, *spare, powers[TAYLOR_POWERS - 1], *sum);
+        exchange(sum, spare);
+    }
+}
+
+static void exponential_task(group *g) {
+    vmatrix a = load_x(g, g->rooms[0]);
+    vreal squarings = count_squarings(a);
+    vmask failed = v_isnan(squarings), by_rows = is_rate_matrix(a, false);
+    vmask by_columns = is_rate_matrix(a, true) & v_not(by_rows);
+    squarings = v_select(failed, K(0), squarings);
+    for (int64_t v = 0; v < a.rows * a.pitch; v++)
+        a.data[v] = v_scale(a.data[v], -squarings);
+
+    vmatrix e = sum_taylor_series(g), d = matrix_at(shaped(1, a.rows, a.across), g->rooms[0]);
+    for (int64_t v = 0; v < d.pitch; v++)
+        d.data[v] = K(1);
+    for (vmask goes_on; v_any(goes_on = v_gt(squarings, K(0))); squarings = squarings - 1) {
+        merge_diagonal(d, e, v_not(goes_on));
+        multiply_any_size(g, g->rooms[1], e.data, e.data);
+        square_where(goes_on, d, e, g->rooms[1]);
+        normalise_where(goes_on & by_rows, d, e, false);
+        normalise_where(goes_on & by_columns, d, e, true);
+    }
+    merge_diagonal(d, e, v_eq(K(0), K(0)));
+    store_unless(failed, g, e);
+}
+
 /* Factorisations */
 
 static vmask solve_task(group *g) {
@@ -316,6 +376,24 @@ static vmask lu_solve_task(group *g) {
         across ? lu_solve_as(side, columns, true, g) : lu_solve_as(side, columns, false, g), g, b);
 }
 
+ZT_INLINE vmask substitute_as(int64_t columns, bool across, const group *g) {
+    vmatrix a = matrix_at(shaped(g->job->side, g->job->side, across), g->rooms[0]);
+    vmatrix b = matrix_at(shaped(a.rows, columns, across), g->rooms[1]);
+    return g->job->task == ZT_TASK_LOWER_SOLVE ? substitute_forwards(a, b)
+                                               : substitute_backwards(a, b);
+}
+
+static vmask triangular_solve_task(group *g) {
+    vmatrix a = load_x(g, g->rooms[0]);
+    vmatrix b = matrix_at(shaped(a.rows, g->job->columns, a.across), g->rooms[1]);
+    load(g, &b, g->job->y, g->job->y_step);
+    if (b.columns == 1)
+        return store_unless(a.across ? substitute_as(1, true, g) : substitute_as(1, false, g), g,
+                            b);
+    return store_unless(
+        a.across ? substitute_as(b.columns, true, g) : substitute_as(b.columns, false, g), g, b);
+}
+
 static void determinant_task(group *g) {
     vscaled determinant = matrix_determinant(load_x(g, g->rooms[0]));
     if (g->job->signs)
@@ -359,6 +437,12 @@ ZT_INLINE unsigned run_task(group *g, const exponents *n) {
     case ZT_TASK_LU_SOLVE:
     case ZT_TASK_LU_SOLVE_TRANSPOSED:
         return v_mask_bits(lu_solve_task(g));
+    case ZT_TASK_LOWER_SOLVE:
+    case ZT_TASK_UPPER_SOLVE:
+        return v_mask_bits(triangular_solve_task(g));
+    case ZT_TASK_EXPONENTIAL:
+        exponential_task(g);
+        return 0;
     case ZT_TASK_DETERMINANT:
         determinant_task(g);
         return 0;
@@ -398,7 +482,7 @@ static int64_t run_tasks(const zt_matrix_job *job, int64_t begin, int64_t end) {
     exponents n;
     read_exponents(&g, &n);
     int64_t failure = job->count;
-    for (; g.first < end; g.first += across ? LANES : 1) {
+    for (; g.first < end && g.status == ZT_OK; g.first += across ? LANES : 1) {
         g.left = end - g.first;
         if (job->exponents && g.first > begin)
             read_exponents(&g, &n);
@@ -407,7 +491,7 @@ static int64_t run_tasks(const zt_matrix_job *job, int64_t begin, int64_t end) {
             failure = ZT_MIN(failure, g.first + __builtin_ctz(failed));
     }
     zt_free(heap);
-    return failure;
+    return g.status == ZT_OK ? failure : -(int64_t)g.status;
 }
 
 zt_matrix_kernel *const ZT_EXPORTED(zt_matrix_tasks) = run_tasks;

@@ -1,0 +1,86 @@
+"""The functions of np.linalg that differ from zt.linalg's in their parameters, signs or results."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .. import linalg
+from .._core.abstract import is_abstract
+from .._core.levels import rank_of, trace_with_data
+from .._core.spec import Spec
+from .._primitives.matrix_parts import mirrored
+from . import factorisations, linear_systems
+from .composite import as_op
+from .matrix_arguments import as_matrices
+from .precision import Function
+from .unique import is_batched
+
+
+def _is_readable(x: Any) -> bool:
+    """Whether Python may branch on its values, as NumPy does to choose a shape or a dtype."""
+    return not (isinstance(x, Spec) or is_batched(x) or (is_abstract(x) and not trace_with_data(x)))
+
+
+def _if_hermitian(label: str, x: Any, hermitian: bool) -> Any:
+    return mirrored(as_matrices(label, x, is_square=True), lower=True) if hermitian else x
+
+
+@as_op
+def eigh(x: Any, /, UPLO: Any = "L") -> Any:
+    return factorisations.hermitian_eigensystem(x, UPLO, True)
+
+
+@as_op
+def svd(x: Any, /, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    if not compute_uv:
+        return factorisations.svdvals(x)
+    return factorisations.singular_system(x, bool(full_matrices), True)
+
+
+def _qr(x: Any, mode: Any = "reduced") -> Any:
+    return linalg.qr(x, mode=mode) if mode in ("reduced", "complete", "r") else NotImplemented
+
+
+_UNSET: Any = object()
+
+
+@as_op
+def pinv(x: Any, /, rcond: Any = None, hermitian: bool = False, rtol: Any = _UNSET) -> Any:
+    if rtol is _UNSET:
+        rtol = 1e-15 if rcond is None else rcond
+    elif rcond is not None:
+        raise ValueError("rtol and rcond mean the same, so give only one")
+    return linalg.pinv(_if_hermitian("pinv", x, hermitian), rtol=rtol)
+
+
+def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    if rank_of(a) != 2 or rank_of(b) > 2:
+        return NotImplemented
+    if isinstance(rcond, int | float) and not 0 < rcond < 1:  # which LAPACK takes for its default
+        rcond = np.finfo(float).eps / 2
+    x, residuals, rank, values = linalg.lstsq(a, b, rcond=rcond)
+    rows, columns = np.shape(a)
+    # NumPy has no residuals unless the system is overdetermined and of full rank.
+    if _is_readable(rank) and (rows <= columns or rank < columns):
+        residuals = residuals[:0]
+    return x, residuals, zt.astype(rank, "int32"), values
+
+
+@as_op
+def matrix_rank(x: Any, /, tol: Any = None, hermitian: bool = False, rtol: Any = None) -> Any:
+    if tol is not None and rtol is not None:
+        raise ValueError("give only one of tol and rtol")
+    if rank_of(x) < 2:
+        return zt.astype(zt.any(x), "int64")
+    return linear_systems.rank_above(_if_hermitian("matrix_rank", x, hermitian), rtol=rtol, tol=tol)
+
+
+FUNCTIONS: dict[Any, Function] = {
+    np.linalg.eigh: eigh,
+    np.linalg.svd: svd,
+    np.linalg.qr: _qr,
+    np.linalg.pinv: pinv,
+    np.linalg.lstsq: _lstsq,
+    np.linalg.matrix_rank: matrix_rank,
+}
