@@ -19,6 +19,7 @@ class Op:
     _is_elementwise: bool
     _cost: int
     _record: Any
+    def _delegate_complex(self, function: Any, /) -> None: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
 @final

@@ -1,5 +1,6 @@
 """For testing kernels and gradients, ztensor's or your own, from pytest."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -9,7 +10,7 @@ import numpy as np
 
 from . import _ops as zt
 from ._core import trees
-from ._core.levels import is_floating
+from ._core.levels import is_inexact
 from ._core.reading import as_ndarray
 from ._core.tensor import Tensor
 from ._transforms.gradients import vjp
@@ -76,9 +77,9 @@ def check_grads(
     """Asserts that the derivatives of `f` at `args`, up to `order`, match finite differences.
 
     Each floating array in `args` is moved along a seeded random direction in turn; other arguments
-    stay fixed. They are converted to float64, which `f` must keep: differences of narrower floats
-    are mostly rounding. `step` is relative beyond 1. Stay away from kinks. Empty arrays are checked
-    like any other.
+    stay fixed. They are converted to float64 or complex128, which `f` must keep: differences of
+    narrower floats are mostly rounding. `step` is relative beyond 1. Stay away from kinks. Empty
+    arrays are checked like any other.
 
     >>> zt.testing.check_grads(zt.gammaincc, np.array([2.5, 40.0]), 3.0, order=2)
     """
@@ -86,7 +87,7 @@ def check_grads(
     if order < 1:
         raise ValueError(f"check_grads: order must be at least 1, not {order}")
     leaves = trees.leaves_of(args)
-    moving = [k for k, leaf in enumerate(leaves) if is_floating(_as_array(leaf).dtype)]
+    moving = [k for k, leaf in enumerate(leaves) if is_inexact(_as_array(leaf).dtype)]
     if not moving:
         raise ValueError("check_grads: no argument is floating, so there is nothing to check")
 
@@ -95,13 +96,22 @@ def check_grads(
         filled = trees.with_leaves(args, (replaced.get(k, leaf) for k, leaf in enumerate(leaves)))
         return trees.leaves_of(f(*filled))
 
-    point = [_as_array(leaves[k]).astype("float64") for k in moving]
+    point = [_widened(_as_array(leaves[k])) for k in moving]
     _check_order(flat, point, 1, order, rtol, step, np.random.default_rng(0))
+
+
+def _widened(x: Any) -> Any:
+    return x.astype("complex128" if x.dtype.kind == "c" else "float64")
+
+
+def _like(x: Any, draw: Callable[[], Any]) -> Any:
+    """A draw, or for a complex x one for each part."""
+    return draw() + 1j * draw() if x.dtype.kind == "c" else draw()
 
 
 def _refuse_what_cannot_fail(point: list[Any], values: list[Any]) -> None:
     for y in values:
-        if is_floating(y.dtype) and y.dtype != "float64":
+        if is_inexact(y.dtype) and y.dtype not in ("float64", "complex128"):
             raise TypeError(f"check_grads: the function must give float64, not {y.dtype}")
     filled = [y for y in values if y.size]
     if filled and all(x.size for x in point) and all(np.isnan(y).all() for y in filled):
@@ -121,11 +131,11 @@ def _check_order(
     if order == 1:
         _refuse_what_cannot_fail(point, [*map(_as_array, values)])
     # What is infinite or NaN has no slope to compare with.
-    douts = [np.where(np.isfinite(y), rng.uniform(0.5, 2, np.shape(y)), 0) for y in values]
+    douts = [np.where(np.isfinite(y), _like(y, functools.partial(rng.uniform, 0.5, 2, np.shape(y))), 0) for y in values]
 
     def weighted(arguments: list[Any]) -> Any:
         pairs = zip(f(*arguments), douts, strict=True)
-        return np.concatenate([[], *(_as_array(y)[w > 0] * w[w > 0] for y, w in pairs)])
+        return np.concatenate([[], *(_as_array(y)[w != 0] * w[w != 0].conj() for y, w in pairs)])
 
     def slope_along(k: int, direction: Any, h: float) -> tuple[Any, Any]:
         """A central difference, and a bound on its rounding error."""
@@ -133,12 +143,13 @@ def _check_order(
             weighted([*point[:k], np.asarray(point[k] + shift * direction), *point[k + 1 :]])
             for shift in (h, -h)
         )
-        return np.sum(above - below) / (2 * h), 50 * math.ulp(1) / h * np.sum(abs(above))
+        return np.sum(above - below).real / (2 * h), 50 * math.ulp(1) / h * np.sum(abs(above))
 
     for k, (x, gradient) in enumerate(zip(point, pull(douts), strict=True)):
-        direction = rng.normal(size=x.shape) * np.where(np.isfinite(x), np.maximum(abs(x), 1), 1)
+        direction = _like(x, functools.partial(rng.normal, size=x.shape))
+        direction = direction * np.where(np.isfinite(x), np.maximum(abs(x), 1), 1)
         slope, noise = slope_along(k, direction, step)
-        terms = _as_array(gradient) * direction
+        terms = np.real(_as_array(gradient).conj() * direction)
         excess = abs(np.sum(terms) - slope) - rtol * np.sum(abs(terms)) - noise
         # The truncation error is a third of the change that doubling the step makes.
         if not (excess <= 0 or excess <= abs(slope_along(k, direction, 2 * step)[0] - slope) / 2):
@@ -155,7 +166,7 @@ def _check_order(
         )
 
     if order < highest:
-        masks = [w > 0 for w in douts]
+        masks = [w != 0 for w in douts]
         _check_order(gradients, [*point, *douts], order + 1, highest, rtol, step, rng)
 
 

@@ -57,14 +57,22 @@ zt_dtype zt_common_dtype(const zt_view *operands, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         if (!(operands[i].flags & ZT_WEAK) && operands[i].dtype != strong)
             strong = zt_promote(strong, operands[i].dtype);
+    if (zt_is_complex(weak) && zt_is_float(strong))
+        return zt_promote(strong, ZT_COMPLEX64);
     return weak_rank(weak) > weak_rank(strong) ? weak : strong;
 }
 
 zt_status zt_refuse_complex(const char *name, zt_dtype dtype) {
-    if (zt_kind_of(dtype) == ZT_KIND_COMPLEX)
+    if (zt_is_complex(dtype))
+        return ZT_FAIL(ZT_ERROR_TYPE, "%s is %s, but must be real", name, zt_dtype_name(dtype));
+    return ZT_OK;
+}
+
+zt_status zt_check_conversion(zt_dtype from, zt_dtype to) {
+    if (zt_is_complex(from) && !zt_is_complex(to) && to != ZT_BOOL)
         return ZT_FAIL(ZT_ERROR_TYPE,
-                       "%s is %s, and only shape and creation ops take complex numbers", name,
-                       zt_dtype_name(dtype));
+                       "converting %s to %s would drop the imaginary part; use real if that is meant",
+                       zt_dtype_name(from), zt_dtype_name(to));
     return ZT_OK;
 }
 

@@ -38,6 +38,20 @@ static inline bool zt_is_float(zt_dtype dtype) {
     return zt_kind_of(dtype) == ZT_KIND_FLOAT;
 }
 
+static inline bool zt_is_complex(zt_dtype dtype) {
+    return zt_kind_of(dtype) == ZT_KIND_COMPLEX;
+}
+
+/* Floating or complex: what can have a gradient. */
+static inline bool zt_is_inexact(zt_dtype dtype) {
+    return zt_kind_of(dtype) >= ZT_KIND_FLOAT;
+}
+
+/* The dtype of a real part. */
+static inline zt_dtype zt_part_dtype(zt_dtype dtype) {
+    return dtype == ZT_COMPLEX64 ? ZT_FLOAT32 : dtype == ZT_COMPLEX128 ? ZT_FLOAT64 : dtype;
+}
+
 static inline bool zt_is_integer(zt_dtype dtype) {
     return zt_kind_of(dtype) == ZT_KIND_UNSIGNED || zt_kind_of(dtype) == ZT_KIND_SIGNED;
 }
@@ -58,6 +72,9 @@ zt_dtype zt_promote(zt_dtype a, zt_dtype b);
 zt_dtype zt_common_dtype(const zt_view *operands, int64_t count);
 
 zt_status zt_refuse_complex(const char *name, zt_dtype dtype);
+
+/* Refuses one that would drop an imaginary part. */
+zt_status zt_check_conversion(zt_dtype from, zt_dtype to);
 
 /* -1 or 1 if `operand` is a weak integer below or above the range of an integer `dtype`, else 0. */
 int zt_weak_excess(const zt_view *operand, zt_dtype dtype);

@@ -17,8 +17,8 @@ enum { GRAD_FLOATS = 1, GRAD_NUMBERS = 1, GRAD_INTEGERS = 0, GRAD_TESTS = 0, GRA
 #define TWO_PARAMS(first, second) .param_count = 2, .params = {PARAM first, PARAM second}
 
 const zt_op zt_ops[ZT_OP_COUNT] = {
-#define OP(name, operands, rule, kernels, cost, params, formula) \
-    {#name, formula, ZT_OP_##name, ZT_RULE_##rule, cost, GRAD_##kernels, operands, params},
+#define OP(name, operands, rule, kernels, field, cost, params, formula) \
+    {#name, formula, ZT_OP_##name, ZT_RULE_##rule, ZT_FIELD_##field, cost, GRAD_##kernels, operands, params},
 #include "ops.def"
 #undef OP
 };
@@ -71,7 +71,7 @@ static zt_status infer_common(const zt_op *op, const zt_view *operands, zt_dtype
     case ZT_RULE_FLOATING:
     case ZT_RULE_SCALING:
     case ZT_RULE_SPECIAL:
-        *dtype = zt_is_float(*dtype) ? *dtype : ZT_FLOAT64;
+        *dtype = zt_is_inexact(*dtype) ? *dtype : ZT_FLOAT64;
         break;
     default:
         break;
@@ -97,13 +97,16 @@ zt_status zt_infer_common(const zt_op *op, const zt_view *operands, zt_spec *res
     result->rank = 0;
     for (int i = 0; i < op->operand_count; i++) {
         ZT_TRY(zt_check_description(op->operands[i], &operands[i]));
-        ZT_TRY(zt_refuse_complex(op->operands[i], operands[i].dtype));
+        if (op->field == ZT_FIELD_REAL && op->rule != ZT_RULE_LOGICAL)
+            ZT_TRY(zt_refuse_complex(op->operands[i], operands[i].dtype));
         if (!zt_broadcast_with(result, operands[i].rank, operands[i].shape))
             return refuse_shapes(op, operands, i);
     }
     result->device = zt_common_device(operands, op->operand_count);
     ZT_TRY(infer_common(op, operands, common));
-    result->dtype = op->rule == ZT_RULE_COMPARISON ? ZT_BOOL : *common;
+    result->dtype = op->rule == ZT_RULE_COMPARISON  ? ZT_BOOL
+                    : op->field == ZT_FIELD_TO_REAL ? zt_part_dtype(*common)
+                                                    : *common;
     return zt_check_spec("the result", result);
 }
 

@@ -29,6 +29,14 @@ typedef enum zt_dtype_rule {
     ZT_RULE_SPECIAL,    /* as FLOATING, and the kernels of every precision work in float64 */
 } zt_dtype_rule;
 
+/* What an op makes of complex operands. */
+typedef enum zt_field { ZT_FIELD_REAL, ZT_FIELD_COMPLEX, ZT_FIELD_TO_REAL } zt_field;
+
+/* ZT_IF_##field(X, ...) is X(...) for the rows that have complex kernels. */
+#define ZT_IF_REAL(X, ...)
+#define ZT_IF_COMPLEX(X, ...) X(__VA_ARGS__)
+#define ZT_IF_TO_REAL ZT_IF_COMPLEX
+
 /* The values that a parameter may take. */
 typedef enum zt_param_domain {
     ZT_PARAM_FINITE,
@@ -52,6 +60,7 @@ struct zt_op {
     const char *formula;
     zt_op_id id;
     zt_dtype_rule rule;
+    zt_field field;
     int cost;
     bool differentiable;
     int operand_count, param_count;

@@ -66,7 +66,7 @@ bool zt_is_native(const zt_view *view) {
 
 zt_view zt_complex_part(const zt_view *view, int part) {
     zt_view half = *view;
-    half.dtype = view->dtype == ZT_COMPLEX64 ? ZT_FLOAT32 : ZT_FLOAT64;
-    half.data = (char *)view->data + part * zt_itemsize(half.dtype);
+    half.dtype = zt_part_dtype(view->dtype);
+    half.data = part ? (char *)view->data + zt_itemsize(half.dtype) : view->data;
     return half;
 }

@@ -1,6 +1,7 @@
 /* Views of the same memory under another shape. They are not checked. */
 #pragma once
 
+#include "core/dtype.h"
 #include "core/view.h"
 
 /* `view` with a shape and strides that can be edited in `layout`. */
@@ -22,3 +23,13 @@ bool zt_is_native(const zt_view *view);
 
 /* The real parts of a complex view, or with `part` 1 the imaginary ones. */
 zt_view zt_complex_part(const zt_view *view, int part);
+
+/* The real parts of any view. */
+static inline zt_view zt_real_part(const zt_view *view) {
+    return zt_complex_part(view, 0);
+}
+
+/* What a gradient of this dtype takes of `dout`: a real one, the real part. */
+static inline zt_view zt_part_for(const zt_view *dout, zt_dtype dtype) {
+    return zt_is_complex(dtype) ? *dout : zt_real_part(dout);
+}

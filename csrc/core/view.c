@@ -134,16 +134,21 @@ zt_status zt_check_output(const char *name, const zt_view *view) {
 
 zt_status zt_check_dout(const zt_view *dout, const zt_spec *result) {
     ZT_TRY(zt_check_input("dout", dout, result->device));
-    ZT_TRY(zt_refuse_complex("dout", dout->dtype));
+    if (!zt_is_complex(result->dtype))
+        ZT_TRY(zt_refuse_complex("dout", dout->dtype));
     return zt_check_broadcasts_to("dout", dout, result->rank, result->shape);
 }
 
 zt_status zt_check_gradient(const zt_view *gradient, const zt_view *operand, zt_device device) {
     ZT_TRY(zt_check_input("out", gradient, device));
     ZT_TRY(zt_check_output("out", gradient));
-    if (!zt_is_float(gradient->dtype))
-        return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, which cannot take a gradient",
-                       zt_dtype_name(gradient->dtype));
+    if (!zt_is_inexact(gradient->dtype) ||
+        zt_is_complex(gradient->dtype) != zt_is_complex(operand->dtype))
+        return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, which cannot take a gradient%s",
+                       zt_dtype_name(gradient->dtype),
+                       zt_is_complex(operand->dtype)    ? " that is complex"
+                       : zt_is_complex(gradient->dtype) ? " that is real"
+                                                        : "");
     return zt_check_has_shape("out", gradient, operand->rank, operand->shape);
 }
 

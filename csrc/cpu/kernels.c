@@ -18,10 +18,28 @@ static const zt_op_kernels *const ops[ZT_OP_COUNT][ZT_FLOAT64 + 1][ZT_ISA_COUNT]
 #undef OP
 };
 
+#define DECLARE(name)                               \
+    typedef zt_op_kernels zt_complex_##name##_type; \
+    ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_complex_##name)
+#define OP(name, operands, rule, kernels, field, ...) ZT_IF_##field(DECLARE, name)
+#include "ops.def"
+#undef OP
+
+static const zt_op_kernels *const complex_ops[ZT_OP_COUNT][2][ZT_ISA_COUNT] = {
+#define ENTRIES(name)                                        \
+    [ZT_OP_##name] = {{ZT_ISA_ENTRIES(zt_complex_##name##_FLOAT32)}, \
+                      {ZT_ISA_ENTRIES(zt_complex_##name##_FLOAT64)}},
+#define OP(name, operands, rule, kernels, field, ...) ZT_IF_##field(ENTRIES, name)
+#include "ops.def"
+#undef OP
+};
+
 ZT_DECLARE_ISAS(zt_casts)
 static const zt_casts_type *const casts[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_casts)};
 
 zt_kernel *zt_find_kernel(zt_op_id op, zt_dtype precision, unsigned wrt) {
+    if (zt_is_complex(precision))
+        return complex_ops[op][precision - ZT_COMPLEX64][zt_isa_index()]->by_wrt[wrt];
     return ops[op][precision][zt_isa_index()]->by_wrt[wrt];
 }
 

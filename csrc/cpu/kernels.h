@@ -14,7 +14,7 @@ typedef struct zt_op_kernels {
 
 zt_kernel *zt_find_kernel(zt_op_id op, zt_dtype precision, unsigned wrt);
 
-/* Converts between two different dtypes, at any alignment. */
+/* Converts between two different dtypes, at any alignment. A real dtype gets the real part. */
 typedef void zt_cast(int64_t n, const void *in, void *out);
 
 typedef struct zt_casts_type {

@@ -70,7 +70,7 @@ template <class Row> bool enter_gradients_by_arity() {
     const bool has_##name##_gradients = enter_gradients_by_arity<name##_row>();
 #define BUILD_NUMBERS BUILD_FLOATS
 
-#define OP(name, operands, rule, kernels, cost, parameters, formula) \
+#define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
     BUILD_##kernels(name, operands, rule, cost, parameters)
 #include ZT_FAMILY_ROWS
 

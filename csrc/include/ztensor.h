@@ -36,6 +36,7 @@ typedef enum zt_status {
     ZT_ERROR_MEMORY = 6,
     ZT_ERROR_DEVICE = 7,
     ZT_ERROR_INDEX = 8, /* an index is out of range */
+    ZT_ERROR_UNSUPPORTED = 9, /* the device lacks this op, or lacks it for this dtype */
 } zt_status;
 
 /* Why this thread's last failed call failed. Valid until its next failure. */
@@ -176,7 +177,7 @@ zt_status zt_sum_to(const zt_view *x, const zt_view *out);
  *
  * Parameters mean what they do in NumPy, and NULL stands for None. An `out` has the shape and the
  * dtype that `_infer` gives, and any strides. A `gradient` has the operand's shape and a floating
- * dtype; `dout` broadcasts to the result's shape. */
+ * dtype, which is complex for a complex operand; `dout` broadcasts to the result's shape. */
 
 /* A shape, or a list of axes, shifts or repetitions. */
 typedef struct zt_integers {

@@ -67,6 +67,25 @@ ZT_INLINE vreal divide_grad_1(vreal dout, vreal x, vreal y) {
     return gradient;
 }
 
+/* The parts of a real number. */
+
+ZT_INLINE vreal real_value(vreal x) {
+    return x;
+}
+
+ZT_INLINE vreal real_grad(vreal dout, vreal x) {
+    return dout;
+}
+
+ZT_INLINE vreal imag_value(vreal x) {
+    return K(0);
+}
+
+FLAT(imag_grad, vreal x)
+
+#define conj_value real_value
+#define conj_grad real_grad
+
 /* Not -x, whose sign a GPU leaves open for NaN. */
 ZT_INLINE vreal negative_value(vreal x) {
     return v_from_bits(v_bits(x) ^ SIGN_BIT);

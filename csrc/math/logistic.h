@@ -7,10 +7,6 @@
 #include "math/coefficients/activations.h"
 #include "math/exp_parts.h"
 
-ZT_INLINE vpair pair_of(vreal x) {
-    return pair(x, K(0));
-}
-
 /* -|y|, in one operation. */
 ZT_INLINE vreal leftward(vreal y) {
     return v_from_bits(v_bits(y) | SIGN_BIT);

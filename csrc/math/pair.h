@@ -13,6 +13,10 @@ ZT_INLINE vpair pair(vreal hi, vreal lo) {
     return p;
 }
 
+ZT_INLINE vpair pair_of(vreal x) {
+    return pair(x, K(0));
+}
+
 /* The constants name_HI and name_LO. */
 #define K_PAIR(name) pair(K(name##_HI), K(name##_LO))
 

@@ -44,12 +44,18 @@ static bool view_scalar(py_call *call, const char *name, PyObject *object, zt_vi
         int64_t whole;
         uint64_t large;
         double real;
+        Py_complex parts;
     } *scalar = py_reserve(call, 1, sizeof *scalar);
     if (!scalar)
         return false;
     *view = (zt_view){scalar, ZT_FLOAT64, 0, NULL, NULL, ZT_WEAK, device_in(call, ZT_CPU)};
     if (PyFloat_CheckExact(object)) {
         scalar->real = PyFloat_AS_DOUBLE(object);
+        return true;
+    }
+    if (PyComplex_CheckExact(object)) {
+        view->dtype = ZT_COMPLEX128;
+        scalar->parts = PyComplex_AsCComplex(object);
         return true;
     }
     if (PyBool_Check(object)) {
@@ -76,7 +82,8 @@ static bool view_scalar(py_call *call, const char *name, PyObject *object, zt_vi
 bool py_read_array(py_call *call, const char *name, PyObject *object, zt_view *view) {
     if (PyArray_CheckExact(object))
         return view_ndarray(call, name, (PyArrayObject *)object, view);
-    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object))
+    if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
+        PyComplex_CheckExact(object))
         return view_scalar(call, name, object, view);
     return py_read_base(call, name, object, view) != NULL;
 }
@@ -182,7 +189,7 @@ PyObject *py_with_scalars(py_call *call, PyObject *result) {
 
 static PyObject *new_gradient(py_call *call, const zt_view *operand, zt_device device,
                               zt_view *view, const zt_view **gradient) {
-    if (!zt_is_float(zt_nominal_dtype(operand)))
+    if (!zt_is_inexact(zt_nominal_dtype(operand)))
         return Py_None;
     zt_spec spec = zt_spec_of(operand);
     spec.device = device;

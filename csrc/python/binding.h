@@ -182,6 +182,10 @@ enum { PY_WORTH_RECYCLING = 256 << 10 };
 PyObject *py_new_recycled(PyArray_Descr *descr, int rank, const npy_intp *shape,
                           const npy_intp *strides);
 
+/* complex_calls.c */
+
+bool py_has_complex(PyObject *const *operands, int count);
+
 /* signals.c */
 
 void py_heed_signals(void);

@@ -103,6 +103,8 @@ static PyObject *exception_for(py_call *call, zt_status status) {
         return PyExc_ValueError;
     case ZT_ERROR_TYPE:
         return PyExc_TypeError;
+    case ZT_ERROR_UNSUPPORTED:
+        return PyExc_NotImplementedError;
     case ZT_ERROR_INDEX:
         return PyExc_IndexError;
     case ZT_ERROR_OVERFLOW:

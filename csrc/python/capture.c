@@ -56,6 +56,7 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
     if (!array)
         return NULL;
     *expected = (py_expected){PyFloat_CheckExact(object) ? PY_A_FLOAT
+                              : PyComplex_CheckExact(object) ? PY_A_COMPLEX
                               : PyArray_Check(object)    ? PY_AN_ARRAY
                                                          : PY_A_SCALAR,
                               (PyObject *)PyArray_DESCR(array), view.rank,

@@ -7,7 +7,7 @@
 
 /* What an argument must be like. */
 typedef struct py_expected {
-    enum { PY_AN_ARRAY, PY_A_SCALAR, PY_A_FLOAT, PY_THE_SAME } kind;
+    enum { PY_AN_ARRAY, PY_A_SCALAR, PY_A_FLOAT, PY_A_COMPLEX, PY_THE_SAME } kind;
     /* The array's dtype, or the object that the argument must equal. Borrowed from `held`. */
     PyObject *model;
     int rank;

@@ -28,7 +28,7 @@ int py_record_flag(PyObject *record, PyObject *name) {
 
 static bool is_number(PyObject *object) {
     return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
-           object == Py_None || PyArray_IsScalar(object, Number);
+           PyComplex_CheckExact(object) || object == Py_None || PyArray_IsScalar(object, Number);
 }
 
 static bool is_set(PyObject *field) {

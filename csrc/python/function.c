@@ -24,6 +24,8 @@ typedef struct op_object {
     /* A call that gives the parameter `delegated[k]` goes to `delegates[k]`, in Python. */
     PyObject *delegates[MOST_DELEGATES];
     int delegated[MOST_DELEGATES], delegate_count;
+    /* Any other call with a complex operand goes to this function in Python, unless it is NULL. */
+    PyObject *complex_version;
 } op_object;
 
 /* Binding */
@@ -205,6 +207,14 @@ static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
     return run_binding(op, call, bound);
 }
 
+/* An op that has complex kernels too keeps the calls on plain arrays. */
+static bool is_for_complex_version(const op_object *op, PyObject *const *bound) {
+    const zt_op *row = op->function.elementwise;
+    return op->complex_version &&
+           py_has_complex(bound + op->is_backward, op->function.operand_count) &&
+           (!row || row->field == ZT_FIELD_REAL || find_tracer(bound, op->count) == TRACER);
+}
+
 static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nargsf,
                                PyObject *keywords) {
     op_object *op = (op_object *)self;
@@ -213,8 +223,11 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
     py_call_begin(&call, op->label);
     if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound)) {
         int k = find_delegate(op, bound);
-        result = k >= 0 ? PyObject_Vectorcall(op->delegates[k], args, nargsf, keywords)
-                        : Py_XNewRef(run(op, &call, bound));
+        PyObject *delegate = k >= 0                              ? op->delegates[k]
+                             : is_for_complex_version(op, bound) ? op->complex_version
+                                                                 : NULL;
+        result = delegate ? PyObject_Vectorcall(delegate, args, nargsf, keywords)
+                          : Py_XNewRef(run(op, &call, bound));
     }
     py_call_end(&call);
     return result;
@@ -225,6 +238,7 @@ static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nar
 static int op_traverse(PyObject *self, visitproc visit, void *arg) {
     op_object *op = (op_object *)self;
     Py_VISIT(op->dict);
+    Py_VISIT(op->complex_version);
     for (int k = 0; k < op->delegate_count; k++)
         Py_VISIT(op->delegates[k]);
     return 0;
@@ -234,6 +248,7 @@ static void op_dealloc(PyObject *self) {
     op_object *op = (op_object *)self;
     PyObject_GC_UnTrack(self);
     Py_XDECREF(op->dict);
+    Py_XDECREF(op->complex_version);
     for (int k = 0; k < op->delegate_count; k++)
         Py_DECREF(op->delegates[k]);
     for (int slot = 0; slot < op->count; slot++)
@@ -267,6 +282,11 @@ static PyObject *op_delegate(PyObject *self, PyObject *args) {
     Py_RETURN_NONE;
 }
 
+static PyObject *op_delegate_complex(PyObject *self, PyObject *function) {
+    Py_XSETREF(((op_object *)self)->complex_version, Py_NewRef(function));
+    Py_RETURN_NONE;
+}
+
 PyTypeObject py_op_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.Op",
     .tp_basicsize = sizeof(op_object),
@@ -279,6 +299,8 @@ PyTypeObject py_op_type = {
     .tp_repr = op_repr,
     .tp_descr_get = op_get,
     .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL},
+                                  {"_delegate_complex", op_delegate_complex, METH_O,
+                                   "Has this function answer the calls with a complex operand."},
                                   {"_delegate", op_delegate, METH_VARARGS,
                                    "_delegate(name, function): has `function` answer the calls "
                                    "that give this parameter. A later delegate comes first."},

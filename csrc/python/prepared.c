@@ -27,8 +27,10 @@ static char *address_of(const py_expected *expected, PyObject *object, scalar *r
                    PyArray_STRIDE(array, axis) == expected->strides[axis];
         return fits ? PyArray_DATA(array) : NULL;
     }
-    if (expected->kind != PY_A_SCALAR ||
-        Py_TYPE(object) != ((PyArray_Descr *)expected->model)->typeobj)
+    bool fits = expected->kind == PY_A_SCALAR
+                    ? Py_TYPE(object) == ((PyArray_Descr *)expected->model)->typeobj
+                    : expected->kind == PY_A_COMPLEX && PyComplex_CheckExact(object);
+    if (!fits)
         return NULL;
     return PyArray_Pack((PyArray_Descr *)expected->model, room, object) < 0 ? NULL : room->bytes;
 }

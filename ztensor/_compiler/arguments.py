@@ -33,7 +33,7 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 def pairs(name: str, specs: Any, value: Any) -> Iterator[tuple[str, Any, Any]]:
     """Each Spec in a structure of them, with its path and what `value` has in its place.
 
-    The types bool, int and float are the Specs of Python's numbers, which stay weak.
+    The types bool, int, float and complex are the Specs of Python's numbers, which stay weak.
     """
     if isinstance(specs, Spec) or (isinstance(specs, type) and specs in NUMBERS):
         yield name, specs, value

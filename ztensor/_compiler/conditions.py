@@ -247,6 +247,8 @@ class ConditionalTrace(DeferringTrace):
 
 def _is_same(x: Any, value: np.ndarray[Any, Any]) -> Any:
     """By element. NaN is the same as NaN, and -0.0 is not the same as 0.0."""
+    if value.dtype.kind == "c":
+        return _is_same(zt.real(x), value.real) & _is_same(zt.imag(x), value.imag)
     is_same = zt.equal(x, value)
     if not is_floating(value.dtype):
         return is_same

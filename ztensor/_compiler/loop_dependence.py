@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from .._core.abstract import Variable
-from .._core.levels import is_floating
+from .._core.levels import is_inexact
 from .._core.record import Record
 from .graph import Graph, Node
 
@@ -19,7 +19,7 @@ def _passes_derivatives(node: Node) -> bool:
 
 
 def _can_vary(x: Variable) -> bool:
-    return is_floating(x.dtype) and not x.is_number
+    return is_inexact(x.dtype) and not x.is_number
 
 
 def varying(

@@ -16,7 +16,7 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Variable, infer
 from .._core.devices import copy_of
-from .._core.levels import bare, is_floating
+from .._core.levels import bare, is_inexact
 from .._core.record import Record, kind_of
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
 from .graph import Node, Values, filled
@@ -165,10 +165,12 @@ def _round_floats(node: Node, record: Record, values: Values) -> None:
     if (record.primal or record).op is zt.where:
         operands = operands[1:]  # the condition has no say
     arrays = [Variable((), x.dtype) for x in operands if not x.is_number]
-    if any(is_floating(x.dtype) for x in arrays):
+    if any(is_inexact(x.dtype) for x in arrays):
         dtype = functools.reduce(lambda x, y: infer(zt.add, x, y)[0], arrays).dtype
+        if any(x.is_number and x.dtype.kind == "c" for x in operands):
+            dtype = infer(zt.add, Variable((), dtype), 1j)[0].dtype
         for x in operands:
-            if x.is_number and type(values[x]) is DeviceArray and x.dtype.kind == "f":
+            if x.is_number and type(values[x]) is DeviceArray and x.dtype.kind in "fc":
                 values[x] = zt.astype(values[x], dtype, copy=False)
 
 

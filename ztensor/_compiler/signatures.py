@@ -28,7 +28,7 @@ def is_traced(x: Any) -> bool:
     """Whether this leaf is an input of the Program. The function gets any other as it is."""
     if type(x) in _ARRAYS or isinstance(x, np.generic | Tracer):
         return _is_numeric(x.dtype)
-    return type(x) in NUMBERS and (type(x) is float or -(2**63) <= x < 2**63)
+    return type(x) in NUMBERS and (type(x) is not int or -(2**63) <= x < 2**63)
 
 
 def is_fixed(x: Any) -> bool:

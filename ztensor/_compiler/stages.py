@@ -39,7 +39,7 @@ def nodes_in(units: Sequence[Unit]) -> list[Node]:
 def _layout_of(x: Any) -> object:
     if isinstance(x, np.ndarray):
         return x.shape, x.strides
-    return type(x) if isinstance(x, float | np.generic) else x
+    return type(x) if isinstance(x, float | complex | np.generic) else x
 
 
 def _execute(executable: Prepared, arguments: Sequence[Any]) -> Any:
@@ -126,9 +126,12 @@ def needs_python(unit: Unit, constants: Values) -> bool:
     if not isinstance(unit, Node):
         return False
     if not unit.record:
-        # A bool may come of comparing floats. An int made of one must be Python's own.
-        is_captured = any(x.dtype.kind in "fb" and x not in constants for x in unit.reads)
-        return is_captured and (unit.op not in ON_FLOATS or unit.writes[0].dtype.kind == "i")
+        # A bool may come of comparing floats. An int made of one must be Python's own, and so must
+        # complex arithmetic, whose bits are not the ops'.
+        is_captured = any(x.dtype.kind in "fbc" and x not in constants for x in unit.reads)
+        is_complex = any(x.dtype.kind == "c" for x in unit.reads)
+        is_own = unit.op not in ON_FLOATS or unit.writes[0].dtype.kind == "i" or is_complex
+        return is_captured and is_own
     reads_data: bool | Callable[..., bool] = unit.record.reads_data
     return reads_data(*unit.operands, **unit.parameters) if callable(reads_data) else reads_data
 

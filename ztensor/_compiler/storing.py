@@ -22,7 +22,7 @@ from .tracing import traced_through
 # Version 1 was the pickle of the private classes, which has no number in it.
 VERSION = 2
 
-_ON_NUMBERS = "add sub mul truediv floordiv mod pow abs lt le gt ge eq ne"
+_ON_NUMBERS = "add sub mul truediv floordiv mod pow abs neg lt le gt ge eq ne"
 
 
 @functools.cache

@@ -91,7 +91,7 @@ class Trace(Inference):
 
     def _constant(self, value: Any) -> Variable:
         is_number = value is None or type(value) in NUMBERS
-        dtype = getattr(value, "dtype", _FLOAT)
+        dtype = getattr(value, "dtype", np.dtype(complex) if type(value) is complex else _FLOAT)
         variable = Variable(getattr(value, "shape", ()), dtype, is_number)
         self.constants[variable] = value
         return variable
@@ -195,7 +195,7 @@ def _without_tracked_constants(graph: Graph) -> Graph:
             node.is_tracked and node.record and (node.record.vjp or node.record.is_composite)
         )
         if passes_on and not tainted.isdisjoint(node.reads):
-            tainted.update(y for y in node.writes if not y.is_number and y.dtype.kind in "fV")
+            tainted.update(y for y in node.writes if not y.is_number and y.dtype.kind in "fVc")
     if not tainted.isdisjoint(graph.outputs):
         raise TypeError(
             "program: f uses a tracked Tensor that is not among its arguments, and would lose "

@@ -1,6 +1,10 @@
 """Ops, and NumPy's functions, that are written in other ops."""
 
 from . import (  # which declare their ops
+    complex_activations,
+    complex_matrices,
+    complex_parts,
+    complex_reductions,
     einsum,
     factorisations,
     fourier,

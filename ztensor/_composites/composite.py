@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _ops as zt
 from .._core import trees
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, bare, is_real, rank_of
@@ -213,5 +214,33 @@ def composite(
         if kernel:
             define(kernel, is_composite=True, primal=record)
         return op
+
+    return declare
+
+
+def complex_version(op: Any) -> Callable[[Function], Function]:
+    """Has the function answer the calls of an op from the extension that have a complex operand.
+
+    The transforms then see only the ops in it, and the op's kernel is its derivative.
+    """
+
+    def answering(version: Function) -> Function:
+        def answer(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+            # These are None, since another function answers the calls that give them.
+            options = {name: x for name, x in kwargs.items() if name not in ("b", "where")}
+            result = version(*args, **options)
+            if out is None:
+                return result
+            return _naming(version.__name__, zt.subtract, result, 0.0, out=out)
+
+        return answer
+
+    def declare(function: Function) -> Function:
+        function.__name__ = op.__name__
+        definition = _Definition(function, None, None)
+        op._delegate_complex(answering(_op_for(definition)))
+        if kernel := op._record.kernel:
+            kernel._delegate_complex(answering(_kernel_for(definition)))
+        return function
 
     return declare

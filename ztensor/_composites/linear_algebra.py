@@ -7,6 +7,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core.levels import rank_of, shape_of
 from .._primitives.checks import require_shape
+from .._primitives.derivatives import conjugated
 from .composite import composite
 
 
@@ -17,7 +18,7 @@ from .composite import composite
     numpy=(np.linalg.vecdot,),
 )
 def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any:
-    """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0.
+    """The sum of conj(x1) * x2 over `axis` of each. Other axes broadcast, and empty ones give 0.
 
     >>> zt.vecdot(np.eye(2), [3.0, 4.0])
     array([3., 4.])
@@ -28,7 +29,7 @@ def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any:
         x1, x2 = zt.moveaxis(x1, axis, -1), zt.moveaxis(x2, axis, -1)
     message = "vecdot: the last axes, {} and {}, must have one length"
     require_shape(x1.shape[-1:], x2.shape[-1:], ValueError, message)
-    products = x1 * x2
+    products = conjugated(x1) * x2
     if products.dtype.kind in "fV" and products.dtype.itemsize < 4:
         return zt.astype(zt.sum(zt.astype(x1, "float32") * x2, -1), products.dtype)
     return zt.sum(products, -1, dtype=products.dtype)

@@ -202,7 +202,8 @@ FUNCTIONS: dict[Any, Function] = {
         *(x.dtype if isinstance(x, Array) else x for x in xs)
     ),
     np.copy: lambda x: +x,
-    np.real: lambda x: NotImplemented if x.dtype.kind == "c" else x,
+    np.real: lambda x: x.real,
+    np.imag: lambda x: x.imag,
     np.where: lambda condition, *choices: (
         zt.where(condition, *choices) if choices else zt.nonzero(condition)
     ),

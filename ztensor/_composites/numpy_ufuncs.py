@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.levels import is_floating
-from .precision import Function, in_float64
+from .precision import Function, as_float64, in_float64
 from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
 
 
@@ -19,14 +19,15 @@ def _poisson_tail(tail: Function) -> Function:
 
 
 def _exp2(x: Any) -> Any:
+    if x.dtype.kind == "c":
+        return zt.pow(2, x)
     return zt.ldexp(1, x) if x.dtype.kind != "f" else zt.ldexp(zt.ones_like(x), x)
 
 
 NUMPY: dict[np.ufunc, Function] = {
     np.fabs: lambda x: zt.copysign(x, 1),
     np.positive: lambda x: +x,
-    np.conjugate: lambda x: NotImplemented if x.dtype.kind == "c" else +x,
-    np.float_power: lambda x, y: zt.pow(zt.astype(x, "float64"), y),
+    np.float_power: lambda x, y: zt.pow(as_float64(x), y),
     np.exp2: _exp2,
     **dict.fromkeys([np.deg2rad, np.radians], in_float64(lambda x: x * (math.pi / 180))),
     **dict.fromkeys([np.rad2deg, np.degrees], in_float64(lambda x: x * (180 / math.pi))),

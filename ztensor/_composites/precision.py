@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.abstract import sample_of
-from .._core.levels import innermost, is_floating
+from .._core.levels import innermost, is_complex, is_floating
 from .._core.number import Number
 from .._ztensor import Tracer
 
@@ -17,14 +17,15 @@ Function = Callable[..., Any]
 
 def as_float64(x: Any) -> Any:
     """There integers cannot wrap, nor the products of narrower floats leave the range."""
-    return x if getattr(x, "dtype", None) == "float64" else zt.astype(x, "float64")
+    dtype = "complex128" if is_complex(x) else "float64"
+    return x if getattr(x, "dtype", None) == dtype else zt.astype(x, dtype)
 
 
 def floating_dtype(*operands: Any) -> Any:
     """That of an op on these which makes float64 of integers."""
     if len(operands) == 1 and operands[0].dtype.kind == "f":
         return operands[0].dtype.newbyteorder("=")
-    return result_dtype(zt.copysign, *operands)
+    return result_dtype(zt.xlogy, *operands)
 
 
 def result_dtype(op: Function, *operands: Any) -> Any:
@@ -33,7 +34,7 @@ def result_dtype(op: Function, *operands: Any) -> Any:
     def sample(x: Any) -> Any:
         if isinstance(x, Number):
             return sample_of(x._payload)
-        return x if isinstance(x, int | float) else np.zeros((), as_array(x).dtype)
+        return x if isinstance(x, int | float | complex) else np.zeros((), as_array(x).dtype)
 
     samples = [*map(sample, operands)]
     return functools.reduce(op, samples[1:] or samples, samples[0]).dtype

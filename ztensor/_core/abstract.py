@@ -21,9 +21,9 @@ from .levels import Level, Operands, Parameters, bare, innermost, known_shape, r
 from .reading import as_ndarray
 from .record import Record, kind_of
 
-NUMBERS = (bool, int, float)
+NUMBERS = (bool, int, float, complex)
 
-_SAMPLES = {"b": True, "i": 1, "f": 1.0}
+_SAMPLES = {"b": True, "i": 1, "f": 1.0, "c": 1j}
 
 # What can be an operand as it is.
 _CLEAN = (Tracer, np.generic, DeviceArray, types.NoneType)

@@ -114,6 +114,19 @@ class Array(Tracer):
         """The same with its last two axes swapped."""
         return zt.moveaxis(self, -1, -2)
 
+    @property
+    def real(self) -> Any:
+        """The real part, which is this array itself unless that is complex."""
+        return self._part(zt.real) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> Any:
+        """The imaginary part."""
+        return self._part(zt.imag)
+
+    def _part(self, op: Any) -> Any:
+        return op(self)
+
     def transpose(self, *axes: Any) -> Any:
         """`zt.permute_dims`, with the axes as one sequence or spread out."""
         order = _spread(axes) if axes else None
@@ -218,9 +231,9 @@ class Array(Tracer):
     __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
 
     def __pos__(self) -> Self:
-        copy = zt.full_like(self, self) if self.dtype.kind == "c" else zt.astype(self, self.dtype)
-        return copy  # type: ignore[no-any-return]
+        return zt.astype(self, self.dtype)  # type: ignore[no-any-return]
 
+    conj = conjugate = _method(zt.conj)
     astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
     sum, prod, mean, var, std = map(_reduction, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
     max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))

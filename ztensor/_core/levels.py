@@ -108,6 +108,16 @@ def is_floating(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "fV"  # bfloat16 is the one dtype of kind V that the ops take
 
 
+def is_inexact(dtype: np.dtype[Any]) -> bool:
+    """Floating or complex, so that it can have a gradient."""
+    return dtype.kind in "fVc"
+
+
+def is_complex(x: Any) -> bool:
+    """Of an array or a number."""
+    return bool(x.dtype.kind == "c") if hasattr(x, "dtype") else isinstance(x, complex)
+
+
 def is_real(x: Any) -> bool:
     """Whether x, an array or a number, can have a gradient."""
-    return is_floating(x.dtype) if hasattr(x, "dtype") else isinstance(x, float)
+    return is_inexact(x.dtype) if hasattr(x, "dtype") else isinstance(x, float | complex)

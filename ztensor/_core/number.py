@@ -30,7 +30,7 @@ def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], A
         operands = (other, self) if is_reflected else (self, other)
         kind = type(function(*map(_sample, operands)))
         # The type of 2**n depends on the sign of n, so that is left to the op.
-        if function is operator.pow and kind is not float and isinstance(operands[1], Number):
+        if function is operator.pow and kind not in (float, complex) and isinstance(operands[1], Number):
             if not operands[1]._level.has_data:
                 return on_arrays(self, other)
             return operands[0] ** operands[1].item()
@@ -55,7 +55,7 @@ def _on_value(name: str) -> Callable[..., Any]:
 
 
 class Number(Tensor):
-    """It behaves as Python's int, float or bool. Without data it equals None, as in a Spec."""
+    """It behaves as Python's int, float, complex or bool. Without data it equals None, as in a Spec."""
 
     __slots__ = ()
 
@@ -102,10 +102,20 @@ class Number(Tensor):
         return format(self.item(), specification) if specification else str(self)
 
     def __neg__(self) -> Any:
+        if self.dtype.kind == "c":  # whose product with -1 has other zeros
+            return self._level.number(operator.neg, (self,), {}, complex)
         return self * -1
 
     def __pos__(self) -> Any:
         return self
+
+    @property
+    def real(self) -> Any:
+        return self if self.dtype.kind != "c" else self.item().real
+
+    @property
+    def imag(self) -> Any:
+        return (_sample(self) if self.dtype.kind != "c" else self.item()).imag
 
     def __abs__(self) -> Any:
         return self._level.number(operator.abs, (self,), {}, type(abs(_sample(self))))

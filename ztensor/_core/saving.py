@@ -18,7 +18,7 @@ from .record import Record, Rule, primitive
 # What NumPy reads as an array although it does not say that it is one.
 _BUFFERS = (MutableSequence, memoryview, ctypes.Array)
 # What needs no copy, whether or not it looks like an array.
-_IMMUTABLE = (int, float, np.generic, type, Tracer, DeviceArray)
+_IMMUTABLE = (int, float, complex, np.generic, type, Tracer, DeviceArray)
 
 # The copies that something still holds, by the place in memory from which each was made.
 _copies: weakref.WeakValueDictionary[Any, np.ndarray[Any, Any]] = weakref.WeakValueDictionary()

@@ -12,7 +12,7 @@ from .. import _ops as zt
 from .._ztensor import Node, TensorBase, gradients_of, is_tracking, tracers_in, wrap
 from . import trees
 from .abstract import SHAPES
-from .levels import Level, Operands, Parameters, bare, is_floating
+from .levels import Level, Operands, Parameters, bare, is_inexact
 from .record import Record, Rule, kind_of
 from .refusals import refused_call
 from .saving import frozen, placeholder, save
@@ -78,7 +78,7 @@ class Tape(Level):
             saved += residuals
         if trees.is_leaf(result):
             results = self._wrap(
-                record, result, Node(record, vjp, saved, parameters, wanted, parents)
+                result, Node(record, vjp, saved, parameters, wanted, parents)
             )
         else:
             results = self._wrap_each(record, result, vjp, saved, parameters, wanted, parents)
@@ -86,12 +86,8 @@ class Tape(Level):
             segment.note_results(results)
         return results
 
-    def _wrap(self, record: Record, y: Any, node: Node) -> Any:
-        if y.dtype.kind == "c":
-            raise TypeError(
-                f"{record.name}: a complex result would lose the gradient of a tracked Tensor"
-            )
-        return wrap(y, self, node) if is_floating(y.dtype) else wrap(y)
+    def _wrap(self, y: Any, node: Node) -> Any:
+        return wrap(y, self, node) if is_inexact(y.dtype) else wrap(y)
 
     def _wrap_each(self, record: Record, results: Any, vjp: Any, *fields: Any) -> Any:
         """The results share one node, to which their gradients come as a dict by position."""
@@ -100,7 +96,7 @@ class Tape(Level):
             vjp = functools.partial(_vjp_of_several, vjp, shapes)
         node = Node(record, vjp, *fields)
         wrapped = (
-            self._wrap(record, y, Node(PICK, PICK.vjp, (None,), {"position": k}, (0,), (node,)))
+            self._wrap(y, Node(PICK, PICK.vjp, (None,), {"position": k}, (0,), (node,)))
             for k, y in enumerate(trees.leaves_of(results))
         )
         return trees.with_leaves(results, wrapped)

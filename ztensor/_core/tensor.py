@@ -11,7 +11,7 @@ from .array import Array, Operator
 from .devices import Device, copy_of, device_of, move
 from .diagnostics import warn
 from .hooks import hooks
-from .levels import innermost, is_floating, is_tracked, layers_of
+from .levels import innermost, is_inexact, is_tracked, layers_of
 from .reading import as_ndarray
 from .refusals import is_asked_by_sparse_product
 from .tape import GLOBAL_TAPE, is_leaf
@@ -97,6 +97,12 @@ class Tensor(Array, TensorBase):
         """The elements as a vector, in C order: a view where NumPy gives one."""
         return raveled(self)
 
+    def _part(self, op: Any) -> Any:
+        """As in NumPy it shows later assignments into this Tensor. It is read-only."""
+        part = op(self)
+        part._link_to(self, op, {})
+        return part
+
     # Reading the values
 
     def _read(self, action: str, advice: str = "") -> Any:
@@ -158,6 +164,10 @@ class Tensor(Array, TensorBase):
     def __float__(self) -> float:
         self._export("float()", "use ztensor's or NumPy's functions, not math's")
         return float(self.item())
+
+    def __complex__(self) -> complex:
+        self._export("complex()", "use ztensor's or NumPy's functions, not cmath's")
+        return complex(self.item())
 
     def __format__(self, specification: str) -> str:
         return format(self.item(), specification) if specification else repr(self)
@@ -229,7 +239,7 @@ def tensor(
     requires_grad: bool = False,
     device: Device | None = None,
 ) -> Tensor:
-    """A Tensor with a copy of `data`, which may be empty. Only floats can have `requires_grad`.
+    """A Tensor with a copy of `data`, which may be empty. Integers cannot be tracked.
 
     By default it is on the device that `data` is on.
 
@@ -250,6 +260,6 @@ def tensor(
         data = as_ndarray(data, "tensor", "data", dtype)
     moved = data if device is None else move(data, to=device)
     data = copy_of(moved, dtype) if moved is data or dtype is not None else moved
-    if requires_grad and not is_floating(data.dtype):
+    if requires_grad and not is_inexact(data.dtype):
         raise TypeError(f"requires_grad needs a floating dtype, not {data.dtype}")
     return GLOBAL_TAPE.track(data) if requires_grad else wrap(data)  # type: ignore[no-any-return]

@@ -16,7 +16,7 @@ from .._ztensor import Tracer
 from .._ztensor import replaced as replaced
 
 # The usual leaves, which are worth telling apart at once.
-_ARRAYS = (np.ndarray, Tracer, float, int, np.generic)
+_ARRAYS = (np.ndarray, Tracer, float, int, complex, np.generic)
 
 
 @functools.lru_cache(256)

@@ -96,7 +96,7 @@ def layout_of(x: Any) -> np.ndarray[Any, Any] | None:
     for _, op, parameters, _ in links:
         options = {name: value for name, value in parameters.items() if name != "copy"}
         try:
-            layout = layout if op is zt.astype else op(layout, **options)
+            layout = layout if op in (zt.astype, zt.real, zt.imag) else op(layout, **options)
         except (IndexError, ValueError):  # the unknown length was another
             return None
     return layout

@@ -12,7 +12,7 @@ from .._core.reading import holds_na, is_lazy, is_masked_array
 
 
 def is_constant(operand: Any) -> bool:
-    return operand is None or isinstance(operand, int | float | np.generic)
+    return operand is None or isinstance(operand, int | float | complex | np.generic)
 
 
 def has_override(x: Any) -> bool:

@@ -9,6 +9,7 @@ from . import (
     assignment,
     callbacks,
     checks,
+    complex_determinants,
     creation,
     elementary,
     fourier,

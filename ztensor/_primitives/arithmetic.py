@@ -139,6 +139,24 @@ elementwise(
 )
 elementwise(zt.floor_divide, ZERO, selects=True, formula="dx = 0; dy = 0")
 
+# Parts of complex numbers
+
+_PART = {"ignores": ignores_all, "note": "For a complex x it is dL/dRe(x) + 1j * dL/dIm(x)."}
+
+elementwise(zt.conj, ZERO, jvp=linear(zt.conj), **_PART, formula="dx = conj(dout)")
+elementwise(zt.real, ZERO, jvp=linear(zt.real), **_PART, formula="dx = dout")
+elementwise(
+    zt.imag,
+    ZERO,
+    jvp=linear(zt.imag),
+    ignores=ignores_all,
+    note="It is 1j * dout for a complex x, and else 0.",
+    example="""
+    >>> zt.imag([1 + 2j, 3])
+    array([2., 0.])
+    """,
+)
+
 # Selection
 
 

@@ -67,7 +67,7 @@ def assign(x: Any, value: Any, /, *, key: Key, in_place: bool = False) -> Any:
 
 def _fills_a_mask(x: Any, value: Any, key: Key) -> bool:
     is_masked = len(key) == 1 and is_mask(key[0]) and len(key[0].shape) == len(x.shape) > 0
-    return is_masked and not getattr(value, "shape", ()) and x.dtype.kind != "c"
+    return is_masked and not getattr(value, "shape", ())
 
 
 def _capture(lowering: Any, x: Any, value: Any, /, key: Key, in_place: bool = False) -> list[Any]:
@@ -253,11 +253,7 @@ def _as_value(value: Any, x: Any, key: Key) -> Any:
             value = _as_element(value, dtype=x.dtype)
         value = wrap(value)
         if value.dtype != x.dtype:
-            value = (
-                zt.astype(value, x.dtype)
-                if x.dtype.kind != "c"
-                else zt.full_like(value, value, dtype=x.dtype)
-            )
+            value = zt.astype(value, x.dtype)
     else:
         value = as_ndarray(value, "assignment", "the value", x.dtype)
         value = move(value, to=device_of(x)) if value.ndim else value[()]

@@ -9,16 +9,32 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, known_shape, shape_of
+from .._core.levels import as_tensor, bare, is_complex, known_shape, shape_of
 from .._core.record import Rule
 from .._core.tracking import untracked
 
 Tangents = dict[int, Any]
 
 
+def conjugated(x: Any) -> Any:
+    """Without a copy if x is real."""
+    return zt.conj(x) if is_complex(x) else x
+
+
+def complex_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The narrowest that holds a floating or complex dtype."""
+    return np.dtype("complex128" if dtype in ("float64", "complex128") else "complex64")
+
+
+def from_parts(real: Any, imaginary: Any) -> Any:
+    """Both have one shape. Unlike real + 1j * imaginary, it keeps infinities apart."""
+    z = zt.astype(real, complex_dtype(real.dtype))
+    return zt.add(z, backward.imag(imaginary, zt.zeros_like(z)))
+
+
 def times(a: Any, b: Any) -> Any:
     """a b, which is zero wherever a is, even if b is infinite. It has the shape of a."""
-    return backward.multiply(a, a, b, wrt=0)
+    return backward.multiply(a, a, conjugated(b), wrt=0)
 
 
 def sum_like(gradient: Any, operand: Any) -> Any:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from .. import _ops as zt
+from .._core.levels import is_complex
 from .._core.record import Rule
 from .derivatives import times
 from .elementwise import GUARD, OVERFLOW, d, elementwise
@@ -44,7 +45,7 @@ elementwise(
 )
 elementwise(
     zt.rsqrt,
-    lambda x: -1.5 * d(zt.rsqrt, x) / abs(x),
+    lambda x: -1.5 * d(zt.rsqrt, x) / (x if is_complex(x) else abs(x)),
     advice=GUARD,
     formula="dx = -dout / (2 * x * sqrt(x))",
 )

@@ -11,7 +11,7 @@ from .. import _ops as zt
 from .._core.levels import innermost
 from .._core.record import Record, Rule, define
 from . import batching, masks
-from .derivatives import Tangents, broadcast_with
+from .derivatives import Tangents, broadcast_with, conjugated
 
 # The second derivatives of an op that is piecewise linear.
 ZERO = ()
@@ -23,7 +23,7 @@ OVERFLOW = "use a form that cannot overflow, such as sigmoid, softplus, logaddex
 
 def d(op: Any, *operands: Any, wrt: int = 0, **parameters: Any) -> Any:
     """A first derivative, from the op's kernel, which is accurate in the tails."""
-    return op._record.kernel(1.0, *operands, wrt=wrt, **parameters)
+    return conjugated(op._record.kernel(1.0, *operands, wrt=wrt, **parameters))
 
 
 def _type_of(x: Any) -> Any:
@@ -49,13 +49,17 @@ def like_result(op: Any, x: Any, operands: Sequence[Any]) -> Any:
 
 
 def _by_kernel(op: Any) -> Rule:
-    """The tangent is the gradient kernel applied to it, if the kernel has nothing to sum."""
+    """The tangent is the gradient kernel applied to it, if the kernel has nothing to sum.
+
+    The kernel of a holomorphic op multiplies by the derivative's conjugate, which is undone.
+    """
 
     def jvp(tangents: Tangents, /, *operands: Any, **parameters: Any) -> Any:
         def term(i: int) -> Any:
             x = like_result(op, operands[i], operands)
             point = (*operands[:i], x, *operands[i + 1 :])
-            return op._record.kernel(tangents[i], *point, wrt=i, **parameters)
+            v = conjugated(tangents[i])
+            return conjugated(op._record.kernel(v, *point, wrt=i, **parameters))
 
         return functools.reduce(zt.add, map(term, tangents))
 
@@ -67,7 +71,7 @@ def elementwise(op: Any, second: Rule | Sequence[Rule | None], **fields: Any) ->
 
     `second` is its second derivative in ops, which gives all higher orders: a function of the op's
     arguments, or for several operands the upper triangle row by row, with None for zero. Its
-    operands are Tensors of one shape, all float32 or all float64.
+    operands are Tensors of one shape, and of one dtype that is no 16-bit float.
     """
     functions = (second,) if callable(second) else second
     pairs = itertools.combinations_with_replacement(range(op._operand_count), 2)

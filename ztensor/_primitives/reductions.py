@@ -12,7 +12,7 @@ from .._core.levels import is_tracked, rank_of
 from .._core.record import Rule, define, ignores_all
 from .._core.tracking import untracked
 from . import batching, masks
-from .derivatives import by_operand, linear, times
+from .derivatives import by_operand, conjugated, linear, times
 from .masks import Call, Mask
 
 _ALONG_AXIS = "That is for each vector along `axis`."
@@ -144,7 +144,7 @@ def _prod(
     v: Any, i: int, x: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None
 ) -> Any:
     if not is_tracked(x):
-        return zt.sum(times(v, backward.prod(1.0, x, axis)), axis, keepdims=keepdims)
+        return zt.sum(times(v, conjugated(backward.prod(1.0, x, axis))), axis, keepdims=keepdims)
     # The kernel's own derivative comes from this rule. It is the product rule on halves of the
     # elements, so that nothing is divided by a zero.
     axes = normalize_axis_tuple(range(x.ndim) if axis is None or not x.ndim else axis, x.ndim)

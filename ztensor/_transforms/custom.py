@@ -14,7 +14,7 @@ from .._core.abstract import inference_under
 from .._core.devices import device_of
 from .._core.diagnostics import warn, warnings_raised
 from .._core.dispatch import as_one_array
-from .._core.levels import bare, highest_level, is_floating, shape_of
+from .._core.levels import bare, highest_level, is_inexact, shape_of
 from .._core.record import Primitive, Rule, attach
 from .._core.saving import frozen
 from .._core.spec import Spec, describe
@@ -150,7 +150,7 @@ def _transposed_vjp(
     value, wanted = run(*operands, **parameters), tuple(tangents)
     outputs = trees.leaves_of(value)
     zeros = [bare(zt.zeros_like(y)) for y in outputs]
-    moving = [k for k, y in enumerate(outputs) if is_floating(y.dtype)]
+    moving = [k for k, y in enumerate(outputs) if is_inexact(y.dtype)]
 
     def gradients(*douts: Any) -> Any:
         filled = dict(enumerate(zeros)) | dict(zip(moving, douts, strict=True))

@@ -11,7 +11,7 @@ from .._core import trees
 from .._core.abstract import inference_under
 from .._core.diagnostics import transforming
 from .._core.labels import labels_of
-from .._core.levels import is_floating, known_shape, shape_of
+from .._core.levels import is_inexact, known_shape, shape_of
 from .._core.saving import frozen
 from .._core.spec import as_abstract
 from .._primitives.checks import require_shape
@@ -67,7 +67,7 @@ class TapedCall:
     def _input(self, position: int, x: Any) -> Any:
         name = f"argument {position}"
         data = np.asarray(x) if isinstance(x, str) else as_array(x, self.name, name)
-        if not is_floating(data.dtype):
+        if not is_inexact(data.dtype):
             way = "close over it" if self.name in ("jvp", "hvp") else "choose another with argnums"
             raise TypeError(
                 f"{self.name}: {name} must be floating, not {data.dtype}; write 2.0 for 2, {way}, "
@@ -93,10 +93,8 @@ class TapedCall:
             if hasattr(y, "__array__"):
                 raise
             data = None
-        if data is None or data.dtype.kind == "c":
-            raise TypeError(
-                f"{self.name}: the function returned {type(y).__name__}, not real numbers"
-            )
+        if data is None:
+            raise TypeError(f"{self.name}: the function returned {type(y).__name__}, not numbers")
         return data if isinstance(y, Tracer) else frozen(data, shared_from=math.inf)
 
     def value(self) -> Any:
@@ -138,6 +136,11 @@ class TapedCall:
             raise ValueError(
                 f"{self.name}: the function must return one number, not shape {shape}; "
                 "sum it, or use zt.jacobian"
+            )
+        if value.dtype.kind == "c":
+            raise TypeError(
+                f"{self.name}: the function must return a real number, not {value.dtype}; "
+                "take its real part or its abs, or use zt.jacobian"
             )
         return self.pull([1.0], releases=True)
 

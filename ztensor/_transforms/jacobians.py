@@ -13,16 +13,18 @@ from .._core.devices import device_of
 from .._core.levels import (
     bare,
     innermost,
-    is_floating,
+    is_complex,
+    is_inexact,
     is_tracked,
     known_shape,
     shape_of,
     trace_with_data,
 )
+from .._primitives.derivatives import complex_dtype, from_parts
 from .._primitives.indexing import view
 from .._primitives.markers import if_checked
 from .._ztensor import Node, indeterminate_count
-from .calls import Function, Transformed
+from .calls import Function, Transformed, zeros_where_none
 from .elementwise_tail import ElementwiseTail
 from .gradients import Argnums, TapedCall
 from .singularities import traces_checks
@@ -36,11 +38,11 @@ LARGEST_BATCHED_VALUE = 2**19
 
 
 def _size(x: Any) -> Any:
-    return math.prod(shape_of(x)) if is_floating(x.dtype) else 0
+    return math.prod(shape_of(x)) if is_inexact(x.dtype) else 0
 
 
 def _known_size(arrays: Sequence[Any]) -> float:
-    shapes = [known_shape(x) for x in arrays if is_floating(x.dtype)]
+    shapes = [known_shape(x) for x in arrays if is_inexact(x.dtype)]
     return sum(math.inf if None in shape else math.prod(shape) for shape in shapes)
 
 
@@ -85,15 +87,24 @@ def _sweep(
     else:
         spans = [(0, total)]
 
+    def in_full(batch: Batch, seeds: list[Any]) -> list[Any]:
+        """A complex source also has an imaginary direction, whose result is the imaginary part."""
+        found = zeros_where_none(one_pass(batch, seeds), targets)
+        turned = [zt.multiply(v, 1j) if is_complex(v) else None for v in seeds]
+        if not any(map(is_complex, sources)) or any(map(is_complex, targets)):
+            return found
+        others = zeros_where_none(one_pass(batch, turned), targets)
+        return [from_parts(*y) if is_inexact(y[0].dtype) else y[0] for y in zip(found, others, strict=True)]
+
     parts: list[list[Any]] = [[] for _ in targets]
     for start, count in spans:
         with Batch(count) as batch:
             seeds = [
-                _unit_vectors(batch, x, start - first) if is_floating(x.dtype) else None
+                _unit_vectors(batch, x, start - first) if is_inexact(x.dtype) else None
                 for x, first in zip(sources, ends, strict=False)
             ]
-            for part, found, target in zip(parts, one_pass(batch, seeds), targets, strict=True):
-                part.append(batch.data(zt.zeros_like(target) if found is None else found))
+            for part, found in zip(parts, in_full(batch, seeds), strict=True):
+                part.append(batch.data(found))
     wholes = [part[0] if len(part) == 1 else zt.concat(part) for part in parts]
     return [
         [whole if len(sources) == 1 else view(whole, key=(slice(first, end),)) for whole in wholes]
@@ -102,17 +113,20 @@ def _sweep(
 
 
 def _block(rows: Any, y: Any, x: Any) -> Any:
-    """In C order, and in the dtype of x, as a gradient is."""
+    """In C order, and in the dtype of x, as a gradient is, unless only y is complex."""
     shape = (*shape_of(y), *shape_of(x))
-    if not is_floating(y.dtype):
+    if not is_inexact(y.dtype):
         return zt.zeros_like(x, shape=shape)
-    block = zt.reshape(rows, shape, copy=True)
-    return block if block.dtype == x.dtype else zt.astype(block, x.dtype)
+    dtype = complex_dtype(x.dtype) if is_complex(y) else x.dtype
+    block = zt.reshape(zt.real(rows) if is_complex(rows) and dtype.kind != "c" else rows, shape, copy=True)
+    return block if block.dtype == dtype else zt.astype(block, dtype)
 
 
 def _by_rows(call: TapedCall) -> Blocks:
     inputs, outputs = call.inputs, call.recording.outputs
     found = _sweep(call, lambda _, seeds: call.recording.pull(seeds, False), outputs, inputs)
+    if any(map(is_complex, inputs)) and any(map(is_complex, outputs)):
+        found = trees.map_leaves(zt.conj, found)  # a gradient has the derivative's conjugate
     return [
         [_block(found[k][i], y, x) for i, x in enumerate(inputs)] for k, y in enumerate(outputs)
     ]
@@ -121,7 +135,7 @@ def _by_rows(call: TapedCall) -> Blocks:
 def _has_nan(arrays: Any) -> bool:
     values = map(innermost, trees.leaves_of(arrays))
     at_hand = (x for x in values if isinstance(x, np.ndarray | np.generic))
-    return any(np.isnan(zt.max(x, empty=0)) for x in at_hand)
+    return any(np.isnan(zt.sum(x) if is_complex(x) else zt.max(x, empty=0)) for x in at_hand)
 
 
 def _forwards(call: TapedCall, one_pass: Callable[[Batch, list[Any]], list[Any]]) -> Blocks:
@@ -144,6 +158,8 @@ def _by_tail(call: TapedCall) -> Blocks | None:
         return None
     (y,) = recording.outputs
     if device_of(y) != "cpu" or is_tracked(y) or y.dtype.itemsize < 4:
+        return None
+    if any(map(is_complex, [y, *call.inputs])):
         return None
     tail = ElementwiseTail(nodes, y)
     if not tail.length or indeterminate_count() != count:
@@ -179,7 +195,22 @@ def _by_shape(call: TapedCall) -> Blocks:
     return _by_columns(call, if_nan=_by_rows)
 
 
-def _finished(call: TapedCall, blocks_of: Callable[[TapedCall], Blocks]) -> Any:
+def _check_complex(call: TapedCall, holomorphic: bool) -> None:
+    inputs, outputs = ([*map(is_complex, x)] for x in (call.inputs, call.recording.outputs))
+    if holomorphic and not (all(inputs) and all(outputs)):
+        raise TypeError(f"{call.name}: with holomorphic=True the argument and result must be complex")
+    if not holomorphic and any(inputs) and any(outputs):
+        hint = "use zt.hvp" if call.name == "hessian" else "give holomorphic=True if it is that"
+        raise TypeError(
+            f"{call.name}: a complex function of a complex argument has four real derivatives for "
+            f"each entry; take the argument's real and imaginary parts apart, or {hint}"
+        )
+
+
+def _finished(
+    call: TapedCall, blocks_of: Callable[[TapedCall], Blocks], holomorphic: bool = False
+) -> Any:
+    _check_complex(call, holomorphic)
     # The direction and the size of a batch are chosen from the lengths.
     for trace in filter(None, map(trace_with_data, [*call.inputs, *call.recording.outputs])):
         trace.require_lengths()
@@ -188,33 +219,38 @@ def _finished(call: TapedCall, blocks_of: Callable[[TapedCall], Blocks]) -> Any:
 
 
 def _with(blocks_of: Callable[[TapedCall], Blocks]) -> Function:
-    return lambda *arguments: _finished(TapedCall(*arguments), blocks_of)
+    def run(name: str, f: Function, argnums: Argnums, has_aux: bool, holomorphic: bool, *given: Any) -> Any:
+        return _finished(TapedCall(name, f, argnums, has_aux, *given), blocks_of, holomorphic)
+
+    return run
 
 
 _jacobian = _with(_by_shape)
 
 
-def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
     """The function that gives the Jacobian of `f`, of shape `f(x).shape + x.shape`.
 
     It is `jacfwd` if x has fewer elements than `f(x)`, and else `jacrev`. Either shape may be
     empty. Where `f` returns a tree, each of its arrays is replaced by the structure of the
     argument. With `has_aux`, `f` returns `(value, aux)` and the result is `(jacobian, aux)`.
 
+    Either x or `f(x)` may be complex. If both are, `holomorphic` must promise that `f` is.
+
     >>> zt.jacobian(lambda p: p[0] * np.arange(3.0) + p[1])(np.zeros(2)).tolist()
     [[0.0, 1.0], [1.0, 1.0], [2.0, 1.0]]
     """
-    return Transformed(jacobian, _jacobian, f, argnums, has_aux)
+    return Transformed(jacobian, _jacobian, f, argnums, has_aux, holomorphic)
 
 
-def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
     """`jacobian` in forward mode, whose time grows with the size of x, which may be 0."""
-    return Transformed(jacfwd, _with(_by_columns), f, argnums, has_aux)
+    return Transformed(jacfwd, _with(_by_columns), f, argnums, has_aux, holomorphic)
 
 
-def jacrev(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def jacrev(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
     """`jacobian` in reverse mode, whose time grows with the size of `f(x)`, which may be 0."""
-    return Transformed(jacrev, _with(_by_rows), f, argnums, has_aux)
+    return Transformed(jacrev, _with(_by_rows), f, argnums, has_aux, holomorphic)
 
 
 def _hessian(
@@ -224,9 +260,10 @@ def _hessian(
         call = TapedCall(name, f, argnums, has_aux, args, kwargs)
         value = call.recording.value
         is_one_number = trees.is_leaf(value) and all(n == 1 for n in known_shape(value))
+        is_one_number = is_one_number and not is_complex(value)
         return call.with_aux(call.gradient()) if is_one_number else _finished(call, _by_rows)
 
-    return _jacobian(name, gradient, argnums, has_aux, args, kwargs)
+    return _jacobian(name, gradient, argnums, has_aux, False, args, kwargs)
 
 
 def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:

@@ -3,7 +3,8 @@
 A kernel gives g = J(x)' dout for one operand. With v the gradient that arrives for g, the sum of
 v g is the sum of dout J(x) v: so dout's gradient is the op's tangent J(x) v, and an operand's is
 that of the tangent, pulled back from dout. Second derivatives are symmetric, so the same gives the
-kernel's own tangent.
+kernel's own tangent. All this holds for a complex number as a pair of real ones, with the sum of
+v g read as that of Re(conj(v) g).
 """
 
 import functools
@@ -15,11 +16,11 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_real
+from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_complex, is_real
 from .._core.record import RECORDS, Primitive, Record, define, ignores_all
 from .._core.tape import run
 from .._core.tracking import untracked
-from .._primitives.derivatives import Tangents, sum_like, times
+from .._primitives.derivatives import Tangents, complex_dtype, conjugated, sum_like, times
 from .._primitives.masks import Call
 from .._ztensor import Op, TensorBase
 from .recording import Recording
@@ -32,7 +33,9 @@ from .vmap import Batch
 def _in_working_precision(tensors: list[Any], parameters: Any) -> list[Any]:
     """A formula takes many steps, none of which may be in an operand's narrower dtype."""
     # A parameter may lie beyond float32's range.
-    dtype = "float64" if parameters or any(x.dtype == "float64" for x in tensors) else "float32"
+    is_wide = parameters or any(x.dtype in ("float64", "complex128") for x in tensors)
+    dtype = np.dtype("float64" if is_wide else "float32")
+    dtype = complex_dtype(dtype) if any(map(is_complex, tensors)) else dtype
     return [x if x.dtype == dtype else zt.astype(x, dtype) for x in tensors]
 
 
@@ -51,6 +54,7 @@ def _elementwise(
     record: Record, v: Any, i: int, wanted: Sequence[int], saved: Any, parameters: Any
 ) -> Iterator[Any]:
     assert record.second_derivatives is not None
+    has_complex = any(map(is_complex, saved[1:]))
     zeros = zt.zeros_like(v)
     for x in saved:
         if isinstance(x, TensorBase) and not have_one_shape(x, zeros):
@@ -63,7 +67,11 @@ def _elementwise(
     dout, *operands = map(spread, saved)
     for k in wanted:
         if k == 0:
-            rate = record.kernel(v, *operands, wrt=i, **parameters)
+            if has_complex:
+                assert record.jvp
+                rate = record.jvp({i: v}, *operands, **parameters)
+            else:
+                rate = record.kernel(v, *operands, wrt=i, **parameters)
             if not record.is_piecewise_linear and not _is_known_finite(rate):
                 moving = (*{i, *(j - 1 for j in wanted if j)},)
                 call = Call(record, None, [*map(untracked, operands)], parameters, moving)
@@ -73,7 +81,8 @@ def _elementwise(
             weight, along, *point = _in_working_precision([dout, spread(v), *operands], parameters)
             # Where dout is zero so is this, whatever v and the second derivative are.
             curvature = second(*point, **parameters)
-            yield backward.multiply(times(weight, along), untracked(saved[k]), curvature, wrt=0)
+            factor = times(weight, conjugated(along))
+            yield backward.multiply(factor, untracked(saved[k]), curvature, wrt=0)
         else:
             yield None
 

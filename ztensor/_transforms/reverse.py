@@ -51,6 +51,8 @@ def accumulate(output: Any, dout: Any, retain_graph: bool) -> None:
         raise ValueError("backward needs a Tensor that depends on one made with requires_grad=True")
     if dout is None and output.size != 1:
         raise ValueError(f"backward needs a dout for a Tensor of shape {output.shape}; or sum it")
+    if dout is None and output.dtype.kind == "c":
+        raise TypeError("backward needs a dout for a complex Tensor; or take its real part or abs")
     seed = untracked(seed_for(layer, 1.0 if dout is None else dout))
     for leaf, gradient in pull_back([layer._node], [seed], not retain_graph).items():
         while True:  # until no other thread gets in between

@@ -111,6 +111,6 @@
     ZT_JOIN(EXPORT_GRADIENTS, ZT_ARITY_##operands)(name)
 #define BUILD_NUMBERS BUILD_FLOATS
 
-#define OP(name, operands, rule, kernels, cost, parameters, formula) \
+#define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
     BUILD_##kernels(name, operands, parameters)
 #include ZT_FAMILY_ROWS

@@ -30,7 +30,7 @@
     ZT_FORWARD(vreal, vreal, name, name##_value, operands, parameters) \
     ZT_BACKWARD(name, operands, parameters)
 #define MATH_NUMBERS MATH_FLOATS
-#define OP(name, operands, rule, kernels, cost, parameters, formula) \
+#define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
     MATH_##kernels(name, operands, parameters)
 #include "exec/machine_ops.def"
 #undef OP

@@ -44,7 +44,7 @@ struct value_of
 #define BUILD_NUMBERS BUILD_INTEGERS
 #define BUILD_TESTS(name, ...) BUILD(name, zt::boolean, __VA_ARGS__)
 
-#define OP(name, operands, rule, kernels, cost, parameters, formula) \
+#define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
     BUILD_##kernels(name, operands, rule, cost, parameters)
 #include "ops.def"
 

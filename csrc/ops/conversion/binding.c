@@ -1,6 +1,7 @@
 /* astype. */
 #include "python/device.h"
 
+#include "core/strides.h"
 #include "python/inference.h"
 
 enum { X, DTYPE, COPY };
@@ -12,8 +13,7 @@ static bool read_arguments(py_call *call, zt_view *x, zt_spec *result, bool *cop
         return py_fail(call, PyExc_TypeError, "dtype must not be None");
     *result = zt_spec_of(x);
     return py_arg_dtype(call, DTYPE, &result->dtype) &&
-           py_ok(call, zt_refuse_complex("x", x->dtype)) &&
-           py_ok(call, zt_refuse_complex("dtype", result->dtype)) &&
+           py_ok(call, zt_check_conversion(x->dtype, result->dtype)) &&
            py_ok(call, zt_check_spec("the result", result));
 }
 
@@ -26,7 +26,7 @@ static PyObject *astype(py_call *call) {
     if (!copy && x.dtype == spec.dtype && !x.flags &&
         (PyArray_CheckExact(call->args[X]) || py_is_device_array(call->args[X])))
         return call->args[X];
-    if (copy || x.dtype != spec.dtype)
+    if ((copy || x.dtype != spec.dtype) && !zt_is_complex(x.dtype))
         py_note_copy(call, spec.dtype);
     PyObject *result = py_new_array(call, &spec, &x, 1, &out);
     if (!result || !PY_RUN(call, zt_view_size(&out), zt_copy(&x, &out)))
@@ -43,8 +43,9 @@ static PyObject *astype_backward(py_call *call) {
         !py_ok(call, zt_check_dout(&dout, &spec)))
         return NULL;
     PyObject *result = py_new_gradients(call, &x, spec.device, &dx, &gradient);
-    const zt_view *source = zt_is_float(spec.dtype) ? &dout : &zt_zero;
-    if (source == &dout)
+    zt_view part = zt_part_for(&dout, x.dtype);
+    const zt_view *source = zt_is_inexact(spec.dtype) ? &part : &zt_zero;
+    if (source == &part && !zt_is_complex(dout.dtype))
         py_note_copy(call, x.dtype);
     if (!result || (gradient && !PY_RUN(call, zt_view_size(&dx), zt_copy(source, &dx))))
         return NULL;
@@ -58,6 +59,6 @@ const py_function py_conversion_functions[] = {
          "Floats round to nearest. As integers they are truncated: NaN gives 0, what lies beyond "
          "64\n"
          "bits gives the nearest end, and narrower integers wrap. With `copy=False` an array that\n"
-         "already has the dtype is returned as it is."},
+         "already has the dtype is returned as it is. A complex x can become only complex or bool."},
     {NULL},
 };

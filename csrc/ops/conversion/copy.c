@@ -8,9 +8,7 @@ zt_status zt_copy(const zt_view *source, const zt_view *out) {
     ZT_TRY(zt_check_input("the source", source, out->device));
     ZT_TRY(zt_check_broadcasts_to("the source", source, out->rank, out->shape));
     ZT_TRY(zt_check_weak_range("the source", source, out->dtype));
-    if (zt_kind_of(source->dtype) == ZT_KIND_COMPLEX && zt_kind_of(out->dtype) != ZT_KIND_COMPLEX)
-        return ZT_FAIL(ZT_ERROR_TYPE, "converting %s to %s would drop the imaginary part",
-                       zt_dtype_name(source->dtype), zt_dtype_name(out->dtype));
+    ZT_TRY(zt_check_conversion(source->dtype, out->dtype));
     if (zt_view_size(out) == 0)
         return ZT_OK;
 

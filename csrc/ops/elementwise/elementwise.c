@@ -8,6 +8,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/params.h"
+#include "core/strides.h"
 #include "math/convert.h"
 #include "ops/elementwise/blocked_sum.h"
 
@@ -18,12 +19,12 @@ typedef struct map_call {
     zt_dtype common;
     zt_view inputs[1 + ZT_MAX_OPERANDS];
     zt_view *operands;
-    double scalars[ZT_MAX_OPERANDS]; /* room for weak operands once converted */
+    double scalars[ZT_MAX_OPERANDS][2]; /* room for weak operands once converted */
 } map_call;
 
 static void set_scalar(map_call *call, int i, zt_dtype dtype, zt_element value) {
-    store_element(&call->scalars[i], dtype, value);
-    call->operands[i] = (zt_view){&call->scalars[i], dtype, 0, NULL, NULL, ZT_WEAK, ZT_CPU};
+    store_element(call->scalars[i], dtype, value);
+    call->operands[i] = (zt_view){call->scalars[i], dtype, 0, NULL, NULL, ZT_WEAK, ZT_CPU};
 }
 
 static zt_element extreme_of(zt_dtype dtype, int side) {
@@ -62,8 +63,9 @@ static zt_status check_call(map_call *call, const zt_op *op, const zt_view *dout
     ZT_TRY(zt_check_params(op, params, job->params));
     job->op = op;
     job->wrt = 0;
-    job->precision =
-        zt_needs_float64(op, job->params) ? ZT_FLOAT64 : zt_working_dtype(call->common);
+    job->precision = zt_working_dtype(call->common);
+    if (zt_needs_float64(op, job->params))
+        job->precision = zt_is_complex(call->common) ? ZT_COMPLEX128 : ZT_FLOAT64;
     job->input_count = op->operand_count + (dout != NULL);
     call->operands = call->inputs + (dout != NULL);
     for (int i = 0; i < op->operand_count; i++) {
@@ -74,6 +76,8 @@ static zt_status check_call(map_call *call, const zt_op *op, const zt_view *dout
     }
     job->input_dtype = op->rule == ZT_RULE_SPECIAL ? ZT_FLOAT64 : job->precision;
     job->output_dtype = op->rule == ZT_RULE_COMPARISON ? ZT_BOOL : job->input_dtype;
+    if (op->field == ZT_FIELD_TO_REAL && !dout)
+        job->output_dtype = zt_part_dtype(job->output_dtype);
     return ZT_OK;
 }
 
@@ -127,11 +131,11 @@ static zt_status check_out(const map_call *call, const zt_view *out) {
     if (zt_kind_of(out->dtype) < zt_kind_of(call->result.dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, which cannot take a result of %s",
                        zt_dtype_name(out->dtype), zt_dtype_name(call->result.dtype));
-    return zt_refuse_complex("out", out->dtype);
+    return ZT_OK;
 }
 
 static bool is_integer_power(const map_call *call) {
-    return call->job.op->rule == ZT_RULE_POWER && !zt_is_float(call->common);
+    return call->job.op->rule == ZT_RULE_POWER && !zt_is_inexact(call->common);
 }
 
 static zt_status check_exponents(const zt_view *exponents) {
@@ -209,7 +213,7 @@ static zt_status check_gradients(const map_call *call, const zt_view *operands,
     for (int i = 0; i < op->operand_count; i++) {
         if (!gradients[i])
             continue;
-        if (!zt_is_float(call->result.dtype) || !zt_is_float(zt_nominal_dtype(&operands[i])))
+        if (!zt_is_inexact(call->result.dtype) || !zt_is_inexact(zt_nominal_dtype(&operands[i])))
             return ZT_FAIL(ZT_ERROR_TYPE, "%s, of dtype %s, has no gradient in a result of %s",
                            op->operands[i], zt_dtype_name(operands[i].dtype),
                            zt_dtype_name(call->result.dtype));
@@ -232,7 +236,7 @@ static zt_status describe_terms(const map_call *call, const zt_backend *backend,
     zt_spec *spec = &terms->spec;
     *spec = call->result;
     spec->dtype = call->job.output_dtype;
-    terms->in_blocks = zt_is_summed_in_blocks(spec, backend);
+    terms->in_blocks = !zt_is_complex(spec->dtype) && zt_is_summed_in_blocks(spec, backend);
     if (terms->in_blocks) {
         ZT_TRY(zt_check_spec("an intermediate", spec));
         terms->view = zt_dense_view_like(NULL, spec, call->inputs, 1, terms->strides);
@@ -265,9 +269,11 @@ static zt_status write_gradients(map_call *call, const gradient_terms *terms, un
     }
     call->job.wrt = wrt;
     ZT_TRY(launch(call, outputs, count, blocked));
-    for (int k = 0; k < count; k++)
+    for (int k = 0; k < count; k++) {
+        zt_view made = zt_part_for(outputs[k], targets[k]->dtype);
         if (outputs[k] != targets[k])
-            ZT_TRY(zt_sum_to(outputs[k], targets[k]));
+            ZT_TRY(zt_sum_to(&made, targets[k]));
+    }
     return ZT_OK;
 }
 
@@ -333,5 +339,6 @@ bool zt_is_one_pass(const zt_op *op, const zt_view *dout, const zt_view *operand
                     const double *params) {
     map_call call;
     return check_call(&call, op, dout, operands, params) == ZT_OK && !converts_condition(&call) &&
-           !is_integer_power(&call) && !compares_across_signs(&call, operands);
+           !is_integer_power(&call) && !compares_across_signs(&call, operands) &&
+           !zt_is_complex(call.common);
 }

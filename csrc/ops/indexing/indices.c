@@ -103,8 +103,28 @@ static zt_status stage_segment_input(zt_scratch *scratch, const zt_view *x, zt_s
     return ZT_OK;
 }
 
+/* Complex numbers are summed a part at a time. */
+static zt_status run_on_parts(const zt_segment_job *job, const zt_view *values, const zt_view *ids,
+                              zt_spec spec, const zt_view *out) {
+    ZT_SCRATCH(result);
+    zt_view target;
+    bool overlaps = zt_views_meet(out, values) || zt_views_meet(out, ids);
+    ZT_TRY(zt_stage_output(&result, out, out->dtype, overlaps, &target));
+    spec.dtype = zt_part_dtype(spec.dtype);
+    for (int i = 0; i < 2; i++) {
+        zt_segment_job own = *job;
+        if (job->empty)
+            own.empty = (const char *)job->empty + i * zt_itemsize(spec.dtype);
+        zt_view part = zt_complex_part(values, i), total = zt_complex_part(&target, i);
+        ZT_TRY(zt_run_segments(&own, &part, ids, &spec, &total));
+    }
+    return zt_commit_output(&result, out);
+}
+
 zt_status zt_run_segments(zt_segment_job *job, const zt_view *values, const zt_view *ids,
                           const zt_spec *spec, const zt_view *out) {
+    if (zt_is_complex(spec->dtype))
+        return run_on_parts(job, values, ids, *spec, out);
     ZT_SCRATCH(staged_ids);
     ZT_SCRATCH(staged_values);
     ZT_SCRATCH(result);

@@ -21,7 +21,7 @@ typedef struct scalar {
 } scalar;
 
 static zt_dtype job_dtype(zt_dtype result) {
-    if (zt_is_float(result))
+    if (zt_is_inexact(result))
         return zt_working_dtype(result);
     return zt_kind_of(result) == ZT_KIND_UNSIGNED ? ZT_UINT64 : ZT_INT64;
 }
@@ -31,7 +31,8 @@ zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *id
     if ((unsigned)op > ZT_SEGMENT_MIN)
         return ZT_FAIL(ZT_ERROR_VALUE, "the segment op %d is unknown", (int)op);
     ZT_TRY(zt_check_description("x", x));
-    ZT_TRY(zt_refuse_complex("x", x->dtype));
+    if (op > ZT_SEGMENT_MEAN)
+        ZT_TRY(zt_refuse_complex("x", x->dtype));
     ZT_TRY(zt_check_index_dtype("ids", ids));
     if (x->rank == 0 || !zt_has_shape(ids, 1, x->shape))
         return ZT_FAIL(ZT_ERROR_VALUE,
@@ -42,7 +43,7 @@ zt_status zt_segment_infer(zt_segment_op op, const zt_view *x, const zt_view *id
         return ZT_FAIL(ZT_ERROR_VALUE, "num_segments is negative: %" PRId64, num_segments);
     *result = zt_spec_of(x);
     result->shape[0] = num_segments;
-    if (!zt_is_float(x->dtype) && op <= ZT_SEGMENT_MEAN)
+    if (!zt_is_inexact(x->dtype) && op <= ZT_SEGMENT_MEAN)
         result->dtype = op == ZT_SEGMENT_SUM ? job_dtype(x->dtype) : ZT_FLOAT64;
     return zt_check_spec("a result", result);
 }
@@ -69,8 +70,8 @@ static zt_status reduce(zt_segment_op op, const zt_view *values, int64_t rows, c
 
 static zt_element of_nothing(zt_segment_op op, zt_dtype dtype) {
     static const float reals[] = {0, NAN, -INFINITY, INFINITY};
-    if (zt_is_float(dtype) || op == ZT_SEGMENT_SUM)
-        return (zt_element){ZT_FLOAT64, 0, (double)reals[op], 0};
+    if (zt_is_inexact(dtype) || op == ZT_SEGMENT_SUM)
+        return (zt_element){ZT_FLOAT64, 0, (double)reals[op], (double)reals[op]};
     uint64_t least = (uint64_t)(zt_kind_of(dtype) == ZT_KIND_SIGNED)
                      << (8 * zt_itemsize(dtype) - 1);
     return (zt_element){ZT_UINT64, (int64_t)(op == ZT_SEGMENT_MAX ? least : least - 1), 0, 0};
@@ -95,7 +96,8 @@ zt_status zt_segment(zt_segment_op op, const zt_view *x, const zt_view *ids, int
     group_by(ids, &result, &g);
 
     zt_dtype working = job_dtype(result.dtype);
-    zt_dtype dtype = x->shape[0] == 0 && zt_is_float(working) ? ZT_FLOAT64 : working;
+    zt_dtype dtype =
+        x->shape[0] == 0 && zt_is_inexact(working) ? zt_promote(working, ZT_FLOAT64) : working;
     store_element(&filler, dtype, load_element(&filler, result.dtype));
     if (x->shape[0] == 0)
         return zt_copy(&(zt_view){.data = &filler, .dtype = dtype, .flags = ZT_WEAK}, out);
@@ -121,6 +123,7 @@ static zt_status differentiate(zt_op_id op, const zt_view *dout, const zt_view *
 static zt_status mean_backward(const zt_view *dout, const grouping *g, const zt_spec *result,
                                const zt_view *dx) {
     zt_spec column = *result;
+    column.dtype = zt_part_dtype(column.dtype);
     for (int axis = 1; axis < column.rank; axis++)
         column.shape[axis] = 1;
     ZT_SCRATCH(sizes);
@@ -162,7 +165,7 @@ zt_status zt_segment_backward(zt_segment_op op, const zt_view *dout, const zt_vi
     ZT_TRY(zt_check_input("x", x, result.device));
     ZT_TRY(zt_check_dout(dout, &result));
     ZT_TRY(zt_check_gradient(gradient, x, result.device));
-    if (!zt_is_float(x->dtype))
+    if (!zt_is_inexact(x->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "x, of dtype %s, has no gradient", zt_dtype_name(x->dtype));
     ZT_SCRATCH(converted);
     zt_view wide_ids;

@@ -110,7 +110,10 @@ static zt_status copy_piece(const transfer *t, const zt_view *piece, int64_t sta
         slot = zt_drop_axes(&slice, (zt_axis_set)1 << axis, &layout);
     else if (t->partition->joint == ZT_FLATTENED)
         zt_restride(&slice, piece->rank, piece->shape, &layout, &slot);
-    return t->joins ? zt_copy(piece, &slot) : zt_copy(&slot, piece);
+    if (t->joins)
+        return zt_copy(piece, &slot);
+    slot = zt_part_for(&slot, piece->dtype);
+    return zt_copy(&slot, piece);
 }
 
 /* Pieces go into `planned` if they can, and none does if that is NULL. */

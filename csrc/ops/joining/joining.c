@@ -142,6 +142,8 @@ static zt_status join_backward(const zt_view *dout, zt_partition *partition, int
     zt_layout layout;
     ZT_SCRATCH(moved);
     ZT_TRY(zt_stage_broadcast(&moved, dout, &result, NULL, &layout, &whole));
+    if (are_alike)
+        whole = zt_part_for(&whole, first->dtype);
     return zt_split(&whole, partition, gradients, are_alike ? first->dtype : dout->dtype);
 }
 

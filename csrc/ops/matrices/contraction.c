@@ -99,6 +99,8 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
         return ZT_OK;
     if (job.inner == 0)
         return zt_copy(&zt_zero, out);
+    if (zt_is_complex(dtype))
+        return zt_contract_complex(a, b, ranks, dtype, out);
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(out->device, &backend));
 

@@ -43,6 +43,12 @@ zt_view zt_select_axes(const zt_view *view, const int *order, int count, zt_layo
 
 zt_view zt_transposed(const zt_view *view, zt_layout *layout);
 
+/* complex_contraction.c */
+
+/* zt_contract in a complex dtype, with nothing empty. A real `out` gets the real part. */
+zt_status zt_contract_complex(const zt_view *a, const zt_view *b, zt_index_ranks ranks,
+                              zt_dtype dtype, const zt_view *out);
+
 /* matrix_task.c */
 
 typedef struct zt_task_call {

@@ -8,7 +8,7 @@
 zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,
                                   zt_device device) {
     ZT_TRY(zt_check_input(name, operand, device));
-    if (gradient && !zt_is_float(zt_nominal_dtype(operand)))
+    if (gradient && !zt_is_inexact(zt_nominal_dtype(operand)))
         return ZT_FAIL(ZT_ERROR_TYPE, "%s, of dtype %s, has no gradient", name,
                        zt_dtype_name(operand->dtype));
     return gradient ? zt_check_gradient(gradient, operand, device) : ZT_OK;
@@ -27,8 +27,6 @@ static zt_status keep_from(const zt_view *out, const zt_view **input, zt_scratch
 static zt_status describe_factors(const zt_view *a, const zt_view *b, zt_spec *result) {
     ZT_TRY(zt_check_description("a", a));
     ZT_TRY(zt_check_description("b", b));
-    ZT_TRY(zt_refuse_complex("a", a->dtype));
-    ZT_TRY(zt_refuse_complex("b", b->dtype));
     zt_view operands[] = {*a, *b};
     result->dtype = zt_common_dtype(operands, 2);
     result->device = zt_common_device(operands, 2);
@@ -44,13 +42,28 @@ static zt_status check_factors(const zt_view *a, const zt_view *b, const zt_view
     return zt_check_weak_range("b", b, result->dtype);
 }
 
-/* db is made of dout and a, so those have to outlast the writing of da. */
-static zt_status prepare_backward(const zt_view **dout, const zt_view **a, const zt_view *b,
+static zt_status conjugate(const zt_view **factor, zt_device device, zt_scratch *copy) {
+    zt_spec spec = zt_spec_of(*factor);
+    spec.device = device;
+    ZT_TRY(zt_scratch_allocate(copy, &spec, *factor));
+    ZT_TRY(zt_combine(ZT_OP_conj, *factor, NULL, &copy->view));
+    *factor = &copy->view;
+    return ZT_OK;
+}
+
+/* Each gradient is made of dout and the other factor's conjugate. Those of db have to outlast the
+ * writing of da. */
+static zt_status prepare_backward(const zt_view **dout, const zt_view **a, const zt_view **b,
                                   const zt_view *da, const zt_view *db, const zt_spec *result,
-                                  zt_scratch *kept_dout, zt_scratch *kept_a) {
-    ZT_TRY(check_factors(*a, b, da, db, result));
+                                  zt_scratch *kept_dout, zt_scratch *kept_a, zt_scratch *kept_b) {
+    ZT_TRY(check_factors(*a, *b, da, db, result));
     ZT_TRY(zt_check_dout(*dout, result));
     ZT_TRY(keep_from(da, dout, kept_dout));
+    bool is_needed = zt_view_size(*a) > 0 && zt_view_size(*b) > 0;
+    if (is_needed && da && zt_is_complex((*b)->dtype))
+        ZT_TRY(conjugate(b, result->device, kept_b));
+    if (is_needed && db && zt_is_complex((*a)->dtype))
+        return conjugate(a, result->device, kept_a);
     return keep_from(da, a, kept_a);
 }
 
@@ -130,7 +143,8 @@ zt_status zt_matmul_backward(const zt_view *dout, const zt_view *a, const zt_vie
     ZT_TRY(zt_matmul_infer(a, b, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
+    ZT_SCRATCH(kept_b);
+    ZT_TRY(prepare_backward(&dout, &a, &b, da, db, &result, &kept_dout, &kept_a, &kept_b));
     zt_layout layout;
     ZT_SCRATCH(scalar);
     zt_view full;
@@ -222,7 +236,8 @@ zt_status zt_tensordot_backward(const zt_view *dout, const zt_view *a, const zt_
     ZT_TRY(pair_axes(a, b, axes, &of_a, &of_b, &result));
     ZT_SCRATCH(kept_dout);
     ZT_SCRATCH(kept_a);
-    ZT_TRY(prepare_backward(&dout, &a, b, da, db, &result, &kept_dout, &kept_a));
+    ZT_SCRATCH(kept_b);
+    ZT_TRY(prepare_backward(&dout, &a, &b, da, db, &result, &kept_dout, &kept_a, &kept_b));
     zt_layout layouts[3];
     ZT_SCRATCH(scalar);
     zt_view full;

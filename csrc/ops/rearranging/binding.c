@@ -1,6 +1,8 @@
 /* roll, tile, tril, triu and trace. */
 #include "python/unary.h"
 
+#include "core/strides.h"
+
 static PyObject *roll(py_call *call) {
     py_unary u;
     zt_integers shifts, axes = {NULL, 0};
@@ -33,6 +35,12 @@ static PyObject *triangle(py_call *call) {
                         zt_triangle_backward(side, &u.dout, k, &u.out));
 }
 
+static zt_status trace_backward(const py_unary *u, int64_t offset) {
+    zt_view dout = zt_part_for(&u->dout, u->x.dtype);
+    return zt_is_inexact(u->spec.dtype) ? zt_trace_backward(&dout, offset, &u->out)
+                                        : zt_copy(&zt_zero, &u->out);
+}
+
 static PyObject *trace(py_call *call) {
     py_unary u;
     int64_t offset = 0;
@@ -43,9 +51,7 @@ static PyObject *trace(py_call *call) {
     if (!py_arg_dtype(call, 2, &dtype) ||
         !py_ok(call, zt_trace_infer(&u.x, offset, asked, &u.spec)))
         return NULL;
-    return PY_RUN_UNARY(call, &u, false, zt_trace(&u.x, offset, &u.out),
-                        zt_is_float(u.spec.dtype) ? zt_trace_backward(&u.dout, offset, &u.out)
-                                                  : zt_copy(&zt_zero, &u.out));
+    return PY_RUN_UNARY(call, &u, false, zt_trace(&u.x, offset, &u.out), trace_backward(&u, offset));
 }
 
 const py_function py_rearranging_functions[] = {

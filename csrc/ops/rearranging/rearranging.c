@@ -254,14 +254,9 @@ static zt_status check_side(zt_triangle_side side) {
                : ZT_FAIL(ZT_ERROR_VALUE, "the side %d is unknown", (int)side);
 }
 
-zt_status zt_triangle(zt_triangle_side side, const zt_view *x, int64_t k, const zt_view *out) {
-    zt_spec result;
-    ZT_TRY(check_side(side));
-    ZT_TRY(zt_triangle_infer(x, &result));
-    ZT_TRY(check_call(x, &result, out));
-    if (zt_view_size(out) == 0)
-        return ZT_OK;
-    if (zt_kind_of(x->dtype) != ZT_KIND_COMPLEX)
+static zt_status keep_triangle(zt_triangle_side side, const zt_view *x, int64_t k,
+                               const zt_view *out) {
+    if (!zt_is_complex(x->dtype))
         return mask_triangle(side, x, k, out);
     ZT_TRY(zt_copy(x, out));
     for (int i = 0; i < 2; i++) {
@@ -269,6 +264,14 @@ zt_status zt_triangle(zt_triangle_side side, const zt_view *x, int64_t k, const 
         ZT_TRY(mask_triangle(side, &part, k, &part));
     }
     return ZT_OK;
+}
+
+zt_status zt_triangle(zt_triangle_side side, const zt_view *x, int64_t k, const zt_view *out) {
+    zt_spec result;
+    ZT_TRY(check_side(side));
+    ZT_TRY(zt_triangle_infer(x, &result));
+    ZT_TRY(check_call(x, &result, out));
+    return zt_view_size(out) == 0 ? ZT_OK : keep_triangle(side, x, k, out);
 }
 
 zt_status zt_triangle_backward(zt_triangle_side side, const zt_view *dout, int64_t k,
@@ -285,9 +288,9 @@ zt_status zt_triangle_backward(zt_triangle_side side, const zt_view *dout, int64
     ZT_SCRATCH(square);
     ZT_TRY(zt_stage_input(&converted, dout, &result, &source));
     if (gradient->rank > 1)
-        return mask_triangle(side, &source, k, gradient);
+        return keep_triangle(side, &source, k, gradient);
     ZT_TRY(zt_scratch_allocate(&square, &result, NULL));
-    ZT_TRY(mask_triangle(side, &source, k, &square.view));
+    ZT_TRY(keep_triangle(side, &source, k, &square.view));
     return zt_sum_to(&square.view, gradient);
 }
 

@@ -5,7 +5,8 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "ops/device.h"
-#include "ops/reductions/rules.h"
+#include "ops/reductions/complex.h"
+#include "ops/staging.h"
 
 /* A pipeline with its arrays, which broadcast to the shape of x. Those left out are NULL. */
 typedef struct task {
@@ -81,15 +82,28 @@ static zt_status run(task *t) {
     return zt_copy(&result.view, out);
 }
 
+static zt_status sum_parts_to(const zt_view *x, const zt_view *out) {
+    ZT_SCRATCH(copy);
+    if (!zt_is_complex(x->dtype) || zt_views_meet(x, out)) {
+        ZT_TRY(zt_scratch_copy(&copy, x, zt_promote(x->dtype, out->dtype)));
+        x = &copy.view;
+    }
+    for (int i = 0; i < 2; i++) {
+        zt_view part = zt_complex_part(x, i), total = zt_complex_part(out, i);
+        ZT_TRY(zt_sum_to(&part, &total));
+    }
+    return ZT_OK;
+}
+
 zt_status zt_sum_to(const zt_view *x, const zt_view *out) {
     ZT_TRY(zt_check_output("out", out));
     ZT_TRY(zt_check_input("x", x, out->device));
     ZT_TRY(zt_check_broadcasts_to("out", out, x->rank, x->shape));
     if (zt_has_shape(out, x->rank, x->shape))
         return zt_copy(x, out);
-    ZT_TRY(zt_refuse_complex("x", x->dtype));
-    ZT_TRY(zt_refuse_complex("out", out->dtype));
-    if (zt_is_float(x->dtype) && !zt_is_float(out->dtype))
+    if (zt_is_complex(out->dtype))
+        return sum_parts_to(x, out);
+    if (zt_is_inexact(x->dtype) && zt_kind_of(out->dtype) < zt_kind_of(x->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "out is %s, which cannot take a sum of %s",
                        zt_dtype_name(out->dtype), zt_dtype_name(x->dtype));
     if (zt_view_size(x) == 0)
@@ -120,10 +134,11 @@ static zt_dtype precision_of(const zt_reduce_call *call, const zt_view *x) {
     return zt_working_dtype(wraps_later || is_index ? x->dtype : call->result.dtype);
 }
 
-/* The drivers convert to the precision, but a 16-bit float result asks for more rounding. */
+/* The drivers convert to the precision, but a 16-bit float result asks for more rounding, and
+ * the truth of a complex number for both its parts. */
 static zt_status round_elements(const zt_reduce_call *call, const zt_view **x, zt_scratch *room) {
     zt_dtype dtype = call->result.dtype;
-    if (zt_working_dtype(dtype) != dtype && (*x)->dtype != dtype) {
+    if ((zt_working_dtype(dtype) != dtype || zt_is_complex((*x)->dtype)) && (*x)->dtype != dtype) {
         ZT_TRY(zt_scratch_copy(room, *x, dtype));
         *x = &room->view;
     }
@@ -188,6 +203,8 @@ zt_status zt_reduce(zt_reduction reduction, const zt_view *x, const zt_reduce_op
     ZT_TRY(check_out(out, &call.result));
     if (zt_view_size(out) == 0)
         return ZT_OK;
+    if (zt_is_complex(out->dtype))
+        return zt_reduce_complex(reduction, &call, x, options, out);
     if (call.length == 0)
         return fill_for_nothing(call.rule, options->empty, out);
 
@@ -236,14 +253,16 @@ zt_status zt_reduce_backward(zt_reduction reduction, const zt_view *dout, const 
     zt_reduce_call call;
     ZT_TRY(zt_check_reduction(&call, reduction, x, options));
     const zt_reduction_rule *rule = call.rule;
-    if (rule->backward == ZT_PIPELINE_NONE || !zt_is_float(x->dtype))
+    if (rule->backward == ZT_PIPELINE_NONE || !zt_is_inexact(x->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "the %s of an x of %s has no gradient", rule->name,
                        zt_dtype_name(x->dtype));
     ZT_TRY(zt_check_input("x", x, x->device));
     ZT_TRY(zt_check_dout(dout, &call.result));
     ZT_TRY(zt_check_gradient(dx, x, x->device));
-    if (zt_view_size(dx) == 0 || !zt_is_float(call.result.dtype))
+    if (zt_view_size(dx) == 0 || !zt_is_inexact(call.result.dtype))
         return zt_copy(&zt_zero, dx);
+    if (zt_is_complex(call.result.dtype))
+        return zt_reduce_complex_backward(reduction, &call, dout, x, options, dx);
 
     ZT_SCRATCH(moved);
     ZT_SCRATCH(rounded);

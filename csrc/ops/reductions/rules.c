@@ -36,12 +36,12 @@ static const zt_reduction_rule rules[] = {
 /* clang-format on */
 
 static bool holds(zt_dtype dtype, zt_element value) {
-    double room[2];
+    double room[2] = {0, 0};
     store_element(room, dtype, value);
     zt_element held = load_element(room, dtype);
     double before = ELEMENT_AS(double, value), after = ELEMENT_AS(double, held);
-    if (zt_is_float(dtype))
-        return !isinf(after) || isinf(before);
+    if (zt_is_inexact(dtype))
+        return (!isinf(after) || isinf(before)) && (!isinf(held.im) || isinf(value.im));
     if (!zt_is_float(value.dtype))
         return after == before && held.whole == value.whole;
     return after == before && before < (dtype == ZT_UINT64 ? 0x1p64 : 0x1p63);
@@ -49,15 +49,17 @@ static bool holds(zt_dtype dtype, zt_element value) {
 
 zt_status zt_check_empty_value(const zt_view *empty, zt_dtype dtype) {
     ZT_TRY(zt_check_host_input("empty", empty));
-    ZT_TRY(zt_refuse_complex("empty", empty->dtype));
+    if (!zt_is_complex(dtype))
+        ZT_TRY(zt_refuse_complex("empty", empty->dtype));
     if (empty->rank > 0)
         return ZT_FAIL(ZT_ERROR_VALUE, "empty must be one number, but has shape %s",
                        ZT_SHAPE_TEXT(empty));
     char native[ZT_MAX_ITEMSIZE] = {0};
-    for (int64_t i = 0, size = zt_itemsize(empty->dtype); i < size; i++)
-        native[i] = ((const char *)empty->data)[empty->flags & ZT_SWAPPED ? size - 1 - i : i];
+    int64_t reversal = empty->flags & ZT_SWAPPED ? zt_itemsize(zt_part_dtype(empty->dtype)) - 1 : 0;
+    for (int64_t i = 0; i < zt_itemsize(empty->dtype); i++)
+        native[i] = ((const char *)empty->data)[i ^ reversal];
     zt_element value = load_element(native, empty->dtype);
-    if (!holds(dtype, value) || (empty->flags & ZT_HUGE && !zt_is_float(dtype)))
+    if (!holds(dtype, value) || (empty->flags & ZT_HUGE && !zt_is_inexact(dtype)))
         return ZT_FAIL(ZT_ERROR_VALUE, "empty is %g, which a result of %s cannot hold",
                        ELEMENT_AS(double, value), zt_dtype_name(dtype));
     return ZT_OK;
@@ -67,16 +69,17 @@ static zt_status infer_dtype(zt_reduction_dtype gives, const zt_dtype *asked, zt
     if (asked && (gives == ZT_GIVES_WIDENED || gives == ZT_GIVES_MOMENT)) {
         if ((unsigned)*asked >= ZT_DTYPE_COUNT)
             return ZT_FAIL(ZT_ERROR_TYPE, "the dtype %d is unknown", (int)*asked);
-        if (gives == ZT_GIVES_MOMENT && !zt_is_float(*asked))
+        if (gives == ZT_GIVES_MOMENT && !zt_is_inexact(*asked))
             return ZT_FAIL(ZT_ERROR_TYPE, "dtype must be floating, not %s", zt_dtype_name(*asked));
+        ZT_TRY(zt_check_conversion(*dtype, *asked));
         *dtype = *asked;
-        return zt_refuse_complex("dtype", *asked);
+        return ZT_OK;
     }
     if (gives == ZT_GIVES_INDEX || gives == ZT_GIVES_BOOL)
         *dtype = gives == ZT_GIVES_INDEX ? ZT_INT64 : ZT_BOOL;
-    else if (gives == ZT_GIVES_WIDENED && !zt_is_float(*dtype))
+    else if (gives == ZT_GIVES_WIDENED && !zt_is_inexact(*dtype))
         *dtype = zt_kind_of(*dtype) == ZT_KIND_UNSIGNED ? ZT_UINT64 : ZT_INT64;
-    else if (gives != ZT_GIVES_SAME && !zt_is_float(*dtype))
+    else if (gives != ZT_GIVES_SAME && !zt_is_inexact(*dtype))
         *dtype = ZT_FLOAT64;
     return ZT_OK;
 }
@@ -135,6 +138,12 @@ static void describe(zt_spec *spec, zt_dtype dtype, zt_device device, int rank,
         spec->shape[axis] = shape[axis];
 }
 
+/* For the others Python has versions that are written in ops. */
+static bool takes_complex(zt_reduction reduction) {
+    zt_reduction_dtype gives = rules[reduction].gives;
+    return gives == ZT_GIVES_WIDENED || gives == ZT_GIVES_BOOL || reduction == ZT_REDUCE_MEAN;
+}
+
 zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const zt_view *x,
                              const zt_reduce_options *options) {
     if ((unsigned)reduction >= ZT_LENGTH(rules))
@@ -142,7 +151,6 @@ zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const
     if (!options)
         return ZT_FAIL(ZT_ERROR_VALUE, "the options are NULL");
     ZT_TRY(zt_check_description("x", x));
-    ZT_TRY(zt_refuse_complex("x", x->dtype));
     if (!isfinite(options->correction))
         return ZT_FAIL(ZT_ERROR_VALUE, "the correction must be finite, not %g",
                        options->correction);
@@ -150,6 +158,10 @@ zt_status zt_check_reduction(zt_reduce_call *call, zt_reduction reduction, const
     zt_spec *result = &call->result;
     describe(result, x->dtype, x->device, x->rank, x->shape);
     ZT_TRY(infer_dtype(call->rule->gives, options->dtype, &result->dtype));
+    if (!takes_complex(reduction)) {
+        ZT_TRY(zt_refuse_complex("x", x->dtype));
+        ZT_TRY(zt_refuse_complex("dtype", result->dtype));
+    }
     ZT_TRY(reduction == ZT_REDUCE_CUMULATIVE_SUM ? infer_running_shape(call, options)
                                                  : infer_shape(call, x, options->axes));
     ZT_TRY(check_nothing(call, x, options->empty));

@@ -42,6 +42,6 @@ ZT_INLINE void load_inputs(integer *const *inputs, int count, int64_t i, integer
 #define BUILD_NUMBERS BUILD_INTEGERS
 #define BUILD_TESTS(...) BUILD(__VA_ARGS__, uint8_t, true)
 
-#define OP(name, operands, rule, kernels, cost, parameters, formula) \
+#define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
     BUILD_##kernels(name, operands, parameters)
 #include "ops.def"
