@@ -15,7 +15,7 @@ from .chart import draw
 from .libraries import LIBRARIES
 from .worker import Worker
 
-TOLERANCES = {"bfloat16": 5e-2, "float16": 2e-2, "float32": 2e-3}
+TOLERANCES = {"bfloat16": 5e-2, "float16": 2e-2, "float32": 2e-3, "complex64": 2e-3}
 
 # What holds each library, and the libraries under it, to AVX2.
 AVX2_ALONE = {
@@ -31,6 +31,8 @@ AVX2_ALONE = {
 
 def check_agreement(case: Case, samples: dict[str, np.ndarray]) -> None:
     """At least one peer must give ztensor's result, to the little that is asked of peers."""
+    if case.op in ("eigh", "svd"):  # a vector's sign is a library's own choice
+        samples = {name: abs(sample) for name, sample in samples.items()}
     ours, tolerance = samples["ztensor"], TOLERANCES.get(case.dtype, 1e-7)
     floor = tolerance * np.abs(ours).mean() if ours.size else 0
     peers = [sample for name, sample in samples.items() if name != "ztensor"]

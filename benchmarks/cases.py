@@ -23,6 +23,8 @@ TARGETS = {
     "dense": (1, 0.85),
     "matvec": (1, 0.85),
     "reduce": (1.3, 0.9),
+    "complex": (3, 1),
+    "factorisations": (8, 2),
     "layouts": (1, 1),
     "sizes": (1, 1),
 }
@@ -46,7 +48,7 @@ RANGES = {
     **dict.fromkeys(["log", "log1p", "sqrt"], ((0.01, 100),)),
     **dict.fromkeys(["asin", "acos", "atanh"], ((-0.99, 0.99),)),
     **dict.fromkeys(["lgamma", "digamma", "polygamma"], ((0.1, 30),)),
-    **dict.fromkeys(["add", "multiply"], ((-5, 5), (-5, 5))),
+    **dict.fromkeys(["add", "multiply", "divide"], ((-5, 5), (-5, 5))),
     "acosh": ((1.01, 100),),
     "pow": ((0.1, 10), (-3, 3)),
     "ldexp": ((-5, 5), (-20, 20)),
@@ -82,6 +84,15 @@ class Case:
         rng = np.random.default_rng(0)
         ranges = RANGES.get(self.op, ((-5, 5),))
         operands = [rng.uniform(*bounds, self.shape).astype(self.dtype) for bounds in ranges]
+        if self.group == "complex":
+            for z in operands:
+                z.imag = rng.uniform(-5, 5, self.shape)
+        if self.op in ("eigh", "cholesky", "solve"):  # positive definite
+            x = operands[0] / 5
+            matrices = x @ x.mT + np.eye(self.shape[-1], dtype=self.dtype)
+            return [matrices, x[..., :1].copy()] if self.op == "solve" else [matrices]
+        if self.op == "expm":
+            operands[0] /= 5
         if self.op == "ldexp":
             operands[1] = operands[1].astype("int32")
         if self.op == "matrix_power":  # near the identity, so that any power is of ordinary size
@@ -157,6 +168,15 @@ def all_cases() -> Iterator[Case]:
             for shape in ((200, 200), (3000, 3000)):
                 for axis in (0, 1):
                     yield Case("reduce", op, dtype, shape, {"axis": axis})
+
+    for op in ("exp", "log", "sqrt", "tanh", "abs", "multiply", "divide"):
+        for size in (IN_CACHE, OUT_OF_CACHE // 2):
+            for dtype in ("complex64", "complex128"):
+                yield Case("complex", op, dtype, (size,))
+    for op in ("eigh", "svd", "expm", "cholesky", "solve"):
+        for side in (3, 8):
+            for dtype in DTYPES:
+                yield Case("factorisations", op, dtype, (100_000 // side**2, side, side))
 
     for dtype in ("float16", "bfloat16"):
         for shape in ((512, 512), (4096, 4096), (100_000, 40)):

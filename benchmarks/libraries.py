@@ -54,9 +54,9 @@ class NumPy(Library):
     def __init__(self) -> None:
         import scipy
         import threadpoolctl
-        from scipy import special
+        from scipy import linalg, special
 
-        self.modules = (np, special)
+        self.modules = (np, special, np.linalg, linalg)
         self.ops = {
             "relu": lambda x, **out: np.maximum(x, 0, **out),
             "relu6": lambda x, **out: np.clip(x, 0, 6, **out),
@@ -86,8 +86,13 @@ class PyTorch(Library):
     def __init__(self) -> None:
         import torch
 
-        self.torch, self.modules = torch, (torch, torch.special, torch.nn.functional)
+        self.torch = torch
+        self.modules = (torch, torch.special, torch.nn.functional, torch.linalg)
         self.ops = {
+            "svd": torch.linalg.svd,
+            "cholesky": torch.linalg.cholesky,
+            "solve": torch.linalg.solve,
+            "expm": torch.linalg.matrix_exp,
             "log_sigmoid": torch.nn.functional.logsigmoid,
             "polygamma": lambda x, n: torch.polygamma(n, x),
             "log_gammainc": lambda a, x: torch.log(torch.special.gammainc(a, x)),
@@ -123,11 +128,11 @@ class Jax(Library):
     def __init__(self) -> None:
         import jax
         from jax import numpy as jnp
-        from jax.scipy import special
+        from jax.scipy import linalg, special
 
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_platforms", "cpu")
-        self.jax, self.modules = jax, (jnp, special, jax.nn, jax.lax)
+        self.jax, self.modules = jax, (jnp, special, jax.nn, jax.lax, jnp.linalg, linalg)
         self.ops = {
             "hardtanh": jax.nn.hard_tanh,
             "hardswish": jax.nn.hard_swish,

@@ -45,7 +45,8 @@ class Session:
         while isinstance(result, tuple | list):
             result = result[-1]
         values = self.library.to_numpy(result).ravel()
-        return values[:: values.size // SAMPLE_SIZE + 1].astype("float64")
+        values = values[:: values.size // SAMPLE_SIZE + 1]
+        return values.astype("complex128" if values.dtype.kind == "c" else "float64")
 
     def prepare(self, case: Case, into_out: bool) -> np.ndarray | None:
         """Converts the inputs and compiles. Gives a sample of the result, if there is one."""

@@ -1,5 +1,6 @@
 """Spreads the ops over the public modules."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ._ztensor import namespaces
@@ -19,3 +20,14 @@ def publish(namespace: str, op: Any) -> None:
     """Adds one that is written in Python."""
     namespaces[namespace][op.__name__] = op
     export(namespace, _scopes[namespace])
+
+
+def public_tuple(namespace: str) -> Callable[[Any], Any]:
+    """Pickles name a result's class by its module, which must not be a private one."""
+
+    def declare(kind: Any) -> Any:
+        kind.__module__ = namespace
+        publish(namespace, kind)
+        return kind
+
+    return declare

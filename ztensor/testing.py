@@ -131,7 +131,10 @@ def _check_order(
     if order == 1:
         _refuse_what_cannot_fail(point, [*map(_as_array, values)])
     # What is infinite or NaN has no slope to compare with.
-    douts = [np.where(np.isfinite(y), _like(y, functools.partial(rng.uniform, 0.5, 2, np.shape(y))), 0) for y in values]
+    douts = [
+        np.where(np.isfinite(y), _like(y, functools.partial(rng.uniform, 0.5, 2, np.shape(y))), 0)
+        for y in values
+    ]
 
     def weighted(arguments: list[Any]) -> Any:
         pairs = zip(f(*arguments), douts, strict=True)

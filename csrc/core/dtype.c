@@ -70,9 +70,10 @@ zt_status zt_refuse_complex(const char *name, zt_dtype dtype) {
 
 zt_status zt_check_conversion(zt_dtype from, zt_dtype to) {
     if (zt_is_complex(from) && !zt_is_complex(to) && to != ZT_BOOL)
-        return ZT_FAIL(ZT_ERROR_TYPE,
-                       "converting %s to %s would drop the imaginary part; use real if that is meant",
-                       zt_dtype_name(from), zt_dtype_name(to));
+        return ZT_FAIL(
+            ZT_ERROR_TYPE,
+            "converting %s to %s would drop the imaginary part; use real if that is meant",
+            zt_dtype_name(from), zt_dtype_name(to));
     return ZT_OK;
 }
 

@@ -17,8 +17,9 @@ enum { GRAD_FLOATS = 1, GRAD_NUMBERS = 1, GRAD_INTEGERS = 0, GRAD_TESTS = 0, GRA
 #define TWO_PARAMS(first, second) .param_count = 2, .params = {PARAM first, PARAM second}
 
 const zt_op zt_ops[ZT_OP_COUNT] = {
-#define OP(name, operands, rule, kernels, field, cost, params, formula) \
-    {#name, formula, ZT_OP_##name, ZT_RULE_##rule, ZT_FIELD_##field, cost, GRAD_##kernels, operands, params},
+#define OP(name, operands, rule, kernels, field, cost, params, formula)     \
+    {#name, formula,        ZT_OP_##name, ZT_RULE_##rule, ZT_FIELD_##field, \
+     cost,  GRAD_##kernels, operands,     params},
 #include "ops.def"
 #undef OP
 };

@@ -26,7 +26,7 @@ static const zt_op_kernels *const ops[ZT_OP_COUNT][ZT_FLOAT64 + 1][ZT_ISA_COUNT]
 #undef OP
 
 static const zt_op_kernels *const complex_ops[ZT_OP_COUNT][2][ZT_ISA_COUNT] = {
-#define ENTRIES(name)                                        \
+#define ENTRIES(name)                                                \
     [ZT_OP_##name] = {{ZT_ISA_ENTRIES(zt_complex_##name##_FLOAT32)}, \
                       {ZT_ISA_ENTRIES(zt_complex_##name##_FLOAT64)}},
 #define OP(name, operands, rule, kernels, field, ...) ZT_IF_##field(ENTRIES, name)

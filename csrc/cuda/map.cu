@@ -95,7 +95,8 @@ zt_status zt_cuda_map(const zt_map_job *job) {
     const zt_plan &plan = job->plan;
     if (!job->op) {
         if (zt_is_complex(plan.arrays[0].dtype) && !zt_is_complex(job->output_dtype))
-            return ZT_FAIL(ZT_ERROR_UNSUPPORTED, "the truth of a complex number has no CUDA version");
+            return ZT_FAIL(ZT_ERROR_UNSUPPORTED,
+                           "the truth of a complex number has no CUDA version");
         zt_dtype to = job->output_dtype;
         zt_dtype from = is_on_host(plan.arrays[0]) ? to : plan.arrays[0].dtype;
         return launch_all(conversion_kernel(from, to), plan, nullptr);

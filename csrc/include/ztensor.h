@@ -35,7 +35,7 @@ typedef enum zt_status {
     ZT_ERROR_MATRIX = 5,   /* a matrix is singular or not square */
     ZT_ERROR_MEMORY = 6,
     ZT_ERROR_DEVICE = 7,
-    ZT_ERROR_INDEX = 8, /* an index is out of range */
+    ZT_ERROR_INDEX = 8,       /* an index is out of range */
     ZT_ERROR_UNSUPPORTED = 9, /* the device lacks this op, or lacks it for this dtype */
 } zt_status;
 

@@ -55,10 +55,10 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
     PyArrayObject *array = read_plain(call, object, &view);
     if (!array)
         return NULL;
-    *expected = (py_expected){PyFloat_CheckExact(object) ? PY_A_FLOAT
+    *expected = (py_expected){PyFloat_CheckExact(object)     ? PY_A_FLOAT
                               : PyComplex_CheckExact(object) ? PY_A_COMPLEX
-                              : PyArray_Check(object)    ? PY_AN_ARRAY
-                                                         : PY_A_SCALAR,
+                              : PyArray_Check(object)        ? PY_AN_ARRAY
+                                                             : PY_A_SCALAR,
                               (PyObject *)PyArray_DESCR(array), view.rank,
                               .position = self->capture.argument_count};
     if (!py_copy_layout(self, array, &expected->shape, &expected->strides) ||

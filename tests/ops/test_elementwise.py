@@ -273,7 +273,7 @@ HUGE = np.broadcast_to(np.int8(0), (2**40, 1))
             ValueError,
             r"add: x of shape \(3,\) and y of shape \(0,\)",
         ),
-        (lambda out: zt.exp(ONES * 1j, out=out), TypeError, "exp: x is complex128"),
+        (lambda out: zt.relu(ONES * 1j, out=out), TypeError, "relu: x is complex128"),
         (lambda out: zt.exp("abc", out=out), TypeError, "exp: x has dtype <U3"),
         (lambda out: zt.exp(None, out=out), TypeError, "exp: x must be an array.* not NoneType"),
         (lambda out: zt.add(1, [[1], [2, 3]], out=out), ValueError, "add: y: .*inhomogeneous"),

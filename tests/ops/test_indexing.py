@@ -219,7 +219,7 @@ X = np.zeros((2, 3))
         (ValueError, "one id for each row", lambda: zt.segment_sum(X, [0], 1)),
         (ValueError, "one id for each row", lambda: zt.segment_sum(1.0, [0], 1)),
         (ValueError, "num_segments is negative", lambda: zt.segment_sum(X, [0, 0], -1)),
-        (TypeError, "complex", lambda: zt.segment_sum(X + 1j, [0, 0], 1)),
+        (TypeError, "complex", lambda: zt.segment_max(X + 1j, [0, 0], 1)),
         (TypeError, "no parameter 'empty'", lambda: zt.segment_sum(X, [0, 0], 1, empty=0)),
         (ValueError, "cannot hold", lambda: zt.segment_max([1], [0], 2, empty=np.nan)),
         (ValueError, "cannot hold", lambda: zt.segment_min(np.uint8([1]), [0], 1, empty=-1)),

@@ -13,7 +13,7 @@ from ztensor.testing import assert_close, check_grads
 
 inf, nan = np.inf, np.nan
 ORDERS = [1, 2, 3, 1.5, 0.75, 0.5, 0.01, 1e4, -0.01, -0.99, -1, -2, -1e4]
-MATRIX_ORDERS = ["fro", 1, -1, inf, -inf]
+MATRIX_ORDERS = ["fro", "nuc", 1, -1, 2, -2, inf, -inf]
 
 
 def exact_norm(row, p):

@@ -193,7 +193,7 @@ def test_an_empty_result_takes_no_time(lib):
     [
         ("sum", {"axis": 2}, AxisError, "axis 2 is out of bounds"),
         ("sum", {"axis": (0, -2)}, ValueError, "axis 0 is given twice"),
-        ("sum", {"dtype": "complex64"}, TypeError, "complex"),
+        ("sum", {"dtype": "U3"}, TypeError, "<U3"),
         ("mean", {"dtype": "int32"}, TypeError, "must be floating"),
         ("mean", {"empty": [1, 2]}, ValueError, "one number"),
         ("var", {"ddof": 1, "correction": 1}, ValueError, "give one"),

@@ -293,7 +293,7 @@ DEEP = np.zeros((1,) * 32)
         (ValueError, "limit of 64 bits", lambda: zt.tile(X, 2**62)),
         (ValueError, "limit is 32", lambda: zt.tile(np.zeros((2,) * 17, bool), (2,) * 16)),
         (ValueError, "shift has length 3", lambda: zt.roll(X, (1, 2, 3), (0, 1))),
-        (TypeError, "complex", lambda: zt.linalg.trace(X + 1j)),
+        (TypeError, "dtype <U", lambda: zt.linalg.trace(X.astype(str))),
         (ValueError, "negative length", lambda: zt.zeros((2, -1))),
         (MemoryError, None, lambda: zt.ones(2**59)),
         (ValueError, "fill_value has shape", lambda: zt.full(0, [1, 2])),

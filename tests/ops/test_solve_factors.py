@@ -148,7 +148,7 @@ def test_a_singular_matrix(run, lib, side):
         (np.eye(2), np.ones(3), "raise"),
         (np.eye(2), 1.0, "raise"),
         (np.ones((2, 1, 1)), np.ones((3, 1, 1)), "raise"),
-        (np.eye(2, dtype=complex), np.ones(2), "raise"),
+        (np.eye(2, dtype=str), np.ones(2), "raise"),
         (np.eye(2), "b", "raise"),
         (np.eye(2), np.ones(2), "ignore"),
     ],

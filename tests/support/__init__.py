@@ -33,6 +33,17 @@ INTEGERS = tuple(np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4
 FLOATS = (*HALVES, FLOAT32, FLOAT64)
 COMPLEX = (np.dtype("complex64"), np.dtype("complex128"))
 REALS = BOOL + INTEGERS + FLOATS
+INEXACT = FLOATS + COMPLEX
+
+
+def in_double(x):
+    return np.asarray(x, "complex128" if np.iscomplexobj(x) else "float64")
+
+
+def rounded_like(result, dtype):
+    """To an inexact dtype's precision. A real result stays real."""
+    is_part = dtype in COMPLEX and not np.iscomplexobj(result)
+    return np.asarray(result).astype(finfo(dtype).dtype if is_part else dtype)
 
 
 def lookup(lib, name):
@@ -108,12 +119,12 @@ def assert_same(got, want, ulps=0):
         return
     got, want = np.asarray(got), np.asarray(want)
     assert (got.shape, got.dtype) == (want.shape, want.dtype)
-    if want.dtype not in FLOATS or want.size == 0:
+    if want.dtype not in (INEXACT if ulps else FLOATS) or want.size == 0:
         np.testing.assert_array_equal(got, want)
         return
     eps = float(finfo(want.dtype).eps)
     with np.errstate(invalid="ignore"):
-        got, want = got.astype("float64"), want.astype("float64")
+        got, want = in_double(got), in_double(want)
     if ulps == 0:
         np.testing.assert_array_equal(got, want)
         np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))

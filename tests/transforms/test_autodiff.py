@@ -381,7 +381,7 @@ def store(t):
         (zt.Tensor.numpy, "detach"),
         (zt.tensor, "detach"),
         (zt.Tensor.tolist, "detach"),
-        (lambda t: zt.concat([t, [1j]]), "concat: a complex result would lose"),
+        (lambda t: complex(t[0]), "not cmath's"),
         (lambda t: np.array([t[0], t[1]]), "zt.stack"),
         (lambda t: math.exp(t[0]), "not math's"),
         (np.unwrap, "numpy.unwrap would lose the gradient"),

@@ -1,7 +1,6 @@
 """The ops on square complex matrices, through the real matrices that act as they do.
 
-Each entry a + ib becomes the block [[a, -b], [b, a]]. That keeps products, inverses, singular values
-and Cholesky's factor, at twice the arithmetic of a complex routine.
+That takes twice the arithmetic of a complex routine. `_primitives/matrix_parts.py` has the embedding.
 """
 
 from typing import Any
@@ -14,31 +13,13 @@ from .._core.levels import known_shape, rank_of
 from .._core.spec import Spec
 from .._primitives.complex_determinants import determinant, log_determinant
 from .._primitives.derivatives import from_parts
+from .._primitives.matrix_parts import by_parts, embedded, extracted, joined_rows, split_rows
 from .composite import complex_version
 
 
 def _check(op: Any, *operands: Any) -> None:
     """Raises what the op would for real operands of these shapes."""
     op(*(Spec(known_shape(x), np.dtype("float64")) for x in operands))
-
-
-def _interleaved(first: Any, second: Any, axis: int) -> Any:
-    """Along a negative axis."""
-    shape = [*first.shape]
-    shape[axis] = 2 * shape[axis]
-    return zt.reshape(zt.stack([first, second], axis), shape)
-
-
-def _blocks(real: Any, imaginary: Any) -> Any:
-    return _interleaved(_interleaved(real, -imaginary, -1), _interleaved(imaginary, real, -1), -2)
-
-
-def embedded(z: Any) -> Any:
-    return _blocks(zt.real(z), zt.imag(z))
-
-
-def extracted(x: Any) -> Any:
-    return from_parts(x[..., ::2, ::2], x[..., 1::2, ::2])
 
 
 @complex_version(zt.matrix_power)
@@ -56,13 +37,11 @@ def _inv(z: Any, /, **options: Any) -> Any:
 @complex_version(linalg.solve)
 def _solve(a: Any, b: Any, /, **options: Any) -> Any:
     _check(linalg.solve, a, b)
-    parts, is_vector = (zt.real(b), zt.imag(b)), rank_of(b) == 1
     if a.dtype.kind != "c":
-        return from_parts(*(linalg.solve(a, part, **options) for part in parts))
-    x = linalg.solve(embedded(a), _interleaved(*parts, -1 if is_vector else -2), **options)
-    if is_vector:
-        return from_parts(x[..., ::2], x[..., 1::2])
-    return from_parts(x[..., ::2, :], x[..., 1::2, :])
+        return by_parts(lambda part: linalg.solve(a, part, **options), b)
+    columns = b[:, None] if rank_of(b) == 1 else b
+    x = joined_rows(linalg.solve(embedded(a), split_rows(columns), **options))
+    return x[..., 0] if rank_of(b) == 1 else x
 
 
 @complex_version(linalg.cholesky)
@@ -73,7 +52,9 @@ def _cholesky(z: Any, /, *, upper: bool = False) -> Any:
         return zt.triu(x, k=1) if upper else zt.tril(x, k=-1)
 
     _check(linalg.cholesky, z)
-    factor = linalg.cholesky(_blocks(zt.real(z), off_diagonal(zt.imag(z))), upper=upper)
+    factor = linalg.cholesky(
+        embedded(from_parts(zt.real(z), off_diagonal(zt.imag(z)))), upper=upper
+    )
     return from_parts(factor[..., ::2, ::2], off_diagonal(factor[..., 1::2, ::2]))
 
 

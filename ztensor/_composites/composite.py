@@ -14,7 +14,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core import trees
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_real, rank_of
+from .._core.levels import as_tensor, bare, is_differentiable, rank_of
 from .._core.record import define
 from .._core.saving import frozen
 from .._core.spec import Spec, describe
@@ -138,7 +138,7 @@ def _kernel_for(definition: _Definition) -> Function:
                 f"{label}: wrt is {wrt}, but the operands are numbered 0 to {len(given) - 1}"
             )
         operands = _read(label, given, kwargs)
-        wanted = [i for i, x in enumerate(operands) if is_real(x) and wrt in (None, i)]
+        wanted = [i for i, x in enumerate(operands) if is_differentiable(x) and wrt in (None, i)]
         inputs = [bare(array_of(operands[i])) for i in wanted]
 
         def run(*tracked: Any) -> Any:

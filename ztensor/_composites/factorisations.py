@@ -5,29 +5,20 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _ops as zt
+from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
-from .._namespaces import publish
-from .._primitives import hermitian_eigenvalues, singular_values, triangular_factors
+from .._namespaces import public_tuple
+from .._primitives import eigenvalues, hermitian_eigenvalues, singular_values, triangular_factors
+from .._primitives.derivatives import conjugated, from_parts
 from .._primitives.factorisation import has_no_phase
 from .._primitives.matrix_exponential import real_exponential
-from .._primitives.matrix_parts import (
-    adjoint,
-    as_real_operator,
-    conjugate,
-    is_complex,
-    joined_rows,
-)
+from .._primitives.matrix_parts import adjoint, embedded, extracted
 from .composite import composite
-from .matrix_arguments import as_flag, as_matrices, chosen, narrowed, on_cpu, widened
+from .matrix_arguments import as_flag, as_matrices, chosen, narrowed, widened
+from .operands import on_cpu
 
 
-def _public(kind: Any) -> Any:
-    kind.__module__ = "ztensor.linalg"
-    publish("ztensor.linalg", kind)
-    return kind
-
-
-@_public
+@public_tuple("ztensor.linalg")
 class EighResult(NamedTuple):
     """What `eigh` gives."""
 
@@ -35,7 +26,15 @@ class EighResult(NamedTuple):
     eigenvectors: Any
 
 
-@_public
+@public_tuple("ztensor.linalg")
+class EigResult(NamedTuple):
+    """What `eig` gives."""
+
+    eigenvalues: Any
+    eigenvectors: Any
+
+
+@public_tuple("ztensor.linalg")
 class SVDResult(NamedTuple):
     """What `svd` gives."""
 
@@ -44,7 +43,7 @@ class SVDResult(NamedTuple):
     Vh: Any
 
 
-@_public
+@public_tuple("ztensor.linalg")
 class QRResult(NamedTuple):
     """What `qr` gives."""
 
@@ -65,15 +64,15 @@ def _factors(op: Any, x: Any, *, is_square: bool = False, **options: Any) -> lis
 
 def _peaks(vectors: Any) -> Any:
     """The largest entry of each column, which is real, as a row."""
-    places = zt.argmax(zt.abs(np.real(stop_gradient(vectors))), -2, keepdims=True, empty=0)
+    places = zt.argmax(zt.abs(zt.real(stop_gradient(vectors))), -2, keepdims=True, empty=0)
     return zt.take_along_axis(vectors, places, -2)
 
 
 def _holding_phase(anchors: Any) -> Any:
     anchors = zt.where(has_no_phase(stop_gradient(anchors)), 1, anchors)
-    angle = zt.atan2(np.imag(anchors), np.real(anchors))
-    drift = angle - stop_gradient(angle)
-    return zt.cos(drift) - 1j * zt.sin(drift)
+    angle = zt.atan2(zt.imag(anchors), zt.real(anchors))
+    drift = stop_gradient(angle) - angle
+    return from_parts(zt.cos(drift), zt.sin(drift))
 
 
 # Hermitian matrices
@@ -134,6 +133,47 @@ def eigvalsh(x: Any, /, *, UPLO: Literal["L", "U"] = "L") -> Any:
     return _factors(hermitian_eigenvalues.eigvalsh, x, is_square=True, lower=_reads_lower(UPLO))[0]
 
 
+# Any square matrices
+
+
+def eigensystem(x: Any, has_lapack_signs: bool) -> Any:
+    values, vectors = _factors(
+        eigenvalues.eig, x, is_square=True, has_lapack_signs=has_lapack_signs
+    )
+    return EigResult(values, vectors * _holding_phase(_peaks(vectors)))
+
+
+@composite(
+    "ztensor.linalg",
+    note="`dout` is a pair, like the result (w, V). Its part for w gives the adjoint of\n"
+    "V @ diag(conj(dout[0])) @ inv(V). The vectors' part is divided by the differences of the\n"
+    "values, where those are not 0. A real x gets the real part.",
+)
+def eig(x: Any, /) -> Any:
+    """The named pair (eigenvalues, eigenvectors) of each square matrix. Both are always complex.
+
+    The values come in LAPACK's order. The vectors are columns of length 1, and the largest entry of
+    each is real and positive. A 0 x 0 matrix has none.
+
+    >>> zt.linalg.eig([[2.0, 0.0], [1.0, 3.0]]).eigenvalues
+    array([3.+0.j, 2.+0.j])
+    """
+    return eigensystem(x, False)
+
+
+@composite(
+    "ztensor.linalg",
+    note="It is that of `eig` in its values. Equal values share their douts equally.",
+)
+def eigvals(x: Any, /) -> Any:
+    """The eigenvalues of `eig` alone. A 0 x 0 matrix has none.
+
+    >>> zt.linalg.eigvals([[0.0, -1.0], [1.0, 0.0]])
+    array([0.+1.j, 0.-1.j])
+    """
+    return _factors(eigenvalues.eigvals, x, is_square=True)[0]
+
+
 # Singular values
 
 
@@ -145,7 +185,7 @@ def singular_system(x: Any, full_matrices: Any, has_lapack_signs: bool) -> Any:
     k, v = s.shape[-1], adjoint(vh)
     anchors = singular_values.lapack_anchors(u, v, k) if has_lapack_signs else _peaks(v[..., :k])
     of_u, of_v = (zt.concat([anchors, _peaks(basis[..., k:])], axis=-1) for basis in (u, v))
-    return SVDResult(u * _holding_phase(of_u), s, vh * conjugate(_holding_phase(of_v)).mT)
+    return SVDResult(u * _holding_phase(of_u), s, vh * conjugated(_holding_phase(of_v)).mT)
 
 
 @composite(
@@ -246,5 +286,5 @@ def expm(x: Any, /) -> Any:
     """
     x = on_cpu("expm", as_matrices("expm", x, is_square=True))
     if is_complex(x):
-        return joined_rows(real_exponential(as_real_operator(x))[..., ::2])
+        return extracted(real_exponential(embedded(x)))
     return narrowed(real_exponential(widened(x)), x.dtype)

@@ -8,12 +8,12 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
 from .. import fft as namespace
-from .._core.levels import as_tensor, known_shape
+from .._core.levels import known_shape
 from .._primitives.batching import lengths
 from .._primitives.fourier import frame_of, half_spectrum, real_signal, transform
 from .composite import composite
 from .lengths import as_length, require, with_length
-from .operands import array_of, on_cpu
+from .operands import on_cpu
 from .precision import Function, rounded
 
 Length = SupportsIndex | None

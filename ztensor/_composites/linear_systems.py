@@ -8,8 +8,9 @@ from .. import _ops as zt
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor
 from .._core.tracking import stop_gradient
+from .._primitives.derivatives import conjugated
 from .._primitives.factorisation import epsilon_of
-from .._primitives.matrix_parts import adjoint, conjugate, identity_like, real_part, substitute
+from .._primitives.matrix_parts import adjoint, identity_like, real_part, substitute
 from .._primitives.pseudoinverse import as_pseudoinverse, finite_values
 from .._primitives.singular_values import svd, svdvals
 from .composite import composite
@@ -21,9 +22,9 @@ from .matrix_arguments import (
     chosen,
     common_dtype,
     narrowed,
-    on_cpu,
     widened,
 )
+from .operands import on_cpu
 
 # Triangular systems
 
@@ -184,7 +185,7 @@ def lstsq(a: Any, b: Any, /, *, rcond: Any = None) -> Any:
     product = inverse @ b
     x = right @ (left @ stop_gradient(b)) + (product - stop_gradient(product))
     misfit = b - a @ x
-    residuals = zt.sum(real_part(conjugate(misfit) * misfit), -2)
+    residuals = zt.sum(real_part(conjugated(misfit) * misfit), -2)
     residuals, values = (narrowed(y, system.dtype) for y in (residuals, factors[0]))
     return system.result(x), residuals, zt.sum(is_kept, -1), values
 

@@ -15,13 +15,22 @@ import numpy as np
 from .. import _ops as zt
 from .._core.devices import device_of, move
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_floating, known_shape, shape_of
+from .._core.levels import (
+    as_tensor,
+    bare,
+    is_complex,
+    is_floating,
+    is_inexact,
+    known_shape,
+    shape_of,
+)
 from .._primitives.checks import require_all, require_shape
-from .._primitives.derivatives import broadcast_with
+from .._primitives.derivatives import broadcast_with, complex_dtype
 from .._primitives.weighted_logsumexp import in_common
 from .._transforms.calls import as_array
 from .._ztensor import tracers_in
 from .composite import op_and_kernel
+from .precision import double_dtype
 
 Function = Callable[..., Any]
 
@@ -77,7 +86,8 @@ def _with_identity(identity: bool, op: Any, x: Any, where: Any, *axis: Any, **op
 
 
 def _mean_of(selected: Any, count: Any, axis: Any, keepdims: bool) -> Any:
-    return zt.sum(selected, axis, dtype="float64", keepdims=keepdims) / zt.maximum(count, 1)
+    total = zt.sum(selected, axis, dtype=double_dtype(selected), keepdims=keepdims)
+    return total / zt.maximum(count, 1)
 
 
 def _spread_of(op: Any, x: Any, where: Any, axis: Any, keepdims: bool, correction: Any) -> Any:
@@ -101,7 +111,8 @@ def _moment(
     if _is_empty(x):
         return op(x, axis, keepdims=keepdims, **options)
     nothing = _of_nothing(op, x, **options)
-    x, count = zt.astype(x, nothing.dtype, copy=False), _count(where, x, axis, keepdims)
+    dtype = complex_dtype(nothing.dtype) if is_complex(x) else nothing.dtype
+    x, count = zt.astype(x, dtype, copy=False), _count(where, x, axis, keepdims)
     if op is zt.mean:
         y = _mean_of(x, count, axis, keepdims)
     else:
@@ -122,8 +133,9 @@ def weakest(op: Any, dtype: np.dtype[Any]) -> Any:
     seeks_least = op in (zt.min, zt.argmin)
     if dtype.kind in "iu":
         return np.iinfo(dtype).max if seeks_least else np.iinfo(dtype).min
-    if is_floating(dtype):
-        return math.inf if seeks_least else -math.inf
+    if is_inexact(dtype):
+        end = math.inf if seeks_least else -math.inf
+        return complex(end, end) if dtype.kind == "c" else end
     return seeks_least
 
 

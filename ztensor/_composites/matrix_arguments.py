@@ -5,17 +5,14 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.devices import device_of
-from .._core.levels import as_tensor, is_floating, known_shape
+from .._core.levels import as_tensor, is_inexact, known_shape
 from .._primitives.checks import require_shape
 
 
 def as_inexact(x: Any) -> Any:
     """A Tensor, with float64 for integers."""
     x = as_tensor(zt.expand_dims(x, ()))  # which checks the rank and the dtype
-    if x.dtype.kind == "c":
-        raise TypeError(f"an operand is {x.dtype}, and must be real")
-    return x if is_floating(x.dtype) else zt.astype(x, "float64")
+    return x if is_inexact(x.dtype) else zt.astype(x, "float64")
 
 
 def as_matrices(label: str, x: Any, name: str = "x", *, is_square: bool = False) -> Any:
@@ -28,12 +25,6 @@ def as_matrices(label: str, x: Any, name: str = "x", *, is_square: bool = False)
     if is_square:
         message = f"{label}: {name} has {{0[0]}} rows and {{1[0]}} columns, so it is not square"
         require_shape(x.shape[-2:-1], x.shape[-1:], np.linalg.LinAlgError, message)
-    return x
-
-
-def on_cpu(label: str, x: Any) -> Any:
-    if device_of(x) != "cpu":
-        raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
     return x
 
 

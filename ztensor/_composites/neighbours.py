@@ -6,7 +6,7 @@ from .._primitives.derivatives import broadcast_with
 from .._primitives.neighbours import neighbour
 from .composite import composite
 from .operands import array_of, device_among
-from .precision import floating_dtype, rounded
+from .precision import floating_dtype, require_real, rounded
 
 
 @composite("ztensor", note="dx1 is dout, as if no step were taken, and dx2 is 0.")
@@ -19,6 +19,7 @@ def nextafter(x1: Any, x2: Any, /) -> Any:
     >>> zt.nextafter(np.array([0, 1024, np.inf], "float16"), 2000).tolist()
     [5.960464477539063e-08, 1025.0, 65504.0]
     """
+    require_real(x1=x1, x2=x2)
     dtype, device = floating_dtype(x1, x2), device_among(x1, x2)
     x1, x2 = (rounded(array_of(x, device, dtype), dtype) for x in (x1, x2))
     return neighbour(broadcast_with(x1, [x2]), broadcast_with(x2, [x1]))

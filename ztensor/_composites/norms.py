@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _ops as zt
-from .._core.levels import innermost, known_shape
+from .._core.levels import innermost, is_complex, known_shape
 from .._core.tracking import stop_gradient
 from .composite import composite
+from .factorisations import svdvals
 from .operands import array_of
-from .precision import as_float64, exponent_of, floating_dtype, has_values, rounded
+from .precision import as_double, exponent_of, floating_dtype, has_values, result_dtype, rounded
 
 
 def _as_floats(x: Any) -> Any:
@@ -48,7 +49,10 @@ def _at_limits(x: Any, is_zero: Any, axis: Any) -> Any:
 
 
 def _euclidean(x: Any, axis: Any) -> Any:
-    x = as_float64(x)
+    if is_complex(x):  # by its parts, since abs(x) has no second derivative at an element of 0
+        axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+        return _euclidean(zt.stack([zt.real(x), zt.imag(x)], -1), (*axes, -1))[..., 0]
+    x = as_double(x)
     if has_values(x):
         squares = _total(zt.square(x), axis)
         if zt.all(zt.equal(data := innermost(squares), zt.clip(data, 1e-60, 1e60))):
@@ -72,7 +76,9 @@ def _of_power(x: Any, p: float, axis: Any) -> Any:
     The error is a few ULP, and for |p| <= 1/2 that times 1/|p| + |log(norm)|. The gradient passes
     through dout * unit, and is accurate while that is a normal number.
     """
-    x = as_float64(x)
+    x = as_double(x)
+    if is_complex(x):
+        x = zt.abs(x)
     # Above 1 a power smooths the kink at 0, which `abs` would give a second derivative of NaN.
     sizes = zt.where(x < 0, -x, x) if p > 1 else zt.abs(x)
     peak = (_greatest if p > 0 else _least)(sizes, axis)
@@ -97,10 +103,12 @@ def _of_vectors(x: Any, order: Any, axis: Any) -> Any:
 def _of_matrices(x: Any, order: Any, axes: tuple[int, ...]) -> Any:
     if order in ("fro", "f", None):
         return _euclidean(x, axes)
-    if order not in (1, -1, math.inf, -math.inf):
-        raise ValueError(f"ord must be 'fro', 1, -1, inf or -inf for matrices, not {order!r}")
-    reduce = _greatest if order > 0 else _least
+    if order not in ("nuc", 2, -2, 1, -1, math.inf, -math.inf):
+        raise ValueError(f"ord must be 'fro', 'nuc', ±1, ±2 or ±inf for matrices, not {order!r}")
+    reduce = _total if order == "nuc" else _greatest if order > 0 else _least
     x = zt.moveaxis(x, axes, (-2, -1))
+    if order in ("nuc", 2, -2):
+        return zt.expand_dims(reduce(svdvals(as_double(x)), -1)[..., 0], axes)
     if 0 in known_shape(x)[-2:]:  # one sum of nothing then stands for them all
         x = x[..., :1, :1]
     sizes = zt.sum(zt.abs(x), -2 if order in (1, -1) else -1)
@@ -108,7 +116,7 @@ def _of_matrices(x: Any, order: Any, axes: tuple[int, ...]) -> Any:
 
 
 def _finished(norms: Any, x: Any, axis: Any, keepdims: bool) -> Any:
-    return rounded(zt.sum(norms, axis, keepdims=keepdims), x.dtype)
+    return rounded(zt.sum(norms, axis, keepdims=keepdims), result_dtype(lambda z, _: zt.real(z), x))
 
 
 _NOTE = "It is 0 where the norm is 0, and ties for a greatest or a least share it equally."
@@ -139,7 +147,8 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = "fro") 
     """A norm of each matrix in the last two axes. Bool and integers become float64.
 
     "fro" is the Euclidean norm of the elements. 1 is the greatest sum of abs(x) in a column, and
-    inf that in a row; -1 and -inf are the least of those.
+    inf that in a row; -1 and -inf are the least of those. 2 and -2 are the greatest and the least
+    singular value, and "nuc" the sum of them all; these three have no CUDA version.
 
     For an empty matrix, a sum or the greatest of nothing is 0, and the least of nothing is inf.
     """

@@ -21,11 +21,11 @@ from . import einsum, padding
 from .precision import (
     Function,
     as_array,
-    as_float64,
+    as_double,
     exponent_of,
     floating_dtype,
     has_values,
-    in_float64,
+    in_double,
     rounded,
 )
 from .scans import cumulative_prod
@@ -132,7 +132,7 @@ def _linspace(
     if not retstep:
         return values
     count = num - bool(endpoint)
-    step = in_float64(lambda a, b: zt.subtract(b, a) / count)(start, stop) if count > 0 else np.nan
+    step = in_double(lambda a, b: zt.subtract(b, a) / count)(start, stop) if count > 0 else np.nan
     return values, step
 
 
@@ -160,7 +160,7 @@ def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = Fal
         return _mean(x, axis, keepdims)
     x, weights = as_array(x), as_array(weights)
     dtype = floating_dtype(x, weights) if x.dtype.kind not in "biu" else np.dtype("float64")
-    x, weights = as_float64(x), as_float64(weights)
+    x, weights = as_double(x), as_double(weights)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     # Weights of x's rank lie as x does, unless they are known not to.
     pairs = zip(weights.shape, x.shape, strict=False)

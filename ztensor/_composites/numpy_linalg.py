@@ -7,14 +7,14 @@ import numpy as np
 from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import is_abstract
-from .._core.levels import rank_of, trace_with_data
+from .._core.levels import is_complex, rank_of, trace_with_data
 from .._core.spec import Spec
 from .._primitives.matrix_parts import mirrored
 from . import factorisations, linear_systems
 from .composite import as_op
 from .matrix_arguments import as_matrices
+from .operands import is_batched
 from .precision import Function
-from .unique import is_batched
 
 
 def _is_readable(x: Any) -> bool:
@@ -29,6 +29,24 @@ def _if_hermitian(label: str, x: Any, hermitian: bool) -> Any:
 @as_op
 def eigh(x: Any, /, UPLO: Any = "L") -> Any:
     return factorisations.hermitian_eigensystem(x, UPLO, True)
+
+
+def _real_if_possible(x: Any, values: Any, *others: Any) -> list[Any]:
+    """Some versions of NumPy give real results if a real x has only real eigenvalues."""
+    is_optional = np.linalg.eigvals(np.ones((1, 1))).dtype.kind == "f"
+    if is_optional and not is_complex(x) and _is_readable(values) and not zt.any(zt.imag(values)):
+        return [*map(zt.real, (values, *others))]
+    return [values, *others]
+
+
+@as_op
+def eig(x: Any, /) -> Any:
+    return factorisations.EigResult(*_real_if_possible(x, *factorisations.eigensystem(x, True)))
+
+
+@as_op
+def eigvals(x: Any, /) -> Any:
+    return _real_if_possible(x, factorisations.eigvals(x))[0]
 
 
 @as_op
@@ -77,6 +95,8 @@ def matrix_rank(x: Any, /, tol: Any = None, hermitian: bool = False, rtol: Any =
 
 
 FUNCTIONS: dict[Any, Function] = {
+    np.linalg.eig: eig,
+    np.linalg.eigvals: eigvals,
     np.linalg.eigh: eigh,
     np.linalg.svd: svd,
     np.linalg.qr: _qr,

@@ -10,12 +10,12 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.levels import is_floating
-from .precision import Function, as_float64, in_float64
+from .precision import Function, as_double, in_double
 from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
 
 
 def _poisson_tail(tail: Function) -> Function:
-    return in_float64(lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m))
+    return in_double(lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m))
 
 
 def _exp2(x: Any) -> Any:
@@ -27,18 +27,18 @@ def _exp2(x: Any) -> Any:
 NUMPY: dict[np.ufunc, Function] = {
     np.fabs: lambda x: zt.copysign(x, 1),
     np.positive: lambda x: +x,
-    np.float_power: lambda x, y: zt.pow(as_float64(x), y),
+    np.float_power: lambda x, y: zt.pow(as_double(x), y),
     np.exp2: _exp2,
-    **dict.fromkeys([np.deg2rad, np.radians], in_float64(lambda x: x * (math.pi / 180))),
-    **dict.fromkeys([np.rad2deg, np.degrees], in_float64(lambda x: x * (180 / math.pi))),
+    **dict.fromkeys([np.deg2rad, np.radians], in_double(lambda x: x * (math.pi / 180))),
+    **dict.fromkeys([np.rad2deg, np.degrees], in_double(lambda x: x * (180 / math.pi))),
 }
 
 # By name, since SciPy need not be installed.
 SCIPY: dict[str, Function] = {
     "exp2": _exp2,
-    "ndtr": in_float64(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
-    "chdtr": in_float64(lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2))),
-    "chdtrc": in_float64(lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2))),
+    "ndtr": in_double(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
+    "chdtr": in_double(lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2))),
+    "chdtrc": in_double(lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2))),
     "pdtr": _poisson_tail(zt.gammaincc),
     "pdtrc": _poisson_tail(zt.gammainc),
 }

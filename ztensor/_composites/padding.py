@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
 from .._core.devices import device_of, move
-from .._core.levels import as_tensor, is_floating, rank_of
+from .._core.levels import as_tensor, is_inexact, rank_of
 from . import quantiles
 from .composite import composite
 from .lengths import (
@@ -28,7 +28,7 @@ from .lengths import (
     with_length,
 )
 from .operands import array_of
-from .precision import rounded
+from .precision import double_dtype, rounded
 from .ramps import ramp, rounded_down
 
 
@@ -96,7 +96,7 @@ def _mirror(side: _Side, reflect_type: str | None, *, repeats_edge: bool) -> Any
         return mirrored
     # A reversed stretch is turned about the edge. Two turns shift x by twice its whole rise.
     dtype = side.x.dtype
-    wide = "float64" if is_floating(dtype) else dtype
+    wide = double_dtype(side.x) if is_inexact(dtype) else dtype
     opposite = side._replace(is_end=not side.is_end)
     near, far, mirrored = (
         rounded(y, wide) for y in (side.nearest(1), opposite.nearest(1), mirrored)
@@ -108,7 +108,7 @@ def _mirror(side: _Side, reflect_type: str | None, *, repeats_edge: bool) -> Any
 
 
 def _linear_ramp(side: _Side, end_value: Any) -> Any:
-    end = as_tensor(zt.astype(0 if end_value is None else end_value, "float64"))
+    end = as_tensor(zt.astype(0 if end_value is None else end_value, double_dtype(side.x)))
     steps = side.spread(zt.astype(side.width - side.distances(), "float64"))
     values = ramp(move(end, to=device_of(side.x)), side.nearest(1), steps, side.width)
     return rounded_down(values, side.x.dtype)

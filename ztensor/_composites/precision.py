@@ -15,10 +15,20 @@ from .._ztensor import Tracer
 Function = Callable[..., Any]
 
 
-def as_float64(x: Any) -> Any:
+def double_dtype(x: Any) -> str:
+    return "complex128" if is_complex(x) else "float64"
+
+
+def as_double(x: Any) -> Any:
     """There integers cannot wrap, nor the products of narrower floats leave the range."""
-    dtype = "complex128" if is_complex(x) else "float64"
+    dtype = double_dtype(x)
     return x if getattr(x, "dtype", None) == dtype else zt.astype(x, dtype)
+
+
+def require_real(**operands: Any) -> None:
+    for name, x in operands.items():
+        if is_complex(x):
+            raise TypeError(f"{name} must be real, but is {getattr(x, 'dtype', 'complex')}")
 
 
 def floating_dtype(*operands: Any) -> Any:
@@ -58,9 +68,9 @@ def rounded(x: Any, dtype: Any) -> Any:
     return x if x.dtype == dtype else zt.astype(x, dtype)
 
 
-def in_float64(formula: Function) -> Function:
+def in_double(formula: Function) -> Function:
     """A formula of several steps, with only its result rounded to the operands' dtype."""
-    return lambda *xs: rounded(formula(*map(as_float64, xs)), floating_dtype(*xs))
+    return lambda *xs: rounded(formula(*map(as_double, xs)), floating_dtype(*xs))
 
 
 def exponent_of(size: Any) -> Any:

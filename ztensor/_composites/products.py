@@ -5,11 +5,11 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import is_floating, known_shape, rank_of
+from .._core.levels import is_inexact, known_shape, rank_of
 from .._primitives.checks import require_shape
 from .composite import composite
 from .operands import array_of
-from .precision import as_float64, result_dtype, rounded
+from .precision import as_double, result_dtype, rounded
 
 
 @composite(
@@ -30,8 +30,8 @@ def cross(x1: Any, x2: Any, /, axis: SupportsIndex = -1) -> Any:
     message = "the vectors must have length 3, and their lengths are {}"
     require_shape((a.shape[-1], b.shape[-1]), (3, 3), ValueError, message)
     dtype = result_dtype(zt.subtract, a, b)
-    if is_floating(dtype):
-        a, b = as_float64(a), as_float64(b)
+    if is_inexact(dtype):
+        a, b = as_double(a), as_double(b)
     parts = [a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in [(1, 2), (2, 0), (0, 1)]]
     return rounded(zt.stack(parts, axis), dtype)
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.abstract import Variable, infer
-from .._core.levels import as_tensor, is_floating, known_shape
+from .._core.levels import as_tensor, is_inexact, known_shape
 from .._primitives.checks import require_all, require_shape
 from .._primitives.order import argsort_at
 from .composite import composite
 from .operands import on_cpu
-from .precision import as_float64, floating_dtype, rounded
+from .precision import as_double, floating_dtype, require_real, rounded
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
 
@@ -80,7 +80,7 @@ class _Samples:
         self.rows = zt.reshape(zt.permute_dims(x, kept + axes), sides)
         self.shape = [1 if k in axes else n for k, n in enumerate(x.shape) if keepdims or k in kept]
         self._label, self._axes = label, tuple(axes)
-        self._skips_nan = skips_nan and is_floating(x.dtype)
+        self._skips_nan = skips_nan and is_inexact(x.dtype)
         # The number of elements that count, as a column or as one for all rows.
         self.count = as_tensor(
             zt.sum(~zt.isnan(self.rows), 1, keepdims=True, dtype="float64")
@@ -100,22 +100,22 @@ class _Samples:
     def around(self, ranks: Any) -> tuple[Any, Any]:
         """The elements of two matrices of ranks, in float64, from one selection."""
         count = ranks[0].shape[1]
-        both = as_float64(self.at(zt.concat(ranks, axis=1)))
+        both = as_double(self.at(zt.concat(ranks, axis=1)))
         return both[:, :count], both[:, count:]
 
     def finished(self, y: Any, empty: Any) -> Any:
         """y, with NaN for the rows that hold one, and `empty` for those with nothing."""
-        if not is_floating(y.dtype) and empty is None:
+        if not is_inexact(y.dtype) and empty is None:
             message = (
                 f"{self._label}: there are no elements along axes {self._axes}, and {y.dtype} has "
                 "no NaN to give; choose a value with empty="
             )
             require_shape(self.rows[:, :1].shape[1:], (1,), ValueError, message)
             return y
-        if is_floating(self.rows.dtype) and not self._skips_nan:
+        if is_inexact(self.rows.dtype) and not self._skips_nan:
             peak = zt.max(self.rows, 1, keepdims=True, empty=0)
             y = y * zt.where(zt.isnan(peak), peak, 1)  # a factor, so the derivatives are NaN too
-        reduce = zt.mean if is_floating(y.dtype) else zt.max
+        reduce = zt.mean if is_inexact(y.dtype) else zt.max
         return zt.where(self.count == 0, reduce(zt.zeros_like(y, shape=0), empty=empty), y)
 
 
@@ -130,10 +130,8 @@ def _quantile(label: str, samples: _Samples, q: Any, method: Any, empty: Any) ->
     if not isinstance(method, str) or method not in _RANKS:
         raise ValueError(f"{label}: method must be one of {', '.join(_RANKS)}, not {method!r}")
     shares = on_cpu(label, q)
-    for name, array in {"x": samples.rows, "q": shares}.items():
-        if array.dtype.kind == "c":
-            raise TypeError(f"{label}: {name} must be real, but has dtype {array.dtype}")
-    shares = as_float64(shares)
+    require_real(x=samples.rows, q=shares)
+    shares = as_double(shares)
     require_all((shares >= 0) & (shares <= 1), message=f"{label}: q is out of range; use 0 to 1")
     rank, last = _RANKS[method](samples.count, zt.reshape(shares, -1)), samples.last
     # Unlike `clip`, this leaves the whole derivative to a rank that lies on a bound.

@@ -8,7 +8,7 @@ from .._core.levels import innermost, known_shape
 from .composite import composite
 from .lengths import along, as_length, emptied, is_empty, larger, positions
 from .operands import array_of, device_among
-from .precision import as_float64, floating_dtype, has_values, rounded
+from .precision import as_double, double_dtype, floating_dtype, has_values, rounded
 
 
 def ramp(start: Any, stop: Any, steps: Any, count: Any) -> Any:
@@ -16,7 +16,7 @@ def ramp(start: Any, stop: Any, steps: Any, count: Any) -> Any:
 
     The roundings are NumPy's, since they decide on which side of an integer a value falls.
     """
-    start, stop = as_float64(start), as_float64(stop)
+    start, stop = as_double(start), as_double(stop)
     span, count = stop - start, larger(count, 1)
     if has_values(step := span / count):
         data = innermost(step)
@@ -62,7 +62,7 @@ def linspace(
     """
     num = as_length(num, "num")
     device = device_among(start, stop) if device is None else device
-    ends = [move(array_of(x, device, "float64"), to=device) for x in (start, stop)]
+    ends = [move(array_of(x, device, double_dtype(x)), to=device) for x in (start, stop)]
     usual = floating_dtype(start, stop)
     dtype = usual if dtype is None else zt.zeros(0, dtype=dtype).dtype
     rank = 1 + max(x.ndim for x in ends)

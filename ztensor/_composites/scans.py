@@ -9,11 +9,12 @@ from numpy.typing import DTypeLike
 
 from .. import _ops as zt
 from .._core.abstract import infer, variable_like
-from .._core.levels import is_floating, rank_of
+from .._core.levels import is_inexact, rank_of
 from .._primitives.scans import prepended, running_logsumexp, running_max, running_product
 from .composite import composite
+from .masked import weakest
 from .operands import array_of
-from .precision import Function, as_float64, floating_dtype, rounded
+from .precision import Function, as_double, floating_dtype, require_real, rounded
 
 
 def _checked(x: Any, axis: Any, include_initial: bool, dtype: Any = None) -> tuple[Any, int, Any]:
@@ -30,7 +31,7 @@ def _checked(x: Any, axis: Any, include_initial: bool, dtype: Any = None) -> tup
 
 def _scanned(scan: Function, x: Any, axis: int, dtype: Any, initial: Any) -> Any:
     """Floats accumulate in float64, and each result is rounded once."""
-    y = rounded(scan(as_float64(x) if is_floating(dtype) else x, axis=axis), dtype)
+    y = rounded(scan(as_double(x) if is_inexact(dtype) else x, axis=axis), dtype)
     return y if initial is None else prepended(initial, y, axis)
 
 
@@ -66,10 +67,6 @@ def cumulative_prod(
     )
 
 
-def _lowest(dtype: np.dtype[Any]) -> Any:
-    return -math.inf if is_floating(dtype) else dtype.kind != "b" and np.iinfo(dtype).min
-
-
 @composite(
     "ztensor",
     note="Each element of dout is shared equally among the elements so far that equal its maximum.",
@@ -86,7 +83,8 @@ def cumulative_max(
     array([ 1.,  3.,  3., nan, nan])
     """
     x, axis, _ = _checked(x, axis, include_initial)
-    return _scanned(running_max, x, axis, x.dtype, _lowest(x.dtype) if include_initial else None)
+    initial = weakest(zt.max, x.dtype) if include_initial else None
+    return _scanned(running_max, x, axis, x.dtype, initial)
 
 
 @composite(
@@ -107,5 +105,6 @@ def cumulative_logsumexp(
     array([          -inf, -1000.        ,  1000.        ,  1000.69314718])
     """
     x, axis, _ = _checked(x, axis, include_initial)
+    require_real(x=x)
     initial = -math.inf if include_initial else None
     return _scanned(running_logsumexp, x, axis, floating_dtype(x), initial)

@@ -6,7 +6,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import as_tensor, is_real
+from .._core.levels import as_tensor, is_differentiable
 from .composite import composite
 from .masked import correction_in, mask_for
 from .quantiles import Axes
@@ -132,7 +132,7 @@ def nanstd(
 
 def _extreme(op: Any, x: Any, axis: Any, keepdims: bool, empty: Any, where: Any) -> Any:
     counted = _counted(op, x, where)
-    if empty is None and is_real(x):
+    if empty is None and is_differentiable(x):
         # A row with nothing else counts its NaN, as constants. One without any is an error.
         is_bare = zt.logical_not(zt.any(counted, axis, keepdims=True))
         x = zt.where(counted, x, math.nan)

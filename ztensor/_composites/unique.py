@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 from .. import _ops as zt
+from .._namespaces import public_tuple
 from .._primitives.order import argsort_along, sort_along
 from .composite import composite
 from .operands import is_batched, on_cpu
-from .order import public_tuple
 
 
-@public_tuple
+@public_tuple("ztensor")
 class UniqueAllResult(NamedTuple):
     """What `unique_all` gives."""
 
@@ -19,7 +19,7 @@ class UniqueAllResult(NamedTuple):
     counts: Any
 
 
-@public_tuple
+@public_tuple("ztensor")
 class UniqueCountsResult(NamedTuple):
     """What `unique_counts` gives."""
 
@@ -27,7 +27,7 @@ class UniqueCountsResult(NamedTuple):
     counts: Any
 
 
-@public_tuple
+@public_tuple("ztensor")
 class UniqueInverseResult(NamedTuple):
     """What `unique_inverse` gives."""
 

@@ -39,7 +39,7 @@ def move(x: Any, /, *, to: str) -> Any:
 
 
 def copy_of(data: Any, dtype: Any = None) -> Any:
-    """A dense, native copy on the same device. full_like takes complex numbers, as astype won't."""
+    """A dense, native copy on the same device."""
     try:
         return zt.full_like(data, data, dtype=dtype)
     except (TypeError, ValueError) as error:

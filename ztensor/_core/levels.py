@@ -118,6 +118,6 @@ def is_complex(x: Any) -> bool:
     return bool(x.dtype.kind == "c") if hasattr(x, "dtype") else isinstance(x, complex)
 
 
-def is_real(x: Any) -> bool:
+def is_differentiable(x: Any) -> bool:
     """Whether x, an array or a number, can have a gradient."""
     return is_inexact(x.dtype) if hasattr(x, "dtype") else isinstance(x, float | complex)

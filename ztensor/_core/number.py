@@ -30,7 +30,11 @@ def _on_numbers(name: str, is_reflected: bool = False) -> Callable[[Any, Any], A
         operands = (other, self) if is_reflected else (self, other)
         kind = type(function(*map(_sample, operands)))
         # The type of 2**n depends on the sign of n, so that is left to the op.
-        if function is operator.pow and kind not in (float, complex) and isinstance(operands[1], Number):
+        if (
+            function is operator.pow
+            and kind not in (float, complex)
+            and isinstance(operands[1], Number)
+        ):
             if not operands[1]._level.has_data:
                 return on_arrays(self, other)
             return operands[0] ** operands[1].item()

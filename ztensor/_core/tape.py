@@ -77,9 +77,7 @@ class Tape(Level):
             vjp, saved = save(record, operands, values, wanted)
             saved += residuals
         if trees.is_leaf(result):
-            results = self._wrap(
-                result, Node(record, vjp, saved, parameters, wanted, parents)
-            )
+            results = self._wrap(result, Node(record, vjp, saved, parameters, wanted, parents))
         else:
             results = self._wrap_each(record, result, vjp, saved, parameters, wanted, parents)
         if segment:

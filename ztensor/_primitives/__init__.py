@@ -11,6 +11,7 @@ from . import (
     checks,
     complex_determinants,
     creation,
+    eigenvalues,
     elementary,
     fourier,
     gathering,

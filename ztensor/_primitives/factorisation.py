@@ -30,15 +30,16 @@ Arrays = tuple[Any, ...]
 # Values
 
 
+def side_of(x: Variable) -> int | None:
+    """Of square matrices, of which a trace may know only one length."""
+    return x.shape[-2] if x.shape[-1] is None else x.shape[-1]
+
+
 def shorter_side(x: Variable) -> int | None:
     rows, columns = x.shape[-2:]
-    return (
-        0
-        if 0 in (rows, columns)
-        else None
-        if rows is None or columns is None
-        else min(rows, columns)
-    )
+    if rows is None or columns is None:
+        return 0 if 0 in (rows, columns) else None
+    return min(rows, columns)
 
 
 def stack_like(x: Variable, *lengths: int | None, dtype: Any = None) -> Variable:

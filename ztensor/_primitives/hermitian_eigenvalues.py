@@ -13,7 +13,9 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.abstract import Variable
+from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_eigh
+from .derivatives import conjugated
 from .factorisation import (
     Arrays,
     define_factorisation,
@@ -26,14 +28,15 @@ from .factorisation import (
     reciprocal_above,
     rounding_level,
     shared_by_ties,
+    side_of,
     stack_like,
     where_finite,
 )
-from .matrix_parts import adjoint, conjugate, half_triangle, is_complex, mirrored, real_part
+from .matrix_parts import adjoint, half_triangle, mirrored, real_part
 
 
 def _shapes(x: Variable, **_: Any) -> tuple[Variable, Variable]:
-    side = x.shape[-2] if x.shape[-1] is None else x.shape[-1]
+    side = side_of(x)
     return stack_like(x, side, dtype=real_dtype(x)), stack_like(x, side, side)
 
 
@@ -83,7 +86,7 @@ def _vjp(douts: dict[int, Any], x: Any, w: Any, v: Any, lower: bool, **_: Any) -
 
 def _jvp(dx: Any, x: Any, w: Any, v: Any, lower: bool, **_: Any) -> Iterator[Any]:
     moved = mirrored(dx, lower) @ v
-    yield shared_by_ties(real_part(zt.sum(conjugate(v) * moved, -2)), w)
+    yield shared_by_ties(real_part(zt.sum(conjugated(v) * moved, -2)), w)
     yield v @ ((adjoint(v) @ moved) * reciprocal_above(gaps_of(w), _level(w)))
 
 

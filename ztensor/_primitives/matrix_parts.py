@@ -1,31 +1,26 @@
 """The parts of real or complex matrices, as Tensors, that their ops' rules are written with."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
 from .. import linalg
+from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._ztensor import namespaces
+from .derivatives import conjugated, from_parts
 
 solve_real_triangle = namespaces["ztensor.linalg"]["_solve_triangular"]
 
 
-def is_complex(x: Any) -> bool:
-    return bool(x.dtype.kind == "c")
-
-
-def conjugate(x: Any) -> Any:
-    return np.conj(x) if is_complex(x) else x
-
-
 def real_part(x: Any) -> Any:
-    return np.real(x) if is_complex(x) else x
+    return zt.real(x) if is_complex(x) else x
 
 
 def adjoint(x: Any) -> Any:
-    return conjugate(x.mT)
+    return conjugated(x.mT)
 
 
 def identity_like(x: Any, dtype: Any = None) -> Any:
@@ -57,25 +52,40 @@ def padded(x: Any, length: Any, axis: int) -> Any:
     return zt.concat([x, zt.zeros_like(x, shape=shape)], axis=axis)
 
 
-# A complex matrix acts as a real one does that has [[re, -im], [im, re]] for each entry.
+# A complex matrix acts as the real one does that has the block [[a, -b], [b, a]] for each entry
+# a + ib. That keeps products, inverses, exponentials and Cholesky's factor.
 
 
-def split_rows(x: Any) -> Any:
+def _interleaved(first: Any, second: Any, axis: int) -> Any:
+    """Along a negative axis."""
+    shape = [*first.shape]
+    shape[axis] = 2 * shape[axis]
+    return zt.reshape(zt.stack([first, second], axis), shape)
+
+
+def split_rows(z: Any) -> Any:
     """Each row's real parts, and below them its imaginary parts."""
-    *batch, rows, columns = x.shape
-    return zt.reshape(zt.stack([np.real(x), np.imag(x)], -2), (*batch, 2 * rows, columns))
+    return _interleaved(zt.real(z), zt.imag(z), -2)
 
 
 def joined_rows(x: Any) -> Any:
-    return x[..., ::2, :] + 1j * x[..., 1::2, :]
+    return from_parts(x[..., ::2, :], x[..., 1::2, :])
 
 
-def as_real_operator(x: Any) -> Any:
-    """The matrix that does to `split_rows(y)` what x does to y. Its even columns are x's own."""
-    *batch, rows, columns = x.shape
-    turned = -np.imag(x) + 1j * np.real(x)
-    pairs = zt.stack([split_rows(x), split_rows(turned)], -1)
-    return zt.reshape(pairs, (*batch, 2 * rows, 2 * columns))
+def embedded(z: Any) -> Any:
+    """The real matrix that does to `split_rows(y)` what z does to y."""
+    a, b = zt.real(z), zt.imag(z)
+    return _interleaved(_interleaved(a, -b, -1), _interleaved(b, a, -1), -2)
+
+
+def extracted(x: Any) -> Any:
+    """The inverse of `embedded`."""
+    return joined_rows(x[..., ::2])
+
+
+def by_parts(linear: Callable[[Any], Any], z: Any) -> Any:
+    """A real linear map of a complex z."""
+    return from_parts(linear(zt.real(z)), linear(zt.imag(z)))
 
 
 def substitute(a: Any, b: Any, *, lower: bool, singular: str = "nan") -> Any:
@@ -84,15 +94,11 @@ def substitute(a: Any, b: Any, *, lower: bool, singular: str = "nan") -> Any:
         # Only with a real diagonal is the real matrix triangular too.
         diagonal = linalg.diagonal(a)[..., None]
         diagonal = zt.where(diagonal == 0, 1, diagonal)
-        turn = conjugate(diagonal / stop_gradient(zt.abs(diagonal)))
-        a, b = as_real_operator(turn * triangle(a, lower)), split_rows(turn * b)
+        turn = conjugated(diagonal / stop_gradient(zt.abs(diagonal)))
+        a, b = embedded(turn * triangle(a, lower)), split_rows(turn * b)
         return joined_rows(solve_real_triangle(a, b, lower=lower, singular=singular))
     if is_complex(b):
-        real, imaginary = (
-            solve_real_triangle(a, part, lower=lower, singular=singular)
-            for part in (np.real(b), np.imag(b))
-        )
-        return real + 1j * imaginary
+        return by_parts(lambda y: solve_real_triangle(a, y, lower=lower, singular=singular), b)
     return solve_real_triangle(a, b, lower=lower, singular=singular)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import as_tensor, bare, have_one_shape, is_real, rank_of
+from .._core.levels import as_tensor, bare, have_one_shape, is_differentiable, rank_of
 from .._core.record import Rule, define
 from . import masks, sparing
 from .batching import lengths
@@ -43,7 +43,7 @@ def _needed(live: Mask, k: int, call: Call) -> Mask:
 def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
     return [
         sparing.keeping(x, live if live is None else _needed(live, k, call), sparing.is_finite(x))
-        if 1 - k in call.wanted and is_real(x) and rank_of(x)
+        if 1 - k in call.wanted and is_differentiable(x) and rank_of(x)
         else x
         for k, x in enumerate(saved)
     ]

@@ -1,6 +1,6 @@
 """The running product, maximum and logsumexp, and the linear recurrence that differentiates them.
 
-Floating operands are float64, and `axis` counts from the end, so that a batch does not move it.
+Floating operands are in double precision, and `axis` counts from the end, so that a batch does not move it.
 """
 
 import math
@@ -17,7 +17,7 @@ from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._ztensor import solve_recurrence
 from . import batching, masks
-from .derivatives import Tangents, times, with_tensors
+from .derivatives import Tangents, conjugated, times, with_tensors
 from .indexing import view
 from .masks import Call, Mask
 from .routines import Routine, routine
@@ -37,7 +37,11 @@ def _previous(x: Any, first: Any, axis: int) -> Any:
 # The linear recurrence
 
 
-@routine("linear_recurrence", shapes=lambda a, b, **_: Variable(b.shape, np.dtype("float64")))
+def _recurrence_shape(a: Variable, b: Variable, **_: Any) -> Variable:
+    return Variable(b.shape, np.result_type(a.dtype, b.dtype, "float64"))
+
+
+@routine("linear_recurrence", shapes=_recurrence_shape)
 def recurrence(a: Any, b: Any, /, *, axis: int, reverse: bool) -> Any:
     """y[i] = b[i] + a[i] y[i - 1], or its transpose, y[i] = b[i] + a[i + 1] y[i + 1].
 
@@ -64,7 +68,7 @@ def _product(x: Any, y: Any) -> Any:
 def _recurrence_vjp(
     dout: Any, wanted: Sequence[int], a: Any, b: Any, y: Any, /, axis: int, reverse: bool
 ) -> list[Any]:
-    db = recurrence(a, dout, axis=axis, reverse=not reverse)
+    db, y = recurrence(conjugated(a), dout, axis=axis, reverse=not reverse), conjugated(y)
     earlier, later = (db, y) if reverse else (y, db)
     return [db if i else _product(later, _previous(earlier, 0, axis)) for i in wanted]
 
@@ -137,7 +141,7 @@ def running_product(x: Any, /, *, axis: int) -> Any:
 
 
 def _product_vjp(dout: Any, wanted: Sequence[int], x: Any, y: Any, /, axis: int) -> list[Any]:
-    after, before = _backwards(x, dout, axis), _previous(y, 1, axis)
+    after, before = _backwards(conjugated(x), dout, axis), _previous(conjugated(y), 1, axis)
     # Past a zero, the later factors may overflow although no result does.
     is_cut_off = zt.logical_and(zt.isinf(after), zt.equal(before, 0))
     return [times(zt.where(is_cut_off, 0, after), before)]

@@ -14,7 +14,9 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.abstract import Variable
+from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_svd
+from .derivatives import conjugated
 from .factorisation import (
     Arrays,
     basis_gradients,
@@ -33,7 +35,7 @@ from .factorisation import (
     stack_like,
     where_finite,
 )
-from .matrix_parts import adjoint, conjugate, is_complex, real_part
+from .matrix_parts import adjoint, real_part
 
 
 def _shapes(x: Variable, is_full: bool = False, **_: Any) -> tuple[Variable, ...]:
@@ -115,7 +117,7 @@ def _vjp(douts: dict[int, Any], x: Any, s: Any, u: Any, vh: Any, **_: Any) -> An
 def _jvp(dx: Any, x: Any, s: Any, u: Any, vh: Any, **_: Any) -> Iterator[Any]:
     k, v = s.shape[-1], adjoint(vh)
     moved = dx @ v[..., :k]
-    yield _of_values(real_part(zt.sum(conjugate(u[..., :k]) * moved, -2)), s)
+    yield _of_values(real_part(zt.sum(conjugated(u[..., :k]) * moved, -2)), s)
     apart, together, inverse = _weights(s)
     inner = adjoint(u[..., :k]) @ moved
     alike, against = (inner + adjoint(inner)) * apart, (inner - adjoint(inner)) * together

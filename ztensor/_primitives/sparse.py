@@ -16,7 +16,7 @@ from .. import backward
 from .._core.abstract import Variable
 from .._core.devices import device_of, move
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_floating, known_shape, rank_of, shape_of
+from .._core.levels import as_tensor, bare, is_floating, is_inexact, known_shape, rank_of, shape_of
 from .._core.reading import as_ndarray, is_sparse
 from .._core.record import Rule, define
 from .._core.spec import Spec, describe
@@ -24,7 +24,9 @@ from .._core.tracking import untracked
 from .._ztensor import DeviceArray, Tracer, tracers_in
 from . import masks
 from .checks import require_shape
+from .derivatives import conjugated
 from .masks import Call, Mask
+from .matrix_parts import real_part
 from .routines import Routine
 
 Shape = tuple[int, int]
@@ -68,8 +70,10 @@ def _transposed(shape: Shape, by_columns: bool) -> dict[str, Any]:
     return {"shape": shape[::-1], "by_columns": not by_columns}
 
 
-def _vjp(dout: Any, wanted: Sequence[int], x: Any, /, *matrix: Any, **form: Any) -> list[Any]:
-    return [_product(dout, *matrix, **_transposed(**form))]
+def _vjp(
+    dout: Any, wanted: Sequence[int], x: Any, values: Any, /, *places: Any, **form: Any
+) -> list[Any]:
+    return [_product(dout, conjugated(values), *places, **_transposed(**form))]
 
 
 def _mask(live: Mask, i: int, call: Call) -> Mask:
@@ -158,7 +162,7 @@ class _Factors:
         return _converted(zt.sum(y, 0) if self.is_vector else _moved(y, 0, self.axis), self.dtype)
 
     def gradient(self, dout: Any) -> Any:
-        if not is_floating(self.dense.dtype):
+        if not is_inexact(self.dense.dtype):
             return None
         shape = [*self.dense.shape]
         if self.is_vector:
@@ -171,7 +175,9 @@ class _Factors:
         except (TypeError, ValueError) as error:
             raise type(error)(str(error).replace("astype", "matmul", 1)) from None
         dout = zt.expand_dims(dout, 0) if self.is_vector else _moved(dout, self.axis, 0)
-        total = self.multiply(dout, *self.arrays, **_transposed(**self.form))
+        values, *places = self.arrays
+        total = self.multiply(dout, conjugated(values), *places, **_transposed(**self.form))
+        total = total if self.dense.dtype.kind == "c" else real_part(total)
         return _converted(_moved(total, 0, self.axis), self.dense.dtype.newbyteorder("="))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import Variable
-from .._core.levels import as_tensor, bare
+from .._core.levels import as_tensor, bare, is_complex
 from .._core.tracking import stop_gradient
 from .._ztensor import unblocked_lu
 from .factorisation import (
@@ -27,15 +27,7 @@ from .factorisation import (
     stack_like,
     where_finite,
 )
-from .matrix_parts import (
-    adjoint,
-    divided,
-    half_triangle,
-    identity_like,
-    is_complex,
-    padded,
-    substitute,
-)
+from .matrix_parts import adjoint, divided, half_triangle, identity_like, padded, substitute
 
 # Wider matrices are halved, so that most of the work is in products.
 MOST_UNBLOCKED_COLUMNS = 64

@@ -94,7 +94,10 @@ def _sweep(
         if not any(map(is_complex, sources)) or any(map(is_complex, targets)):
             return found
         others = zeros_where_none(one_pass(batch, turned), targets)
-        return [from_parts(*y) if is_inexact(y[0].dtype) else y[0] for y in zip(found, others, strict=True)]
+        return [
+            from_parts(*y) if is_inexact(y[0].dtype) else y[0]
+            for y in zip(found, others, strict=True)
+        ]
 
     parts: list[list[Any]] = [[] for _ in targets]
     for start, count in spans:
@@ -118,7 +121,9 @@ def _block(rows: Any, y: Any, x: Any) -> Any:
     if not is_inexact(y.dtype):
         return zt.zeros_like(x, shape=shape)
     dtype = complex_dtype(x.dtype) if is_complex(y) else x.dtype
-    block = zt.reshape(zt.real(rows) if is_complex(rows) and dtype.kind != "c" else rows, shape, copy=True)
+    block = zt.reshape(
+        zt.real(rows) if is_complex(rows) and dtype.kind != "c" else rows, shape, copy=True
+    )
     return block if block.dtype == dtype else zt.astype(block, dtype)
 
 
@@ -198,7 +203,9 @@ def _by_shape(call: TapedCall) -> Blocks:
 def _check_complex(call: TapedCall, holomorphic: bool) -> None:
     inputs, outputs = ([*map(is_complex, x)] for x in (call.inputs, call.recording.outputs))
     if holomorphic and not (all(inputs) and all(outputs)):
-        raise TypeError(f"{call.name}: with holomorphic=True the argument and result must be complex")
+        raise TypeError(
+            f"{call.name}: with holomorphic=True the argument and result must be complex"
+        )
     if not holomorphic and any(inputs) and any(outputs):
         hint = "use zt.hvp" if call.name == "hessian" else "give holomorphic=True if it is that"
         raise TypeError(
@@ -219,7 +226,9 @@ def _finished(
 
 
 def _with(blocks_of: Callable[[TapedCall], Blocks]) -> Function:
-    def run(name: str, f: Function, argnums: Argnums, has_aux: bool, holomorphic: bool, *given: Any) -> Any:
+    def run(
+        name: str, f: Function, argnums: Argnums, has_aux: bool, holomorphic: bool, *given: Any
+    ) -> Any:
         return _finished(TapedCall(name, f, argnums, has_aux, *given), blocks_of, holomorphic)
 
     return run
@@ -228,7 +237,9 @@ def _with(blocks_of: Callable[[TapedCall], Blocks]) -> Function:
 _jacobian = _with(_by_shape)
 
 
-def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def jacobian(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """The function that gives the Jacobian of `f`, of shape `f(x).shape + x.shape`.
 
     It is `jacfwd` if x has fewer elements than `f(x)`, and else `jacrev`. Either shape may be
@@ -243,12 +254,16 @@ def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorph
     return Transformed(jacobian, _jacobian, f, argnums, has_aux, holomorphic)
 
 
-def jacfwd(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def jacfwd(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """`jacobian` in forward mode, whose time grows with the size of x, which may be 0."""
     return Transformed(jacfwd, _with(_by_columns), f, argnums, has_aux, holomorphic)
 
 
-def jacrev(f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False) -> Function:
+def jacrev(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, holomorphic: bool = False
+) -> Function:
     """`jacobian` in reverse mode, whose time grows with the size of `f(x)`, which may be 0."""
     return Transformed(jacrev, _with(_by_rows), f, argnums, has_aux, holomorphic)
 

@@ -16,7 +16,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_complex, is_real
+from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_complex, is_differentiable
 from .._core.record import RECORDS, Primitive, Record, define, ignores_all
 from .._core.tape import run
 from .._core.tracking import untracked
@@ -151,14 +151,14 @@ def _batch(
 
     # Without a rule, the kernel of a batch is the gradient of the op on that batch.
     i = options.pop("wrt", None) or 0
-    pieces = [x for x in trees.leaves_of(operands[i]) if is_real(x)]
+    pieces = [x for x in trees.leaves_of(operands[i]) if is_differentiable(x)]
 
     def batched_op(*tracked: Any) -> Any:
         remaining = iter(tracked)
         with Batch(batch.size) as inner:
             arguments, parameters = inner.adopt(batch, (operands, options))
             moving = trees.map_leaves(
-                lambda x: inner.wrap(next(remaining)) if is_real(x) else x, arguments[i]
+                lambda x: inner.wrap(next(remaining)) if is_differentiable(x) else x, arguments[i]
             )
             return inner.data(record.op(*arguments[:i], moving, *arguments[i + 1 :], **parameters))
 
@@ -169,7 +169,9 @@ def _batch(
         zt.zeros_like(x) if gradient is None else batch.wrap(gradient)
         for x, gradient in zip(pieces, found, strict=True)
     )
-    return trees.map_leaves(lambda x: next(gradients) if is_real(x) else None, operands[i])
+    return trees.map_leaves(
+        lambda x: next(gradients) if is_differentiable(x) else None, operands[i]
+    )
 
 
 def _define_kernel(record: Record) -> None:

@@ -72,5 +72,4 @@ EACH_SOURCE(CASTS_FROM)
 
 #define ENTRY(from, to) [ZT_##from][ZT_##to] = ZT_##from == ZT_##to ? NULL : from##_to_##to,
 #define ENTRIES_FROM(from, size) EACH_TARGET(ENTRY, from)
-const zt_casts_type ZT_EXPORTED(zt_casts) = {
-    {EACH_SOURCE(ENTRIES_FROM)}};
+const zt_casts_type ZT_EXPORTED(zt_casts) = {{EACH_SOURCE(ENTRIES_FROM)}};

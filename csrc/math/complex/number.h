@@ -168,8 +168,8 @@ ZT_INLINE vcomplex c_div(vcomplex z, vcomplex w) {
     vcomplex quotient = c_div_in_range(z, w);
     vreal above = v_abs(z.re) + v_abs(z.im), below = v_abs(w.re) + v_abs(w.im);
     vreal least = K(REAL_MIN / REAL_EPSILON);
-    vmask in_range = v_isfinite(above + below) & v_ge(below, least) &
-                     (v_ge(above, least) | v_eq(above, K(0)));
+    vmask in_range =
+        v_isfinite(above + below) & v_ge(below, least) & (v_ge(above, least) | v_eq(above, K(0)));
     if (ZT_UNLIKELY(!v_all(in_range)))
         quotient = c_select(in_range, quotient, c_div_far(z, w));
     return quotient;

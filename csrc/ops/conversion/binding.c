@@ -59,6 +59,7 @@ const py_function py_conversion_functions[] = {
          "Floats round to nearest. As integers they are truncated: NaN gives 0, what lies beyond "
          "64\n"
          "bits gives the nearest end, and narrower integers wrap. With `copy=False` an array that\n"
-         "already has the dtype is returned as it is. A complex x can become only complex or bool."},
+         "already has the dtype is returned as it is. A complex x can become only complex or "
+         "bool."},
     {NULL},
 };

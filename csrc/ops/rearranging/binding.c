@@ -51,7 +51,8 @@ static PyObject *trace(py_call *call) {
     if (!py_arg_dtype(call, 2, &dtype) ||
         !py_ok(call, zt_trace_infer(&u.x, offset, asked, &u.spec)))
         return NULL;
-    return PY_RUN_UNARY(call, &u, false, zt_trace(&u.x, offset, &u.out), trace_backward(&u, offset));
+    return PY_RUN_UNARY(call, &u, false, zt_trace(&u.x, offset, &u.out),
+                        trace_backward(&u, offset));
 }
 
 const py_function py_rearranging_functions[] = {

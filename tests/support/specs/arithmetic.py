@@ -1,6 +1,6 @@
 import numpy as np
 
-from support import BOOL, FLOATS, HALVES, INTEGERS
+from support import BOOL, FLOAT64, FLOATS, HALVES, INEXACT, INTEGERS, in_double, rounded_like
 
 from .base import SHAPES, Spec, call, elementwise, floating
 
@@ -18,6 +18,14 @@ def rounded(x, decimals=0):
         return x
     wide = x.astype("float32") if x.dtype in HALVES else x
     return np.asarray(np.round(wide, decimals)).astype(x.dtype)
+
+
+def angle(x, deg=False):
+    return rounded_like(np.angle(in_double(x), deg), x.dtype if x.dtype in INEXACT else FLOAT64)
+
+
+def angle_calls(make):
+    return [*(call(make(shape)) for shape in SHAPES), call(make((5,)), deg=True)]
 
 
 def clip(x, low, high):
@@ -42,7 +50,9 @@ SPECS = [
     *like_numpy("add multiply maximum minimum", ANY, ANY),
     *like_numpy("subtract", ANY, ANY, dtypes=NUMBERS),
     *like_numpy("remainder floor_divide", ANY, POSITIVE),
-    *like_numpy("abs square floor ceil trunc isnan isinf isfinite signbit logical_not", ANY),
+    *like_numpy(
+        "abs conj real imag square floor ceil trunc isnan isinf isfinite signbit logical_not", ANY
+    ),
     *like_numpy("negative sign", ANY, dtypes=NUMBERS),
     *like_numpy("equal not_equal less less_equal greater greater_equal", (-2, 2), (-2, 2)),
     *like_numpy("logical_and logical_or logical_xor", (-1, 1), (-1, 1)),
@@ -50,6 +60,7 @@ SPECS = [
     *like_numpy("bitwise_and bitwise_or bitwise_xor", ANY, ANY, dtypes=BOOL + INTEGERS),
     *like_numpy("bitwise_left_shift bitwise_right_shift", ANY, (-1, 66), dtypes=BOOL + INTEGERS),
     floating("divide", np.divide, ANY, POSITIVE, ulps=0),
+    Spec("angle", angle, angle_calls, ulps=2),
     floating("copysign", np.copysign, ANY, ANY, ulps=0),
     elementwise("round", rounded, (-99, 99), variants=({}, {"decimals": 1}, {"decimals": -1})),
     elementwise("clip", clip, ANY, (-9, 2), (-2, 9)),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from support import FLOATS, REALS
+from support import INEXACT, REALS, in_double
 
 
 @dataclasses.dataclass
@@ -98,11 +98,11 @@ def elementwise(name, reference, *domains, variants=({},), **options):
 
 
 def floating(name, formula, *domains, ulps=16, **options):
-    """The same for an op that makes integers float64. `formula` gets float64 arrays."""
+    """The same for an op that makes integers float64. `formula` gets double precision."""
 
     def reference(*operands, **parameters):
         dtype = np.result_type(*operands)
-        value = formula(*(np.asarray(x, "float64") for x in operands), **parameters)
-        return np.asarray(value).astype(dtype if dtype in FLOATS else "float64")
+        value = formula(*map(in_double, operands), **parameters)
+        return np.asarray(value).astype(dtype if dtype in INEXACT else "float64")
 
     return elementwise(name, reference, *domains, ulps=ulps, **options)

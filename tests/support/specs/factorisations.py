@@ -51,13 +51,23 @@ def separated(make, shape):
     return in_dtype(make, u * spectrum(make, batch, k, 0.7, 2) @ v.mT)
 
 
+def diagonalisable(make, shape):
+    """Not normal, with a pair of complex eigenvalues if there is room. All lie well apart."""
+    *batch, side, _ = shape
+    core = np.eye(side) * spectrum(make, batch, side, -1, 2)
+    if side > 2:
+        core[..., :2, :2] = [[-1, 2], [-0.5, -1]]
+    vectors = np.eye(side) + drawn(make, shape) * 0.1 / max(side, 1) ** 0.5
+    return in_dtype(make, vectors @ core @ np.linalg.inv(vectors))
+
+
 def dense(make, shape):
     """The same, turned, so that no entry is near 0, where a reflection changes its sign."""
-    x = separated(in_double(make), shape)
+    x = separated(double_maker(make), shape)
     return in_dtype(make, np.linalg.qr(drawn(make, (*shape[:-1], shape[-2]))).Q @ x)
 
 
-def in_double(make):
+def double_maker(make):
     return type(make)(np.dtype(complex if make.dtype.kind == "c" else float), make.rng)
 
 
@@ -111,6 +121,12 @@ def phases(vectors):
 
 def eigh(x, UPLO="L"):
     values, vectors = np.linalg.eigh(x, UPLO)
+    return values, vectors / phases(vectors)
+
+
+def eig(x):
+    """LAPACK gets a real matrix as it is, since that decides the order."""
+    values, vectors = (y.astype(complex) for y in np.linalg.eig(x))
     return values, vectors / phases(vectors)
 
 
@@ -233,6 +249,8 @@ SPECS = [
     ),
     spec("eigh", eigh, each_of(hermitian, SQUARES, *TRIANGLES), each_of(hermitian, MANY)),
     spec("eigvalsh", np.linalg.eigvalsh, each_of(hermitian, SQUARES, *TRIANGLES), ulps=16),
+    spec("eig", eig, each_of(diagonalisable, SQUARES)),
+    spec("eigvals", lambda x: eig(x)[0], each_of(diagonalisable, SQUARES)),
     spec(
         "svd",
         svd,

@@ -1,7 +1,7 @@
 import numpy as np
 import scipy.linalg
 
-from support import FLOATS
+from support import INEXACT, in_double, rounded_like
 from support.specs.base import Spec, call
 
 # One matrix and few, which go along the lanes; many, which go across them; and every emptiness.
@@ -10,25 +10,25 @@ LARGE_SQUARES = [(3001, 4, 4), (70, 16, 16), (7, 33, 33)]
 
 
 def floating_dtype(*operands):
-    return np.result_type(*(x.dtype if x.dtype in FLOATS else "float64" for x in operands))
+    return np.result_type(*(x.dtype if x.dtype in INEXACT else "float64" for x in operands))
 
 
 def in_float64(function):
     """NumPy's function in full precision, rounded to the dtype that ours gives."""
 
     def reference(*operands, **parameters):
-        result = function(*(x.astype("float64") for x in operands), **parameters)
+        result = function(*map(in_double, operands), **parameters)
         dtype = floating_dtype(*operands)
         if isinstance(result, tuple):
-            return tuple(part.astype(dtype) for part in result)
-        return result.astype(dtype)
+            return tuple(rounded_like(part, dtype) for part in result)
+        return rounded_like(result, dtype)
 
     return reference
 
 
 def product(function):
     def reference(a, b, **parameters):
-        exact = function if a.dtype not in FLOATS else in_float64(function)
+        exact = function if a.dtype not in INEXACT else in_float64(function)
         return exact(a, b, **parameters)
 
     return reference
@@ -36,7 +36,7 @@ def product(function):
 
 def matrix_power(x, n):
     if np.ndim(n) == 0:
-        exact = x.dtype not in FLOATS and n >= 0
+        exact = x.dtype not in INEXACT and n >= 0
         return (np.linalg.matrix_power if exact else in_float64(np.linalg.matrix_power))(x, n=n)
     batch = np.broadcast_shapes(x.shape[:-2], n.shape)
     x, n = np.broadcast_to(x, batch + x.shape[-2:]), np.broadcast_to(n, batch)
@@ -51,7 +51,7 @@ def definite(make, shape):
     side = shape[-1]
     if make.dtype.kind == "b":
         return np.broadcast_to(np.eye(side, dtype=bool), shape).copy()
-    if make.dtype not in FLOATS:
+    if make.dtype not in INEXACT:
         return make(shape, -1, 1) + np.eye(side, dtype=make.dtype) * (side + 2)
     spread = 0.3 / max(side, 1) ** 0.5
     return (make(shape, -spread, spread) + np.eye(side)).astype(make.dtype)
@@ -79,7 +79,7 @@ def squares(matrices, shapes, *variants):
 
 
 def power_calls(make):
-    is_float = make.dtype in FLOATS
+    is_float = make.dtype in INEXACT
     for shape in SQUARES:
         for n in (0, 1, 2, 5) if is_float else (0, 1, 2):
             yield call(regular(make, shape) if is_float else make(shape, -1, 1), n=n)

@@ -1,15 +1,15 @@
 import numpy as np
 
-from support import FLOATS
+from support import FLOATS, INEXACT, in_double
 
 from .base import elementwise, floating
 
 
 def power(x, y):
     dtype = np.result_type(x, y)
-    if dtype not in FLOATS:
+    if dtype not in INEXACT:
         return np.power(x, y)
-    return np.asarray(np.power(x.astype("float64"), y.astype("float64"))).astype(dtype)
+    return np.asarray(np.power(in_double(x), in_double(y))).astype(dtype)
 
 
 def ldexp(x, y):

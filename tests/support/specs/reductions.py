@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import scipy.special
 
-from support import FLOATS
+from support import INEXACT, in_double, rounded_like
 
 from .base import Spec, call
 
@@ -29,17 +29,16 @@ def in_higher_precision(formula, counts_as_float=False):
     """`formula` on long doubles, rounded to the dtype that it gives x."""
 
     def reference(x, empty=None, **parameters):
-        x = x.astype("float64") if counts_as_float and x.dtype not in FLOATS else x
+        x = x.astype("float64") if counts_as_float and x.dtype not in INEXACT else x
         dtype = np.dtype(parameters.get("dtype") or x.dtype)
-        if dtype not in FLOATS:
+        if dtype not in INEXACT:
             return formula(x, **parameters)
         parameters.pop("dtype", None)
-        exact = x.astype(dtype).astype("float64").astype(np.longdouble)
+        exact = in_double(x.astype(dtype)) * np.longdouble(1)
         with warnings.catch_warnings(action="ignore"):
-            result = np.asarray(formula(exact, **parameters)).astype("float64")
-            return (result if x.size or empty is None else np.full_like(result, empty)).astype(
-                dtype
-            )
+            result = in_double(formula(exact, **parameters))
+            filled = result if x.size or empty is None else np.full_like(result, empty)
+            return rounded_like(filled, dtype)
 
     return reference
 

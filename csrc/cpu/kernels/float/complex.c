@@ -66,13 +66,13 @@ ZT_INLINE void map_complex(int64_t n, void *const *given, const double *params, 
     }
 }
 
-#define STEP(name, wrt, inputs, output_count, ...)                                             \
-    ZT_INLINE void name##_step_##wrt(const vcomplex *in, const double *params,                 \
-                                     void *const *outputs, int64_t i, int64_t count) {         \
-        __VA_ARGS__;                                                                           \
-    }                                                                                          \
-    static void name##_kernel_##wrt(int64_t n, void *const *arrays, const double *params) {    \
-        map_complex(n, arrays, params, inputs, output_count, name##_step_##wrt);               \
+#define STEP(name, wrt, inputs, output_count, ...)                                          \
+    ZT_INLINE void name##_step_##wrt(const vcomplex *in, const double *params,              \
+                                     void *const *outputs, int64_t i, int64_t count) {      \
+        __VA_ARGS__;                                                                        \
+    }                                                                                       \
+    static void name##_kernel_##wrt(int64_t n, void *const *arrays, const double *params) { \
+        map_complex(n, arrays, params, inputs, output_count, name##_step_##wrt);            \
     }
 
 /* Values, by the dtype of the result. */
@@ -88,13 +88,14 @@ ZT_INLINE void map_complex(int64_t n, void *const *given, const double *params, 
 
 /* Gradients. */
 
-#define PRODUCT(name, operands, parameters)                                         \
-    ZT_INLINE vcomplex name##_product(int which, vcomplex dout, const vcomplex *in, \
-                                      const double *params) {                       \
+#define PRODUCT(name, operands, parameters)                                                  \
+    ZT_INLINE vcomplex name##_product(int which, vcomplex dout, const vcomplex *in,          \
+                                      const double *params) {                                \
         return ZT_PICK_##operands(complex_##name, dout, ZT_ARGUMENTS(operands, parameters)); \
     }
 #define BACKWARD(name, arity, operand) \
-    masked(in, arity, name##_product(operand, c_select(c_iszero(in[0]), C(1), in[0]), in + 1, params))
+    masked(in, arity,                  \
+           name##_product(operand, c_select(c_iszero(in[0]), C(1), in[0]), in + 1, params))
 #define GRADIENT(name, arity, operand, wrt) \
     STEP(name, wrt, (arity) + 1, 1, PUT(0, BACKWARD(name, arity, operand)))
 
