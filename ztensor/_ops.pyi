@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bincount', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'copysign', 'cos', 'cosh', 'cumulative_sum', 'digamma', 'divide', 'einsum', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'matrix_transpose', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanargmax', 'nanargmin', 'nanmax', 'nanmean', 'nanmedian', 'nanmin', 'nanprod', 'nanquantile', 'nanstd', 'nansum', 'nanvar', 'negative', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'reciprocal', 'relu', 'relu6', 'remainder', 'repeat', 'reshape', 'roll', 'round', 'rsqrt', 'scatter_add', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sliding_window_view', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
+__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'angle', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bincount', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'conj', 'copysign', 'cos', 'cosh', 'cumulative_logsumexp', 'cumulative_max', 'cumulative_prod', 'cumulative_sum', 'digamma', 'divide', 'einsum', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'imag', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'matrix_transpose', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanargmax', 'nanargmin', 'nanmax', 'nanmean', 'nanmedian', 'nanmin', 'nanprod', 'nanquantile', 'nanstd', 'nansum', 'nanvar', 'negative', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'real', 'reciprocal', 'relu', 'relu6', 'remainder', 'repeat', 'reshape', 'roll', 'round', 'rsqrt', 'scatter_add', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sliding_window_view', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
 
 class TopKResult(NamedTuple):
     values: Any
@@ -29,6 +29,7 @@ def acos(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the angle in [0,
 def acosh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(x + sqrt(x**2 - 1)), the inverse of cosh."""
 def add(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x + y."""
 def all(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, where: Any = None) -> Any: """Whether no element over `axis` is zero."""
+def angle(x: Any, /, deg: bool = False) -> Any: """The angle of x in [-pi, pi], or with `deg` in degrees. An empty x gives an empty result."""
 def any(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, where: Any = None) -> Any: """Whether any element over `axis` is not zero."""
 def arange(start: Any, stop: Any = None, step: Any = 1, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """start, start + step, ... up to but without `stop`; with one argument, from 0 up to that."""
 def argmax(x: Any, /, axis: SupportsIndex | None = None, *, keepdims: bool = False, empty: Any = None, where: Any = None) -> Any: """The index of the first greatest element along `axis`."""
@@ -53,9 +54,13 @@ def ceil(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the smallest int
 def celu(x: Any, /, alpha: float = 1.0, *, out: Any = None) -> Any: """Elementwise: x where x > 0, else alpha * (e**(x / alpha) - 1)."""
 def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any: """Elementwise: minimum(maximum(x, min), max), where None is no bound."""
 def concat(arrays: Any, /, axis: SupportsIndex | None = 0) -> Any: """Arrays joined along an existing axis, or flattened for None, in their common dtype."""
+def conj(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x with its imaginary part negated."""
 def copysign(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: |x| with the sign bit of y."""
 def cos(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the cosine of x radians."""
 def cosh(x: Any, /, *, out: Any = None) -> Any: """Elementwise: (e**x + e**-x) / 2."""
+def cumulative_logsumexp(x: Any, /, axis: SupportsIndex | None = None, *, include_initial: bool = False) -> Any: """log(cumulative_sum(exp(x))) along `axis`, which a vector need not name."""
+def cumulative_max(x: Any, /, axis: SupportsIndex | None = None, *, include_initial: bool = False) -> Any: """The greatest of the first 1, 2, ... elements along `axis`, which a vector need not name."""
+def cumulative_prod(x: Any, /, axis: SupportsIndex | None = None, *, dtype: DTypeLike | None = None, include_initial: bool = False) -> Any: """The products of the first 1, 2, ... elements along `axis`, which a vector need not name."""
 def cumulative_sum(x: Any, /, axis: SupportsIndex | None = None, *, dtype: DTypeLike | None = None, include_initial: bool = False) -> Any: """The sums of the first 1, 2, ... elements along `axis`, which a vector need not name."""
 def digamma(x: Any, /, *, out: Any = None) -> Any: """Elementwise: Gamma'(x) / Gamma(x)."""
 def divide(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x / y."""
@@ -84,6 +89,7 @@ def hardsigmoid(x: Any, /, slope: float = 0.16666666666666666, offset: float = 0
 def hardswish(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x * clip(x + 3, 0, 6) / 6."""
 def hardtanh(x: Any, /, min: float = -1.0, max: float = 1.0, *, out: Any = None) -> Any: """Elementwise: clip(x, min, max)."""
 def hypot(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: sqrt(x**2 + y**2), even where the squares are out of range."""
+def imag(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the imaginary part of x, as a new array."""
 def isfinite(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether x is neither infinite nor NaN."""
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any: """Whether each element of x1 equals any of x2, or with `invert` none."""
 def isinf(x: Any, /, *, out: Any = None) -> Any: """Elementwise: whether x is infinite."""
@@ -133,6 +139,7 @@ def nanstd(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = Non
 def nansum(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, dtype: Any = None, keepdims: bool = False, where: Any = None) -> Any: """`sum` of the elements that are not NaN. No elements give 0."""
 def nanvar(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, dtype: Any = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None, where: Any = None) -> Any: """`var` of the elements that are not NaN. No elements give `empty`, or by default NaN."""
 def negative(x: Any, /, *, out: Any = None) -> Any: """Elementwise: -x."""
+def nextafter(x1: Any, x2: Any, /) -> Any: """The next float after x1 in the direction of x2, or x2 if they are equal."""
 def nonzero(x: Any, /) -> Any: """The indices of x's non-zero elements in C order, as a tuple of one int64 vector an axis."""
 def not_equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x != y."""
 def ones(shape: _Integers, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of ones, float64 by default. A length of 0 gives an empty one."""
@@ -144,6 +151,7 @@ def polygamma(x: Any, /, n: SupportsIndex, *, out: Any = None) -> Any: """Elemen
 def pow(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x**y."""
 def prod(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, where: Any = None) -> Any: """The product over `axis`. No partial product of floats overflows or underflows."""
 def quantile(x: Any, q: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, method: str = 'linear', keepdims: bool = False, empty: Any = None) -> Any: """The value below which a share q of x lies, over `axis`. It is NaN if any element is."""
+def real(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the real part of x, as a new array."""
 def reciprocal(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / x."""
 def relu(x: Any, /, *, out: Any = None) -> Any: """Elementwise: maximum(x, 0)."""
 def relu6(x: Any, /, *, out: Any = None) -> Any: """Elementwise: clip(x, 0, 6)."""
@@ -199,7 +207,7 @@ def unique_inverse(x: Any, /) -> Any: """The named pair (values, inverse_indices
 def unique_values(x: Any, /) -> Any: """The distinct elements of x, as a vector in ascending order. An empty x has none."""
 def unstack(x: Any, /, axis: SupportsIndex = 0, num: SupportsIndex | None = None) -> Any: """A list of new arrays: x at each index along `axis`, whose length `num` must be if given."""
 def var(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None, where: Any = None) -> Any: """sum((x - mean(x))**2) / (n - correction) over `axis`."""
-def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0."""
+def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of conj(x1) * x2 over `axis` of each. Other axes broadcast, and empty ones give 0."""
 def where(condition: Any, x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x where the condition holds, else y."""
 def xlogy(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * log(y), which is 0 where x = 0 unless y is NaN."""
 def zeros(shape: _Integers, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of zeros, float64 by default. A length of 0 gives an empty one."""

@@ -8,23 +8,50 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['SlogdetResult', 'cholesky', 'cross', 'det', 'diagonal', 'inv', 'matrix_norm', 'matrix_power', 'matrix_transpose', 'norm', 'outer', 'slogdet', 'solve', 'trace', 'vecdot', 'vector_norm']
+__all__ = ['EigResult', 'EighResult', 'QRResult', 'SVDResult', 'SlogdetResult', 'cho_solve', 'cholesky', 'cross', 'det', 'diagonal', 'eig', 'eigh', 'eigvals', 'eigvalsh', 'expm', 'inv', 'lstsq', 'lu', 'matrix_norm', 'matrix_power', 'matrix_rank', 'matrix_transpose', 'norm', 'outer', 'pinv', 'qr', 'slogdet', 'solve', 'solve_triangular', 'svd', 'svdvals', 'trace', 'vecdot', 'vector_norm']
 
+class EigResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+class EighResult(NamedTuple):
+    eigenvalues: Any
+    eigenvectors: Any
+class QRResult(NamedTuple):
+    Q: Any
+    R: Any
+class SVDResult(NamedTuple):
+    U: Any
+    S: Any
+    Vh: Any
 class SlogdetResult(NamedTuple):
     sign: Any
     logabsdet: Any
+def cho_solve(c: Any, b: Any, /, *, lower: bool) -> Any: """The x with a @ x = b, from Cholesky's lower or upper factor c of a."""
 def cholesky(x: Any, /, *, upper: bool = False) -> Any: """The lower triangular L with L @ L.T = x, or with `upper` its transpose."""
 def cross(x1: Any, x2: Any, /, axis: SupportsIndex = -1) -> Any: """The cross product of the vectors of length 3 that lie along `axis` of each."""
 def det(x: Any, /) -> Any: """The determinant of each matrix, which is 1 for 0 x 0. Integers become float64."""
 def diagonal(x: Any, /, *, offset: SupportsIndex = 0) -> Any: """A read-only view of x[..., i, i + offset]. It is empty if the offset is past the matrix."""
+def eig(x: Any, /) -> Any: """The named pair (eigenvalues, eigenvectors) of each square matrix. Both are always complex."""
+def eigh(x: Any, /, *, UPLO: Literal['L', 'U'] = 'L') -> Any: """The named pair (eigenvalues, eigenvectors) of each symmetric or Hermitian matrix."""
+def eigvals(x: Any, /) -> Any: """The eigenvalues of `eig` alone. A 0 x 0 matrix has none."""
+def eigvalsh(x: Any, /, *, UPLO: Literal['L', 'U'] = 'L') -> Any: """The eigenvalues of `eigh` alone. A 0 x 0 matrix has none."""
+def expm(x: Any, /) -> Any: """The exponential of each square matrix, by scaling and squaring. That of 0 x 0 is 0 x 0."""
 def inv(x: Any, /, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """The inverse of each matrix, by elimination with partial pivoting. That of a 0 x 0 matrix is 0 x 0. Integers become float64."""
+def lstsq(a: Any, b: Any, /, *, rcond: Any = None) -> Any: """(x, residuals, rank, singular values), for the shortest x that minimises |a @ x - b|."""
+def lu(x: Any, /, *, permute_l: bool = False, p_indices: bool = False) -> Any: """(P, L, U), with x = P @ L @ U, by elimination with partial pivoting."""
 def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = 'fro') -> Any: """A norm of each matrix in the last two axes. Bool and integers become float64."""
 def matrix_power(x: Any, /, n: Any, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """x @ x @ ... @ x, n times, in O(log n) products: the identity for 0, and a power of the inverse below that."""
+def matrix_rank(x: Any, /, *, rtol: Any = None) -> Any: """The number of singular values that `pinv` keeps, which is 0 for an empty matrix."""
 def matrix_transpose(x: Any, /) -> Any: """A view with the last two axes swapped, empty or not."""
 def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any: """`vector_norm` over one axis, or `matrix_norm` over two, for empty input too."""
 def outer(x1: Any, x2: Any, /) -> Any: """The matrix of x1[i] * x2[j], for two vectors. It is empty if either is."""
+def pinv(x: Any, /, *, rtol: Any = None) -> Any: """The pseudoinverse of each matrix. That of an empty m x n one is n x m."""
+def qr(x: Any, /, *, mode: Literal['reduced', 'complete', 'r'] = 'reduced') -> Any: """The named pair (Q, R), with x = Q @ R, orthonormal columns in Q and R upper triangular."""
 def slogdet(x: Any, /) -> Any: """The named pair (sign, logabsdet), with det(x) = sign * exp(logabsdet)."""
 def solve(a: Any, b: Any, /, *, singular: Literal['raise', 'nan'] = 'raise') -> Any: """The x with a @ x = b, by elimination with partial pivoting."""
+def solve_triangular(a: Any, b: Any, /, *, trans: Literal[0, 1, 2, 'N', 'T', 'C'] = 0, lower: bool = False, unit_diagonal: bool = False) -> Any: """The x with a @ x = b, for the upper or the lower triangle of a, by substitution."""
+def svd(x: Any, /, *, full_matrices: bool = True) -> Any: """The named triple (U, S, Vh), with x = (U * S) @ Vh over the first k = min(m, n) vectors."""
+def svdvals(x: Any, /) -> Any: """The min(m, n) singular values of each matrix, descending. An empty matrix has none."""
 def trace(x: Any, /, *, offset: SupportsIndex = 0, dtype: DTypeLike | None = None) -> Any: """The sum of x[..., i, i + offset], with the dtypes of `sum`. An empty diagonal gives 0."""
-def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of x1 * x2 over `axis` of each. The other axes broadcast, and empty vectors give 0."""
+def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of conj(x1) * x2 over `axis` of each. Other axes broadcast, and empty ones give 0."""
 def vector_norm(x: Any, /, axis: Any = None, *, keepdims: bool = False, ord: float = 2) -> Any: """sum(abs(x)**ord)**(1 / ord) over `axis`, with no overflow or underflow on the way."""

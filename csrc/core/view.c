@@ -67,7 +67,7 @@ zt_view zt_dense_view_like(void *data, const zt_spec *spec, const zt_view *model
 
 static bool can_be_weak(const zt_view *view) {
     bool widest = view->dtype == ZT_BOOL || view->dtype == ZT_INT64 || view->dtype == ZT_UINT64 ||
-                  view->dtype == ZT_FLOAT64;
+                  view->dtype == ZT_FLOAT64 || view->dtype == ZT_COMPLEX128;
     unsigned flags = view->flags & ~(view->dtype == ZT_FLOAT64 ? (unsigned)ZT_HUGE : 0);
     return widest && flags == ZT_WEAK && view->rank == 0 && view->device != ZT_CUDA;
 }

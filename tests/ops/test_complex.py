@@ -11,11 +11,15 @@ import scipy.special
 import ztensor as zt
 from support import COMPLEX, FLOATS, ISAS, assert_same, using_isa
 from support.complex_accuracy import CASES, operands_of, run, worst
-from ztensor.testing import assert_close, check_grads
+from ztensor.testing import check_grads
 
 SAMPLES = int(os.environ.get("ACCURACY_SAMPLES", "300"))
 inf, nan = np.inf, np.nan
 Z = np.array([[1 + 2j, -0.5 + 0.25j, 3 - 1j], [0.1 - 0.7j, -2 - 2j, 0.6j]])
+
+
+def assert_close(got, want):
+    assert_same(got, want, ulps=8)
 
 
 def grid(parts, dtype):
@@ -47,11 +51,10 @@ def test_cuts_zeros_and_infinities_are_the_c_librarys(name, dtype, isa):
     z = grid([0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, inf, -inf, nan], dtype)
     with np.errstate(all="ignore"):
         want = getattr(np, name)(z)
-    got, is_open = getattr(zt, name)(z), np.isnan(want) | np.isnan(z) | np.isinf(z.real + z.imag)
+    got, is_signed = getattr(zt, name)(z), ~np.isnan(want)
     for part in (np.real, np.imag):
         eps = np.finfo(dtype).eps
         np.testing.assert_allclose(abs(part(got)), abs(part(want)), rtol=16 * eps)
-        is_signed = ~(is_open & np.isnan(want))
         assert_same(np.signbit(part(got))[is_signed], np.signbit(part(want))[is_signed])
 
 
@@ -174,6 +177,9 @@ def test_numpy_code_differentiates(f):
 def test_weights_in_logsumexp():
     b = np.array([1.0, 0.5, 2.0])
     assert_close(zt.logsumexp(Z, 1, b=b), scipy.special.logsumexp(Z, 1, b=b))
+    check_grads(lambda z, b: zt.logsumexp(z, 1, b=b), Z, b, order=2)
+    want = zt.vjp(lambda z, b: zt.logsumexp(z, 1, b=b), Z, b)[1](Z[:, 0])
+    assert_close(zt.backward.logsumexp(Z[:, 0], Z, 1, b=b), want)
 
 
 def test_cuda_refuses_complex_arithmetic(cuda):

@@ -19,18 +19,18 @@ from support import (
 )
 from support.specs import SPECS
 from support.specs.base import Maker
-from support.tracing import assert_like_eager, exact
+from support.tracing import as_exact_program
 from ztensor.testing import check_grads
 
 COMPLEX64, COMPLEX128 = COMPLEX
 
 REFUSED = """
-atan2 hypot ldexp logaddexp logit erf erfc copysign nextafter floor ceil trunc remainder floor_divide
-signbit relu relu6 leaky_relu elu celu selu gelu mish tanhshrink hardsigmoid hardtanh hardshrink
-softshrink thresholded_relu lgamma digamma polygamma gammainc gammaincc log_gammainc log_gammaincc
-bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift bitwise_right_shift
-cumulative_logsumexp segment_max segment_min quantile nanquantile fft.rfft fft.rfft2 fft.rfftn
-fft.ihfft
+atan2 hypot ldexp logaddexp logit erf erfc copysign nextafter floor ceil trunc remainder signbit
+floor_divide relu relu6 leaky_relu elu celu selu gelu mish tanhshrink hardsigmoid hardtanh
+hardshrink softshrink thresholded_relu lgamma digamma polygamma gammainc gammaincc log_gammainc
+log_gammaincc bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift
+bitwise_right_shift cumulative_logsumexp segment_max segment_min quantile nanquantile fft.rfft
+fft.rfft2 fft.rfftn bincount fft.ihfft
 """.split()  # noqa: SIM905
 
 
@@ -39,12 +39,19 @@ def softplus(z, beta=1.0, threshold=None):
     return curve if threshold is None else np.where(beta * z.real > threshold, z, curve)
 
 
-# Where a spec's reference is for real numbers only.
+def median(z, empty=np.nan, **options):
+    return np.median(z, **options) if z.size else np.full_like(z.sum(**options), empty)
+
+
+# Where a spec's reference is for real numbers only, or loses digits on complex ones.
 REFERENCES = {
     "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
     "silu": lambda z: z / (1 + np.exp(-z)),
     "softplus": softplus,
     "log_sigmoid": lambda z: -softplus(-z),
+    "pow": np.power,
+    "median": median,
+    "nanmedian": median,
     "hardswish": lambda z: np.where(z.real <= -3, 0, np.where(z.real >= 3, z, z * (z + 3) / 6)),
 }
 
@@ -70,8 +77,13 @@ def each(specs):
 
 def functions_of(spec, count, seed=0):
     """The op as a function of its complex operands, for a few calls from all over the spec."""
-    calls = list(calls_of(spec, seed=seed))
-    for operands, parameters in calls[1 :: max(len(calls) // count, 1)] or calls:
+    # The spread or softmax of one number is a constant, and a complete Q has a free phase.
+    calls = [
+        (operands, parameters)
+        for operands, parameters in calls_of(spec, seed=seed)
+        if complex_in(operands)[0].size != 1 and parameters.get("mode") != "complete"
+    ]
+    for operands, parameters in calls[:: max(len(calls) // count, 1)]:
 
         def f(*moving, operands=operands, parameters=parameters):
             rest = iter(moving)
@@ -99,8 +111,8 @@ def test_agrees_with_the_reference(spec):
         for operands, parameters in calls_of(spec, dtype):
             with np.errstate(all="ignore"):
                 if spec.name in REFERENCES:
-                    want = REFERENCES[spec.name](operands[0].astype(complex), **parameters)
-                    want = want.astype(dtype)
+                    wide = (z.astype(np.clongdouble) for z in operands)
+                    want = REFERENCES[spec.name](*wide, **parameters).astype(dtype)
                 else:
                     want = spec.reference(*operands, **parameters)
             got = lookup(zt, spec.name)(*operands, **parameters)
@@ -161,4 +173,6 @@ def test_a_program_has_the_eager_values_and_gradients(spec):
             value, pull = zt.vjp(f, *point)
             return value, pull(dout)
 
-        assert_like_eager(both, point, random_like(f(*point)), spec_of=exact)
+        arguments = point, random_like(f(*point))
+        got = as_exact_program(both)(*arguments)
+        assert_same(got, both(*arguments), 0 if spec.layout_exact else 2)

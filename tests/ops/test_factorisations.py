@@ -1,4 +1,4 @@
-"""Factorisations of hard matrices, and derivatives where a matrix does not determine its factors."""
+"""Factorisations of hard matrices, and derivatives where the factors are not determined."""
 
 import mpmath
 import numpy as np

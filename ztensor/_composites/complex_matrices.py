@@ -1,6 +1,7 @@
 """The ops on square complex matrices, through the real matrices that act as they do.
 
-That takes twice the arithmetic of a complex routine. `_primitives/matrix_parts.py` has the embedding.
+That takes twice the arithmetic of a complex routine. The embedding is in
+`_primitives/matrix_parts.py`.
 """
 
 from typing import Any

@@ -68,13 +68,13 @@ _declare_extreme(zt.min, zt.argmin, math.inf)
 
 
 def _shift(z: Any, axis: Any) -> Any:
-    greatest = zt.max(zt.real(stop_gradient(z)), axis, keepdims=True, empty=0)
+    greatest = zt.max(stop_gradient(z), axis, keepdims=True, empty=0)
     return zt.where(zt.isfinite(greatest), greatest, 0)
 
 
 @complex_version(zt.logsumexp)
 def _logsumexp(z: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    shift = _shift(z, axis)
+    shift = _shift(zt.real(z), axis)
     total = zt.sum(zt.exp(z - shift), axis, keepdims=keepdims)
     return zt.log(total) + zt.sum(shift, axis, keepdims=keepdims)
 
@@ -87,5 +87,6 @@ def _softmax(z: Any, /, axis: Any = -1) -> Any:
 
 @complex_version(zt.log_softmax)
 def _log_softmax(z: Any, /, axis: Any = -1) -> Any:
+    """As in SciPy, the greatest element decides the branch."""
     shifted = z - _shift(z, axis)
     return shifted - zt.log(zt.sum(zt.exp(shifted), axis, keepdims=True))

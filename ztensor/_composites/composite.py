@@ -162,7 +162,9 @@ def _kernel_for(definition: _Definition) -> Function:
     wrt = inspect.Parameter(
         "wrt", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=int | None
     )
-    parameters = [dout, *definition.signature.parameters.values(), wrt]
+    parameters = sorted(
+        [dout, *definition.signature.parameters.values(), wrt], key=lambda p: p.kind
+    )
     kernel.__name__ = kernel.__qualname__ = name
     kernel.__doc__ = _KERNEL_DOC.format(
         name=name, several=_SEVERAL * definition.has_several_operands

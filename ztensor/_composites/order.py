@@ -34,6 +34,66 @@ def _partitioned(label: str, op: Any, x: Any, kth: Any, axis: Any) -> Any:
     return op(x, kth, axis=axis)
 
 
+# Sorting
+
+_NO_GRADIENT = "The result does not vary smoothly with the operands, so that is zeros."
+
+
+@composite("ztensor", note="Each element gets the dout of its place in the stable order.")
+def sort(
+    x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True
+) -> Any:
+    """x in ascending order along `axis`, or flattened for None. An empty x gives an empty result.
+
+    NaN comes last, also if `descending`. Equal elements, such as -0.0 and 0.0, keep their order,
+    whatever `stable` is. Complex numbers go by their real parts, and then by their imaginary parts.
+
+    >>> zt.sort([2.0, np.nan, -1.0]), zt.sort([2.0, np.nan, -1.0], descending=True)
+    (array([-1.,  2., nan]), array([ 2., -1., nan]))
+    """
+    x, axis = _along("sort", x, axis)
+    return order.sort_along(x, axis=axis, descending=bool(descending))
+
+
+@composite("ztensor", note=_NO_GRADIENT)
+def argsort(
+    x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True
+) -> Any:
+    """The int64 indices along `axis` that put x in the order of `sort`. An empty x gives none.
+
+    Equal elements keep their order. Without `stable` they may not, which is faster.
+
+    >>> zt.argsort([5, 3, 5]), zt.argsort([5, 3, 5], descending=True)
+    (array([1, 0, 2]), array([0, 2, 1]))
+    """
+    x, axis = _along("argsort", x, axis)
+    return order.argsort_along(x, axis=axis, descending=bool(descending), stable=bool(stable))
+
+
+# Selecting
+
+
+@composite(
+    "ztensor", note="Each element gets the dout of its new place. Equal ones keep their order."
+)
+def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any:
+    """x rearranged along `axis` so that place `kth` holds what it would after `sort`.
+
+    Nothing before it is greater and nothing after it less; the order within the two sides is
+    NumPy's, which depends on the processor. `kth` may be several places, and counts from the end if
+    negative. An empty axis takes any.
+
+    >>> float(zt.partition([7.0, 1.0, 9.0, 4.0], 1)[1])
+    4.0
+    """
+    return _partitioned("partition", order.partition_along, x, kth, axis)
+
+
+def argpartition(x: Any, kth: Any, axis: Any = -1) -> Any:
+    """The answer to `np.argpartition`."""
+    return _partitioned("argpartition", order.argpartition_along, x, kth, axis)
+
+
 @public_tuple("ztensor")
 class TopKResult(NamedTuple):
     """What `top_k` gives: the values, and their indices along the axis."""

@@ -13,7 +13,7 @@ from .._primitives.checks import require_all, require_shape
 from .composite import composite
 from .lengths import as_length, broadcast_length, is_zero, larger, positions, with_length
 from .operands import array_of, as_integers, is_batched
-from .precision import as_double, result_dtype, rounded, working_dtype
+from .precision import as_double, require_real, result_dtype, rounded, working_dtype
 
 
 def _check_shapes(x: Any, indices: Any, values: Any, axis: Any) -> None:
@@ -90,6 +90,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: SupportsIndex = 0) -> An
     if weights is None:
         weights = zt.ones_like(x)
     else:
+        require_real(weights=weights)
         weights = as_double(array_of(weights))
         require_shape(weights.shape, x.shape, ValueError, "weights has the shape {}, and x has {}")
     count = _count_of_bins(x, as_length(minlength, "minlength"))

@@ -59,7 +59,7 @@ def _on_value(name: str) -> Callable[..., Any]:
 
 
 class Number(Tensor):
-    """It behaves as Python's int, float, complex or bool. Without data it equals None, as in a Spec."""
+    """It behaves as one of Python's numbers. Without data it equals None, as in a Spec."""
 
     __slots__ = ()
 

@@ -1,8 +1,8 @@
 """The private Fourier transforms along one axis, which are NumPy's pocketfft.
 
-An `axis` is negative, so a batch is one more axis. A sum's terms have the factor exp(-2 pi i jk / n),
-or with `inverse` its conjugate, and the sum is divided by n**power. `_composites/fourier.py` checks
-the arguments, and gives the operands their lengths and dtypes.
+An `axis` is negative, so a batch is one more axis. A sum's terms have the factor
+exp(-2 pi i jk / n), or with `inverse` its conjugate, and the sum is divided by n**power.
+`_composites/fourier.py` checks the arguments, and gives the operands their lengths and dtypes.
 
 Each op is linear, and its gradient is its adjoint: the op from its result back to its operand, with
 the other sign and the same power. So the three have all their derivatives among themselves.

@@ -1,6 +1,6 @@
 """The running product, maximum and logsumexp, and the linear recurrence that differentiates them.
 
-Floating operands are in double precision, and `axis` counts from the end, so that a batch does not move it.
+Floats are in double precision, and `axis` counts from the end, so that a batch does not move it.
 """
 
 import math

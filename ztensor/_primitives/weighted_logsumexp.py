@@ -7,10 +7,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .. import backward
-from .._core.abstract import infer, variable_like
-from .._core.levels import rank_of
+from .._core.abstract import Variable, infer, variable_like
+from .._core.levels import is_complex, rank_of
 from .._core.record import define, primitive
 from .._core.tracking import stop_gradient, untracked
 from . import batching, masks
@@ -81,6 +83,19 @@ def _gradient(dout: Any, x: Any, b: Any, /, *, axis: Any, keepdims: bool, wrt: i
     return times(spread, times(times(b, half), half))
 
 
+def _of_complex(x: Any, b: Any, /, *, axis: Any, keepdims: bool) -> Any:
+    """Plainly in ops, which the transforms follow."""
+    peak = _finite(_greatest(zt.real(stop_gradient(x)), axis))
+    total = zt.sum(zt.multiply(b, zt.exp(zt.subtract(x, peak))), axis, keepdims=keepdims)
+    return zt.add(zt.log(total), zt.sum(peak, axis, keepdims=keepdims))
+
+
+def _complex_gradient(dout: Any, x: Any, b: Any, /, *, axis: Any, keepdims: bool, wrt: int) -> Any:
+    shares = zt.exp(zt.subtract(x, _of_complex(x, b, axis=axis, keepdims=True)))
+    spread = backward.sum(dout, stop_gradient(x), axis, keepdims=keepdims)
+    return times(spread, zt.conj(shares if wrt else zt.multiply(b, shares)))
+
+
 def _vjp(dout: Any, wanted: Sequence[int], /, *operands: Any, **parameters: Any) -> list[Any]:
     return [_gradient(dout, *operands, **parameters, wrt=i) for i in wanted]
 
@@ -119,9 +134,9 @@ define(
 def in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
     """Both in the shape that they broadcast to and in their working dtype; the result's dtype."""
     try:
-        zeros = zt.zeros_like(zt.logaddexp(untracked(x), untracked(b)))
+        zeros = zt.zeros_like(zt.xlogy(untracked(x), untracked(b)))
     except (TypeError, ValueError) as error:
-        message = str(error).replace("logaddexp", "logsumexp").replace(" y ", " b ")
+        message = str(error).replace("xlogy", "logsumexp").replace(" y ", " b ")
         raise type(error)(message) from None
     working = zeros if zeros.dtype.itemsize >= 4 else zt.astype(zeros, "float32")
     return zt.subtract(x, working), zt.subtract(b, working), zeros.dtype
@@ -129,8 +144,13 @@ def in_common(x: Any, b: Any) -> tuple[Any, Any, Any]:
 
 def _forward(x: Any, /, axis: Any = None, *, keepdims: bool = False, b: Any) -> Any:
     x, b, dtype = in_common(x, b)
-    infer(zt.logsumexp, variable_like(x), axis=axis, keepdims=keepdims)  # for its errors
-    y = weighted_logsumexp(x, b, axis=axis, keepdims=keepdims)
+    infer(
+        zt.logsumexp,
+        Variable(variable_like(x).shape, np.dtype(float)),
+        axis=axis,
+        keepdims=keepdims,
+    )  # for its errors
+    y = (_of_complex if is_complex(x) else weighted_logsumexp)(x, b, axis=axis, keepdims=keepdims)
     return y if y.dtype == dtype else zt.astype(y, dtype)
 
 
@@ -140,9 +160,10 @@ def _backward(
     if wrt not in (None, 0, 1):
         raise ValueError(f"backward.logsumexp: wrt is {wrt}, but the operands are numbered 0 to 1")
     common = in_common(x, b)[:2]
+    terms = _complex_gradient if is_complex(common[0]) else _gradient
 
     def gradient(i: int) -> Any:
-        return sum_like(_gradient(dout, *common, axis=axis, keepdims=keepdims, wrt=i), (x, b)[i])
+        return sum_like(terms(dout, *common, axis=axis, keepdims=keepdims, wrt=i), (x, b)[i])
 
     return (gradient(0), gradient(1)) if wrt is None else gradient(wrt)
 

@@ -77,7 +77,7 @@ ZT_INLINE vcomplex complex_reciprocal_value(vcomplex z) {
 }
 
 ZT_INLINE vcomplex complex_reciprocal_grad(vcomplex dout, vcomplex z) {
-    return c_negate(over_conj(over_conj(dout, z), z));
+    return complex_divide_grad_1(dout, C(1), z);
 }
 
 ZT_INLINE vcomplex complex_round_value(vcomplex z, double decimals) {

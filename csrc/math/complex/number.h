@@ -177,8 +177,19 @@ ZT_INLINE vcomplex c_div(vcomplex z, vcomplex w) {
 
 /* The gradient of a holomorphic function is dout times the conjugate of its derivative. */
 
+ZT_INLINE vreal times_unless_zero(vreal factor, vreal x) {
+    return v_select(v_eq(factor, K(0)) & v_eq(x, x), K(0), factor * x);
+}
+
+/* A part of dout that is 0 adds nothing, even where a part of z has overflowed. */
 ZT_NOINLINE vcomplex times_conj(vcomplex dout, vcomplex z) {
-    return c_mul(dout, c_conj(z));
+    vcomplex product = c_mul(dout, c_conj(z));
+    vmask is_finite = c_isfinite(z);
+    if (ZT_LIKELY(v_all(is_finite)))
+        return product;
+    vreal re = times_unless_zero(dout.re, z.re) + times_unless_zero(dout.im, z.im);
+    vreal im = times_unless_zero(dout.im, z.re) - times_unless_zero(dout.re, z.im);
+    return c_select(is_finite, product, c_make(re, im));
 }
 
 ZT_NOINLINE vcomplex over_conj(vcomplex dout, vcomplex z) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support import COMPLEX, FLOATS, REALS
+from support import COMPLEX, FLOATS, REALS, in_double
 
 from .base import Spec, call
 from .contractions import exactly
@@ -38,7 +38,7 @@ def window_calls(make):
 def linspace(start, stop, num, axis=0, endpoint=True):
     """One ramp at a time, since NumPy rounds all of them otherwise if one is flat."""
     ends = np.broadcast(start, stop)
-    ramps = [np.linspace(float(a), float(b), num, endpoint) for a, b in ends]
+    ramps = [np.linspace(in_double(a), in_double(b), num, endpoint) for a, b in ends]
     values = np.moveaxis(np.reshape(ramps, (*ends.shape, num)), -1, axis)
     return values.astype(floating_dtype(start, stop))
 

@@ -17,6 +17,8 @@ def accumulating(ufunc):
 
 
 def lowest(dtype):
+    if dtype.kind == "c":
+        return complex(-np.inf, -np.inf)
     return False if dtype.kind == "b" else np.iinfo(dtype).min if dtype.kind in "iu" else -np.inf
 
 
