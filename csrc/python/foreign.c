@@ -2,11 +2,11 @@
 #include "python/device.h"
 
 static bool is_familiar(PyObject *object) {
-    return py_is_ordinary(object) || PyLong_Check(object) || object == Py_None ||
-           PyUnicode_Check(object) || PyType_Check(object) || PyRange_Check(object) ||
-           PySlice_Check(object) || object == Py_Ellipsis || py_is_device_array(object) ||
-           PyArray_DescrCheck(object) || PyArray_IsScalar(object, Generic) ||
-           PyObject_TypeCheck(object, &py_tracer_type);
+    return py_is_ordinary(object) || PyLong_Check(object) || PyComplex_CheckExact(object) ||
+           object == Py_None || PyUnicode_Check(object) || PyType_Check(object) ||
+           PyRange_Check(object) || PySlice_Check(object) || object == Py_Ellipsis ||
+           py_is_device_array(object) || PyArray_DescrCheck(object) ||
+           PyArray_IsScalar(object, Generic) || PyObject_TypeCheck(object, &py_tracer_type);
 }
 
 typedef enum finding { NOTHING, FOREIGN_ARRAY, TOO_DEEP } finding;

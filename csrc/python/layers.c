@@ -41,7 +41,7 @@ static PyObject *known_shape(PyObject *module, PyObject *x) {
     for (py_tensor *tensor; (tensor = py_as_tensor(x)); x = step_inside(tensor))
         hidden += tensor->level && tensor->level->is_batch;
     PyObject *shape;
-    if (PyFloat_CheckExact(x) || PyLong_Check(x) || x == Py_None) {
+    if (PyFloat_CheckExact(x) || PyLong_Check(x) || PyComplex_CheckExact(x) || x == Py_None) {
         shape = PyTuple_New(0);
     } else if (!(shape = PyObject_GetAttr(x, shape_name)) &&
                PyErr_ExceptionMatches(PyExc_AttributeError)) {

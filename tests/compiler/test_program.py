@@ -46,7 +46,7 @@ def test_every_op_and_its_gradient(spec, on_device):
         def total(operands):
             parts = op(*operands, **arrays, **constants)
             parts = parts if isinstance(parts, list | tuple) else [parts]
-            return sum(zt.sum(y * y) for y in parts) + zt.sum(zt.zeros(1))
+            return sum(zt.sum((y * y).real) for y in parts) + zt.sum(zt.zeros(1))
 
         has_gradient = lookup_backward(zt, spec.name) and spec.name != "where"
         has_gradient = has_gradient and all(x.dtype == "float32" for x in floats)
@@ -141,7 +141,8 @@ def test_second_derivatives_of_every_op(spec):
         def total(operands):
             parts = lookup(zt, spec.name)(*operands, **parameters)
             return sum(
-                zt.sum(y * y) for y in (parts if isinstance(parts, list | tuple) else [parts])
+                zt.sum((y * y).real)
+                for y in (parts if isinstance(parts, list | tuple) else [parts])
             )
 
         return sum(zt.sum(zt.sin(dx)) for dx in trees.leaves_of(zt.grad(total)(operands)))

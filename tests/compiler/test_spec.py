@@ -70,6 +70,7 @@ def check_vague(op, operands, parameters, want, rng):
 
 
 @each_op
+@pytest.mark.filterwarnings("ignore:qr.*does not determine")  # the phase of an added column
 def test_agrees_with_the_real_call_in_every_dtype(spec):
     for dtype in REALS + COMPLEX:
         calls = list(spec.calls(Maker(dtype)))

@@ -189,7 +189,8 @@ def check_slope(op, operands, parameters, dout, i, gradient, step=1e-6):
         )
         result = op(*operands[:i], moved, *operands[i + 1 :], **parameters)
         parts = zip(arrays_in(result), arrays_in(dout), strict=True)
-        return [np.where(np.isfinite(y), y * w, 0) for y, w in parts if y.dtype == FLOAT64]
+        doubles = [(y, w) for y, w in parts if y.dtype in (FLOAT64, complex)]
+        return [np.where(np.isfinite(y), (y * w).real, 0) for y, w in doubles]
 
     pairs = list(zip(objective(step), objective(-step), strict=True))
     slope = sum(np.sum(above - below) for above, below in pairs) / (2 * step)

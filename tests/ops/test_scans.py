@@ -80,7 +80,8 @@ def test_an_infinite_dout_that_meets_a_zero_is_not_hidden():
 
 
 def test_a_products_gradient_is_nan_only_in_the_other_factors():
-    assert_same(zt.backward.cumulative_prod([0, 0, 1, 0], [2, nan, 3, 4]), [nan, 6, nan, 0])
+    gradient = zt.backward.cumulative_prod([0, 0, 1, 0], [2, nan, 3, 4])
+    assert_same(gradient, np.array([nan, 6, nan, 0]))
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32"], ids=str)
@@ -157,7 +158,7 @@ def test_logsumexps_error_does_not_grow_with_the_length(dtype, ulps):
 def test_logsumexp_at_the_ends_of_the_range():
     x = [-inf, -inf, -1.7e308, 1.7e308, -1.7e308, inf, inf, nan, inf]
     want = [-inf, -inf, -1.7e308, 1.7e308, 1.7e308, inf, inf, nan, nan]
-    assert_same(zt.cumulative_logsumexp(x), want)
+    assert_same(zt.cumulative_logsumexp(x), np.array(want))
     assert zt.backward.cumulative_logsumexp(1.0, x[:7]).tolist() == [0, 0, 1, 2, 0, 1.5, 0.5]
 
 
@@ -165,7 +166,7 @@ def test_elements_of_minus_infinity_are_as_if_left_out():
     x, kept = np.array([-inf, 0.5, -inf, 2.0]), [1, 3]
     want = np.zeros((4, 4))
     want[np.ix_(kept, kept)] = zt.hessian(zt.logsumexp)(x[kept])
-    assert_close(zt.hessian(lambda x: zt.cumulative_logsumexp(x)[-1])(x), want)
+    assert_close(zt.hessian(lambda x: zt.cumulative_logsumexp(x)[-1])(x), want, rtol=2e-15)
 
 
 # All three

@@ -48,7 +48,7 @@ def as_bytes(outcome):
 
 def _refused_variants(valid):
     """The job with each argument in turn of a wrong type, dtype, shape or value."""
-    wrongs = ["text", np.ones(2, complex), np.ones((2, 11)), 99]
+    wrongs = ["text", np.ones(2, "timedelta64[s]"), np.ones((2, 11)), 99]
     for wrong in wrongs:
         for i in range(len(valid.operands)):
             operands = (*valid.operands[:i], wrong, *valid.operands[i + 1 :])
@@ -93,6 +93,20 @@ def _conversions():
     yield job(zt.sum, np.ones((2, 3)), axis=(0, 5))
     yield job(zt.take, x, [0, 300])
     yield job(zt.sum, np.ones((2, 3)), axis=range(2))
+
+
+def _complex():
+    """The ops that take complex numbers without Python code."""
+    z = Maker(np.dtype(complex))((3, 3))
+    for op in (zt.exp, zt.sum, zt.prod, zt.mean, zt.real):
+        yield job(op, z)
+        yield job(getattr(zt.backward, op.__name__), 1.0, z)
+    for op in (zt.multiply, zt.matmul, zt.tensordot):
+        yield job(op, z, z.real)
+        yield job(getattr(zt.backward, op.__name__), 1j, z, z.real)
+    yield job(zt.cumulative_sum, z, 0)
+    yield job(zt.segment_mean, z, [0, 2, 0], 3)
+    yield job(zt.relu, z)
 
 
 def _recycled():
@@ -169,5 +183,6 @@ PYTHON_JOBS = {
 JOBS = (
     {spec.name: functools.partial(_jobs_of_op, spec) for spec in SPECS}
     | {"conversions": _conversions, "recycled": _recycled, "large matrices": _large_matrices}
+    | {"complex": _complex}
     | PYTHON_JOBS
 )

@@ -79,9 +79,7 @@ SELECTED = {
     "matrix of a batch": lambda y, x: np.linalg.det(y[:, None, None] + 3 * np.eye(2))[1],
     "triangle": lambda y, x: np.triu(y * np.ones((2, 1)), 1),
     "cumulative sum": lambda y, x: np.cumsum(y[::-1])[0],
-    "cumulative product": lambda y, x: np.cumprod(y[::-1])[0],
     "cumulative maximum": lambda y, x: np.maximum.accumulate(y[::-1]),
-    "cumulative logsumexp": lambda y, x: np.logaddexp.accumulate(y[::-1])[0],
     "nonlinear afterwards": lambda y, x: np.sum(np.where(x > 0, y * np.log(x), 0)) ** 2,
 }
 
@@ -100,6 +98,13 @@ def test_a_selected_zero_is_quiet(name, mode):
         # In these an infinite rate of change meets a zero, which gives NaN.
         is_loud = name in ("constant numerator", "xlogy of no counts", "matrix of a batch")
         assert np.isfinite(hessian.flat[is_loud:]).all()
+
+
+@pytest.mark.parametrize("mode", [eagerly, as_program])
+@pytest.mark.parametrize("scan", [np.cumprod, np.logaddexp.accumulate])
+def test_a_scan_does_not_depend_on_what_comes_later(scan, mode):
+    gradient = mode(zt.grad(lambda x: scan(np.sqrt(x))[0]))(np.array([4.0, 0.0]))
+    assert_close(gradient, np.array([0.25, 0]), rtol=1e-15)
 
 
 def test_the_zeros_of_a_seed_are_selected():
@@ -165,6 +170,8 @@ def test_another_threads_zeros_cause_no_warning():
 # These count as computed: a parameter of 0, the spread of one element, the factor of a corner.
 HAVE_OTHER_ZEROS = "elu stanh matrix_power var std softmax log_softmax linalg.cholesky".split()  # noqa: SIM905
 HAVE_OTHER_ZEROS += [f"linalg.{name}" for name in ("solve_triangular", "eigh", "svd", "qr", "lu")]
+# So do the angle of a real number, and a Fourier coefficient of 0.
+HAVE_OTHER_ZEROS += ["angle", "fft.irfft", "fft.irfft2", "fft.irfftn", "fft.hfft"]
 
 
 @pytest.mark.parametrize("spec", DIFFERENTIABLE, ids=str)

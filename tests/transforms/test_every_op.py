@@ -10,8 +10,10 @@ from support import (
     FLOAT32,
     FLOAT64,
     FLOATS,
+    INEXACT,
     arrays_in,
     assert_same,
+    in_double,
     lookup,
     lookup_backward,
     map_arrays,
@@ -46,7 +48,7 @@ def random_like(item, seed=1):
 
 def dot(first, second):
     pairs = zip(arrays_in(on_host(first)), arrays_in(on_host(second)), strict=True)
-    terms = [np.ravel(x.astype(float) * y) for x, y in pairs if x.dtype in FLOATS]
+    terms = [np.ravel(in_double(x).conj() * y).real for x, y in pairs if x.dtype in INEXACT]
     return np.concatenate([[], *terms])
 
 

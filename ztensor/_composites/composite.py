@@ -207,7 +207,8 @@ def composite(
         definition = _Definition(function, operand_count, rewrite)
         op = _view_op_for(definition) if gives_view else _op_for(definition)
         op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]
-        if kernel := has_gradient and definition.has_operands and _kernel_for(definition):
+        kernel = _kernel_for(definition) if has_gradient and definition.has_operands else None
+        if kernel:
             kernel.__module__ = "ztensor.backward"
             publish("ztensor.backward", kernel)
         for module in modules:

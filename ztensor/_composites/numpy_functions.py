@@ -61,11 +61,14 @@ def _swapaxes(x: Any, axis1: int, axis2: int) -> Any:
     return zt.permute_dims(x, order)
 
 
-def _scan(op: Function, name: str, x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def _scan(op: Any, name: str, x: Any, axis: int | None = None, dtype: Any = None) -> Any:
     if axis is None and x.ndim != 1:
         labels.check_flattened(x, name)
         x = x.ravel()
-    return op(x, axis=axis or 0, dtype=dtype)
+    y = op(x, axis=axis or 0, dtype=dtype)
+    if op._record.is_composite:  # whose own ops see no labels
+        labels.hand_on(op._record, (x,), {}, y)
+    return y
 
 
 def _scan_past_nan(

@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike
 from .. import _ops as zt
 from .._core.abstract import infer, variable_like
 from .._core.levels import is_inexact, rank_of
-from .._primitives.scans import prepended, running_logsumexp, running_max, running_product
+from .._primitives.scans import running_logsumexp, running_max, running_product
 from .composite import composite
+from .lengths import with_length
 from .masked import weakest
 from .operands import array_of
 from .precision import Function, as_double, floating_dtype, require_real, rounded
@@ -32,7 +33,11 @@ def _checked(x: Any, axis: Any, include_initial: bool, dtype: Any = None) -> tup
 def _scanned(scan: Function, x: Any, axis: int, dtype: Any, initial: Any) -> Any:
     """Floats accumulate in float64, and each result is rounded once."""
     y = rounded(scan(as_double(x) if is_inexact(dtype) else x, axis=axis), dtype)
-    return y if initial is None else prepended(initial, y, axis)
+    if initial is None:
+        return y
+    return zt.concat(
+        [zt.full_like(y, initial, shape=with_length(y.shape, y.ndim + axis, 1)), y], axis=axis
+    )
 
 
 @composite(

@@ -149,6 +149,7 @@ elementwise(
     zt.imag,
     ZERO,
     jvp=linear(zt.imag),
+    selects=True,
     ignores=ignores_all,
     note="It is 1j * dout for a complex x, and else 0.",
     example="""

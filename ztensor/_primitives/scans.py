@@ -12,7 +12,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core.abstract import Variable
-from .._core.levels import bare, shape_of
+from .._core.levels import bare
 from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._ztensor import solve_recurrence
@@ -23,15 +23,11 @@ from .masks import Call, Mask
 from .routines import Routine, routine
 
 
-def prepended(first: Any, x: Any, axis: int) -> Any:
-    shape = [*shape_of(x)]
-    shape[axis] = 1
-    return zt.concat([zt.full_like(x, first, shape=shape), x], axis=axis)
-
-
 def _previous(x: Any, first: Any, axis: int) -> Any:
-    """x[i - 1] at each position i."""
-    return view(prepended(first, x, axis), key=(..., slice(-1), *[slice(None)] * (-1 - axis)))
+    """x[i - 1] at each position i. For an empty axis `first` takes no room."""
+    rest = [slice(None)] * (-1 - axis)
+    head, tail = (view(x, key=(..., slice(end), *rest)) for end in (1, -1))
+    return zt.concat([zt.full_like(head, first), tail], axis=axis)
 
 
 # The linear recurrence
@@ -174,7 +170,7 @@ def _max_vjp(dout: Any, wanted: Sequence[int], x: Any, y: Any, /, axis: int) -> 
     stays, is_top, count = _ties(x, y, axis)
     shares = _backwards(stays, zt.divide(dout, zt.maximum(count, 1)), axis)
     # As in `max`, a NaN's derivative is NaN in every element that went into it.
-    undefined = times(zt.where(zt.isnan(y), dout, 0), math.nan)
+    undefined = times(zt.where(zt.isnan(y), dout, 0.0), math.nan)
     return [
         zt.add(zt.where(is_top, shares, 0), backward.cumulative_sum(undefined, undefined, axis))
     ]

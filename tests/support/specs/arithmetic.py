@@ -51,7 +51,7 @@ SPECS = [
     *like_numpy("subtract", ANY, ANY, dtypes=NUMBERS),
     *like_numpy("remainder floor_divide", ANY, POSITIVE),
     *like_numpy(
-        "abs conj real imag square floor ceil trunc isnan isinf isfinite signbit logical_not", ANY
+        "abs real imag square floor ceil trunc isnan isinf isfinite signbit logical_not", ANY
     ),
     *like_numpy("negative sign", ANY, dtypes=NUMBERS),
     *like_numpy("equal not_equal less less_equal greater greater_equal", (-2, 2), (-2, 2)),
@@ -60,6 +60,7 @@ SPECS = [
     *like_numpy("bitwise_and bitwise_or bitwise_xor", ANY, ANY, dtypes=BOOL + INTEGERS),
     *like_numpy("bitwise_left_shift bitwise_right_shift", ANY, (-1, 66), dtypes=BOOL + INTEGERS),
     floating("divide", np.divide, ANY, POSITIVE, ulps=0),
+    elementwise("conj", lambda x: np.conj(x).astype(x.dtype), ANY),
     Spec("angle", angle, angle_calls, ulps=2),
     floating("copysign", np.copysign, ANY, ANY, ulps=0),
     elementwise("round", rounded, (-99, 99), variants=({}, {"decimals": 1}, {"decimals": -1})),
