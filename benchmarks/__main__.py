@@ -66,7 +66,7 @@ def copy_time(worker: Worker, case: Case, rounds: int) -> float:
 
 def run(workers: dict[str, Worker], cases: list[Case], into_out: bool, rounds: int) -> Ratios:
     ratios: Ratios = defaultdict(list)
-    print(f"{'microseconds':58}{''.join(f'{name:>11}' for name in workers)}{'ratio':>8}")
+    print(f"{'microseconds':64}{''.join(f'{name:>11}' for name in workers)}{'ratio':>8}")
     for case in cases:
         times = measure(workers, case, into_out, rounds)
         ratio = min(time for name, time in times.items() if name != "ztensor") / times["ztensor"]
@@ -74,7 +74,7 @@ def run(workers: dict[str, Worker], cases: list[Case], into_out: bool, rounds: i
         cells = (
             f"{times[name] * 1e6:11.2f}" if name in times else f"{'-':>11}" for name in workers
         )
-        line = f"{case.group:9}{case!s:49}{''.join(cells)}{ratio:8.2f}"
+        line = f"{case.group:15}{case!s:49}{''.join(cells)}{ratio:8.2f}"
         if case.group == "stream" and case.shape == (OUT_OF_CACHE,) and case.op != "ldexp":
             share = copy_time(workers["ztensor"], case, rounds) / times["ztensor"]
             line += f"  {share:.0%} of copy bandwidth"

@@ -82,7 +82,7 @@ def time_chains() -> None:
 
 
 def train(session: Session, way: str) -> tuple[np.ndarray, list[float]]:
-    """The weights after two passes over the batches, and the seconds that each pass took."""
+    """The weights after three passes over the batches, and the seconds that each pass took."""
     library, rng = session.library, np.random.default_rng(0)
     gelu = library.op("gelu", {})
 
@@ -104,7 +104,7 @@ def train(session: Session, way: str) -> tuple[np.ndarray, list[float]]:
     if way == "program":
         specs = [library.zt.Spec(shape, "float32") for shape in [*shapes, (None, WIDTH), (None,)]]
         run = library.zt.program(step, specs[:3], *specs[3:])
-    for _ in range(2):
+    for _ in range(3):
         for x, y in batches:
             weights = run(weights, x, y)
         times.append(time.perf_counter())
@@ -112,15 +112,15 @@ def train(session: Session, way: str) -> tuple[np.ndarray, list[float]]:
 
 
 def time_ragged_steps() -> None:
-    print(f"\n| {BATCHES} steps on as many sizes | First pass, ms | Second pass, ms |")
-    print("|---|---|---|")
+    print(f"\n| {BATCHES} steps on as many sizes | First pass, ms | Second | Third |")
+    print("|---|---|---|---|")
     results = []
     for way in ("program", "eager", "jax"):
         with Worker(WAYS[way]) as worker:
-            weights, (first, second) = worker.ask("run", train, way)
+            weights, times = worker.ask("run", train, way)
         results.append(weights)
         np.testing.assert_allclose(weights, results[0], atol=1e-4)
-        print(f"| {way} | {first * 1e3:.1f} | {second * 1e3:.1f} |", flush=True)
+        print("|", " | ".join([way, *(f"{t * 1e3:.1f}" for t in times)]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -174,7 +174,8 @@ zt_status zt_cpu_map(const zt_map_job *job) {
     walk w = {.job = job, .plan = &job->plan};
     w.kernel = job->op ? zt_find_kernel(job->op->id, job->precision, job->wrt) : NULL;
     int tiled = choose_walk(&w);
-    int64_t size = zt_itemsize(job->input_dtype);
+    /* A complex op takes a few real ones for each part. */
+    int64_t size = zt_itemsize(job->input_dtype) * (zt_is_complex(job->input_dtype) ? 3 : 1);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;
     zt_transposed_walk transposed;
     if (tiled && zt_plan_transposed_walk(&job->plan, job->input_count, &transposed))

@@ -101,3 +101,20 @@ ZT_INLINE vreal v_alternate(vreal a, vreal b, int parity) {
     return parity ? b : a;
 #endif
 }
+
+/* The inverse: a0 b0 a1 b1 ..., from the lower halves of a and b or from the `upper` ones. */
+ZT_INLINE vreal v_interleave(vreal a, vreal b, int upper) {
+#if defined(ZT_ISA_avx512)
+    vreal half = K(0.5) * v_lane_numbers(), source = v_floor(half);
+    vreal picks = source + (half - source) * K(2 * LANES) + K(upper * LANES / 2);
+    return X86(permutex2var)(a, (__m512i)v_bits(picks + ROUNDING_SHIFT), b);
+#elif defined(ZT_ISA_avx2)
+    __m256d low = (__m256d)X86(unpacklo)(a, b), high = (__m256d)X86(unpackhi)(a, b);
+    return (vreal)(upper ? _mm256_permute2f128_pd(low, high, 0x31)
+                         : _mm256_permute2f128_pd(low, high, 0x20));
+#elif defined(ZT_ISA_neon)
+    return upper ? NEON(vzip2q)(a, b) : NEON(vzip1q)(a, b);
+#else
+    return upper ? b : a;
+#endif
+}

@@ -14,27 +14,24 @@
 
 /* The lanes past the end hold 1 + i, where no op is singular. */
 ZT_INLINE vcomplex c_load(const real *p, int64_t n) {
-    vreal low = v_load(p, 2 * n), high = 2 * n > LANES ? v_load(p + LANES, 2 * n - LANES) : K(1);
+    vreal low, high;
+    if (ZT_LIKELY(n >= LANES))
+        low = v_load(p, LANES), high = v_load(p + LANES, LANES);
+    else
+        low = v_load(p, 2 * n), high = 2 * n > LANES ? v_load(p + LANES, 2 * n - LANES) : K(1);
     return c_make(v_alternate(low, high, 0), v_alternate(low, high, 1));
 }
 
-/* a0 b0 a1 b1 ..., from the lower halves of a and b or from the upper ones. */
-ZT_INLINE vreal v_interleave(vreal a, vreal b, int upper) {
-#if LANES > 1
-    vreal mixed = a;
-    ZT_UNROLL
-    for (int i = 0; i < LANES; i++)
-        mixed[i] = (i % 2 ? b : a)[(upper * LANES + i) / 2];
-    return mixed;
-#else
-    return upper ? b : a;
-#endif
-}
-
 ZT_INLINE void c_store(real *p, int64_t n, vcomplex z) {
-    v_store(p, 2 * n, v_interleave(z.re, z.im, 0));
+    vreal low = v_interleave(z.re, z.im, 0), high = v_interleave(z.re, z.im, 1);
+    if (ZT_LIKELY(n >= LANES)) {
+        v_store(p, LANES, low);
+        v_store(p + LANES, LANES, high);
+        return;
+    }
+    v_store(p, 2 * n, low);
     if (2 * n > LANES)
-        v_store(p + LANES, 2 * n - LANES, v_interleave(z.re, z.im, 1));
+        v_store(p + LANES, 2 * n - LANES, high);
 }
 
 /* Zero where dout is. The math was given 1 there, so that an infinite derivative is seen. */
