@@ -28,7 +28,8 @@ ASAN_ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
 ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma \
 	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile \
-	layouts spec fusion executor loops assignment summed_gradients solve_factors,\
+	layouts spec fusion executor loops assignment summed_gradients solve_factors complex \
+	complex_generic factorisations scans,\
 	$(filter-out tests/commits/%,$(wildcard tests/*/test_$(name).py))) -k 'not 200_000 and not large_calls and not run_out'
 
 test-asan: export ZTENSOR_ISA = $(ASAN_ISA)
@@ -62,7 +63,8 @@ endef
 # Clang, at the level of optimisation that users get, and with no warning.
 
 CLANG ?= clang
-CLANG_TESTS ?= $(foreach name,generic elementwise reductions matrices fusion executor concurrency,\
+CLANG_TESTS ?= $(foreach name,generic elementwise reductions matrices fusion executor concurrency \
+	complex factorisations,\
 	$(filter-out tests/commits/%,$(wildcard tests/*/test_$(name).py)))
 
 test-clang: lib $(VENV)/build.installed $(VENV)/test.installed
@@ -91,7 +93,7 @@ NUMPY_newest = --upgrade numpy
 VERSION_TESTS ?= tests/interop tests/releases tests/compiler/test_program.py \
 	$(foreach name,autodiff assignment transforms custom_rules loop_growth updates ownership,\
 	tests/transforms/test_$(name).py) \
-	$(foreach name,docstrings records matrices,tests/ops/test_$(name).py) \
+	$(foreach name,docstrings records matrices factorisations fourier order,tests/ops/test_$(name).py) \
 	$(foreach name,hostile concurrency runtime,tests/robustness/test_$(name).py)
 
 test-oldest test-newest: test-%: lib

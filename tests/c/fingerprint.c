@@ -39,7 +39,16 @@ static zt_view vector_of(void *data, zt_dtype dtype) {
     return (zt_view){data, dtype, 1, shape, dtype == ZT_FLOAT32 ? narrow : wide, 0, ZT_CPU};
 }
 
-static uint64_t fingerprint(const zt_op *op, zt_dtype dtype) {
+/* A vector of `dtype`, or of half as many complex numbers with such parts. */
+static zt_view numbers_of(void *data, zt_dtype dtype, bool is_complex) {
+    static const int64_t shape[] = {COUNT / 2}, narrow[] = {8}, wide[] = {16};
+    if (!is_complex)
+        return vector_of(data, dtype);
+    return dtype == ZT_FLOAT32 ? (zt_view){data, ZT_COMPLEX64, 1, shape, narrow, 0, ZT_CPU}
+                               : (zt_view){data, ZT_COMPLEX128, 1, shape, wide, 0, ZT_CPU};
+}
+
+static uint64_t fingerprint(const zt_op *op, zt_dtype dtype, bool is_complex) {
     static double drawn[COUNT], inputs[1 + ZT_MAX_OPERANDS][COUNT], results[COUNT];
     zt_view views[1 + ZT_MAX_OPERANDS], source = vector_of(drawn, ZT_FLOAT64);
     for (int k = 0; k <= op->operand_count; k++) {
@@ -47,9 +56,10 @@ static uint64_t fingerprint(const zt_op *op, zt_dtype dtype) {
             drawn[i] = next_input(i >> 2 * k);
         views[k] = vector_of(inputs[k], dtype);
         zt_copy(&source, &views[k]);
+        views[k] = numbers_of(inputs[k], dtype, is_complex);
     }
     const double *params = op->params[0].domain == ZT_PARAM_ORDER ? &(double){3} : NULL;
-    zt_view out = vector_of(results, ZT_FLOAT64);
+    zt_view out = numbers_of(results, ZT_FLOAT64, is_complex);
     uint64_t hash = zt_apply(op, views + 1, params, &out) == ZT_OK ? hash_of(results, 1) : 0;
     for (int i = 0; op->differentiable && i < op->operand_count; i++) {
         const zt_view *gradients[ZT_MAX_OPERANDS] = {NULL};
@@ -97,8 +107,10 @@ static uint64_t matvec_fingerprint(zt_dtype narrow, zt_dtype wide) {
 
 int main(void) {
     for (const zt_op *op = zt_ops; op < zt_ops + ZT_OP_COUNT; op++) {
-        printf("%s %016" PRIx64, op->name, fingerprint(op, ZT_FLOAT32));
-        printf(" %016" PRIx64 "\n", fingerprint(op, ZT_FLOAT64));
+        printf("%s", op->name);
+        for (int kind = 0; kind < 4; kind++)
+            printf(" %016" PRIx64, fingerprint(op, kind % 2 ? ZT_FLOAT64 : ZT_FLOAT32, kind >= 2));
+        printf("\n");
     }
     for (zt_dtype narrow = ZT_FLOAT16; narrow <= ZT_BFLOAT16; narrow++) {
         printf("matvec %016" PRIx64, matvec_fingerprint(narrow, ZT_FLOAT32));
