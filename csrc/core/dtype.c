@@ -29,7 +29,7 @@ static bool holds(zt_dtype wide, zt_dtype narrow) {
         return true;
     if (zt_kind_of(wide) < zt_kind_of(narrow))
         return false;
-    if (zt_kind_of(wide) == ZT_KIND_COMPLEX)
+    if (zt_is_complex(wide))
         return wide == ZT_COMPLEX128 || holds(ZT_FLOAT32, narrow);
     return wide == ZT_FLOAT64 || zt_itemsize(wide) > zt_itemsize(narrow);
 }

@@ -73,7 +73,7 @@ zt_dtype zt_common_dtype(const zt_view *operands, int64_t count);
 
 zt_status zt_refuse_complex(const char *name, zt_dtype dtype);
 
-/* Refuses one that would drop an imaginary part. */
+/* Refuses a conversion that would drop an imaginary part. */
 zt_status zt_check_conversion(zt_dtype from, zt_dtype to);
 
 /* -1 or 1 if `operand` is a weak integer below or above the range of an integer `dtype`, else 0. */

@@ -84,7 +84,7 @@ static void run_kernel(void *context, int64_t begin, int64_t end) {
 }
 
 static double cost_of(const zt_matrix_job *job) {
-    /* A factorisation takes the time of three. */
+    /* A factorisation takes the time of three products. */
     double products = job->task == ZT_TASK_EXPONENTIAL ? 16 : 3;
     if (job->task == ZT_TASK_POWER || job->task == ZT_TASK_POWER_GRADIENT) {
         int64_t typical = job->exponents ? job->exponents[job->count / 2] | 15 : job->exponent;
@@ -93,8 +93,10 @@ static double cost_of(const zt_matrix_job *job) {
     }
     double entries = (double)job->side * (double)ZT_MAX(job->side, job->columns);
     double per_step = zt_is_float(job->dtype) ? (double)zt_itemsize(job->dtype) / 24 : 16;
-    bool has_factors = job->task >= ZT_TASK_LU_SOLVE && job->task <= ZT_TASK_UPPER_SOLVE;
-    int64_t steps = has_factors ? ZT_MIN(job->side, job->columns) : job->side;
+    bool only_substitutes = job->task == ZT_TASK_LU_SOLVE ||
+                            job->task == ZT_TASK_LU_SOLVE_TRANSPOSED ||
+                            job->task == ZT_TASK_LOWER_SOLVE || job->task == ZT_TASK_UPPER_SOLVE;
+    int64_t steps = only_substitutes ? ZT_MIN(job->side, job->columns) : job->side;
     return products * entries * (double)(steps + 4) * per_step;
 }
 

@@ -66,7 +66,7 @@ static void move(const zt_plan *plan, int array, int64_t position, int64_t n, ch
 }
 
 static void swap_bytes(char *dense, int64_t n, zt_dtype dtype) {
-    int64_t word = zt_itemsize(dtype) / (zt_kind_of(dtype) == ZT_KIND_COMPLEX ? 2 : 1);
+    int64_t word = zt_itemsize(zt_part_dtype(dtype));
     for (char *end = dense + n * zt_itemsize(dtype); dense < end; dense += word) {
         for (char *low = dense, *high = dense + word - 1; low < high; low++, high--) {
             char byte = *low;

@@ -202,7 +202,7 @@ static zt_status sum_terms(const zt_view *terms, const zt_view *gradient) {
  * that has another size, any dtype of the right one will do for a copy. */
 static zt_dtype dtype_at(const void *address, int64_t itemsize) {
     zt_dtype dtype = zt_current_capture->buffers[zt_locate(address).buffer].dtype;
-    if (dtype == ZT_FLOAT32 && itemsize == 8) /* it was written a part at a time */
+    if (dtype == ZT_FLOAT32 && itemsize == 8) /* written by parts; a register cannot hold it */
         return ZT_COMPLEX64;
     while (zt_itemsize(dtype) != itemsize)
         dtype = (dtype + 1) % ZT_DTYPE_COUNT;

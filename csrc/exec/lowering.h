@@ -138,7 +138,7 @@ static inline int zt_reduced_array(const zt_job *reduction) {
 
 static inline bool zt_is_real_job(const zt_job *job) {
     ZT_EACH_ARRAY(a, job) {
-        if (zt_kind_of(a->dtype) == ZT_KIND_COMPLEX)
+        if (zt_is_complex(a->dtype))
             return false;
     }
     return true;

@@ -67,8 +67,8 @@ typedef enum zt_device { ZT_CPU = 0, ZT_CUDA = 1 } zt_device;
 enum zt_view_flags {
     /* The elements are in the other byte order. */
     ZT_SWAPPED = 1,
-    /* A bool, int64, uint64 or float64 of rank 0 in host memory that, like a Python scalar, takes
-     * the dtype and the device of the other operands. */
+    /* A bool, int64, uint64, float64 or complex128 of rank 0 in host memory that, like a Python
+     * scalar, takes the dtype and the device of the other operands. */
     ZT_WEAK = 2,
     /* With ZT_WEAK, a float64 that stands for an integer too large for any integer dtype. */
     ZT_HUGE = 4,

@@ -27,9 +27,9 @@ ZT_INLINE vreal digamma_positive(vpair x) {
  * ordinary lane the same bits. */
 ZT_NOINLINE vreal digamma_times_anywhere(vreal factor, vreal x) {
     vmask negative = v_lt(x, K(0));
-    vreal value = digamma_positive(pair_select(negative, two_sum(K(1), -x), pair(x, K(0))));
+    vreal value = digamma_positive(pair_select(negative, two_sum(K(1), -x), pair_of(x)));
     vreal r = x - v_round(x);
-    vpair cotangent = pair_div(periodic_fitted(r, 0), pair(r, K(0)));
+    vpair cotangent = pair_div(periodic_fitted(r, 0), pair_of(r));
     value = v_select(negative, (value - cotangent.lo) - cotangent.hi, value);
     value = v_select(v_le(x, K(REAL_MAX)), value, x);
     return v_select(v_lt(v_abs(x), K(DIGAMMA_TINY)), -factor / x, factor * value);
@@ -39,5 +39,5 @@ ZT_NOINLINE vreal digamma_times_anywhere(vreal factor, vreal x) {
 ZT_INLINE vreal digamma_times(vreal factor, vreal x) {
     if (ZT_UNLIKELY(!v_all(v_ge(x, K(DIGAMMA_TINY)) & v_le(x, K(REAL_MAX)))))
         return digamma_times_anywhere(factor, x);
-    return factor * digamma_positive(pair(x, K(0)));
+    return factor * digamma_positive(pair_of(x));
 }

@@ -71,7 +71,7 @@ ZT_INLINE vscaled zeta_scaled(vpair x, int n) {
 ZT_INLINE vscaled zeta_reflected(vreal r, vscaled mirrored, int n) {
     vreal ratio =
         n <= LAST_FITTED_ORDER ? pair_round(periodic_fitted(r, n)) : periodic_summed(r, n);
-    vscaled periodic = scaled_div(scaled(ratio, K(0)), whole_power_scaled(pair(r, K(0)), n + 1));
+    vscaled periodic = scaled_div(scaled(ratio, K(0)), whole_power_scaled(pair_of(r), n + 1));
     vreal e = v_select(v_eq(ratio, K(0)), mirrored.e, periodic.e);
     return scaled(periodic.m + v_scale(n % 2 ? -mirrored.m : mirrored.m, mirrored.e - e), e);
 }
@@ -79,7 +79,7 @@ ZT_INLINE vscaled zeta_reflected(vreal r, vscaled mirrored, int n) {
 /* For every x and order, with the power in double words and its exponent apart. */
 ZT_NOINLINE vreal polygamma_times_anywhere(vreal factor, vreal x, int n) {
     vmask negative = v_lt(x, K(0));
-    vscaled zeta = zeta_scaled(pair_select(negative, two_sum(K(1), -x), pair(x, K(0))), n);
+    vscaled zeta = zeta_scaled(pair_select(negative, two_sum(K(1), -x), pair_of(x)), n);
     vreal r = x - v_round(x);
     if (v_any(negative)) {
         vscaled reflected = zeta_reflected(r, zeta, n);

@@ -86,3 +86,13 @@ ZT_INLINE vpair pair_div(vpair p, vpair q) {
     vreal rest = v_fma(-quotient, q.lo, v_fma(-quotient, q.hi, p.hi) + p.lo);
     return pair(quotient, rest * inverse);
 }
+
+/* One step of Newton's method, for p > 0. */
+ZT_INLINE vpair pair_sqrt(vpair p) {
+    vreal root = v_sqrt(p.hi);
+    return pair(root, (v_fma(-root, root, p.hi) + p.lo) / (root + root));
+}
+
+ZT_INLINE vpair pair_scale(vpair p, vreal k) {
+    return pair(v_scale(p.hi, k), v_scale(p.lo, k));
+}

@@ -60,3 +60,13 @@ zt_status zt_stage_broadcast(zt_scratch *scratch, const zt_view *x, const zt_spe
     *staged = zt_broadcast_view(x, spec->rank, spec->shape, layout);
     return ZT_OK;
 }
+
+zt_status zt_stage_copy(zt_scratch *scratch, const zt_view **x, zt_dtype dtype, zt_device device) {
+    zt_spec spec = zt_spec_of(*x);
+    spec.dtype = dtype;
+    spec.device = device;
+    ZT_TRY(zt_scratch_allocate(scratch, &spec, *x));
+    ZT_TRY(zt_copy(*x, &scratch->view));
+    *x = &scratch->view;
+    return ZT_OK;
+}

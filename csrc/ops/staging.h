@@ -26,6 +26,9 @@ zt_status zt_commit_output(const zt_scratch *scratch, const zt_view *out);
 zt_status zt_stage_broadcast(zt_scratch *scratch, const zt_view *x, const zt_spec *spec,
                              const zt_view *out, zt_layout *layout, zt_view *staged);
 
+/* Points `*x` at a dense copy, of this dtype and on this device. */
+zt_status zt_stage_copy(zt_scratch *scratch, const zt_view **x, zt_dtype dtype, zt_device device);
+
 static inline bool zt_views_meet(const zt_view *a, const zt_view *b) {
     return zt_extents_meet(zt_extent_of(a), zt_extent_of(b));
 }

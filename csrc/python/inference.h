@@ -43,7 +43,7 @@ static inline void py_note_pass(py_call *call, int cost) {
 
 /* The same for a call that only copies or broadcasts into an array of `dtype`. */
 static inline void py_note_copy(py_call *call, zt_dtype dtype) {
-    if (zt_kind_of(dtype) != ZT_KIND_COMPLEX)
+    if (!zt_is_complex(dtype))
         py_note_pass(call, 0);
 }
 

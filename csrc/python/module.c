@@ -5,7 +5,6 @@
 #include "core/compiler.h"
 #include "python/capture.h"
 #include "python/inference.h"
-#include "python/recurrence.h"
 #include "python/tracer.h"
 
 static const py_function *const families[] = {

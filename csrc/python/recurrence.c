@@ -1,6 +1,4 @@
 /* The linear recurrence of ztensor/_primitives/scans.py, on ndarrays. */
-#include "python/recurrence.h"
-
 #include "cpu/recurrence.h"
 #include "python/device.h"
 

@@ -1,5 +1,6 @@
 """Complex ops: their errors, their branch cuts and special values, and their dtypes."""
 
+import collections
 import itertools
 import os
 
@@ -66,6 +67,27 @@ def test_nothing_leaves_the_range_on_the_way(dtype):
         assert zt.abs(z).item() == 5 * unit
         assert zt.divide(z, z).item() == 1
         assert_same(zt.sqrt(z), np.array([(2 + 1j) * unit**0.5], dtype), 2)
+
+
+def test_an_overflow_spoils_nothing_else():
+    assert zt.multiply(1e200 + 1e-200j, 1e200 + 0j) == complex(inf, 1)
+    assert zt.pow([1e-10 + 0j, inf], [1e307, 1]).tolist() == [0, inf]
+
+
+def test_a_product_keeps_to_the_order_of_its_factors():
+    assert zt.prod(np.tile([2, 0.5], 128).astype("complex64")) == 1
+    assert zt.prod([1e200, 0, 1e200, 0j, 3]) == 0
+
+
+@pytest.mark.parametrize("form", [memoryview, collections.deque, np.ndarray.tolist])
+@pytest.mark.parametrize("op", [zt.exp, zt.sigmoid, zt.var, zt.max])
+def test_any_array_like_may_be_complex(op, form):
+    assert_same(op(form(Z[0])), op(Z[0]))
+
+
+def test_an_empty_value_that_does_not_fit_is_shown_whole():
+    with pytest.raises(ValueError, match=r"empty is 0\+1e\+300j"):
+        zt.mean(Z.astype("complex64"), empty=1e300j)
 
 
 def test_whole_powers_are_exact():

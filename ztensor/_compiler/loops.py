@@ -10,7 +10,7 @@ from .._core import labels, trees
 from .._core.abstract import NUMBERS, Variable, as_integer, is_abstract, sample_of
 from .._core.devices import device_of, move
 from .._core.levels import bare, known_shape, rank_of, shape_of
-from .._core.number import Number
+from .._core.number import is_number
 from .._core.spec import as_abstract
 from .._primitives.checks import require_shape
 from .._transforms.calls import Boundary, as_array
@@ -23,17 +23,13 @@ from .loop_ops import check_carry, looped_while, scan_loop
 _DEFAULTS = {*map(np.dtype, NUMBERS)}
 
 
-def _is_number(x: Any) -> bool:
-    return type(x) in NUMBERS or isinstance(x, Number)
-
-
 def _as_value(x: Any, label: str, name: str) -> Any:
-    return x if _is_number(x) else as_array(x, label, name)
+    return x if is_number(x) else as_array(x, label, name)
 
 
 def _filled(x: Any, dtype: Any = None) -> Any:
     """A number as an array. An array stays as it is."""
-    return bare(zt.full((), x, dtype=dtype or variable_for(x).dtype)) if _is_number(x) else x
+    return bare(zt.full((), x, dtype=dtype or variable_for(x).dtype)) if is_number(x) else x
 
 
 class _Carry:
@@ -99,7 +95,7 @@ class _Carry:
 
 def _joined(x: Variable, y: Any) -> Any:
     """The dtype of an array like x, after a step has put the number y in its place."""
-    if not _is_number(y):
+    if not is_number(y):
         return None
     return zt.add(np.zeros((), x.dtype), sample_of(variable_for(y))).dtype
 

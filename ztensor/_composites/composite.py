@@ -15,6 +15,7 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, bare, is_differentiable, rank_of
+from .._core.number import is_number
 from .._core.record import define
 from .._core.saving import frozen
 from .._core.spec import Spec, describe
@@ -22,7 +23,7 @@ from .._namespaces import publish
 from .._transforms.calls import Boundary, as_array, with_abstract_specs, zeros_where_none
 from .._transforms.recording import Recording
 from .._ztensor import TensorBase, Tracer, tracers_in
-from .operands import array_of, is_number
+from .operands import array_of
 
 Function = Callable[..., Any]
 Operands = dict[str, Any]  # by their names in errors

@@ -18,11 +18,12 @@ from .. import _ops as zt
 from .. import linalg
 from .._core.levels import known_shape, rank_of
 from .._primitives.checks import require_shape
+from .._primitives.derivatives import rounded
 from .._ztensor import TensorBase
 from .composite import composite
 from .lengths import broadcast_length
 from .operands import array_of, device_among
-from .precision import result_dtype, rounded, working_dtype
+from .precision import result_dtype, working_dtype
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 # For the axes that an ellipsis stands for. They are aligned at the end, as in broadcasting.

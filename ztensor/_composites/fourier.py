@@ -10,11 +10,12 @@ from .. import _ops as zt
 from .. import fft as namespace
 from .._core.levels import known_shape
 from .._primitives.batching import lengths
+from .._primitives.derivatives import rounded
 from .._primitives.fourier import frame_of, half_spectrum, real_signal, transform
 from .composite import composite
 from .lengths import as_length, require, with_length
 from .operands import on_cpu
-from .precision import Function, rounded
+from .precision import Function
 
 Length = SupportsIndex | None
 Integers = SupportsIndex | Sequence[SupportsIndex] | None

@@ -10,12 +10,13 @@ from .. import _ops as zt
 from .. import fft
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, is_floating, known_shape
+from .._core.number import is_number
 from .._primitives.batching import lengths
+from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .composite import composite
 from .lengths import as_length
-from .operands import array_of, device_among, is_number
-from .precision import rounded
+from .operands import array_of, device_among
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
 

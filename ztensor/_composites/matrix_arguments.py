@@ -7,11 +7,12 @@ import numpy as np
 from .. import _ops as zt
 from .._core.levels import as_tensor, is_inexact, known_shape
 from .._primitives.checks import require_shape
+from .operands import array_of
 
 
 def as_inexact(x: Any) -> Any:
     """A Tensor, with float64 for integers."""
-    x = as_tensor(zt.expand_dims(x, ()))  # which checks the rank and the dtype
+    x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the rank and the dtype
     return x if is_inexact(x.dtype) else zt.astype(x, "float64")
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .._primitives.derivatives import broadcast_with
+from .._primitives.derivatives import broadcast_with, rounded
 from .._primitives.neighbours import neighbour
 from .composite import composite
 from .operands import array_of, device_among
-from .precision import floating_dtype, require_real, rounded
+from .precision import floating_dtype, require_real
 
 
 @composite("ztensor", note="dx1 is dout, as if no step were taken, and dx2 is 0.")

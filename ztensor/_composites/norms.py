@@ -9,16 +9,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .. import _ops as zt
 from .._core.levels import innermost, is_complex, known_shape
 from .._core.tracking import stop_gradient
+from .._primitives.derivatives import rounded
 from .composite import composite
 from .factorisations import svdvals
-from .operands import array_of
-from .precision import as_double, exponent_of, floating_dtype, has_values, result_dtype, rounded
-
-
-def _as_floats(x: Any) -> Any:
-    x = array_of(x)
-    return rounded(x, floating_dtype(x))
-
+from .matrix_arguments import as_inexact
+from .precision import as_double, exponent_of, has_values, result_dtype
 
 # These keep the axes that they reduce.
 
@@ -138,7 +133,7 @@ def vector_norm(x: Any, /, axis: Any = None, *, keepdims: bool = False, ord: flo
     >>> zt.linalg.vector_norm([[3e200, -4e200], [1, 0]], axis=1, ord=1)
     array([7.e+200, 1.e+000])
     """
-    x = _as_floats(x)
+    x = as_inexact(x)
     return _finished(_of_vectors(x, ord, axis), x, axis, keepdims)
 
 
@@ -152,7 +147,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = "fro") 
 
     For an empty matrix, a sum or the greatest of nothing is 0, and the least of nothing is inf.
     """
-    x = _as_floats(x)
+    x = as_inexact(x)
     if x.ndim < 2:
         raise ValueError(f"x must have at least two axes, and has {x.ndim}")
     return _finished(_of_matrices(x, ord, (-2, -1)), x, (-2, -1), keepdims)
@@ -165,7 +160,7 @@ def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -
     Without `axis` those are all of x's. Without `ord` it is the Euclidean norm, and x may then
     have any rank.
     """
-    x = _as_floats(x)
+    x = as_inexact(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     if ord is None and (axis is None or len(axes) in (1, 2)):
         norms = _euclidean(x, axes)

@@ -16,17 +16,17 @@ from .._core.array import Array
 from .._core.levels import innermost, known_shape
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
+from .._primitives.derivatives import rounded
 from .._primitives.indexing import rows
 from . import einsum, padding
 from .precision import (
     Function,
-    as_array,
     as_double,
+    as_shaped,
     exponent_of,
     floating_dtype,
     has_values,
     in_double,
-    rounded,
 )
 from .scans import cumulative_prod
 
@@ -161,7 +161,7 @@ def _mean(x: Any, axis: Any, keepdims: bool) -> Any:
 def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = False) -> Any:
     if weights is None:
         return _mean(x, axis, keepdims)
-    x, weights = as_array(x), as_array(weights)
+    x, weights = as_shaped(x), as_shaped(weights)
     dtype = floating_dtype(x, weights) if x.dtype.kind not in "biu" else np.dtype("float64")
     x, weights = as_double(x), as_double(weights)
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)

@@ -3,17 +3,11 @@
 from typing import Any
 
 from .. import _ops as zt
-from .._core.abstract import NUMBERS
 from .._core.devices import Device, device_of
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, known_shape, layers_of
-from .._core.number import Number
+from .._core.number import is_number
 from .._transforms.calls import as_array
-
-
-def is_number(x: Any) -> bool:
-    """Whether x is one of Python's numbers, or stands for one in a trace."""
-    return type(x) in NUMBERS or isinstance(x, Number)
 
 
 def is_batched(x: Any) -> bool:

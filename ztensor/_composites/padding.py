@@ -14,6 +14,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _ops as zt
 from .._core.devices import device_of, move
 from .._core.levels import as_tensor, is_inexact, rank_of
+from .._primitives.derivatives import rounded
 from . import quantiles
 from .composite import composite
 from .lengths import (
@@ -28,7 +29,7 @@ from .lengths import (
     with_length,
 )
 from .operands import array_of
-from .precision import double_dtype, rounded
+from .precision import double_dtype
 from .ramps import ramp, rounded_down
 
 

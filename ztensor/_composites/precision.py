@@ -10,6 +10,7 @@ from .. import _ops as zt
 from .._core.abstract import sample_of
 from .._core.levels import innermost, is_complex, is_floating
 from .._core.number import Number
+from .._primitives.derivatives import rounded
 from .._ztensor import Tracer
 
 Function = Callable[..., Any]
@@ -44,7 +45,7 @@ def result_dtype(op: Function, *operands: Any) -> Any:
     def sample(x: Any) -> Any:
         if isinstance(x, Number):
             return sample_of(x._payload)
-        return x if isinstance(x, int | float | complex) else np.zeros((), as_array(x).dtype)
+        return x if isinstance(x, int | float | complex) else np.zeros((), as_shaped(x).dtype)
 
     samples = [*map(sample, operands)]
     return functools.reduce(op, samples[1:] or samples, samples[0]).dtype
@@ -60,12 +61,8 @@ def has_values(x: Any) -> bool:
     return isinstance(innermost(x), np.ndarray | np.generic)
 
 
-def as_array(x: Any) -> Any:
+def as_shaped(x: Any) -> Any:
     return x if isinstance(x, Tracer) else zt.reshape(x, np.shape(x))
-
-
-def rounded(x: Any, dtype: Any) -> Any:
-    return x if x.dtype == dtype else zt.astype(x, dtype)
 
 
 def in_double(formula: Function) -> Function:

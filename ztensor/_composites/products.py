@@ -7,9 +7,10 @@ import numpy as np
 from .. import _ops as zt
 from .._core.levels import is_inexact, known_shape, rank_of
 from .._primitives.checks import require_shape
+from .._primitives.derivatives import rounded
 from .composite import composite
 from .operands import array_of
-from .precision import as_double, result_dtype, rounded
+from .precision import as_double, result_dtype
 
 
 @composite(

@@ -11,10 +11,11 @@ from .. import _ops as zt
 from .._core.abstract import Variable, infer
 from .._core.levels import as_tensor, is_inexact, known_shape
 from .._primitives.checks import require_all, require_shape
+from .._primitives.derivatives import rounded
 from .._primitives.order import argsort_at
 from .composite import composite
 from .operands import on_cpu
-from .precision import as_double, floating_dtype, require_real, rounded
+from .precision import as_double, floating_dtype, require_real
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
 

@@ -5,10 +5,11 @@ from typing import Any, SupportsIndex
 from .. import _ops as zt
 from .._core.devices import move
 from .._core.levels import innermost, known_shape
+from .._primitives.derivatives import rounded
 from .composite import composite
 from .lengths import along, as_length, emptied, is_empty, larger, positions
 from .operands import array_of, device_among
-from .precision import as_double, double_dtype, floating_dtype, has_values, rounded
+from .precision import as_double, double_dtype, floating_dtype, has_values
 
 
 def ramp(start: Any, stop: Any, steps: Any, count: Any) -> Any:

@@ -10,12 +10,13 @@ from numpy.typing import DTypeLike
 from .. import _ops as zt
 from .._core.abstract import infer, variable_like
 from .._core.levels import is_inexact, rank_of
+from .._primitives.derivatives import rounded
 from .._primitives.scans import running_logsumexp, running_max, running_product
 from .composite import composite
 from .lengths import with_length
 from .masked import weakest
 from .operands import array_of
-from .precision import Function, as_double, floating_dtype, require_real, rounded
+from .precision import Function, as_double, floating_dtype, require_real
 
 
 def _checked(x: Any, axis: Any, include_initial: bool, dtype: Any = None) -> tuple[Any, int, Any]:

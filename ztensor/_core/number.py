@@ -138,3 +138,8 @@ def as_number(x: Tensor) -> Number:
     number = Number.__new__(Number)
     number._become(x)
     return number
+
+
+def is_number(x: Any) -> bool:
+    """Whether x is one of Python's numbers, or stands for one in a trace."""
+    return type(x) in NUMBERS or isinstance(x, Number)

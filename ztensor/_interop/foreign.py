@@ -39,6 +39,14 @@ def _keeps_types(operands: tuple[Any, ...], out: Any, label: str) -> bool:
     return is_masked_array(out) or (isinstance(out, np.ndarray) and has_override(out))
 
 
+def _hides_complex(x: Any, label: str, name: str) -> bool:
+    """The extension chooses an op's complex version by NumPy's dtypes, before it reads anything."""
+    has_dtype = isinstance(getattr(x, "dtype", None), np.dtype)
+    if has_dtype or is_constant(x) or isinstance(x, list | tuple):
+        return False
+    return as_ndarray(x, label, name).dtype.kind == "c"
+
+
 def _with_frames_read(op: Any, label: str, operands: Any, parameters: Any, out: Any) -> Any:
     """The extension would leave a DataFrame to NumPy, which cannot read every one as numbers."""
     if not any(map(is_frame, trees.leaves_of([operands, parameters]))):
@@ -61,6 +69,9 @@ def apply_to_foreign(op: Any, operands: tuple[Any, ...], parameters: dict[str, A
     if not (_is_elementwise(op, len(operands)) and _keeps_types(operands, out, label)):
         for name, operand in named.items():
             check_readable(operand, label, name)
+        if any(_hides_complex(x, label, name) for name, x in named.items()):
+            read = (x if is_constant(x) else as_ndarray(x, label, k) for k, x in named.items())
+            return op(*read, **parameters, **{} if out is None else {"out": out})
         return _with_frames_read(op, label, operands, parameters, out)
 
     if "dout" in named and getattr(getattr(operands[1], "dtype", None), "kind", "f") in "biu":

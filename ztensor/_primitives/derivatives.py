@@ -16,6 +16,11 @@ from .._core.tracking import untracked
 Tangents = dict[int, Any]
 
 
+def rounded(x: Any, dtype: Any) -> Any:
+    """Without a copy, or a step in a trace, if x has the dtype."""
+    return x if x.dtype == dtype else zt.astype(x, dtype)
+
+
 def conjugated(x: Any) -> Any:
     """Without a copy if x is real."""
     return zt.conj(x) if is_complex(x) else x

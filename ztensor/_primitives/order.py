@@ -26,7 +26,7 @@ def _widened(x: Array) -> Array:
 
 
 def _keys(x: Array, descending: bool) -> Array:
-    return ranking.mirrored(_widened(x)) if descending else _widened(x)
+    return ranking.order_reversed(_widened(x)) if descending else _widened(x)
 
 
 def _comparable(a: Array, b: Array) -> tuple[Array, Array]:

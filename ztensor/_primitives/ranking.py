@@ -33,7 +33,7 @@ def _precedes_in_parts(a: Array, b: Array) -> Array:
     return np.where(first == second, by_parts, first < second)
 
 
-def mirrored(x: Array) -> Array:
+def order_reversed(x: Array) -> Array:
     """Keys whose ascending order is x's descending one, with NaN still last. It undoes itself."""
     return np.negative(x) if x.dtype.kind in "fc" else np.invert(x)
 

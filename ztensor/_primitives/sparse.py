@@ -24,7 +24,7 @@ from .._core.tracking import untracked
 from .._ztensor import DeviceArray, Tracer, tracers_in
 from . import masks
 from .checks import require_shape
-from .derivatives import conjugated
+from .derivatives import conjugated, rounded
 from .masks import Call, Mask
 from .matrix_parts import real_part
 from .routines import Routine
@@ -105,10 +105,6 @@ define(
 # The calls
 
 
-def _converted(x: Any, dtype: Any) -> Any:
-    return x if x.dtype == dtype else zt.astype(x, dtype)
-
-
 def _moved(x: Any, source: int, destination: int) -> Any:
     return zt.moveaxis(x, source, destination) if (source - destination) % rank_of(x) else x
 
@@ -157,9 +153,9 @@ class _Factors:
         require_shape(*lengths, ValueError, f"{start}: a's columns are not as many as b's rows")
 
     def result(self) -> Any:
-        x = _moved(_converted(self.dense, self.working), self.axis, 0)
+        x = _moved(rounded(self.dense, self.working), self.axis, 0)
         y = self.multiply(x, *self.arrays, **self.form)
-        return _converted(zt.sum(y, 0) if self.is_vector else _moved(y, 0, self.axis), self.dtype)
+        return rounded(zt.sum(y, 0) if self.is_vector else _moved(y, 0, self.axis), self.dtype)
 
     def gradient(self, dout: Any) -> Any:
         if not is_inexact(self.dense.dtype):
@@ -178,7 +174,7 @@ class _Factors:
         values, *places = self.arrays
         total = self.multiply(dout, conjugated(values), *places, **_transposed(**self.form))
         total = total if self.dense.dtype.kind == "c" else real_part(total)
-        return _converted(_moved(total, 0, self.axis), self.dense.dtype.newbyteorder("="))
+        return rounded(_moved(total, 0, self.axis), self.dense.dtype.newbyteorder("="))
 
 
 def sparse_product(op: Any, /, *operands: Any, wrt: Any = None) -> Any:

@@ -4,6 +4,7 @@
  * The kernel of `exp` for wrt = 1 is exp_kernel_1, a loop around exp_step_1. */
 #include ZT_FAMILY_MATH
 
+#include "cpu/kernels/exports.h"
 #include "cpu/kernels/gradients.h"
 #include "cpu/kernels/loops.h"
 
@@ -79,24 +80,8 @@
     LOOP(name, 3, 3, 2)
 #endif
 
-/* A row's kernels, in the order of `wrt`. */
-
 #define EXPORT(name, ...) \
     const zt_op_kernels ZT_EXPORTED(zt_op_##name) = {{name##_kernel_0, __VA_ARGS__}};
-
-#define EXPORT_GRADIENTS_1(name) \
-    GRADIENT(name, 1, 0, 1)      \
-    EXPORT(name, name##_kernel_1)
-#define EXPORT_GRADIENTS_2(name) \
-    GRADIENT(name, 2, 0, 1)      \
-    GRADIENT(name, 2, 1, 2)      \
-    BOTH_GRADIENTS(name)         \
-    EXPORT(name, name##_kernel_1, name##_kernel_2, name##_kernel_3)
-#define EXPORT_GRADIENTS_3(name) \
-    GRADIENT(name, 3, 0, 1)      \
-    GRADIENT(name, 3, 1, 2)      \
-    GRADIENT(name, 3, 2, 4)      \
-    EXPORT(name, name##_kernel_1, name##_kernel_2, NULL, name##_kernel_4)
 
 /* What each word in the table's `kernels` column asks for. */
 

@@ -2,8 +2,8 @@
  *
  * Errors in this directory are normwise: |result - exact| in ULP of |exact|.
  *
- * Finite operands never leave the lanes. At infinities, NaN and poles the results are the table in
- * Annex G of C99, which the C library already has, so those lanes go to it one by one. */
+ * At infinities, NaN and poles the results are the table in Annex G of C99, which the C library
+ * already has, so those lanes go to it one by one. */
 #pragma once
 
 #include <complex.h>
@@ -128,6 +128,10 @@ static double _Complex library_product(double _Complex z, double _Complex w) {
 ZT_NOINLINE vcomplex c_mul_far(vcomplex z, vcomplex w) {
     vreal j = c_exponent(z), k = c_exponent(w);
     vcomplex product = c_scale(c_mul_in_range(c_scale(z, -j), c_scale(w, -k)), j + k);
+    /* The scaling may lose a part that is far below the other. */
+    vcomplex plain = c_mul_in_range(z, w);
+    product.re = v_select(v_isfinite(plain.re), plain.re, product.re);
+    product.im = v_select(v_isfinite(plain.im), plain.im, product.im);
     vmask special = v_not(c_isfinite(z) & c_isfinite(w));
     return ask_the_library(product, special, NULL, library_product, z, w);
 }

@@ -102,10 +102,11 @@ ZT_NOINLINE vcomplex shifted_power(vcomplex z, vcomplex w, vreal shift) {
     vcomplex power = v_all(is_whole) ? z : power_by_log(z, exponent);
     if (v_any(is_whole))
         power = c_select(is_whole, whole_complex_power(z, v_select(is_whole, w.re, K(0))), power);
-    vmask special = v_not(is_finite) | is_zero;
+    vmask special = v_not(is_finite) | is_zero | c_isnan(power); /* as where w log z overflows */
     if (ZT_LIKELY(!v_any(special)))
         return power;
     power = ask_the_library(power, special, NULL, cpow, z, w);
+    power = c_select(c_eq(w, C(1)), z, power);
     return c_select(c_iszero(w), C(1), c_select(is_zero & v_gt(w.re, K(0)), C(0), power));
 }
 

@@ -52,16 +52,6 @@ typedef struct vcomplex_pair {
     vpair re, im;
 } vcomplex_pair;
 
-/* One step of Newton's method, for p > 0. */
-ZT_INLINE vpair pair_sqrt(vpair p) {
-    vreal root = v_sqrt(p.hi);
-    return pair(root, (v_fma(-root, root, p.hi) + p.lo) / (root + root));
-}
-
-ZT_INLINE vpair pair_scale(vpair p, vreal k) {
-    return pair(v_scale(p.hi, k), v_scale(p.lo, k));
-}
-
 /* sqrt(x + iy) in pairs, for y >= 0. */
 ZT_NOINLINE vcomplex_pair root_in_pairs(vpair x, vreal y) {
     vmask is_left = v_lt(x.hi, K(0)), is_zero = c_iszero(c_make(x.hi, y));

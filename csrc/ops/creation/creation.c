@@ -24,7 +24,7 @@ typedef struct number {
 static zt_status check_number(const char *name, const zt_view *view) {
     ZT_TRY(zt_check_host_input(name, view));
     ZT_TRY(zt_check_has_shape(name, view, 0, NULL));
-    if (zt_kind_of(view->dtype) == ZT_KIND_COMPLEX)
+    if (zt_is_complex(view->dtype))
         return ZT_FAIL(ZT_ERROR_TYPE, "%s is complex, but must be real", name);
     return ZT_OK;
 }

@@ -9,7 +9,7 @@
 static zt_status stage_mask(zt_scratch *scratch, const zt_view *x, zt_view *mask) {
     zt_spec spec = zt_spec_of(x);
     spec.dtype = ZT_BOOL;
-    if (zt_kind_of(x->dtype) != ZT_KIND_COMPLEX)
+    if (!zt_is_complex(x->dtype))
         return zt_stage_input(scratch, x, &spec, mask);
     ZT_TRY(zt_scratch_allocate(scratch, &spec, NULL));
     *mask = scratch->view;

@@ -8,6 +8,7 @@
  */
 #include "core/error.h"
 #include "ops/matrices/matrix.h"
+#include "ops/staging.h"
 
 /* With both parts along a new last axis, or with the real one alone and no such axis. */
 static zt_view as_real(const zt_view *view, bool has_both, zt_layout *layout) {
@@ -43,15 +44,8 @@ static zt_status make_blocks(const zt_view *b, int columns, zt_dtype dtype, zt_d
 
 static zt_status stage_complex(const zt_view **x, zt_dtype dtype, zt_device device,
                                zt_scratch *copy) {
-    if (zt_is_complex((*x)->dtype) && !((*x)->flags & ZT_WEAK))
-        return ZT_OK;
-    zt_spec spec = zt_spec_of(*x);
-    spec.dtype = dtype;
-    spec.device = device;
-    ZT_TRY(zt_scratch_allocate(copy, &spec, NULL));
-    ZT_TRY(zt_copy(*x, &copy->view));
-    *x = &copy->view;
-    return ZT_OK;
+    bool is_fit = zt_is_complex((*x)->dtype) && !((*x)->flags & ZT_WEAK);
+    return is_fit ? ZT_OK : zt_stage_copy(copy, x, dtype, device);
 }
 
 zt_status zt_contract_complex(const zt_view *a, const zt_view *b, zt_index_ranks ranks,

@@ -66,11 +66,6 @@ static PyObject *expm(py_call *call) {
     call->label = "expm";
     if (!py_arg_array(call, 0, &x) || !py_ok(call, zt_expm_infer(&x, &result)))
         return NULL;
-    if (result.device == ZT_CUDA) {
-        PyErr_SetString(PyExc_NotImplementedError,
-                        "expm has no CUDA version; move its operands with .to('cpu')");
-        return NULL;
-    }
     PyObject *y = py_new_array(call, &result, NULL, 0, &out);
     return y && PY_RUN(call, 16 * work_of(&x, &out), zt_expm(&x, &out)) ? y : NULL;
 }

@@ -163,8 +163,8 @@ const py_function py_reduction_functions[] = {
      "No elements give 0." MASKED,
      ZT_REDUCE_SUM},
     {"prod", TYPED WHERE, 1, forward, backward,
-     "The product over `axis`. No partial product of floats overflows or underflows.\n\n" WIDENS
-     "No elements give 1." MASKED,
+     "The product over `axis`. No partial product of real floats overflows or "
+     "underflows.\n\n" WIDENS "No elements give 1." MASKED,
      ZT_REDUCE_PROD},
     {"mean", MOMENT WHERE, 1, forward, backward,
      "sum(x) / n over `axis`.\n\n" FLOATS NAN_FOR_NOTHING, ZT_REDUCE_MEAN},

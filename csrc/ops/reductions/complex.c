@@ -10,23 +10,17 @@
 static zt_status stage(const zt_view **x, zt_dtype dtype, const zt_view *out, zt_scratch *copy) {
     if ((*x)->dtype == dtype && (*x)->device == out->device && !zt_views_meet(*x, out))
         return ZT_OK;
-    zt_spec spec = zt_spec_of(*x);
-    spec.dtype = dtype;
-    spec.device = out->device;
-    ZT_TRY(zt_scratch_allocate(copy, &spec, *x));
-    ZT_TRY(zt_copy(*x, &copy->view));
-    *x = &copy->view;
-    return ZT_OK;
+    return zt_stage_copy(copy, x, dtype, out->device);
 }
 
-/* Products. Each step multiplies the first half of an axis by the last half, and passes the middle
- * of an odd length on. So the order is the same in every layout, and the gradient divides by
- * nothing. */
+/* Products. Each step multiplies the neighbours along an axis in pairs, and passes the last of an
+ * odd length on. So the order is the same in every layout, each partial product is that of a
+ * stretch, and the gradient divides by nothing. */
 
-typedef struct halves {
-    zt_view ends[2], middle;
+typedef struct pairing {
+    zt_view factors[2], last;
     zt_layout layouts[3];
-} halves;
+} pairing;
 
 /* The first of `axes` that is longer than 1, or -1. */
 static int axis_to_halve(const zt_view *x, zt_axis_set axes) {
@@ -36,12 +30,19 @@ static int axis_to_halve(const zt_view *x, zt_axis_set axes) {
     return -1;
 }
 
-/* `view` has this length along the axis, or what one step leaves of it. */
-static void cut(const zt_view *view, int axis, int64_t length, halves *h) {
-    int64_t half = length / 2;
-    h->ends[0] = zt_slice(view, axis, 0, half, &h->layouts[0]);
-    h->ends[1] = zt_slice(view, axis, view->shape[axis] - half, half, &h->layouts[1]);
-    h->middle = zt_slice(view, axis, half, length % 2, &h->layouts[2]);
+static void pair_up(const zt_view *view, int axis, pairing *p) {
+    int64_t length = view->shape[axis];
+    for (int i = 0; i < 2; i++) {
+        p->factors[i] = zt_slice(view, axis, i, length / 2, &p->layouts[i]);
+        p->layouts[i].strides[axis] *= length > 3 ? 2 : 1;
+    }
+    p->last = zt_slice(view, axis, length - 1, length % 2, &p->layouts[2]);
+}
+
+/* Of what one step leaves of this length: the products, as the first factor, and the last. */
+static void cut_products(const zt_view *view, int axis, int64_t length, pairing *p) {
+    p->factors[0] = zt_slice(view, axis, 0, length / 2, &p->layouts[0]);
+    p->last = zt_slice(view, axis, length / 2, length % 2, &p->layouts[2]);
 }
 
 static zt_status halve(const zt_view *x, int axis, zt_scratch *shorter) {
@@ -49,11 +50,11 @@ static zt_status halve(const zt_view *x, int axis, zt_scratch *shorter) {
     zt_spec spec = zt_spec_of(x);
     spec.shape[axis] = length - length / 2;
     ZT_TRY(zt_scratch_allocate(shorter, &spec, x));
-    halves from, to;
-    cut(x, axis, length, &from);
-    cut(&shorter->view, axis, length, &to);
-    ZT_TRY(zt_apply(&zt_ops[ZT_OP_multiply], from.ends, NULL, &to.ends[0]));
-    return zt_copy(&from.middle, &to.middle);
+    pairing from, to;
+    pair_up(x, axis, &from);
+    cut_products(&shorter->view, axis, length, &to);
+    ZT_TRY(zt_apply(&zt_ops[ZT_OP_multiply], from.factors, NULL, &to.factors[0]));
+    return zt_copy(&from.last, &to.last);
 }
 
 /* `out` has the rank of x. */
@@ -68,13 +69,13 @@ static zt_status product(const zt_view *x, zt_axis_set axes, const zt_view *out)
 
 static zt_status halve_backward(const zt_view *dout, const zt_view *x, int axis,
                                 const zt_view *dx) {
-    halves given, factors, gradients;
-    cut(dout, axis, x->shape[axis], &given);
-    cut(x, axis, x->shape[axis], &factors);
-    cut(dx, axis, x->shape[axis], &gradients);
-    ZT_TRY(zt_apply_backward(&zt_ops[ZT_OP_multiply], &given.ends[0], factors.ends, NULL,
-                             (const zt_view *[]){&gradients.ends[0], &gradients.ends[1]}));
-    return zt_copy(&given.middle, &gradients.middle);
+    pairing given, pairs, gradients;
+    cut_products(dout, axis, x->shape[axis], &given);
+    pair_up(x, axis, &pairs);
+    pair_up(dx, axis, &gradients);
+    ZT_TRY(zt_apply_backward(&zt_ops[ZT_OP_multiply], &given.factors[0], pairs.factors, NULL,
+                             (const zt_view *[]){&gradients.factors[0], &gradients.factors[1]}));
+    return zt_copy(&given.last, &gradients.last);
 }
 
 static zt_status product_backward(const zt_view *dout, const zt_view *x, zt_axis_set axes,

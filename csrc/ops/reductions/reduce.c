@@ -84,10 +84,8 @@ static zt_status run(task *t) {
 
 static zt_status sum_parts_to(const zt_view *x, const zt_view *out) {
     ZT_SCRATCH(copy);
-    if (!zt_is_complex(x->dtype) || zt_views_meet(x, out)) {
-        ZT_TRY(zt_scratch_copy(&copy, x, zt_promote(x->dtype, out->dtype)));
-        x = &copy.view;
-    }
+    if (!zt_is_complex(x->dtype) || zt_views_meet(x, out))
+        ZT_TRY(zt_stage_copy(&copy, &x, zt_promote(x->dtype, out->dtype), out->device));
     for (int i = 0; i < 2; i++) {
         zt_view part = zt_complex_part(x, i), total = zt_complex_part(out, i);
         ZT_TRY(zt_sum_to(&part, &total));

@@ -59,6 +59,9 @@ zt_status zt_check_empty_value(const zt_view *empty, zt_dtype dtype) {
     for (int64_t i = 0; i < zt_itemsize(empty->dtype); i++)
         native[i] = ((const char *)empty->data)[i ^ reversal];
     zt_element value = load_element(native, empty->dtype);
+    if (value.im != 0 && !holds(dtype, value))
+        return ZT_FAIL(ZT_ERROR_VALUE, "empty is %g%+gj, which a result of %s cannot hold",
+                       ELEMENT_AS(double, value), value.im, zt_dtype_name(dtype));
     if (!holds(dtype, value) || (empty->flags & ZT_HUGE && !zt_is_inexact(dtype)))
         return ZT_FAIL(ZT_ERROR_VALUE, "empty is %g, which a result of %s cannot hold",
                        ELEMENT_AS(double, value), zt_dtype_name(dtype));

@@ -4,6 +4,7 @@
  * family.c, a row becomes one kernel for each `wrt`, a loop around a step. */
 #include "cpu/indeterminate.h"
 #include "cpu/kernels.h"
+#include "cpu/kernels/exports.h"
 #include "math/complex/arithmetic.h"
 #include "math/complex/hyperbolic.h"
 #include "math/complex/inverse_hyperbolic.h"
@@ -96,22 +97,11 @@ ZT_INLINE void map_complex(int64_t n, void *const *given, const double *params, 
 #define GRADIENT(name, arity, operand, wrt) \
     STEP(name, wrt, (arity) + 1, 1, PUT(0, BACKWARD(name, arity, operand)))
 
+#define BOTH_GRADIENTS(name) \
+    STEP(name, 3, 3, 2, PUT(0, BACKWARD(name, 2, 0)), PUT(1, BACKWARD(name, 2, 1)))
+
 #define EXPORT(name, ...) \
     const zt_op_kernels ZT_EXPORTED(zt_complex_##name) = {{name##_kernel_0, __VA_ARGS__}};
-
-#define EXPORT_GRADIENTS_1(name) \
-    GRADIENT(name, 1, 0, 1)      \
-    EXPORT(name, name##_kernel_1)
-#define EXPORT_GRADIENTS_2(name)                                                    \
-    GRADIENT(name, 2, 0, 1)                                                         \
-    GRADIENT(name, 2, 1, 2)                                                         \
-    STEP(name, 3, 3, 2, PUT(0, BACKWARD(name, 2, 0)), PUT(1, BACKWARD(name, 2, 1))) \
-    EXPORT(name, name##_kernel_1, name##_kernel_2, name##_kernel_3)
-#define EXPORT_GRADIENTS_3(name) \
-    GRADIENT(name, 3, 0, 1)      \
-    GRADIENT(name, 3, 1, 2)      \
-    GRADIENT(name, 3, 2, 4)      \
-    EXPORT(name, name##_kernel_1, name##_kernel_2, NULL, name##_kernel_4)
 
 /* What the table's `kernels` and `field` columns ask for. */
 
