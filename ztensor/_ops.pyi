@@ -149,7 +149,7 @@ def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any: """x
 def permute_dims(x: Any, /, axes: _Integers | None = None) -> Any: """A view whose axis i is x's `axes[i]`; None reverses them. Empty axes move like any other."""
 def polygamma(x: Any, /, n: SupportsIndex, *, out: Any = None) -> Any: """Elementwise: the n-th derivative of digamma(x)."""
 def pow(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x**y."""
-def prod(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, where: Any = None) -> Any: """The product over `axis`. No partial product of floats overflows or underflows."""
+def prod(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, where: Any = None) -> Any: """The product over `axis`. No partial product of real floats overflows or underflows."""
 def quantile(x: Any, q: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, method: str = 'linear', keepdims: bool = False, empty: Any = None) -> Any: """The value below which a share q of x lies, over `axis`. It is NaN if any element is."""
 def real(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the real part of x, as a new array."""
 def reciprocal(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / x."""

@@ -106,6 +106,25 @@ def test_positions_that_were_taken_have_no_labels(mode):
     assert mode(lambda w: np.sum((w * A)[[2, 0, 1]] * SHUFFLED))(1.0) == (A * SHUFFLED).sum()
 
 
+@each_mode
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, y: np.maximum.accumulate(x) - y,
+        lambda x, y: np.minimum.accumulate(x) - y,
+        lambda x, y: np.multiply.accumulate(x) - y,
+        lambda x, y: np.logaddexp.accumulate(x) - y,
+        lambda x, y: x.repeat(2).std(),
+        lambda x, y: (np.argsort(x) + y) * x.sum(),
+        np.vecdot,
+    ],
+)
+def test_composites_keep_labels(f, mode):
+    series = pd.Series([3.0, 1, 2, 4], list("abcd"))
+    with pytest.warns(zt.GradientWarning):
+        mode(lambda w: np.sum(f(w * series, series[::-1])))(1.5)
+
+
 def test_a_sort_has_no_labels():
     assert zt.grad(lambda w: np.sum(np.sort(w * A) * SHUFFLED))(1.0) == 140
 

@@ -136,6 +136,18 @@ def test_jacobians(jacobian):
         jacobian(np.sin)(z)
 
 
+@pytest.mark.parametrize(
+    ("f", "backward"),
+    [
+        (np.square, lambda dout, z: np.asarray(dout) * np.conj(2 * np.asarray(z))),
+        (abs, lambda dout, z: np.asarray(dout) * np.sign(np.asarray(z))),
+    ],
+)
+def test_forward_mode_through_a_rule_in_another_library(f, backward):
+    own = zt.custom_vjp(lambda z: f(np.asarray(z)), backward)
+    assert_close(zt.jvp(own, (Z[0],), (Z[1],)), zt.jvp(f, (Z[0],), (Z[1],)))
+
+
 def test_selection_protects_a_complex_gradient():
     z = np.array([0j, 1j, complex(nan, 0)])
     gradient = zt.grad(lambda z: np.sum(np.where(abs(z) > 0.5, np.log(z), 0).imag))(z)
@@ -173,7 +185,9 @@ def test_a_sparse_matrix_may_be_complex():
 
 NUMPY_CODE = [
     lambda z: np.average(z, 1, [1, 2, 3]),
+    lambda z: np.average(z.real, 1, z),
     lambda z: np.cumprod(z, 1),
+    lambda z: np.minimum.accumulate(z, 1),
     lambda z: np.diff(z),
     lambda z: np.dot(z, z.T.conj()),
     lambda z: np.exp2(z),

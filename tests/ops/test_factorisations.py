@@ -1,5 +1,7 @@
 """Factorisations of hard matrices, and derivatives where the factors are not determined."""
 
+import functools
+
 import mpmath
 import numpy as np
 import pytest
@@ -174,6 +176,53 @@ def test_least_squares_differentiates_at_repeated_values_and_at_a_constant_rank(
     check_grads(lambda a: linalg.lstsq(a @ mix, b)[:2], rng.normal(size=(5, 2)), rtol=1e-5)
 
 
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+def test_the_gradient_of_pinv_does_not_depend_on_the_scale(unit):
+    x = np.array([[2, 1], [1, 3]], "float32")
+    got = linalg_gradient("pinv", x * np.float32(unit)).astype(float) * unit**2
+    assert_close(got, linalg_gradient("inv", x.astype(float)), rtol=1e-5)
+
+
+def linalg_gradient(name, x):
+    return zt.grad(lambda x: getattr(linalg, name)(x)[0, 0])(x)
+
+
+def test_the_gradient_of_a_good_fit_does_not_square_the_condition():
+    a = np.vander(np.linspace(0, 1, 20), 12)
+    b = a.sum(1)
+
+    def by_qr(a):
+        q, r = linalg.qr(a)
+        return linalg.solve_triangular(r, q.T @ b)[0]
+
+    want = zt.grad(by_qr)(a)
+    got = zt.grad(lambda a: linalg.lstsq(a, b)[0][0])(a)
+    assert_close(got, want, rtol=0, atol=1e-5 * abs(want).max())
+
+
+def left_out(name):
+    op = getattr(linalg, name)
+    if name in ("solve_triangular", "lstsq"):
+        return lambda x: op(x, np.array([1.0, 2]))
+    return functools.partial(op, ord=2) if name == "matrix_norm" else op
+
+
+@pytest.mark.parametrize("mode", [eagerly, as_program])
+@pytest.mark.parametrize("unit", [1, 1 + 0.5j])
+@pytest.mark.parametrize(
+    "name",
+    [*SQUARE_OPS, *ANY_SHAPE_OPS, "solve_triangular", "lstsq", "matrix_norm", "det", "slogdet"],
+)
+def test_a_matrix_that_is_left_out_does_no_harm(name, unit, mode):
+    def loss(shift, x):
+        result = left_out(name)((x + shift) * unit)
+        result = result[name != "lstsq"] if isinstance(result, tuple) else result
+        return np.sum(result[0].real ** 2)
+
+    x = np.array([[[2.0, 1], [0.5, 3]], [[np.nan, 1], [np.nan, np.nan]]])
+    assert_close(mode(zt.grad(loss))(1.0, x), zt.grad(loss)(1.0, x[:1]), rtol=1e-12)
+
+
 # The exponential
 
 
@@ -208,6 +257,13 @@ def test_the_gradient_of_a_transition_probability(time):
     assert_close(zt.grad(stay)(p), zt.grad(formula)(p), rtol=1e-15 * max(time, 100))
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_a_derivative_that_rounding_swamps_warns(direction, mode):
+    with pytest.warns(zt.GradientWarning, match="^expm: the matrix is so large"):
+        mode(direction(lambda x: linalg.expm(x)[0, 0]))(np.float32([[-1e6, 1e6], [3e6, -3e6]]))
+
+
 def test_expm_of_matrices_that_are_far_from_normal(isa):
     x = np.array([[[1, 1e8], [0, -1]], [[-49, 24], [-64, 31]], [[0, 30], [-30, 0]]], float)
     with mpmath.workdps(50):
@@ -238,6 +294,13 @@ def test_numpys_functions_keep_their_values_on_tensors(rng, f, is_complex):
     x = rng.normal(size=(5, 3, 2)) @ [1, 1j if is_complex else 0]
     assert_same(zt.vjp(f, x)[0], f(x), 200)
     check_grads(f, x, order=2, rtol=1e-5)
+
+
+def test_numpys_least_squares_works_in_double_precision():
+    x, tiny = np.arange(9, dtype="float32").reshape(3, 3), np.diag(np.float32([1, 1e-7]))
+    assert_same(np.linalg.pinv(zt.tensor(x)).numpy(), np.linalg.pinv(x), 2)
+    got = np.linalg.lstsq(zt.tensor(tiny), np.float32([1, 1]))[0]
+    assert_same(got.numpy(), np.float32([1, 1e7]), 2)
 
 
 def test_a_large_lu_is_scipys(rng):

@@ -213,3 +213,13 @@ def test_a_gradient_has_the_same_bits_on_any_axis_and_thread_count(rng, scan):
 def test_refusals_name_the_op_and_the_cause(scan, parameters, error, message):
     with pytest.raises(error, match=f"^{scan.__name__}: .*{message}"):
         scan(np.ones((2, 3)), **parameters)
+
+
+@pytest.mark.parametrize("mode", [lambda f: f, zt.jit])
+@pytest.mark.parametrize("scan", [np.cumprod, np.logaddexp.accumulate])
+def test_rows_after_the_last_that_is_used_do_not_poison_a_hessian(scan, mode):
+    def loss(b, x):
+        return scan(x @ b)[:2].sum()
+
+    b, x = np.array([0.3, 0.2]), np.array([[0.5, 0.1], [0.8, 0.3], [nan, nan], [1, 2], [nan, 1]])
+    assert_close(mode(zt.hessian(loss))(b, x), zt.hessian(loss)(b, x[:2]), rtol=1e-14)

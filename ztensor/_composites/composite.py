@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core import trees
+from .._core import labels, trees
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, bare, is_differentiable, rank_of
 from .._core.number import is_number
@@ -103,9 +103,13 @@ def _op_for(definition: _Definition) -> Function:
         given, function = _naming(label, definition.bind, args, kwargs)
         operands = _read(label, given, kwargs)
         result = _naming(label, function, *map(as_tensor, operands))
-        return trees.with_leaves(
-            result, Boundary(args, kwargs).export(trees.leaves_of(result), operands)
-        )
+        exported = Boundary(args, kwargs).export(trees.leaves_of(result), operands)
+        result = trees.with_leaves(result, exported)
+        record = getattr(op, "_record", None)
+        if record and record.keeps_labels and any(map(labels.labels_of, given.values())):
+            parameters = definition.signature.bind(*args, **kwargs).arguments
+            labels.hand_on(record, (*given.values(),), {"axis": parameters.get("axis")}, result)
+        return result
 
     return op
 

@@ -178,6 +178,10 @@ def _contracted(a: _Factor, b: _Factor, needed: str) -> _Factor:
     term = batch + left + right
     if not inner:
         return _Factor(_arranged(a, term) * _arranged(b, term), term)
+    # As a stack of 1 x 1 matrices this would be slow.
+    if batch and not (left or right) and a[0].dtype.char in "fd":
+        terms = _arranged(a, batch + inner) * _arranged(b, batch + inner)
+        return _Factor(zt.sum(terms, range(len(batch), terms.ndim)), term)
     of_a, of_b = (dict(zip(own, x.shape, strict=True)) for x, own in (a, b))
     rows, columns = [of_a[label] for label in left], [of_b[label] for label in right]
     depth = [broadcast_length(of_a[label], of_b[label]) for label in inner]

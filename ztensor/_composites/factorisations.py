@@ -9,7 +9,7 @@ from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._namespaces import public_tuple
 from .._primitives import eigenvalues, hermitian_eigenvalues, singular_values, triangular_factors
-from .._primitives.derivatives import conjugated, from_parts
+from .._primitives.derivatives import conjugated, from_parts, real_dtype
 from .._primitives.factorisation import has_no_phase
 from .._primitives.matrix_exponential import real_exponential
 from .._primitives.matrix_parts import adjoint, embedded, extracted
@@ -265,7 +265,7 @@ def lu(x: Any, /, *, permute_l: bool = False, p_indices: bool = False) -> Any:
         return zt.take_along_axis(lower, rows[..., None], -2), upper
     if p_indices:
         return rows, lower, upper
-    dtype = np.finfo(lower.dtype).dtype if is_complex(lower) else lower.dtype
+    dtype = real_dtype(lower.dtype)
     return zt.astype(rows[..., None] == zt.arange(rows.shape[-1]), dtype), lower, upper
 
 

@@ -14,6 +14,7 @@ from .composite import composite
 @composite(
     "ztensor",
     "ztensor.linalg",
+    keeps_labels=True,
     note="Each gradient is dout, with the axis put back, times the other operand.",
     numpy=(np.linalg.vecdot,),
 )

@@ -25,6 +25,7 @@ from .matrix_arguments import (
     widened,
 )
 from .operands import on_cpu
+from .precision import exponent_of, scaled
 
 # Triangular systems
 
@@ -142,7 +143,11 @@ def _inverted(x: Any, factors: Any, rtol: Any) -> _Inversion:
     is_kept = (s > _cutoff(x, s, rtol)) & (s > 0)
     right = adjoint(vh) * zt.where(is_kept, 1 / s, 0)[..., None, :]
     dropped = zt.where(is_kept | (s <= _cutoff(x, s, None)), 0, s)[..., None, :]
-    return _Inversion(as_pseudoinverse(right @ adjoint(u), x, dropped), right, adjoint(u), is_kept)
+    # The rules multiply up to four inverses, so they get a matrix of a size near 1.
+    exponent = exponent_of(zt.max(s[..., None], -2, keepdims=True, empty=0))
+    x, dropped = scaled(x, -exponent), scaled(dropped, -exponent)
+    inverse = as_pseudoinverse(scaled(right @ adjoint(u), exponent), x, dropped)
+    return _Inversion(scaled(inverse, -exponent), right, adjoint(u), is_kept)
 
 
 @composite(
@@ -181,13 +186,18 @@ def lstsq(a: Any, b: Any, /, *, rcond: Any = None) -> Any:
     a, b = system.a, system.b
     factors = svd(a)
     inverse, right, left, is_kept = _inverted(a, factors, rcond)
-    # The product with the whole inverse has the derivatives, but may leave a far larger residual.
-    product = inverse @ b
-    x = right @ (left @ stop_gradient(b)) + (product - stop_gradient(product))
+    rank = zt.sum(is_kept, -1)
+    x = right @ (left @ stop_gradient(b))
+    # pinv(a) @ b has the derivatives, but would round far more. Those of its part in the misfit
+    # lose only what the problem does, and at full rank the other part is the constant x.
+    fitted = a @ x
+    is_full = zt.expand_dims(rank == a.shape[-1], (-2, -1))
+    product = inverse @ (b - fitted) + zt.where(is_full, 0, inverse @ fitted)
+    x = x + (product - stop_gradient(product))
     misfit = b - a @ x
     residuals = zt.sum(real_part(conjugated(misfit) * misfit), -2)
     residuals, values = (narrowed(y, system.dtype) for y in (residuals, factors[0]))
-    return system.result(x), residuals, zt.sum(is_kept, -1), values
+    return system.result(x), residuals, rank, values
 
 
 def rank_above(x: Any, *, rtol: Any = None, tol: Any = None) -> Any:

@@ -9,7 +9,9 @@ from .operands import array_of, device_among
 from .precision import floating_dtype, require_real
 
 
-@composite("ztensor", note="dx1 is dout, as if no step were taken, and dx2 is 0.")
+@composite(
+    "ztensor", keeps_labels=True, note="dx1 is dout, as if no step were taken, and dx2 is 0."
+)
 def nextafter(x1: Any, x2: Any, /) -> Any:
     """The next float after x1 in the direction of x2, or x2 if they are equal.
 

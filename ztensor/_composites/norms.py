@@ -9,11 +9,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .. import _ops as zt
 from .._core.levels import innermost, is_complex, known_shape
 from .._core.tracking import stop_gradient
-from .._primitives.derivatives import rounded
+from .._primitives.derivatives import real_dtype, rounded
 from .composite import composite
 from .factorisations import svdvals
 from .matrix_arguments import as_inexact
-from .precision import as_double, exponent_of, has_values, result_dtype
+from .precision import as_double, exponent_of, has_values
 
 # These keep the axes that they reduce.
 
@@ -111,7 +111,7 @@ def _of_matrices(x: Any, order: Any, axes: tuple[int, ...]) -> Any:
 
 
 def _finished(norms: Any, x: Any, axis: Any, keepdims: bool) -> Any:
-    return rounded(zt.sum(norms, axis, keepdims=keepdims), result_dtype(lambda z, _: zt.real(z), x))
+    return rounded(zt.sum(norms, axis, keepdims=keepdims), real_dtype(x.dtype))
 
 
 _NOTE = "It is 0 where the norm is 0, and ties for a greatest or a least share it equally."

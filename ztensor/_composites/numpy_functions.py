@@ -27,6 +27,7 @@ from .precision import (
     floating_dtype,
     has_values,
     in_double,
+    scaled,
 )
 from .scans import cumulative_prod
 
@@ -61,14 +62,11 @@ def _swapaxes(x: Any, axis1: int, axis2: int) -> Any:
     return zt.permute_dims(x, order)
 
 
-def _scan(op: Any, name: str, x: Any, axis: int | None = None, dtype: Any = None) -> Any:
+def _scan(op: Function, name: str, x: Any, axis: int | None = None, dtype: Any = None) -> Any:
     if axis is None and x.ndim != 1:
         labels.check_flattened(x, name)
         x = x.ravel()
-    y = op(x, axis=axis or 0, dtype=dtype)
-    if op._record.is_composite:  # whose own ops see no labels
-        labels.hand_on(op._record, (x,), {}, y)
-    return y
+    return op(x, axis=axis or 0, dtype=dtype)
 
 
 def _scan_past_nan(
@@ -178,7 +176,7 @@ def _average(x: Any, axis: Any = None, weights: Any = None, keepdims: bool = Fal
     # Scaled exactly to a total below 1, the weights cannot make a sum overflow.
     for size_of in (functools.partial(zt.max, empty=0), zt.sum):
         size = size_of(zt.abs(stop_gradient(weights)), axis, keepdims=True)
-        weights = zt.ldexp(weights, zt.negative(exponent_of(size)))
+        weights = scaled(weights, zt.negative(exponent_of(size)))
     total = functools.partial(zt.sum, axis=axis, keepdims=keepdims)
     return rounded(zt.divide(total(zt.multiply(x, weights)), total(weights)), dtype)
 

@@ -9,12 +9,13 @@ from .. import linalg
 from .._core.abstract import is_abstract
 from .._core.levels import is_complex, rank_of, trace_with_data
 from .._core.spec import Spec
+from .._primitives.derivatives import real_dtype, rounded
 from .._primitives.matrix_parts import mirrored
 from . import factorisations, linear_systems
 from .composite import as_op
-from .matrix_arguments import as_matrices
+from .matrix_arguments import as_inexact, as_matrices, common_dtype
 from .operands import is_batched
-from .precision import Function
+from .precision import Function, as_double
 
 
 def _is_readable(x: Any) -> bool:
@@ -69,15 +70,28 @@ def pinv(x: Any, /, rcond: Any = None, hermitian: bool = False, rtol: Any = _UNS
         rtol = 1e-15 if rcond is None else rcond
     elif rcond is not None:
         raise ValueError("rtol and rcond mean the same, so give only one")
-    return linalg.pinv(_if_hermitian("pinv", x, hermitian), rtol=rtol)
+    x = as_matrices("pinv", _if_hermitian("pinv", x, hermitian))
+    if rtol is None:
+        return linalg.pinv(x)
+    # NumPy computes in double precision, and its default cutoff counts on that.
+    return rounded(linalg.pinv(as_double(x), rtol=rtol), x.dtype)
 
 
 def _lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
-    if rank_of(a) != 2 or rank_of(b) > 2:
-        return NotImplemented
+    return lstsq(a, b, rcond) if rank_of(a) == 2 and rank_of(b) <= 2 else NotImplemented
+
+
+@as_op
+def lstsq(a: Any, b: Any, /, rcond: Any) -> Any:
+    """In double precision, as NumPy's is."""
     if isinstance(rcond, int | float) and not 0 < rcond < 1:  # which LAPACK takes for its default
         rcond = np.finfo(float).eps / 2
-    x, residuals, rank, values = linalg.lstsq(a, b, rcond=rcond)
+    dtype = common_dtype(as_inexact(a), as_inexact(b))
+    x, residuals, rank, values = linalg.lstsq(as_double(a), as_double(b), rcond=rcond)
+    x, residuals, values = (
+        rounded(x, dtype),
+        *(rounded(y, real_dtype(dtype)) for y in (residuals, values)),
+    )
     rows, columns = np.shape(a)
     # NumPy has no residuals unless the system is overdetermined and of full rank.
     if _is_readable(rank) and (rows <= columns or rank < columns):

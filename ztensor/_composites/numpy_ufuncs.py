@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import is_floating
+from .._core.levels import is_inexact
 from .precision import Function, as_double, in_double
 from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
 
@@ -56,7 +56,7 @@ REDUCTIONS: dict[np.ufunc, Function] = {
 
 
 def _cumulative_min(x: Any, axis: Any) -> Any:
-    mirrored = zt.negative if is_floating(x.dtype) else zt.bitwise_not
+    mirrored = zt.negative if is_inexact(x.dtype) else zt.bitwise_not
     return mirrored(cumulative_max(mirrored(x), axis))
 
 

@@ -55,7 +55,7 @@ def sort(
     return order.sort_along(x, axis=axis, descending=bool(descending))
 
 
-@composite("ztensor", note=_NO_GRADIENT)
+@composite("ztensor", keeps_labels=True, note=_NO_GRADIENT)
 def argsort(
     x: Any, /, axis: SupportsIndex | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Any:

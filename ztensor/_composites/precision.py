@@ -10,7 +10,7 @@ from .. import _ops as zt
 from .._core.abstract import sample_of
 from .._core.levels import innermost, is_complex, is_floating
 from .._core.number import Number
-from .._primitives.derivatives import rounded
+from .._primitives.derivatives import from_parts, rounded
 from .._ztensor import Tracer
 
 Function = Callable[..., Any]
@@ -74,3 +74,10 @@ def exponent_of(size: Any) -> Any:
     """A power of two near a constant, or 0 if that is not positive and finite."""
     exponent = zt.ceil(zt.log2(size))
     return zt.where(zt.isfinite(exponent), exponent, 0)
+
+
+def scaled(x: Any, exponent: Any) -> Any:
+    """x 2**exponent in x's dtype, which is exact unless it leaves the range."""
+    if is_complex(x):
+        return from_parts(*(scaled(part(x), exponent) for part in (zt.real, zt.imag)))
+    return zt.ldexp(x, zt.astype(exponent, "int32"))

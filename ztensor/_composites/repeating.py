@@ -46,7 +46,10 @@ def _repeated_each(x: Any, counts: Any, axis: int) -> Any:
 
 
 @composite(
-    "ztensor", note="Each element of dx is the sum of dout over its copies.", numpy=(np.repeat,)
+    "ztensor",
+    keeps_labels=True,
+    note="Each element of dx is the sum of dout over its copies.",
+    numpy=(np.repeat,),
 )
 def repeat(x: Any, /, repeats: Any, axis: Any = None) -> Any:
     """Each element along `axis`, or of the flattened x for None, so many times in a row.

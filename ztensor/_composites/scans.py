@@ -43,6 +43,7 @@ def _scanned(scan: Function, x: Any, axis: int, dtype: Any, initial: Any) -> Any
 
 @composite(
     "ztensor",
+    keeps_labels=True,
     note="dx[i] is the product of the elements before i, times\n"
     "g[i] = dout[i] + x[i + 1] g[i + 1]. Nothing is divided, so x may have zeros.",
     numpy=(np.cumulative_prod,),
@@ -75,6 +76,7 @@ def cumulative_prod(
 
 @composite(
     "ztensor",
+    keeps_labels=True,
     note="Each element of dout is shared equally among the elements so far that equal its maximum.",
 )
 def cumulative_max(
@@ -95,6 +97,7 @@ def cumulative_max(
 
 @composite(
     "ztensor",
+    keeps_labels=True,
     note="With y the result, dx[i] is the sum over j >= i of dout[j] exp(x[i] - y[j]). An element\n"
     "of -inf gets 0, and those of inf share dout equally.",
 )

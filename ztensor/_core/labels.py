@@ -193,7 +193,7 @@ def _of_one_operand(record: Record, x: Any, parameters: Parameters, result: Any)
         labels = _with(labels, holds_nan=False)
     if is_reduction:
         return _reduced(labels, axis, rank_of(result))
-    if op is zt.take:
+    if record.name in ("take", "repeat"):
         return _taken(labels, axis, rank_of(result))
     if op is zt.permute_dims:
         order = parameters.get("axes")
@@ -234,6 +234,8 @@ def hand_on(record: Record, operands: Operands, parameters: Parameters, result: 
             labels = _with(labels, holds_nan=keeps_nan and any(map(_holds_nan, labelled)))
     elif aligns:
         labels = _of_product(name, *operands)
+    elif record.is_composite and len(operands) > 1:
+        labels = _broadcast(name, operands)
     else:
         labels = _of_one_operand(record, operands[0], parameters, result)
     rank = rank_of(result)

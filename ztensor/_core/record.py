@@ -143,6 +143,8 @@ class Record:
     # Examples for the docstrings of the op and of its kernel. The tests run them.
     example: str = ""
     kernel_example: str = ""
+    # Of a composite: whether NumPy's function gives a pandas object for one, or aligns two.
+    keeps_labels: bool = False
     # NumPy's ufuncs and functions that mean the same, and the names of scipy.special's.
     numpy: tuple[Any, ...] = ()
     scipy: tuple[str, ...] = ()

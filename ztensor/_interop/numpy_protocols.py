@@ -32,7 +32,7 @@ _SCIPY = {name: record.op for record in RECORDS for name in record.scipy} | nump
 
 # These have no gradient to lose, so NumPy can answer whatever call no op does.
 _POSITIONS_AND_TRUTHS = """allclose argpartition argsort argwhere array_equal count_nonzero digitize
-flatnonzero isclose iscomplexobj isin isneginf isposinf isrealobj searchsorted"""
+flatnonzero isclose iscomplex iscomplexobj isin isneginf isposinf isreal isrealobj searchsorted"""
 _WITHOUT_GRADIENT = frozenset(getattr(np, name) for name in _POSITIONS_AND_TRUTHS.split())
 
 

@@ -9,7 +9,7 @@ from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import Variable
 from .._core.record import define
-from . import batching
+from . import batching, sparing
 from .derivatives import by_operand, times, with_tensors
 from .matrices import by_matrix
 from .routines import routine
@@ -62,6 +62,7 @@ define(
     vjp=lambda dout, wanted, x: [zt.multiply(_as_matrices(dout), zt.conj(_cofactors(x)))],
     jvp=by_operand(lambda v, i, x: _dot(_cofactors(x), v)),
     mask=by_matrix(0),
+    spare=sparing.in_stack,
     batch=batching.STACKED["batch"],
 )
 define(
@@ -113,5 +114,6 @@ define(
     vjp=_log_vjp,
     jvp=_log_jvp,
     mask=by_matrix(0),
+    spare=sparing.in_stack,
     batch=batching.STACKED["batch"],
 )

@@ -31,6 +31,11 @@ def complex_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype("complex128" if dtype in ("float64", "complex128") else "complex64")
 
 
+def real_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """That of a real part."""
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
 def from_parts(real: Any, imaginary: Any) -> Any:
     """Both have one shape. Unlike real + 1j * imaginary, it keeps infinities apart."""
     z = zt.astype(real, complex_dtype(real.dtype))

@@ -18,8 +18,8 @@ from .._core.abstract import Variable
 from .._core.levels import known_shape
 from .._core.record import Rule, define
 from .._core.tracking import stop_gradient, untracked
-from . import masks
-from .derivatives import Tangents, with_tensors
+from . import masks, sparing
+from .derivatives import Tangents, real_dtype, with_tensors
 from .masks import Call, Mask
 from .matrices import by_matrix, in_triangle
 from .matrix_parts import adjoint
@@ -44,10 +44,6 @@ def shorter_side(x: Variable) -> int | None:
 
 def stack_like(x: Variable, *lengths: int | None, dtype: Any = None) -> Variable:
     return Variable((*x.shape[:-2], *lengths), np.dtype(x.dtype if dtype is None else dtype))
-
-
-def real_dtype(x: Any) -> Any:
-    return np.finfo(x.dtype).dtype
 
 
 def factorisation(name: str, *, shapes: Rule) -> Callable[[Rule], Routine]:
@@ -117,7 +113,7 @@ def is_repeated(values: Any, level: Any) -> Any:
 def shared_by_ties(rates: Any, values: Any) -> Any:
     """Equal values get the mean of their rates, as in `max`. The map is its own transpose."""
     is_tie = gaps_of(stop_gradient(values)) == 0
-    count = zt.sum(is_tie, -1, dtype=real_dtype(values))
+    count = zt.sum(is_tie, -1, dtype=real_dtype(values.dtype))
     return zt.sum(zt.where(is_tie, rates[..., None, :], 0), -1) / count
 
 
@@ -150,7 +146,7 @@ def with_report(derivative: Any, is_undetermined: Sequence[Any]) -> Any:
     if not is_undetermined:
         return derivative
     is_any = functools.reduce(zt.logical_or, map(zt.any, is_undetermined))
-    point = zt.astype(zt.logical_not(is_any), real_dtype(derivative))
+    point = zt.astype(zt.logical_not(is_any), real_dtype(derivative.dtype))
     return derivative + backward.sqrt(0.0, point)
 
 
@@ -217,6 +213,7 @@ def define_factorisation(
         jvp=with_tensors(push),
         batch=lambda batch, op, x, **options: batch.wrap(op(batch.data(x), **options)),
         mask=mask,
+        spare=sparing.in_stack,
         undetermined=mask_of_undetermined,
         advice=advice,
     )

@@ -15,7 +15,7 @@ from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_eigh
-from .derivatives import conjugated
+from .derivatives import conjugated, real_dtype
 from .factorisation import (
     Arrays,
     define_factorisation,
@@ -24,7 +24,6 @@ from .factorisation import (
     has_no_phase,
     is_repeated,
     phases_of_peaks,
-    real_dtype,
     reciprocal_above,
     rounding_level,
     shared_by_ties,
@@ -37,7 +36,7 @@ from .matrix_parts import adjoint, half_triangle, mirrored, real_part
 
 def _shapes(x: Variable, **_: Any) -> tuple[Variable, Variable]:
     side = side_of(x)
-    return stack_like(x, side, dtype=real_dtype(x)), stack_like(x, side, side)
+    return stack_like(x, side, dtype=real_dtype(x.dtype)), stack_like(x, side, side)
 
 
 def _suits_kernel(x: Any) -> bool:

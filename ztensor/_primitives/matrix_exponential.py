@@ -7,7 +7,10 @@ from .._core.levels import known_shape
 from .._core.record import define
 from .._core.tracking import stop_gradient
 from .._ztensor import namespaces
+from . import masks, sparing
 from .derivatives import by_operand, with_tensors
+from .factorisation import epsilon_of, with_report
+from .masks import Call, Mask
 from .matrices import by_matrix
 
 real_exponential = namespaces["ztensor.linalg"]["_expm"]
@@ -33,10 +36,29 @@ def _derivative(x: Any, v: Any) -> Any:
     return zt.ldexp(real_exponential(zt.concat(rows, axis=-2))[..., :side, side:], -shift)
 
 
+def _is_too_large(x: Any) -> Any:
+    """A derivative's relative error is about eps |x|, even where the value keeps all its digits."""
+    return zt.abs(stop_gradient(x)) > 1e-3 / epsilon_of(x)
+
+
+def _reported_derivative(x: Any, v: Any) -> Any:
+    return with_report(_derivative(x, v), [_is_too_large(x)])
+
+
+def _unreliable(live: Mask, i: int, call: Call) -> Mask:
+    is_large = zt.any(with_tensors(_is_too_large)(call.operands[0]), (-2, -1), keepdims=True)
+    return by_matrix(2)(masks.both(live, masks.simplified(is_large)), i, call)
+
+
 define(
     real_exponential,
-    vjp=with_tensors(lambda dout, wanted, x: [_derivative(x.mT, dout)]),
-    jvp=by_operand(lambda v, i, x: _derivative(x, v)),
+    name="expm",
+    vjp=with_tensors(lambda dout, wanted, x: [_reported_derivative(x.mT, dout)]),
+    jvp=by_operand(lambda v, i, x: _reported_derivative(x, v)),
     mask=by_matrix(2),
+    spare=sparing.in_stack,
+    undetermined=_unreliable,
+    advice="the matrix is so large that its derivative may have fewer than three right digits. Use "
+    "float64, or for a rate matrix cap the time where the chain has mixed",
     batch=lambda batch, op, x: batch.wrap(op(batch.data(x))),
 )

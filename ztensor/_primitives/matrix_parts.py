@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from .. import _ops as zt
 from .. import linalg
 from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._ztensor import namespaces
-from .derivatives import conjugated, from_parts
+from .derivatives import conjugated, from_parts, real_dtype
 
 solve_real_triangle = namespaces["ztensor.linalg"]["_solve_triangular"]
 
@@ -34,9 +32,7 @@ def triangle(x: Any, lower: bool) -> Any:
 
 def half_triangle(x: Any, lower: bool) -> Any:
     """One triangle, with its diagonal halved."""
-    return triangle(
-        x * (1 - identity_like(x, np.finfo(x.dtype).dtype if is_complex(x) else None) / 2), lower
-    )
+    return triangle(x * (1 - identity_like(x, real_dtype(x.dtype)) / 2), lower)
 
 
 def mirrored(x: Any, lower: bool) -> Any:

@@ -12,7 +12,7 @@ from .. import _ops as zt
 from .._core.levels import known_shape, rank_of
 from .._core.record import define, primitive
 from .._core.tracking import stop_gradient, untracked
-from . import masks
+from . import masks, sparing
 from .derivatives import Tangents, sum_like, with_tensors
 from .factorisation import epsilon_of, with_report
 from .markers import like_operand
@@ -80,8 +80,18 @@ def _undetermined(live: Mask, i: int, call: Call) -> Mask:
     return by_matrix(2)(masks.both(live, masks.simplified(is_truncated)), i, call)
 
 
+def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
+    """Zeros are their own pseudoinverse."""
+    inverse, x, dropped, y = saved
+    kept = sparing.is_finite(y, (-2, -1))
+    if live is not None:
+        kept = zt.any(zt.logical_or(kept, live), (-2, -1), keepdims=True)
+    return [inverse, sparing.keeping(x, None, kept), dropped, sparing.keeping(y, None, kept)]
+
+
 define(
     as_pseudoinverse,
+    spare=_spare,
     name="pinv",
     key="linalg._pinv",
     infer=like_operand,

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core.abstract import Variable
-from .._core.levels import bare
+from .._core.levels import bare, is_tracked
 from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._ztensor import solve_recurrence
@@ -113,6 +113,14 @@ def _up_to_the_last_live(live: Mask, i: int, call: Call) -> Mask:
     return masks.nonzero(backward.cumulative_sum(live, x, call.parameters["axis"]))
 
 
+def _without_dead_tail(dout: Any, axis: int, *arrays: Any) -> list[Any]:
+    """With 1 for what is not finite after the last dout, lest a second derivative count on it."""
+    if not is_tracked(arrays[0]):
+        return [*arrays]
+    later = backward.cumulative_sum(zt.not_equal(dout, 0), masks.ones(arrays[0]), axis)
+    return [zt.where(zt.logical_or(later, zt.isfinite(x)), x, 1) for x in arrays]
+
+
 def _define_scan(op: Routine, **fields: Any) -> None:
     standard = {
         "key": op.__name__,
@@ -137,6 +145,7 @@ def running_product(x: Any, /, *, axis: int) -> Any:
 
 
 def _product_vjp(dout: Any, wanted: Sequence[int], x: Any, y: Any, /, axis: int) -> list[Any]:
+    x, y = _without_dead_tail(dout, axis, x, y)
     after, before = _backwards(conjugated(x), dout, axis), _previous(conjugated(y), 1, axis)
     # Past a zero, the later factors may overflow although no result does.
     is_cut_off = zt.logical_and(zt.isinf(after), zt.equal(before, 0))
@@ -230,7 +239,7 @@ def _terms(x: Any, axis: int) -> tuple[Any, Any, Any]:
 
 
 def _logsumexp_vjp(dout: Any, wanted: Sequence[int], x: Any, /, axis: int) -> list[Any]:
-    factors, terms, scale = _terms(x, axis)
+    factors, terms, scale = _terms(_without_dead_tail(dout, axis, x)[0], axis)
     return [times(_backwards(factors, times(dout, scale), axis), terms)]
 
 

@@ -16,7 +16,7 @@ from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_svd
-from .derivatives import conjugated
+from .derivatives import conjugated, real_dtype
 from .factorisation import (
     Arrays,
     basis_gradients,
@@ -27,7 +27,6 @@ from .factorisation import (
     has_no_phase,
     is_repeated,
     phases_of_peaks,
-    real_dtype,
     reciprocal_above,
     rounding_level,
     shared_by_ties,
@@ -41,7 +40,7 @@ from .matrix_parts import adjoint, real_part
 def _shapes(x: Variable, is_full: bool = False, **_: Any) -> tuple[Variable, ...]:
     (rows, columns), k = x.shape[-2:], shorter_side(x)
     return (
-        stack_like(x, k, dtype=real_dtype(x)),
+        stack_like(x, k, dtype=real_dtype(x.dtype)),
         stack_like(x, rows, rows if is_full else k),
         stack_like(x, columns if is_full else k, columns),
     )

@@ -71,25 +71,29 @@ def _mask(live: Mask, i: int, call: Call) -> Mask:
     return by_matrix(1)(live, i, call) if i == 0 else masks.anywhere(live) if i == 1 else None
 
 
-def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
+def _spared(live: Mask, call: Call, a: Any, b: Any, x: Any) -> list[Any]:
     """A column of x is needed if any of it is live, and a matrix if any of its columns is."""
-    a, b, factors, x = saved
     live = live.get(0) if isinstance(live, dict) else live
     if live is True:
-        return [*saved]
+        return [a, b, x]
     own_axes = (-1,) if rank_of(b) == 1 else (-2, -1)
     columns = live
     if live is not None:
         columns = zt.any(
-            zt.logical_and(live, masks.ones(call.operands[3])), own_axes[0], keepdims=True
+            zt.logical_and(live, masks.ones(call.operands[-1])), own_axes[0], keepdims=True
         )
     is_spoilt = zt.logical_not(zt.all(sparing.is_finite(x), own_axes))
     is_spoilt = by_matrix(0)(is_spoilt, 0, call)
     is_sound = zt.logical_and(sparing.is_finite(a, (-2, -1)), zt.logical_not(is_spoilt))
     a = sparing.with_identities(a, _mask(live, 0, call), is_sound)
     b = sparing.keeping(b, masks.fitted(columns, call.operands[1], [columns]), sparing.is_finite(b))
+    return [a, b, sparing.keeping(x, columns, sparing.is_finite(x))]
+
+
+def _spare(live: Mask, call: Call, saved: Sequence[Any], gradients: Any) -> list[Any]:
+    a, b, x = _spared(live, call, saved[0], saved[1], saved[3])
     fresh = _solve_keeping_factors(untracked(a), untracked(b), singular="nan")[1]
-    return [a, b, if_checked(factors, fresh), sparing.keeping(x, columns, sparing.is_finite(x))]
+    return [a, b, if_checked(saved[2], fresh), x]
 
 
 def _batch(batch: Any, op: Any, a: Any, b: Any, /, *factors: Any, **options: Any) -> Any:
@@ -188,5 +192,6 @@ define(
     vjp=with_tensors(_triangular_vjp),
     jvp=by_operand(_triangular_tangent),
     mask=_triangular_mask,
+    spare=lambda live, call, saved, gradients: _spared(live, call, *saved),
     batch=_batch,
 )

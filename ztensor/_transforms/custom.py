@@ -14,13 +14,21 @@ from .._core.abstract import inference_under
 from .._core.devices import device_of
 from .._core.diagnostics import warn, warnings_raised
 from .._core.dispatch import as_one_array
-from .._core.levels import bare, highest_level, is_inexact, shape_of
+from .._core.levels import bare, highest_level, is_complex, is_inexact, shape_of
 from .._core.record import Primitive, Rule, attach
 from .._core.saving import frozen
 from .._core.spec import Spec, describe
 from .._core.updates import check_read
 from .._primitives.checks import require_shape
-from .._primitives.derivatives import Tangents, broadcast_with, sum_like, times
+from .._primitives.derivatives import (
+    Tangents,
+    broadcast_with,
+    conjugated,
+    from_parts,
+    sum_like,
+    times,
+)
+from .._primitives.matrix_parts import real_part
 from .._ztensor import DeviceArray, TensorBase, tracers_in, wrap
 from .calls import Decorator, Function, as_array, zeros_where_none
 from .recording import Recording
@@ -175,13 +183,21 @@ def _transposed_vjp(
 
 def _row_by_row(gradients: Function, zeros: list[Any], k: int, tangents: Tangents) -> Any:
     """The tangent of result k, from one call of the vjp for each of its elements."""
-    y, rates = zeros[k], []
+    y = zeros[k]
     size = math.prod(shape_of(y))
-    for j in range(size):
+
+    def rate_along(dout: Any) -> Any:
+        rows = gradients(*zeros[:k], bare(zt.reshape(dout, shape_of(y))), *zeros[k + 1 :])
+        pairs = zip(tangents.values(), rows, strict=True)
+        terms = (real_part(zt.sum(times(v, conjugated(row)))) for v, row in pairs)
+        return functools.reduce(zt.add, terms)
+
+    def rate_of(j: int) -> Any:
         unit = zt.eye(1, size, k=j, dtype=y.dtype, device=device_of(y))
-        rows = gradients(*zeros[:k], bare(zt.reshape(unit, shape_of(y))), *zeros[k + 1 :])
-        terms = (zt.sum(times(v, row)) for v, row in zip(tangents.values(), rows, strict=True))
-        rates.append(functools.reduce(zt.add, terms))
+        rate = rate_along(unit)
+        return from_parts(rate, rate_along(zt.multiply(unit, 1j))) if is_complex(y) else rate
+
+    rates = [*map(rate_of, range(size))]
     return zt.reshape(zt.stack(rates), shape_of(y)) if rates else None
 
 
