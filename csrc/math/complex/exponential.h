@@ -72,7 +72,7 @@ ZT_NOINLINE vreal log_abs_far(vcomplex z) {
 }
 
 /* log(z + low), for a `low` that is below the last place of x. The square of the modulus is carried
- * as a pair, so that nothing is lost where it is near 1. Within 2.5 ULP. */
+ * as a pair, so that nothing is lost where it is near 1. Within 3 ULP. */
 ZT_NOINLINE vcomplex log_of_sum(vcomplex z, vreal low) {
     vpair sum = squared_norm_pair(pair(z.re, low), z.im);
     vcomplex log = c_make(half_log(sum, K(0)), atan2_value(z.im, z.re));

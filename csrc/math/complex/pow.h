@@ -92,7 +92,7 @@ ZT_NOINLINE vcomplex power_by_log(vcomplex z, vcomplex_pair w) {
 }
 
 /* z^(w + shift), with that sum exact. z^0 is 1, and 0^w is 0 where w has a positive real part.
- * Within 4 ULP up to |w log z| = 1000, and beyond it in proportion. */
+ * Within 4 ULP up to |w log z| = 100. Far beyond, the pairs' rounding errors show. */
 ZT_NOINLINE vcomplex shifted_power(vcomplex z, vcomplex w, vreal shift) {
     vcomplex_pair exponent = {two_sum(w.re, shift), pair_of(w.im)};
     vmask is_finite = c_isfinite(z) & c_isfinite(w), is_zero = c_iszero(z);
