@@ -48,7 +48,8 @@ def as_bytes(outcome):
 
 def _refused_variants(valid):
     """The job with each argument in turn of a wrong type, dtype, shape or value."""
-    wrongs = ["text", np.ones(2, "timedelta64[s]"), np.ones((2, 11)), 99]
+    # Not timedelta64: NumPy crashes if an allocation fails while it reads such a scalar.
+    wrongs = ["text", np.ones(2, np.longdouble), np.ones((2, 11)), 99]
     for wrong in wrongs:
         for i in range(len(valid.operands)):
             operands = (*valid.operands[:i], wrong, *valid.operands[i + 1 :])

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, known_shape
 from .._core.tracking import stop_gradient
 from .._primitives.derivatives import conjugated
 from .._primitives.factorisation import epsilon_of
@@ -144,7 +144,8 @@ def _inverted(x: Any, factors: Any, rtol: Any) -> _Inversion:
     right = adjoint(vh) * zt.where(is_kept, 1 / s, 0)[..., None, :]
     dropped = zt.where(is_kept | (s <= _cutoff(x, s, None)), 0, s)[..., None, :]
     # The rules multiply up to four inverses, so they get a matrix of a size near 1.
-    exponent = exponent_of(zt.max(s[..., None], -2, keepdims=True, empty=0))
+    axis = None if 0 in known_shape(s) else -2  # one maximum of nothing stands for them all
+    exponent = exponent_of(zt.max(s[..., None], axis, keepdims=True, empty=0))
     x, dropped = scaled(x, -exponent), scaled(dropped, -exponent)
     inverse = as_pseudoinverse(scaled(right @ adjoint(u), exponent), x, dropped)
     return _Inversion(scaled(inverse, -exponent), right, adjoint(u), is_kept)
