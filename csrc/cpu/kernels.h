@@ -4,7 +4,8 @@
 #include "core/op.h"
 #include "cpu/isa.h"
 
-/* `arrays` holds the inputs and then the outputs, aligned. An output may be one of the inputs. */
+/* `arrays` holds the inputs and then the outputs, aligned. An output may be one of the inputs.
+ * All ZT_MAX_PARAMS of `params` are read, whether the op has them or not. */
 typedef void zt_kernel(int64_t n, void *const *arrays, const double *params);
 
 /* One op's kernels for one dtype, indexed by a job's `wrt`. */

@@ -106,7 +106,7 @@ static void add_subtotals(const blocking *b, int64_t product) {
     for (int64_t left = b->stretches, kept; left > 1; left = kept) {
         kept = ZT_CEIL_DIV(left, 2);
         void *arrays[] = {first, subtotals_of(b, product, kept), kept > 1 ? first : out};
-        add((left - kept) * b->outputs, arrays, NULL);
+        add((left - kept) * b->outputs, arrays, (double[ZT_MAX_PARAMS]){0});
     }
 }
 

@@ -105,8 +105,9 @@ ZT_INLINE vreal v_alternate(vreal a, vreal b, int parity) {
 /* The inverse: a0 b0 a1 b1 ..., from the lower halves of a and b or from the `upper` ones. */
 ZT_INLINE vreal v_interleave(vreal a, vreal b, int upper) {
 #if defined(ZT_ISA_avx512)
+    const int start_of_b = LANES, first = upper * LANES / 2;
     vreal half = K(0.5) * v_lane_numbers(), source = v_floor(half);
-    vreal picks = source + (half - source) * K(2 * LANES) + K(upper * LANES / 2);
+    vreal picks = source + (half - source) * K(2 * start_of_b) + K(first);
     return X86(permutex2var)(a, (__m512i)v_bits(picks + ROUNDING_SHIFT), b);
 #elif defined(ZT_ISA_avx2)
     __m256d low = (__m256d)X86(unpacklo)(a, b), high = (__m256d)X86(unpackhi)(a, b);
