@@ -3,6 +3,8 @@
  * For `y = x * 2` with x on an open tape: take x's data out, call multiply on that and 2, leave a
  * node whose parent is x's, and put the result and the node into a new Tensor. If the data is
  * itself a Tensor of a lower level, the inner call comes here again. */
+#include <stdatomic.h>
+
 #include "python/tracer.h"
 
 /* A tape copies the caller's arrays without asking whether it has an equal copy already,
@@ -98,7 +100,9 @@ static keeping keeping_of(py_level *tape, const py_node *node, Py_ssize_t i, PyO
     }
     if (!is_callers(operand))
         return AS_IT_IS;
-    return size <= TINY || (tape->copied += size) <= COPYING_ALLOWANCE ? COPY : BY_PYTHON;
+    if (size <= TINY)
+        return COPY;
+    return atomic_fetch_add(&tape->copied, size) + size <= COPYING_ALLOWANCE ? COPY : BY_PYTHON;
 }
 
 static bool save_by_python(py_call *call, py_node *node, PyObject *values, PyObject *operands) {

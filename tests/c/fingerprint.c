@@ -1,6 +1,5 @@
 /* Prints a hash of every elementwise op's values and gradients on fixed inputs, and of 16-bit
  * matrices times vectors. Two builds, for any two processors, must print the same. */
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -52,8 +51,8 @@ static zt_view numbers_of(void *data, zt_dtype dtype, bool is_complex) {
 static uint64_t fingerprint(const zt_op *op, zt_dtype dtype, bool is_complex) {
     static double drawn[COUNT], inputs[1 + ZT_MAX_OPERANDS][COUNT], results[COUNT];
     zt_view views[1 + ZT_MAX_OPERANDS], source = vector_of(drawn, ZT_FLOAT64);
-    /* At complex infinities C99 leaves the signs of some zeros to the C library. */
-    double largest = !is_complex ? HUGE_VAL : dtype == ZT_FLOAT32 ? (double)FLT_MAX : DBL_MAX;
+    /* Complex infinities, and powers whose w log z overflows, are left to the C library. */
+    double largest = !is_complex ? HUGE_VAL : dtype == ZT_FLOAT32 ? 0x1p116 : 0x1p1012;
     for (int k = 0; k <= op->operand_count; k++) {
         for (int i = 0; i < COUNT; i++)
             drawn[i] = fmax(-largest, fmin(next_input(i >> 2 * k), largest));

@@ -119,6 +119,30 @@ def test_numpy_scalars_and_lists_of_indices_are_on_no_device(cuda):
     assert zt.full_like(t, np.float32(7), device="cpu").numpy().tolist() == [7] * 4
 
 
+WITH_A_SCALAR = {
+    "multiply": lambda x: np.sqrt(2) * x,
+    "pow": lambda x: np.float64(2) ** x + x ** np.float64(2.5),
+    "where": lambda x: zt.where(x > 1, x, np.float64(3)),
+    "clip": lambda x: zt.clip(x, np.float64(1), 2),
+    "gammainc": lambda x: zt.gammainc(np.float64(2), x),
+    "stack": lambda x: zt.stack([np.float64(7), x[1]]),
+    "logsumexp": lambda x: zt.logsumexp(x, b=np.float64(2)),
+    "einsum": lambda x: zt.einsum("i,->i", x, np.float64(2)),
+    "tensordot": lambda x: zt.tensordot(x, np.float64(2), axes=0),
+}
+
+
+@pytest.mark.parametrize("f", WITH_A_SCALAR.values(), ids=WITH_A_SCALAR)
+def test_a_numpy_scalar_is_on_no_device_in_derivatives_either(cuda, f):
+    def derivatives(device):
+        x = zt.tensor([0.5, 1.5, 2.5], device=device)
+        slope = zt.grad(lambda x: zt.sum(zt.sin(f(x))))
+        found = zt.jvp(f, (x,), (x,))[1], zt.jvp(slope, (x,), (x,))[1], zt.vjp(slope, x)[1](x)[0]
+        return [y.numpy() for y in found]
+
+    assert_same(derivatives("cuda"), derivatives("cpu"), ulps=8)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [

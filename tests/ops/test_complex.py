@@ -218,8 +218,10 @@ def test_weights_in_logsumexp():
     assert_close(zt.backward.logsumexp(Z[:, 0], Z, 1, b=b), want)
 
 
-def test_cuda_refuses_complex_arithmetic(cuda):
+def test_cuda_has_complex_sums_and_matrix_products_and_refuses_elementwise_arithmetic(cuda):
     z = zt.tensor(Z, device=cuda)
-    for f in (zt.exp, zt.sum, lambda z: z * 2, lambda z: z @ z.T):
+    for f in (np.sum, np.mean, np.cumsum, lambda z: z @ z.T):
+        np.testing.assert_allclose(f(z).numpy(), f(Z), rtol=1e-14)
+    for f in (zt.exp, zt.prod, lambda z: z * 2):
         with pytest.raises(NotImplementedError, match="complex"):
             f(z)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import labels, trees
+from .._core.devices import with_scalars_placed
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, bare, is_differentiable, rank_of
 from .._core.number import is_number
@@ -49,7 +50,7 @@ def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
         # The function gets it as a Tensor, which a tape would trust not to change.
         return frozen(array) if is_saved and not isinstance(x, Tracer) else array
 
-    return [*map(read, given, given.values())]
+    return [*map(read, given, with_scalars_placed([*given.values()]))]
 
 
 def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -6,7 +6,8 @@ import numpy as np
 
 from .. import _ops as zt
 from .._ztensor import DeviceArray, download, is_capturing, upload
-from .levels import innermost
+from . import trees
+from .levels import as_tensor, innermost
 from .record import primitive
 
 Device = Literal["cpu", "cuda"]
@@ -36,6 +37,19 @@ def move(x: Any, /, *, to: str) -> Any:
     if to not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {to!r}")
     return x if to == device_of(x) else transfer(x, to=to)
+
+
+def with_scalars_placed(operands: list[Any]) -> list[Any]:
+    """A NumPy scalar is on no device, but a Tensor of it will be: on that of the others."""
+    if not any(map(is_on_a_gpu, operands)):
+        return operands
+    return [transfer(x, to="cuda") if isinstance(x, np.generic) else x for x in operands]
+
+
+def as_tensors(arrays: Any) -> Any:
+    """The tree of one call's arrays, with Tensors that ops can combine."""
+    placed = with_scalars_placed(trees.leaves_of(arrays))
+    return trees.with_leaves(arrays, [*map(as_tensor, placed)])
 
 
 def copy_of(data: Any, dtype: Any = None) -> Any:

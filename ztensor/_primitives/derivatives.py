@@ -9,7 +9,8 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, is_complex, known_shape, shape_of
+from .._core.devices import as_tensors
+from .._core.levels import bare, is_complex, known_shape, shape_of
 from .._core.record import Rule
 from .._core.tracking import untracked
 
@@ -68,7 +69,7 @@ def with_tensors(rule: Rule) -> Rule:
     """Gives a rule Tensors for its arrays, so that it can use Python's operators on any device."""
 
     def wrapped(*arrays: Any, **parameters: Any) -> Any:
-        return trees.map_leaves(bare, rule(*trees.map_leaves(as_tensor, arrays), **parameters))
+        return trees.map_leaves(bare, rule(*as_tensors(arrays), **parameters))
 
     return wrapped
 

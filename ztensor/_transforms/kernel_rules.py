@@ -16,7 +16,8 @@ import numpy as np
 from .. import _ops as zt
 from .. import backward
 from .._core import trees
-from .._core.levels import as_tensor, bare, have_one_shape, innermost, is_complex, is_differentiable
+from .._core.devices import as_tensors
+from .._core.levels import bare, have_one_shape, innermost, is_complex, is_differentiable
 from .._core.record import RECORDS, Primitive, Record, define, ignores_all
 from .._core.tape import run
 from .._core.tracking import untracked
@@ -119,7 +120,7 @@ def _by_tangent(
 
 
 def _vjp(record: Record, v: Any, wanted: Sequence[int], /, *saved: Any, **parameters: Any) -> Any:
-    v, saved = trees.map_leaves(as_tensor, (v, saved))
+    v, saved = as_tensors((v, saved))
     i = parameters.pop("wrt", None) or 0
     parameters.pop("out", None)
     rule = _elementwise if record.is_elementwise else _by_tangent
