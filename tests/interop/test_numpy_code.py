@@ -65,6 +65,7 @@ np.linalg.vector_norm(m, axis=1, ord=-2); np.linalg.matrix_norm(m, ord=-np.inf, 
 """
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received arrays:DeprecationWarning")  # since 2.6
 @pytest.mark.parametrize("expression", EXPRESSIONS.strip().replace("\n", "; ").split("; "))
 def test_expression(rng, expression):
     m, c = rng.uniform(0.1, 0.9, (2, 3, 3))

@@ -221,6 +221,7 @@ def test_frequencies_and_shifts_of_an_unknown_length():
         (lambda: zt.fft.fftfreq(2, [1.0, 2.0]), TypeError, "fftfreq: d must be one real number"),
         (lambda: zt.fft.rfftfreq(2, dtype=int), TypeError, "rfftfreq: dtype must be a real"),
         (lambda: zt.fft.fftshift([1.0], 1), np.exceptions.AxisError, "fftshift: "),
+        (lambda: zt.fft.fftn([1.0], axes=range(2**40)), ValueError, "fftn: .* the limit is 32"),
     ],
 )
 def test_refusals(call, error, message):

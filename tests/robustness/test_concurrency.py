@@ -43,7 +43,9 @@ def test_importing_leaves_the_gil_off():
 
 def test_eight_threads_call_everything_on_the_same_arrays():
     jobs = [job for make in JOBS.values() for job in make()]
-    want = [as_bytes(job.run()) for job in jobs]
+    # Not on the main thread, the only one where NumPy 2.1.0 starts with weak scalars.
+    with concurrent.futures.ThreadPoolExecutor(1) as alone:
+        want = list(alone.map(lambda job: as_bytes(job.run()), jobs))
 
     def mismatches(k):
         order = np.random.default_rng(k).permutation(len(jobs))

@@ -15,7 +15,7 @@ from .. import _ops as zt
 from .._core import labels, trees
 from .._core.devices import with_scalars_placed
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, bare, is_differentiable, rank_of
+from .._core.levels import MAX_RANK, as_tensor, bare, is_differentiable, rank_of
 from .._core.number import is_number
 from .._core.record import define
 from .._core.saving import frozen
@@ -34,8 +34,6 @@ _KERNEL_DOC = """The gradient of `sum(dout * {name}(...))`, in the shape and dty
 {several}An integer or bool operand gets None. Where the result is empty the gradient is zeros."""
 _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
 
-_MAX_RANK = 32
-
 
 def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
     """Arrays, or Tensors that a transform follows. Python's numbers stay weak."""
@@ -45,8 +43,8 @@ def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
         if x is None or is_number(x):
             return x
         array = as_array(as_one_array(x), label, name)
-        if (rank := rank_of(array)) > _MAX_RANK:
-            raise ValueError(f"{label}: {name} has rank {rank}, and the limit is {_MAX_RANK}")
+        if (rank := rank_of(array)) > MAX_RANK:
+            raise ValueError(f"{label}: {name} has rank {rank}, and the limit is {MAX_RANK}")
         # The function gets it as a Tensor, which a tape would trust not to change.
         return frozen(array) if is_saved and not isinstance(x, Tracer) else array
 

@@ -26,6 +26,8 @@ from .record import Record
 Operands = tuple[Any, ...]
 Parameters = dict[str, Any]
 
+MAX_RANK = 32
+
 
 class Level(_ztensor.Level):
     # Whether it is a trace that has the data of one call, as that of `zt.jit` does. It then has the

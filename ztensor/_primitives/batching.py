@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
-from .._core.levels import rank_of
+from .._core.levels import MAX_RANK, rank_of
 from .._core.record import Rule
 
 
@@ -80,4 +80,6 @@ STACKED = with_parameters(lambda batch, x, **_: {})
 def lengths(shape: Any) -> tuple[Any, ...]:
     """A parameter that is one length or several, as a tuple."""
     is_several = isinstance(shape, list | tuple | range) or rank_of(shape)
+    if is_several and (count := len(shape)) > MAX_RANK:
+        raise ValueError(f"{count} lengths or axes were given, and the limit is {MAX_RANK}")
     return tuple(shape) if is_several else (shape,)
