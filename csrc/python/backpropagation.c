@@ -50,7 +50,7 @@ static PyObject *gradients_of(PyObject *vjp, PyObject *dout, PyObject *wanted, P
     PyObject *found, *gradients = NULL;
     if (!Py_IS_TYPE(vjp, &py_op_type)) {
         found = call_rule(vjp, dout, wanted, operands, parameters);
-        gradients = found ? PySequence_Tuple(found) : NULL;
+        gradients = found ? py_items_of(found) : NULL;
     } else if (count == 1) {
         found = call_kernel(vjp, dout, operands, parameters, PyTuple_GET_ITEM(wanted, 0));
         gradients = found ? PyTuple_Pack(1, found) : NULL;

@@ -78,6 +78,9 @@ void *py_reserve(py_call *call, size_t count, size_t size);
 /* Takes over a new reference, or passes on NULL. */
 PyObject *py_hold(py_call *call, PyObject *object);
 
+/* A new tuple of the items of a sequence that is the caller's, and may change or be endless. */
+PyObject *py_items_of(PyObject *sequence);
+
 /* An attribute of a module, or NULL. */
 PyObject *py_import(py_call *call, const char *module_name, const char *name);
 

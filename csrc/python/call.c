@@ -56,6 +56,18 @@ void *py_reserve(py_call *call, size_t count, size_t size) {
     return call->free - bytes;
 }
 
+/* PySequence_Tuple will not do. In CPython 3.11 it can collect garbage, and so let another thread
+ * in, while it points at a list's items. In 3.14 it fills memory before it finds a length too
+ * great. */
+PyObject *py_items_of(PyObject *sequence) {
+    if (PyTuple_CheckExact(sequence))
+        return Py_NewRef(sequence);
+    PyObject *items = PySequence_List(sequence);
+    if (items)
+        Py_SETREF(items, PyList_AsTuple(items));
+    return items;
+}
+
 PyObject *py_hold(py_call *call, PyObject *object) {
     py_held *held = object ? py_reserve(call, 1, sizeof *held) : NULL;
     if (!held) {

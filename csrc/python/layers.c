@@ -74,7 +74,7 @@ static PyObject *parts_of(PyObject *container) {
     if (PySlice_Check(container))
         return PyTuple_Pack(3, slice->start, slice->stop, slice->step);
     if (!PyDict_Check(container))
-        return PySequence_Tuple(container);
+        return py_items_of(container);
     PyObject *values = PyDict_Values(container);
     if (values)
         Py_SETREF(values, PyList_AsTuple(values));

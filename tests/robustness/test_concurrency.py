@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -104,7 +105,18 @@ def test_a_leaf_may_be_updated_while_others_read_it():
     assert set().union(*at_once(spreads)) == {0}
 
 
-def test_a_list_of_operands_may_change_during_a_call():
+@pytest.fixture
+def switching_in_allocations():
+    """CPython 3.11 collects garbage as it allocates, and a callback then lets other threads in."""
+    thresholds = gc.get_threshold()
+    gc.callbacks.append(lambda *_: time.sleep(0))
+    gc.set_threshold(1, 2**30)
+    yield
+    gc.set_threshold(*thresholds)
+    gc.callbacks.pop()
+
+
+def test_a_list_of_operands_may_change_during_a_call(switching_in_allocations):
     pieces = [np.ones(2)] * 4
 
     def totals(k):

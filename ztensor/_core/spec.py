@@ -37,7 +37,8 @@ class Spec(Array):
     ) -> None:
         if shape is None or dtype is None:
             raise TypeError("Spec: the rank and the dtype must be known; only a length can be None")
-        lengths: tuple[Any, ...] = tuple(shape) if np.iterable(shape) else (shape,)
+        # Unlike `tuple`, unpacking refuses an enormous length at once in every Python.
+        lengths: tuple[Any, ...] = (*shape,) if np.iterable(shape) else (shape,)
         # NumPy knows this name only once ml_dtypes has been imported, which an op sees to.
         is_named = isinstance(dtype, str) and dtype == "bfloat16"
         self._dtype: np.dtype[Any] = np.dtype(zt.zeros(0, dtype=dtype).dtype if is_named else dtype)

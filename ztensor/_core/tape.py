@@ -12,6 +12,7 @@ from .. import _ops as zt
 from .._ztensor import Node, TensorBase, gradients_of, is_tracking, tracers_in, wrap
 from . import trees
 from .abstract import SHAPES
+from .devices import with_scalars_placed
 from .levels import Level, Operands, Parameters, bare, is_inexact
 from .record import Record, Rule, kind_of
 from .refusals import refused_call
@@ -159,7 +160,8 @@ def _flattened(record: Record, operands: Operands) -> Record:
         return [flat.get(k) for k in wanted]
 
     def jvp(tangents: dict[int, Any], /, *leaves: Any, **parameters: Any) -> Any:
-        filled = (tangents[k] if k in tangents else zt.zeros_like(x) for k, x in enumerate(leaves))
+        placed = enumerate(with_scalars_placed([*leaves]))
+        filled = (tangents[k] if k in tangents else zt.zeros_like(x) for k, x in placed)
         grouped = trees.with_leaves(layout, filled)
         assert record.jvp
         moving = {owners[k]: grouped[owners[k]] for k in tangents}

@@ -25,7 +25,7 @@ static zt_view *read_arrays(py_call *call, const char *name, PyObject *object, b
         return NULL;
     }
     /* A tuple keeps the arrays alive whatever becomes of the caller's list. */
-    PyObject *items = py_hold(call, PySequence_Tuple(object));
+    PyObject *items = py_hold(call, py_items_of(object));
     if (!items)
         return NULL;
     *count = PyTuple_GET_SIZE(items);
