@@ -14,7 +14,7 @@ STOOD_IN_FOR = {
     "hypothesis": ["extra", "extra.numpy", "strategies"],
     "mpmath": ["calculus", "calculus.quadrature"],
 }
-NEEDED_BY_WHOLE_FILES = {"dask", "distributed", "pandas", "xarray"}
+NEEDED_BY_WHOLE_FILES = {"dask", "distributed", "ml_dtypes", "pandas", "xarray"}
 
 
 class StandIn:
