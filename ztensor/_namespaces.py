@@ -1,5 +1,6 @@
 """Spreads the ops over the public modules."""
 
+import bisect
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +19,12 @@ def export(namespace: str, scope: dict[str, Any]) -> None:
 
 def publish(namespace: str, op: Any) -> None:
     """Adds one that is written in Python."""
-    namespaces[namespace][op.__name__] = op
-    export(namespace, _scopes[namespace])
+    name, scope = op.__name__, _scopes[namespace]
+    namespaces[namespace][name] = op
+    if not name.startswith("_"):
+        if name not in scope:
+            bisect.insort(scope["__all__"], name)
+        scope[name] = op
 
 
 def public_tuple(namespace: str) -> Callable[[Any], Any]:
