@@ -1,5 +1,6 @@
 """Jacobians, batches and loops of writes, beside what a user would do without them."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,13 +30,17 @@ def fits() -> Iterator[Comparison]:
     def residuals(p: Any) -> Any:
         return model(p) - y
 
+    def fit(derivative: Any) -> Any:
+        return scipy.optimize.least_squares(residuals, start, derivative).x
+
     jacobian = zt.jacobian(residuals)
-    yield (
-        "`least_squares`, 5,000 × 6, with `zt.jacobian`",  # noqa: RUF001
-        lambda: scipy.optimize.least_squares(residuals, start, jacobian).x,
-        lambda: scipy.optimize.least_squares(residuals, start).x,
-        "with its own differences",
-    )
+    for name, derivative in ("`zt.jacobian`", jacobian), ("that under `zt.jit`", zt.jit(jacobian)):
+        yield (
+            f"`least_squares`, 5,000 × 6, with {name}",  # noqa: RUF001
+            functools.partial(fit, derivative),
+            functools.partial(fit, "2-point"),
+            "with its own differences",
+        )
 
 
 def regressions() -> Iterator[Comparison]:
