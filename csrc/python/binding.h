@@ -78,6 +78,9 @@ void *py_reserve(py_call *call, size_t count, size_t size);
 /* Takes over a new reference, or passes on NULL. */
 PyObject *py_hold(py_call *call, PyObject *object);
 
+/* A new list of a sequence's items, or NULL. */
+PyObject *py_list_of(PyObject *sequence);
+
 /* A new tuple of the items of a sequence that is the caller's, and may change or be endless. */
 PyObject *py_items_of(PyObject *sequence);
 

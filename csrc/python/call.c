@@ -56,15 +56,23 @@ void *py_reserve(py_call *call, size_t count, size_t size) {
     return call->free - bytes;
 }
 
+/* In CPython 3.11, PySequence_List keeps a reference to what it has no memory to copy. */
+PyObject *py_list_of(PyObject *sequence) {
+    PyObject *items = PyList_New(0);
+    if (items && PyList_SetSlice(items, 0, 0, sequence) < 0)
+        Py_CLEAR(items);
+    return items;
+}
+
 /* PySequence_Tuple will not do. In CPython 3.11 it can collect garbage, and so let another thread
  * in, while it points at a list's items. In 3.14 it fills memory before it finds a length too
- * great. And 3.11's PySequence_List keeps a reference to a list that it has no memory to copy. */
+ * great. */
 PyObject *py_items_of(PyObject *sequence) {
     if (PyTuple_CheckExact(sequence))
         return Py_NewRef(sequence);
-    PyObject *items = PyList_New(0);
+    PyObject *items = py_list_of(sequence);
     if (items)
-        Py_SETREF(items, PyList_SetSlice(items, 0, 0, sequence) < 0 ? NULL : PyList_AsTuple(items));
+        Py_SETREF(items, PyList_AsTuple(items));
     return items;
 }
 

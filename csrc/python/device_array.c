@@ -81,7 +81,7 @@ static bool is_basic(PyObject *index) {
 
 static PyObject *subscript_with(py_call *call, PyObject *self, PyObject *key) {
     PyObject *indices =
-        py_hold(call, PyTuple_Check(key) ? PySequence_List(key) : Py_BuildValue("[O]", key));
+        py_hold(call, PyTuple_Check(key) ? py_list_of(key) : Py_BuildValue("[O]", key));
     bool has_ellipsis = false;
     for (Py_ssize_t i = 0; indices && i < PyList_GET_SIZE(indices); i++) {
         PyObject *index = PyList_GET_ITEM(indices, i);
