@@ -16,7 +16,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import linalg
-from .._core.levels import known_shape, rank_of
+from .._core.levels import MAX_RANK, known_shape, rank_of
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .._ztensor import TensorBase
@@ -27,7 +27,7 @@ from .precision import result_dtype, working_dtype
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 # For the axes that an ellipsis stands for. They are aligned at the end, as in broadcasting.
-_UNNAMED = "".join(map(chr, range(256, 256 + 32)))
+_UNNAMED = "".join(map(chr, range(256, 256 + MAX_RANK)))
 
 # What the search for an order takes an unknown length to be, unless a known one is greater.
 _LIKELY_LENGTH = 128
