@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "core/view.h"
 
 #define UNARY(x) .operand_count = 1, .operands = {#x}

@@ -1,16 +1,12 @@
-/* The rows of ops.def as data, and the rules that need nothing but a row. */
+/* A row of ops.def as data, and the rules that need nothing but a row. */
 #pragma once
 
 #include "core/plan.h"
 
 enum { ZT_MAX_PARAMS = 2 };
 
-typedef enum zt_op_id {
-#define OP(name, ...) ZT_OP_##name,
-#include "ops.def"
-#undef OP
-    ZT_OP_COUNT
-} zt_op_id;
+/* A row's position in the table. op_table.h names them. */
+typedef int zt_op_id;
 
 /* How the dtype in which the operands meet, and the result's, follow from their common dtype. */
 typedef enum zt_dtype_rule {
@@ -73,7 +69,6 @@ typedef struct zt_alias {
     zt_op_id id;
 } zt_alias;
 
-extern const zt_op zt_ops[ZT_OP_COUNT];
 extern const zt_alias zt_aliases[]; /* ends with a NULL name */
 
 /* zt_infer, which also gives the dtype in which the operands meet. */

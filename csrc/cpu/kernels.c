@@ -1,4 +1,5 @@
 #include "cpu/kernels.h"
+#include "core/op_table.h"
 
 #define EACH_FLOATS ZT_EACH_FLOAT
 #define EACH_VALUES ZT_EACH_FLOAT

@@ -5,6 +5,7 @@
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/backend.h"
+#include "core/op_table.h"
 
 #define ZT_CUDA_CAPSULE "ztensor._ztensor_cuda.interface"
 

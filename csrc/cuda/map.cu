@@ -7,6 +7,7 @@
  *     blocks 2 to 5   the last 904 elements, one a thread
  *
  * If the output were strided or x had to be converted, all blocks would be of the second kind. */
+#include "core/op_table.h"
 #include "cuda/map.cuh"
 
 using namespace zt;

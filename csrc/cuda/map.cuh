@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/op_table.h"
 #include "cuda/packing.cuh"
 #include "cuda/walk.cuh"
 

@@ -3,6 +3,7 @@
  * rest. cpu/kernels/machine.c has its loop. */
 #pragma once
 
+#include "core/op_table.h"
 #include "cpu/kernels.h"
 #include "exec/job.h"
 

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/op_table.h"
 #include "exec/lowering.h"
 
 /* NaN unless the array repeats one constant. */

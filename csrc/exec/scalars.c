@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/op_table.h"
 #include "exec/lowering.h"
 
 enum {

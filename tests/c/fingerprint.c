@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/op.h"
+#include "core/op_table.h"
 #include "core/view.h"
 
 enum { COUNT = 2001 };

@@ -13,6 +13,7 @@
 #include "exec/machine.h"
 
 #include "core/error.h"
+#include "core/op_table.h"
 #include "cpu/kernels/gradients.h"
 #include "cpu/pool.h"
 #include "math/arithmetic.h"

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/op.h"
+#include "core/op_table.h"
 #include "ops/elementwise/elementwise.h"
 #include "python/inference.h"
 #include "python/shortcut.h"

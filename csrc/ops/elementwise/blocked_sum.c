@@ -16,6 +16,7 @@
 #include "core/compiler.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "core/reduction_pipeline.h"
 #include "cpu/backend.h"
 #include "cpu/pool.h"

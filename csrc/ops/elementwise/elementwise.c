@@ -7,6 +7,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "core/params.h"
 #include "core/strides.h"
 #include "math/convert.h"

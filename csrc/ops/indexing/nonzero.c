@@ -3,7 +3,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/op.h"
+#include "core/op_table.h"
 #include "ops/staging.h"
 
 static zt_status stage_mask(zt_scratch *scratch, const zt_view *x, zt_view *mask) {

@@ -3,7 +3,7 @@
 
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/op.h"
+#include "core/op_table.h"
 #include "math/convert.h"
 #include "ops/indexing/indices.h"
 #include "ops/reductions/rules.h"

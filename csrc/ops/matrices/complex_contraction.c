@@ -7,6 +7,7 @@
  *                  [-b.im  b.re]
  */
 #include "core/error.h"
+#include "core/op_table.h"
 #include "ops/matrices/matrix.h"
 #include "ops/staging.h"
 

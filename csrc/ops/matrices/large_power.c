@@ -3,6 +3,7 @@
  * beside the power, in constant memory. */
 #include "core/compiler.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "ops/matrices/matrix.h"
 
 /* Scratch batches; the power needs the first two. */

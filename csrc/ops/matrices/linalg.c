@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/op_table.h"
 #include "cpu/matrix.h"
 #include "ops/matrices/matrix.h"
 

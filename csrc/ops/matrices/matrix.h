@@ -3,6 +3,7 @@
 
 #include "core/dtype.h"
 #include "core/matrix.h"
+#include "core/op_table.h"
 #include "ops/staging.h"
 
 /* zt_apply for an op that has no parameters. `y` is NULL for one operand. */

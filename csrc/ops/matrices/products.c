@@ -3,6 +3,7 @@
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "core/op_table.h"
 #include "ops/matrices/matrix.h"
 
 zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,

@@ -6,6 +6,7 @@
  * It has the backward error of substitution (Higham, Accuracy and Stability of Numerical
  * Algorithms, chapters 8 and 13). */
 #include "core/error.h"
+#include "core/op_table.h"
 #include "ops/matrices/matrix.h"
 
 enum { LONGEST_UNHALVED_SIDE = 32 };

@@ -5,7 +5,7 @@
 #include "core/compiler.h"
 #include "core/dtype.h"
 #include "core/error.h"
-#include "core/op.h"
+#include "core/op_table.h"
 #include "ops/staging.h"
 
 static zt_status check_call(const zt_view *x, const zt_spec *result, const zt_view *out) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/error.h"
+#include "core/op_table.h"
 #include "ops/staging.h"
 
 /* Points `*x` at a copy unless it has this dtype and lies apart from `out`, whose parts are written
