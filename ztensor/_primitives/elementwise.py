@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import _ops as zt
 from .._core.levels import innermost
 from .._core.record import Record, Rule, define
+from .._ztensor import namespaces
 from . import batching, masks
 from .derivatives import Tangents, broadcast_with, conjugated
 
@@ -90,3 +91,16 @@ def elementwise(op: Any, second: Rule | Sequence[Rule | None], **fields: Any) ->
 def without_gradient(op: Any, **fields: Any) -> Record:
     """Defines an elementwise op that has no kernel."""
     return define(op, is_elementwise=True, batch=batching.elementwise, **fields)
+
+
+def _refuse(name: str, *_: Any) -> NoReturn:
+    raise NotImplementedError(f"ztensor has no derivative of {name}, which would be a third one")
+
+
+def second_derivative_kernels(op: Any, pairs: str) -> list[Rule]:
+    """Defines the private rows `_<op>_<pair>`, which have no derivative in turn."""
+    kernels = [namespaces["ztensor"][f"_{op.__name__}_{pair}"] for pair in pairs.split()]
+    for kernel in kernels:
+        refuse = functools.partial(_refuse, kernel.__name__.lstrip("_"))
+        without_gradient(kernel, vjp=refuse, jvp=refuse)
+    return kernels

@@ -1,12 +1,7 @@
 """The gamma function's logarithm and derivatives, and the incomplete gamma functions."""
 
-import functools
-from typing import Any, NoReturn
-
 from .. import _ops as zt
-from .._core.record import Rule
-from .._ztensor import namespaces
-from .elementwise import GUARD, d, elementwise, without_gradient
+from .elementwise import GUARD, d, elementwise, second_derivative_kernels
 
 elementwise(
     zt.lgamma,
@@ -33,22 +28,7 @@ elementwise(
     """,
 )
 
-
-def _refuse(name: str, *_: Any) -> NoReturn:
-    raise NotImplementedError(f"ztensor has no derivative of {name}, which would be a third one")
-
-
-def _second_derivatives(op: Any) -> list[Rule]:
-    """These are private ops with kernels of their own, and have no derivative in turn."""
-
-    kernels = [namespaces["ztensor"][f"_{op.__name__}_{pair}"] for pair in ("aa", "ax", "xx")]
-    for kernel in kernels:
-        refuse = functools.partial(_refuse, kernel.__name__.lstrip("_"))
-        without_gradient(kernel, vjp=refuse, jvp=refuse)
-    return kernels
-
-
-_OF_GAMMAINC = _second_derivatives(zt.gammainc)
+_OF_GAMMAINC = second_derivative_kernels(zt.gammainc, "aa ax xx")
 _OF_GAMMAINCC = [lambda a, x, kernel=kernel: -kernel(a, x) for kernel in _OF_GAMMAINC]
 _IN_A = "da has no elementary form; the kernel differentiates the method that gives the value."
 
@@ -78,7 +58,7 @@ elementwise(
 )
 elementwise(
     zt.log_gammainc,
-    _second_derivatives(zt.log_gammainc),
+    second_derivative_kernels(zt.log_gammainc, "aa ax xx"),
     advice=GUARD,
     note=_IN_A,
     formula="dx = dout * x**(a - 1) * exp(-x - lgamma(a)) / gammainc(a, x)",
@@ -89,7 +69,7 @@ elementwise(
 )
 elementwise(
     zt.log_gammaincc,
-    _second_derivatives(zt.log_gammaincc),
+    second_derivative_kernels(zt.log_gammaincc, "aa ax xx"),
     advice=GUARD,
     note=_IN_A,
     formula="dx = -dout * x**(a - 1) * exp(-x - lgamma(a)) / gammaincc(a, x)",

@@ -15,10 +15,10 @@
 #include "math/coefficients/erfc.h"
 #include "math/coefficients/incomplete_gamma.h"
 #include "math/exp.h"
-#include "math/incomplete_gamma/jet.h"
-#include "math/incomplete_gamma/product.h"
 #include "math/incomplete_gamma/regions.h"
+#include "math/jet.h"
 #include "math/log.h"
+#include "math/product.h"
 
 /* Below this, D is out of range even when divided by x^2 or multiplied by any finite number. */
 #define LEAST_EXPONENT (-4096)

@@ -1,7 +1,7 @@
 /* What each method delivers: a tail over its prefactor. */
 #pragma once
 
-#include "math/incomplete_gamma/jet.h"
+#include "math/jet.h"
 #include "math/pair.h"
 
 typedef struct gamma_ratio {

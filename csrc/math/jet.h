@@ -1,5 +1,6 @@
-/* Numbers that carry their first two derivatives in a, so that each method is written once for
- * the value and the derivatives. The compiler drops the ones that a caller does not read. */
+/* Numbers that carry their first two derivatives in a parameter a, so that each method is written
+ * once for the value and the derivatives. The compiler drops the ones that a caller does not read.
+ */
 #pragma once
 
 #include "simd/lanes.h"
