@@ -8,7 +8,9 @@ of them, and `tensor` makes arrays that record their history or live on a GPU.
 array([0.5, 0.5])
 """
 
+import typing as _typing
 from contextlib import suppress as _suppress
+from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 
 if _find_spec("ztensor._ztensor") is None:
@@ -82,3 +84,13 @@ for _name in __all__:
         globals()[_name].__module__ = __name__
 
 __all__ += _ops.__all__
+
+# These load on first use. They are not in `__all__`, where they would replace a user's own numpy.
+_NAMESPACES = ("array_api", "numpy", "scipy")
+
+if not _typing.TYPE_CHECKING:  # to which it would make every misspelt name valid
+
+    def __getattr__(name: str) -> object:
+        if name not in _NAMESPACES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _import_module(f"{__name__}.{name}")

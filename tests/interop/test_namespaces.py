@@ -1,0 +1,29 @@
+"""The namespaces that load on first use."""
+
+import subprocess
+import sys
+
+import pytest
+
+import ztensor as zt
+
+NAMESPACES = ("array_api", "numpy", "scipy")
+
+
+def output_of(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_importing_ztensor_loads_none():
+    loaded = output_of("import sys, ztensor; print(*sys.modules)")
+    assert "ztensor.linalg" in loaded
+    assert not {f"ztensor.{name}" for name in NAMESPACES} & set(loaded)
+
+
+def test_a_star_import_leaves_the_users_numpy():
+    assert output_of("import numpy; from ztensor import *; print(numpy.__name__)") == ["numpy"]
+
+
+def test_other_names_are_missing():
+    with pytest.raises(AttributeError, match="module 'ztensor' has no attribute 'nump'"):
+        _ = zt.nump
