@@ -10,12 +10,9 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.levels import is_inexact
+from . import special_functions
 from .precision import Function, as_double, in_double
 from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
-
-
-def _poisson_tail(tail: Function) -> Function:
-    return in_double(lambda k, m: tail(zt.where(zt.less(k, 0), math.nan, zt.floor(k) + 1), m))
 
 
 def _exp2(x: Any) -> Any:
@@ -35,12 +32,8 @@ NUMPY: dict[np.ufunc, Function] = {
 
 # By name, since SciPy need not be installed.
 SCIPY: dict[str, Function] = {
-    "exp2": _exp2,
     "ndtr": in_double(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
-    "chdtr": in_double(lambda v, x: zt.gammainc(zt.divide(v, 2), zt.divide(x, 2))),
-    "chdtrc": in_double(lambda v, x: zt.gammaincc(zt.divide(v, 2), zt.divide(x, 2))),
-    "pdtr": _poisson_tail(zt.gammaincc),
-    "pdtrc": _poisson_tail(zt.gammainc),
+    **special_functions.UFUNCS,
 }
 
 # What a ufunc's `reduce` is.

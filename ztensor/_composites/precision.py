@@ -34,7 +34,7 @@ def require_real(**operands: Any) -> None:
 
 def floating_dtype(*operands: Any) -> Any:
     """That of an op on these which makes float64 of integers."""
-    if len(operands) == 1 and operands[0].dtype.kind == "f":
+    if len(operands) == 1 and hasattr(operands[0], "dtype") and operands[0].dtype.kind == "f":
         return operands[0].dtype.newbyteorder("=")
     return result_dtype(zt.xlogy, *operands)
 

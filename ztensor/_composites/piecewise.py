@@ -1,0 +1,46 @@
+"""Formulas with several branches, of which only those that some element takes are computed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .._core.levels import as_tensor, innermost
+
+Function = Callable[..., Any]
+
+
+def verdict(condition: Any) -> bool | None:
+    """The truth value of every element, if they agree and are on the host now."""
+    values = innermost(condition)
+    if isinstance(values, bool | np.bool_):
+        return bool(values)
+    if not isinstance(values, np.ndarray):
+        return None
+    count = np.count_nonzero(values)
+    return True if count == values.size else None if count else False
+
+
+def piecewise(condition: Any, if_true: Function, if_false: Function, *operands: Any) -> Any:
+    """where(condition, if_true(*operands), if_false(*operands)).
+
+    The condition must broadcast to the shape of either branch. What a branch makes of the other's
+    elements is harmless, since `where` selects.
+    """
+    if (choice := verdict(condition)) is not None:
+        return (if_true if choice else if_false)(*operands)
+    return as_tensor(zt.where(condition, if_true(*operands), if_false(*operands)))
+
+
+def replaced(x: Any, condition: Any, value: Any) -> Any:
+    """x with `value` where the condition holds. If it holds nowhere, x is not broadcast."""
+    return x if verdict(condition) is False else as_tensor(zt.where(condition, value, x))
+
+
+def polynomial(coefficients: Sequence[float], x: Any) -> Any:
+    """By Horner's rule. The constant term comes first."""
+    total: Any = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total

@@ -1,0 +1,16 @@
+"""SciPy's functions, with its signatures, for arrays and for Tensors.
+
+`special`, `linalg`, `signal` and `stats` are ztensor's own and need no SciPy. Any name that this
+package or one of those lacks is SciPy's, and has no derivative.
+"""
+
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
+from ._forwarding import from_scipy as _from_scipy
+
+__all__ = ["special"]
+
+
+def __getattr__(name: str) -> _Any:
+    return _import_module(f"{__name__}.{name}") if name in __all__ else _from_scipy("scipy", name)
