@@ -88,7 +88,10 @@ __all__ += _ops.__all__
 # These load on first use. They are not in `__all__`, where they would replace a user's own numpy.
 _NAMESPACES = ("array_api", "numpy", "scipy")
 
-if not _typing.TYPE_CHECKING:  # to which it would make every misspelt name valid
+if _typing.TYPE_CHECKING:  # for which a `__getattr__` would make every misspelt name valid
+    from . import array_api as array_api
+    from . import scipy as scipy
+else:
 
     def __getattr__(name: str) -> object:
         if name not in _NAMESPACES:

@@ -1,5 +1,7 @@
 """Fills in the table through which the extension and `_core` reach the layers above them."""
 
+from importlib import import_module
+
 from . import _ztensor
 from ._core import dispatch, number, saving, views
 from ._core.hooks import hooks
@@ -20,6 +22,7 @@ hooks.assign = assignment.assign_into
 hooks.backward = reverse.accumulate
 hooks.array_ufunc = numpy_protocols.call_ufunc
 hooks.array_function = numpy_protocols.call_function
+hooks.array_namespace = lambda: import_module("ztensor.array_api")
 hooks.export_dlpack = dlpack.export
 
 _ztensor.set_hooks(hooks)

@@ -26,7 +26,8 @@ def test_the_reference_is_current():
     "module", [zt, zt.backward, zt.fft, zt.linalg, zt.cuda], ids=lambda m: m.__name__
 )
 def test_every_public_name_is_in_all(module):
-    assert sorted(module.__all__) == [name for name in dir(module) if not name.startswith("_")]
+    names = [name for name in dir(module) if not name.startswith("_")]
+    assert sorted(module.__all__) == [name for name in names if name not in zt._NAMESPACES]
 
 
 def test_every_public_name_has_a_docstring():

@@ -24,6 +24,7 @@ class Hooks:
     backward: Hook
     array_ufunc: Hook
     array_function: Hook
+    array_namespace: Hook
     export_dlpack: Hook
 
 

@@ -20,6 +20,7 @@ from .updates import check_read, note_update
 from .views import raveled
 
 DLPACK_DEVICES = {"cpu": (1, 0), "cuda": (2, 0)}
+ARRAY_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 class Tensor(Array, TensorBase):
@@ -44,6 +45,12 @@ class Tensor(Array, TensorBase):
     def to(self, device: Device) -> "Tensor":
         """This Tensor if it is on `device`, else a copy there, through which gradients return."""
         return move(self, to=device)  # type: ignore[no-any-return]
+
+    def to_device(self, device: Device, /, *, stream: None = None) -> "Tensor":
+        """`to`, as the array API standard spells it."""
+        if stream is not None:
+            raise ValueError(f"to_device: stream must be None, not {stream!r}")
+        return self.to(device)
 
     @property
     def requires_grad(self) -> bool:
@@ -144,6 +151,11 @@ class Tensor(Array, TensorBase):
             return np.array(None)
         advice = "pass the Tensor on as it is, collect several with zt.stack"
         return np.asarray(self._on_cpu("conversion to an ndarray", advice), dtype, copy=copy)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version not in (None, *ARRAY_API_VERSIONS):
+            raise ValueError(f"api_version must be in {ARRAY_API_VERSIONS}, not {api_version!r}")
+        return hooks.array_namespace()
 
     def __dlpack__(
         self,

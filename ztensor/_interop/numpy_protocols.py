@@ -75,7 +75,8 @@ def _without_closed_tapes(x: Any) -> Any:
 @functools.lru_cache(256)
 def _op_for_ufunc(ufunc: np.ufunc, method: str) -> Function | None:
     op = _NUMPY.get(ufunc)
-    if getattr(sys.modules.get("scipy.special"), ufunc.__name__, None) is ufunc:
+    exported: Any = getattr(sys.modules.get("scipy.special"), ufunc.__name__, None)
+    if inspect.unwrap(exported) is ufunc:  # which SciPy wraps under SCIPY_ARRAY_API
         op = _SCIPY.get(ufunc.__name__)
     if method == "reduce" and (reduction := numpy_ufuncs.REDUCTIONS.get(ufunc)):
         return lambda x, axis=0, initial=None, **options: starting_from(
