@@ -19,6 +19,7 @@ from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .._primitives.indexing import rows
 from . import einsum, padding
+from .numpy_arguments import operand, viewable
 from .precision import (
     Function,
     as_double,
@@ -26,7 +27,6 @@ from .precision import (
     exponent_of,
     floating_dtype,
     has_values,
-    in_double,
     scaled,
 )
 from .scans import cumulative_prod
@@ -94,6 +94,7 @@ def _diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 def _diag(x: Any, k: int = 0) -> Any:
+    x = viewable(x)
     if x.ndim == 2:
         return _diagonal(x, k)
     if x.ndim != 1:
@@ -117,24 +118,6 @@ def _cross(
 def _einsum(*arguments: Any, dtype: Any = None, optimize: Any = False) -> Any:
     view = einsum.as_view(arguments) if dtype is None else None
     return zt.einsum(*arguments, dtype=dtype, optimize=optimize) if view is None else view
-
-
-def _linspace(
-    start: Any,
-    stop: Any,
-    num: Any = 50,
-    endpoint: bool = True,
-    retstep: bool = False,
-    dtype: Any = None,
-    axis: int = 0,
-    device: Any = None,
-) -> Any:
-    values = zt.linspace(start, stop, num, dtype=dtype, device=device, endpoint=endpoint, axis=axis)
-    if not retstep:
-        return values
-    count = num - bool(endpoint)
-    step = in_double(lambda a, b: zt.subtract(b, a) / count)(start, stop) if count > 0 else np.nan
-    return values, step
 
 
 @functools.wraps(padding.pad)
@@ -202,7 +185,6 @@ FUNCTIONS: dict[Any, Function] = {
     np.result_type: lambda *xs: np.result_type(
         *(x.dtype if isinstance(x, Array) else x for x in xs)
     ),
-    np.copy: lambda x: +x,
     np.real: lambda x: x.real,
     np.imag: lambda x: x.imag,
     np.where: lambda condition, *choices: (
@@ -221,6 +203,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.split: _split,
     np.diagonal: _diagonal,
     np.diag: _diag,
+    np.diagflat: lambda x, k=0: _diag(operand(x).ravel(), k),
     np.trace: lambda x, offset=0, axis1=0, axis2=1, dtype=None: zt.sum(
         _diagonal(x, offset, axis1, axis2), -1, dtype=dtype
     ),
@@ -237,6 +220,5 @@ FUNCTIONS: dict[Any, Function] = {
     np.outer: lambda a, b: zt.multiply(zt.reshape(a, (-1, 1)), zt.reshape(b, -1)),
     np.cross: _cross,
     np.einsum: _einsum,
-    np.linspace: _linspace,
     np.pad: _pad,
 }

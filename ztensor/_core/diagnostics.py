@@ -23,6 +23,14 @@ class _Transforming(threading.local):
 
     depth = 0
     raises_warnings = False
+    # While a user's rule runs: the depth at which it was called, and whether it got Tensors.
+    rule = (-1, False)
+
+    @property
+    def makes_tensors(self) -> bool:
+        """Whether the arrays that `ztensor.numpy` makes are to be Tensors."""
+        depth, got_tensors = self.rule
+        return got_tensors if depth == self.depth else self.depth > 0
 
     def __enter__(self) -> None:
         self.depth += 1
@@ -42,6 +50,16 @@ def warnings_raised() -> Iterator[None]:
         yield
     finally:
         transforming.raises_warnings = earlier
+
+
+@contextlib.contextmanager
+def running_rule(gets_tensors: bool) -> Iterator[None]:
+    """A function that gets arrays must make arrays too, since it may hand them to any library."""
+    earlier, transforming.rule = transforming.rule, (transforming.depth, gets_tensors)
+    try:
+        yield
+    finally:
+        transforming.rule = earlier
 
 
 def package_of(frame: FrameType) -> str:

@@ -87,11 +87,14 @@ def refused_call(action: str, advice: str) -> tuple[str, str]:
         what = f"{expression}()" if is_call else f"`{expression}`" if expression else "a call"
         return f"{what} of {module}", _ADVICE_BY_MODULE[module]
     if is_concatenator:
-        return "`np.r_[...]` or `np.c_[...]`", "write np.hstack or np.column_stack"
+        return (
+            "`np.r_[...]` or `np.c_[...]`",
+            "import ztensor.numpy as np, or write np.hstack or np.column_stack",
+        )
     if expression == "[]=":
         return (
             "`array[key] = tensor`",
-            "assign into zt.tensor(array) or zt.zeros_like(tensor), or use zt.where",
+            "make the array with ztensor.numpy, zt.tensor or zt.zeros_like, or use zt.where",
         )
     if expression == "[]" and "ndarray" in action:
         return "`array[tensor]`", "write zt.take(array, tensor, axis=0)"

@@ -149,7 +149,7 @@ class Tensor(Array, TensorBase):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if (self._level or self.device != "cpu") and is_asked_by_sparse_product():
             return np.array(None)
-        advice = "pass the Tensor on as it is, collect several with zt.stack"
+        advice = "pass the Tensor on as it is, collect several with zt.stack or ztensor.numpy.array"
         return np.asarray(self._on_cpu("conversion to an ndarray", advice), dtype, copy=copy)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
@@ -180,6 +180,15 @@ class Tensor(Array, TensorBase):
     def __complex__(self) -> complex:
         self._export("complex()", "use ztensor's or NumPy's functions, not cmath's")
         return complex(self.item())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return int(zt.round(self)) if digits is None else zt.round(self, digits)
+
+    def __hash__(self) -> int:
+        """An integer such as `counts[i]` must find its equal in a dict or a set."""
+        has_value = self._level is None or self._level.has_data
+        is_key = has_value and self.dtype.kind in "biu" and not self.ndim
+        return hash(self.item()) if is_key else object.__hash__(self)
 
     def __format__(self, specification: str) -> str:
         return format(self.item(), specification) if specification else repr(self)

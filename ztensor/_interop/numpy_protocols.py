@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._composites import numpy_functions, numpy_linalg, numpy_order, numpy_ufuncs
+from .._composites import numpy_creation, numpy_functions, numpy_linalg, numpy_order, numpy_ufuncs
 from .._composites.initial_values import JOINS, starting_from
+from .._composites.numpy_arguments import NotNumbers
 from .._core import trees
 from .._core.levels import highest_level
 from .._core.record import RECORDS
@@ -24,6 +25,7 @@ Function = Callable[..., Any]
 _NUMPY: dict[Any, Function] = {
     **{function: record.op for record in RECORDS for function in record.numpy},
     **numpy_ufuncs.NUMPY,
+    **numpy_creation.FUNCTIONS,
     **numpy_functions.FUNCTIONS,
     **numpy_linalg.FUNCTIONS,
     **numpy_order.FUNCTIONS,
@@ -149,10 +151,15 @@ def _answer(function: Function, args: Any, kwargs: Any) -> tuple[Any, str]:
         args, kwargs = _spelled_out(function, args, kwargs)
         if "initial" in kwargs and answer in JOINS:
             answer = functools.partial(starting_from, kwargs.pop("initial"), answer)
+        for name in ("like", "subok"):  # the result is a Tensor either way
+            kwargs.pop(name, None)
         for name in kwargs:
             if name == "out" or name not in _signatures(function)[1]:
                 return NotImplemented, f"{name}="
-    return answer(*args, **kwargs), "these arguments"
+    try:
+        return answer(*args, **kwargs), "these arguments"
+    except NotNumbers:
+        return NotImplemented, "arguments that are not numbers"
 
 
 def call_function(function: Any, args: Any, kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import inference_under
 from .._core.devices import device_of
-from .._core.diagnostics import warn, warnings_raised
+from .._core.diagnostics import running_rule, warn, warnings_raised
 from .._core.dispatch import as_one_array
 from .._core.levels import bare, highest_level, is_complex, is_inexact, shape_of
 from .._core.record import Primitive, Rule, attach
@@ -50,6 +50,11 @@ def _own_copy(result: Any) -> Any:
     return value if isinstance(value, TensorBase) else zt.full_like(value, value)
 
 
+def _run(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with running_rule(bool(tracers_in(args, kwargs))):
+        return function(*args, **kwargs)
+
+
 def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A batch goes to the function whole. If it cannot take that, each example goes alone.
 
@@ -60,13 +65,14 @@ def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         trace.may_defer = False  # what the function closes over may change
     arguments = trees.replaced(TensorBase | np.ndarray | DeviceArray, _for_user, args)
     if batch.has_data:
-        return batch.trace_or_call_back(function, arguments, kwargs)
+        run = functools.wraps(function)(functools.partial(_run, function))
+        return batch.trace_or_call_back(run, arguments, kwargs)
     if not isinstance(batch, Batch):
-        return function(*arguments, **kwargs)
+        return _run(function, *arguments, **kwargs)
     try:
         # Code that was written for arrays may update a view with `+=`, which would only warn.
         with warnings_raised():
-            result = function(*arguments, **kwargs)
+            result = _run(function, *arguments, **kwargs)
             trees.map_leaves(check_read, result)
             return result
     except Exception:  # another library's, of any kind. A real bug raises again in the loop.
@@ -226,7 +232,7 @@ class _CustomVjp(Decorator):
 
     def __call__(self, /, *operands: Any, **parameters: Any) -> Any:
         if not any(isinstance(x, TensorBase) for x in tracers_in(operands, parameters)):
-            return self._forward(*operands, **parameters)
+            return _run(self._forward, *operands, **parameters)
         return self._op(*map(as_one_array, operands), **frozen(parameters))
 
     def _recipe(self) -> tuple[Any, ...]:
@@ -329,7 +335,7 @@ class custom_jvp(Decorator):
         if any(isinstance(x, Spec) for x in leaves):
             return describe(self._f, *args, **kwargs)
         if not any(isinstance(x, TensorBase) for x in leaves):
-            return self._f(*args, **kwargs)
+            return _run(self._f, *args, **kwargs)
         args = self._by_position(args, kwargs)
         fixed = frozen([args[k] for k in self._fixed])
         primals = tuple(x for k, x in enumerate(args) if k not in self._fixed)

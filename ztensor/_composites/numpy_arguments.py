@@ -1,0 +1,130 @@
+"""Reads the arguments of NumPy's functions as NumPy does, but into Tensors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .._core import labels
+from .._core.levels import as_tensor, is_tracked
+from .._core.number import Number, is_number
+from .._core.reading import as_ndarray
+from .._core.saving import frozen
+from .._core.views import layout_of
+from .._primitives.derivatives import rounded
+from .._transforms.calls import as_array
+from .._ztensor import TensorBase, Tracer, tracers_in, wrap
+from .operands import is_batched
+from .precision import result_dtype
+
+
+class NotNumbers(TypeError):
+    """An argument has strings, dates or objects, so that only NumPy can answer."""
+
+
+def is_numeric(dtype: np.dtype[Any]) -> bool:
+    """Whether a Tensor can have this dtype."""
+    return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name == "bfloat16"
+
+
+def numeric(dtype: Any) -> np.dtype[Any]:
+    if not is_numeric(found := np.dtype(dtype)):
+        raise NotNumbers(f"a Tensor cannot have the dtype {found}")
+    return found
+
+
+def _collected(x: Any, dtype: Any) -> Any:
+    """Nested lists as one array. As in np.array, Python's numbers in them are not weak."""
+    if isinstance(x, Tracer):
+        return zt.astype(x, dtype or x.dtype) if dtype or isinstance(x, Number) else x
+    if isinstance(x, list | tuple) and tracers_in(x):
+        return zt.stack([_collected(part, dtype) for part in x])
+    array = as_ndarray(x, "numpy", "an argument beside a Tensor", dtype)
+    numeric(array.dtype)
+    return array if array.ndim else array[()]
+
+
+def operand(x: Any, dtype: Any = None) -> Any:
+    """An array-like as a Tensor of the callee's own, which has no labels and is no view of x."""
+    x = _collected(x, None if dtype is None else numeric(dtype))
+    array = as_array(x, "numpy", "an argument")
+    return labels.forgotten(wrap(array if isinstance(x, Tracer) else frozen(array)))
+
+
+def viewable(x: Any) -> Any:
+    """The caller's own Tensor, for a function that gives a view of it."""
+    return x if isinstance(x, TensorBase) and not isinstance(x, Number) else operand(x)
+
+
+def weak(x: Any) -> Any:
+    """For where NumPy lets a Python number take the dtype of the array that it meets."""
+    return x if is_number(x) else operand(x)
+
+
+def promoted(*arrays: Any) -> list[Any]:
+    """In their common dtype."""
+    xs = [*map(operand, arrays)]
+    dtype = result_dtype(zt.add, *xs)
+    return [rounded(x, dtype) for x in xs]
+
+
+def inexact(x: Any) -> Any:
+    """Integers and bool become float64."""
+    return zt.astype(x, "float64") if x.dtype.kind in "biu" else x
+
+
+def cast(x: Any, dtype: Any, casting: Any, label: str) -> Any:
+    if not np.can_cast(x.dtype, numeric(dtype), casting):
+        raise TypeError(
+            f"{label}: cannot cast {x.dtype} to {np.dtype(dtype)} by the rule {casting!r}"
+        )
+    return rounded(as_tensor(x), np.dtype(dtype))
+
+
+def vector(x: Any, label: str, name: str) -> Any:
+    """A number counts as a vector of one element."""
+    if x.ndim > 1:
+        raise ValueError(f"{label}: {name} must be a vector, and has rank {x.ndim}")
+    return x if x.ndim else x[None]
+
+
+def part(x: Any, axis: int, start: Any = None, stop: Any = None) -> Any:
+    """x[start:stop] along an axis that is not negative."""
+    return x[(*[slice(None)] * axis, slice(start, stop))]
+
+
+def is_in_order(x: Any, order: str) -> bool:
+    layout = layout_of(x) if x.ndim else None
+    return (x.ndim < 2 and layout is None) or (layout is not None and layout.flags[order])
+
+
+def order_letter(order: Any, default: str) -> str:
+    np.empty(0).copy(order)  # which checks it
+    return str(order or default).upper()
+
+
+def copy_in_order(x: Any, order: Any = "K") -> Any:
+    """The layout decides whether a later `reshape` is a view."""
+    order = order_letter(order, "K")
+    if order == "A":
+        order = "F" if is_in_order(x, "F") and not is_in_order(x, "C") else "C"
+    if order == "K" or x.ndim < 2:
+        return zt.astype(x, x.dtype)
+    return x.copy() if order == "C" else wrap(x.T.copy().T)
+
+
+def needs_each_example(label: str, arrays: Sequence[Any]) -> bool:
+    """For a function whose result's shape or dtype depends on the values of these arrays.
+
+    Under vmap NumPy's own can still serve, example by example, if no derivative is being taken.
+    """
+    if not any(map(is_batched, tracers_in(arrays))):
+        return False
+    if any(map(is_tracked, tracers_in(arrays))):
+        raise TypeError(
+            f"{label}: the shape or dtype of the result depends on the values, which differ "
+            "between the examples of vmap; take the derivative of one example at a time, or "
+            "keep the shape with zt.where or zt.sort"
+        )
+    return True
