@@ -177,9 +177,9 @@ def _kernel_for(definition: _Definition) -> Function:
     return kernel
 
 
-def as_op(function: Function) -> Function:
+def as_op(function: Function, operand_count: int | None = None) -> Function:
     """The function, taking and giving arrays as a composite does, but unlisted."""
-    return _op_for(_Definition(function, None, None))
+    return _op_for(_Definition(function, operand_count, None))
 
 
 def op_and_kernel(function: Function) -> tuple[Function, Function]:

@@ -111,7 +111,7 @@ def cho_solve(c: Any, b: Any, /, *, lower: bool) -> Any:
 # Least squares
 
 
-def _default_rtol(x: Any) -> Any:
+def default_rtol(x: Any) -> Any:
     rows, columns = x.shape[-2:]
     return (rows + columns + abs(rows - columns)) // 2 * epsilon_of(x)
 
@@ -125,7 +125,7 @@ def _as_tolerance(name: str, value: Any, values: Any) -> Any:
 
 
 def _cutoff(x: Any, values: Any, rtol: Any) -> Any:
-    factor = _default_rtol(x) if rtol is None else _as_tolerance("rtol", rtol, values)
+    factor = default_rtol(x) if rtol is None else _as_tolerance("rtol", rtol, values)
     return values[..., :1] * factor
 
 

@@ -18,7 +18,7 @@ from .operands import is_batched
 from .precision import Function, as_double
 
 
-def _is_readable(x: Any) -> bool:
+def is_readable(x: Any) -> bool:
     """Whether Python may branch on its values, as NumPy does to choose a shape or a dtype."""
     return not (isinstance(x, Spec) or is_batched(x) or (is_abstract(x) and not trace_with_data(x)))
 
@@ -35,7 +35,7 @@ def eigh(x: Any, /, UPLO: Any = "L") -> Any:
 def _real_if_possible(x: Any, values: Any, *others: Any) -> list[Any]:
     """Some versions of NumPy give real results if a real x has only real eigenvalues."""
     is_optional = np.linalg.eigvals(np.ones((1, 1))).dtype.kind == "f"
-    if is_optional and not is_complex(x) and _is_readable(values) and not zt.any(zt.imag(values)):
+    if is_optional and not is_complex(x) and is_readable(values) and not zt.any(zt.imag(values)):
         return [*map(zt.real, (values, *others))]
     return [values, *others]
 
@@ -94,7 +94,7 @@ def lstsq(a: Any, b: Any, /, rcond: Any) -> Any:
     )
     rows, columns = np.shape(a)
     # NumPy has no residuals unless the system is overdetermined and of full rank.
-    if _is_readable(rank) and (rows <= columns or rank < columns):
+    if is_readable(rank) and (rows <= columns or rank < columns):
         residuals = residuals[:0]
     return x, residuals, zt.astype(rank, "int32"), values
 

@@ -1,0 +1,60 @@
+"""The permutations of pivoted factorisations, as LAPACK gives them. They have no derivatives."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.abstract import Variable
+from .._core.record import define
+from .routines import routine
+
+
+@routine("lu_factor", shapes=lambda order: order)
+def swaps_for(order: Any, /) -> Any:
+    """The s for which exchanging rows i and s[i], for i = 0, 1, ..., puts them in this order."""
+    swaps = np.empty_like(order)
+    for index in np.ndindex(order.shape[:-1]):
+        row_at, place_of = [*range(order.shape[-1])], [*range(order.shape[-1])]
+        for i, row in enumerate(order[index].tolist()):
+            swaps[(*index, i)] = place = place_of[row]
+            row_at[place], place_of[row_at[i]] = row_at[i], place
+    return swaps
+
+
+@routine("lu_solve", shapes=lambda swaps: swaps)
+def order_after(swaps: Any, /) -> Any:
+    """The inverse of `swaps_for`."""
+    side = swaps.shape[-1]
+    if np.any((swaps < 0) | (swaps >= side)):
+        raise ValueError(f"lu_solve: the pivots must be from 0 to {side - 1}")
+    order = np.empty_like(swaps)
+    for index in np.ndindex(swaps.shape[:-1]):
+        rows = [*range(side)]
+        for i, place in enumerate(swaps[index].tolist()):
+            rows[i], rows[place] = rows[place], rows[i]
+        order[index] = rows
+    return order
+
+
+@routine("qr", shapes=lambda x: Variable((*x.shape[:-2], x.shape[-1]), np.dtype("int32")))
+def column_order(x: Any, /) -> Any:
+    """Each next column is the one farthest from the span of the earlier ones."""
+    order = np.zeros((*x.shape[:-2], 1), "int32") + np.arange(x.shape[-1], dtype="int32")
+    for index in np.ndindex(x.shape[:-2]) if x.size else ():
+        columns, places = x[index].T / (abs(x[index]).max() or 1), order[index]
+        for i in range(min(columns.shape)):
+            lengths = np.linalg.norm(columns[i:], axis=1)
+            pair = [i, i + lengths.argmax()]
+            columns[pair], places[pair] = columns[pair[::-1]], places[pair[::-1]]
+            unit = columns[i] / (lengths.max() or 1)
+            columns[i:] -= np.outer(columns[i:] @ unit.conj(), unit)
+    return order
+
+
+for _op in (swaps_for, order_after, column_order):
+    define(
+        _op,
+        **_op.fields,
+        key=f"linalg._{_op.__name__}",
+        batch=lambda batch, op, x: batch.wrap(op(batch.data(x))),
+    )
