@@ -38,6 +38,14 @@ ZT_INLINE log_jet log_jet_select(vmask m, log_jet f, log_jet g) {
                       v_select(m, f.curvature, g.curvature));
 }
 
+ZT_INLINE jet jet_add(jet f, jet g) {
+    return jet_of(f.value + g.value, f.slope + g.slope, f.curvature + g.curvature);
+}
+
+ZT_INLINE jet jet_sub(jet f, jet g) {
+    return jet_of(f.value - g.value, f.slope - g.slope, f.curvature - g.curvature);
+}
+
 ZT_INLINE jet jet_add_real(jet f, vreal c) {
     return jet_of(f.value + c, f.slope, f.curvature);
 }
@@ -83,6 +91,21 @@ ZT_INLINE jet jet_div(jet f, jet g) {
     vreal slope = v_fma(-value, g.slope, f.slope) * inverse;
     vreal rest = v_fma(-2 * slope, g.slope, v_fma(-value, g.curvature, f.curvature));
     return jet_of(value, slope, rest * inverse);
+}
+
+/* g(f), given g and its two derivatives at f. */
+ZT_INLINE jet jet_compose(jet g, jet f) {
+    return jet_of(g.value, g.slope * f.slope,
+                  v_fma(g.curvature * f.slope, f.slope, g.slope * f.curvature));
+}
+
+ZT_INLINE jet jet_inverse(jet f) {
+    return jet_div(jet_constant(K(1)), f);
+}
+
+ZT_INLINE jet jet_sqrt(jet f) {
+    vreal root = v_sqrt(f.value), inverse = 1 / root, slope = K(0.5) * f.slope * inverse;
+    return jet_of(root, slope, v_fma(-slope, slope, K(0.5) * f.curvature) * inverse);
 }
 
 /* 1 / a */

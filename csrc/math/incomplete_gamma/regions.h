@@ -14,16 +14,13 @@
  */
 #pragma once
 
-#include "simd/lanes.h"
+#include "math/continued_fraction.h"
 
 /* Of the results. Truncation errors stay below about 2^-28 and 2^-52. */
 #define BY_RESULT(narrow, wide) (ZT_BITS == 32 ? (narrow) : (wide))
 
 /* From here on Stirling's series, and Temme's that contains it, reach full precision. */
 #define LARGE_SHAPE 10
-
-/* A fraction's depth is rounded up to a multiple of this. */
-#define FRACTION_STRIDE 4
 
 typedef struct gamma_region {
     vmask upper, small_shape, uniform;
@@ -66,6 +63,6 @@ ZT_INLINE gamma_region find_region(vreal a, vreal x, bool needs_q) {
 
 /* Lanes with the same number do the same work, and near numbers much the same. */
 ZT_INLINE vreal number_region(vreal a, vreal x) {
-    vreal strides = v_ceil(find_region(a, x, true).depth * K(1.0 / FRACTION_STRIDE));
+    vreal strides = strides_for(find_region(a, x, true).depth);
     return v_select(is_large_shape(a), 32 + strides, strides);
 }

@@ -26,7 +26,7 @@ ZT_INLINE jet uniform_eta(vreal w, vreal exponent, vreal sign) {
 ZT_INLINE jet mills_ratio(jet y) {
     vreal m = 1 / (K(NORMAL_PEAK) * normal_hazard(y.value));
     vreal slope = v_fma(y.value, m, K(-1)), curvature = v_fma(y.value, slope, m);
-    return jet_of(m, slope * y.slope, v_fma(curvature * y.slope, y.slope, slope * y.curvature));
+    return jet_compose(jet_of(m, slope, curvature), y);
 }
 
 ZT_INLINE gamma_ratio uniform_ratio(vreal a, vreal x, vmask upper, vreal exponent) {
