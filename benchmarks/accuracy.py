@@ -45,7 +45,7 @@ def ordinary_samples(sweep: Sweep) -> np.ndarray:
 def peer_error(name: str, sweep: Sweep, ours: np.ndarray) -> float | None:
     case, peer, chosen = sweep.case, library(name), ordinary_samples(sweep)
     parameters = dict(case.parameters.items() - DEFAULTS.items())
-    if not chosen.any() or parameters.keys() - {"n"}:
+    if not chosen.any() or parameters.keys() - {"n"} or case.order > 1:
         return None
     arrays = [x[chosen] for x in sweep.operands]
     if case.wrt is None:

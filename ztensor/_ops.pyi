@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'angle', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bincount', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'conj', 'copysign', 'cos', 'cosh', 'cumulative_logsumexp', 'cumulative_max', 'cumulative_prod', 'cumulative_sum', 'digamma', 'divide', 'einsum', 'elu', 'equal', 'erf', 'erfc', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gammainc', 'gammaincc', 'gammaln', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'imag', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'matrix_transpose', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multiply', 'nanargmax', 'nanargmin', 'nanmax', 'nanmean', 'nanmedian', 'nanmin', 'nanprod', 'nanquantile', 'nanstd', 'nansum', 'nanvar', 'negative', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'real', 'reciprocal', 'relu', 'relu6', 'remainder', 'repeat', 'reshape', 'roll', 'round', 'rsqrt', 'scatter_add', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sliding_window_view', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlogy', 'zeros', 'zeros_like']
+__all__ = ['TopKResult', 'UniqueAllResult', 'UniqueCountsResult', 'UniqueInverseResult', 'abs', 'acos', 'acosh', 'add', 'all', 'angle', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asin', 'asinh', 'astype', 'atan', 'atan2', 'atanh', 'bincount', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_not', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'broadcast_to', 'ceil', 'celu', 'clip', 'concat', 'conj', 'copysign', 'cos', 'cosh', 'cumulative_logsumexp', 'cumulative_max', 'cumulative_prod', 'cumulative_sum', 'digamma', 'divide', 'einsum', 'elu', 'equal', 'erf', 'erfc', 'erfcinv', 'erfcx', 'erfinv', 'exp', 'expand_dims', 'expm1', 'eye', 'flip', 'floor', 'floor_divide', 'full', 'full_like', 'gamma', 'gammainc', 'gammaincc', 'gammaln', 'gammasgn', 'gelu', 'greater', 'greater_equal', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hypot', 'imag', 'isfinite', 'isin', 'isinf', 'isnan', 'ldexp', 'leaky_relu', 'less', 'less_equal', 'lgamma', 'linspace', 'log', 'log10', 'log1p', 'log2', 'log_gammainc', 'log_gammaincc', 'log_ndtr', 'log_sigmoid', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logit', 'logsumexp', 'matmul', 'matrix_power', 'matrix_transpose', 'max', 'maximum', 'mean', 'median', 'min', 'minimum', 'mish', 'moveaxis', 'multigammaln', 'multiply', 'nanargmax', 'nanargmin', 'nanmax', 'nanmean', 'nanmedian', 'nanmin', 'nanprod', 'nanquantile', 'nanstd', 'nansum', 'nanvar', 'ndtr', 'ndtri', 'negative', 'nextafter', 'nonzero', 'not_equal', 'ones', 'ones_like', 'pad', 'partition', 'permute_dims', 'polygamma', 'pow', 'prod', 'quantile', 'real', 'reciprocal', 'relu', 'relu6', 'remainder', 'repeat', 'reshape', 'rgamma', 'roll', 'round', 'rsqrt', 'scatter_add', 'searchsorted', 'segment_max', 'segment_mean', 'segment_min', 'segment_sum', 'selu', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sliding_window_view', 'softmax', 'softplus', 'softshrink', 'softsign', 'sort', 'sqrt', 'square', 'squeeze', 'stack', 'stanh', 'std', 'subtract', 'sum', 'swish', 'take', 'take_along_axis', 'tan', 'tanh', 'tanhshrink', 'tensordot', 'thresholded_relu', 'tile', 'top_k', 'tril', 'triu', 'trunc', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unstack', 'var', 'vecdot', 'where', 'xlog1py', 'xlogy', 'zeros', 'zeros_like']
 
 class TopKResult(NamedTuple):
     values: Any
@@ -69,6 +69,9 @@ def elu(x: Any, /, alpha: float = 1.0, *, out: Any = None) -> Any: """Elementwis
 def equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x == y."""
 def erf(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 2 / sqrt(pi) times the integral of e**(-t**2) from 0 to x."""
 def erfc(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 - erf(x)."""
+def erfcinv(y: Any, /, *, out: Any = None) -> Any: """Elementwise: the x with erfc(x) = y."""
+def erfcx(x: Any, /, *, out: Any = None) -> Any: """Elementwise: e**(x**2) * erfc(x), also where those factors are out of range."""
+def erfinv(y: Any, /, *, out: Any = None) -> Any: """Elementwise: the x with erf(x) = y."""
 def exp(x: Any, /, *, out: Any = None) -> Any: """Elementwise: e**x."""
 def expand_dims(x: Any, /, axis: _Integers = 0) -> Any: """A view with new axes of length 1 at `axis` of the result. An empty x stays empty."""
 def expm1(x: Any, /, *, out: Any = None) -> Any: """Elementwise: e**x - 1."""
@@ -78,9 +81,11 @@ def floor(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the largest int
 def floor_divide(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x // y, which is 0 for an integer y = 0."""
 def full(shape: _Integers, fill_value: Any, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of any shape, empty or not, to which `fill_value` is broadcast."""
 def full_like(x: Any, /, fill_value: Any, *, shape: _Integers | None = None, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """`fill_value` in x's shape, empty or not, with x's axis order and by default its dtype."""
+def gamma(x: Any, /, *, out: Any = None) -> Any: """Elementwise: Gamma(x), which is NaN at the negative integers."""
 def gammainc(a: Any, x: Any, /, *, out: Any = None) -> Any: """Elementwise: P(a, x), the integral of t**(a - 1) * e**-t / Gamma(a) from 0 to x."""
 def gammaincc(a: Any, x: Any, /, *, out: Any = None) -> Any: """Elementwise: Q(a, x), the integral of t**(a - 1) * e**-t / Gamma(a) from x to infinity."""
 def gammaln(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log|Gamma(x)|."""
+def gammasgn(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the sign of gamma(x)."""
 def gelu(x: Any, /, approximate: bool = False, *, out: Any = None) -> Any: """Elementwise: x * (1 + erf(x / sqrt(2))) / 2; if approximate, with tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)) for the erf."""
 def greater(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x > y."""
 def greater_equal(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x >= y."""
@@ -106,6 +111,7 @@ def log1p(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(1 + x)."""
 def log2(x: Any, /, *, out: Any = None) -> Any: """Elementwise: the logarithm of x to base 2."""
 def log_gammainc(a: Any, x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(gammainc(a, x)), also where gammainc underflows or rounds to 1."""
 def log_gammaincc(a: Any, x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(gammaincc(a, x)), also where gammaincc underflows or rounds to 1."""
+def log_ndtr(x: Any, /, *, out: Any = None) -> Any: """Elementwise: log(ndtr(x)), also where ndtr underflows or rounds to 1."""
 def log_sigmoid(x: Any, /, *, out: Any = None) -> Any: """Elementwise: -log(1 + e**-x)."""
 def log_softmax(x: Any, /, axis: _Integers | None = -1, *, where: Any = None) -> Any: """x - logsumexp(x) over `axis`, without cancellation."""
 def logaddexp(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: log(e**x + e**y), even where those terms are out of range."""
@@ -126,6 +132,7 @@ def min(x: Any, /, axis: _Integers | None = None, *, keepdims: bool = False, emp
 def minimum(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: the smaller of x and y, or NaN if either is."""
 def mish(x: Any, /, *, out: Any = None) -> Any: """Elementwise: x * tanh(log(1 + e**x))."""
 def moveaxis(x: Any, /, source: _Integers, destination: _Integers) -> Any: """A view with the `source` axes at `destination` and the rest, empty or not, in their order."""
+def multigammaln(a: Any, /, d: int) -> Any: """The logarithm of the gamma function of dimension d, which normalises a Wishart density."""
 def multiply(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * y."""
 def nanargmax(x: Any, /, axis: SupportsIndex | None = None, *, keepdims: bool = False, empty: Any = None, where: Any = None) -> Any: """`argmax` among the elements that are not NaN."""
 def nanargmin(x: Any, /, axis: SupportsIndex | None = None, *, keepdims: bool = False, empty: Any = None, where: Any = None) -> Any: """`argmin` among the elements that are not NaN."""
@@ -138,6 +145,8 @@ def nanquantile(x: Any, q: Any, /, axis: SupportsIndex | Sequence[SupportsIndex]
 def nanstd(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, dtype: Any = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None, where: Any = None) -> Any: """`std` of the elements that are not NaN. No elements give `empty`, or by default NaN."""
 def nansum(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, dtype: Any = None, keepdims: bool = False, where: Any = None) -> Any: """`sum` of the elements that are not NaN. No elements give 0."""
 def nanvar(x: Any, /, axis: SupportsIndex | Sequence[SupportsIndex] | None = None, *, dtype: Any = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None, where: Any = None) -> Any: """`var` of the elements that are not NaN. No elements give `empty`, or by default NaN."""
+def ndtr(x: Any, /, *, out: Any = None) -> Any: """Elementwise: Phi(x), the standard normal distribution function."""
+def ndtri(p: Any, /, *, out: Any = None) -> Any: """Elementwise: the x with ndtr(x) = p."""
 def negative(x: Any, /, *, out: Any = None) -> Any: """Elementwise: -x."""
 def nextafter(x1: Any, x2: Any, /) -> Any: """The next float after x1 in the direction of x2, or x2 if they are equal."""
 def nonzero(x: Any, /) -> Any: """The indices of x's non-zero elements in C order, as a tuple of one int64 vector an axis."""
@@ -158,6 +167,7 @@ def relu6(x: Any, /, *, out: Any = None) -> Any: """Elementwise: clip(x, 0, 6)."
 def remainder(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x % y, with the sign of y."""
 def repeat(x: Any, /, repeats: Any, axis: Any = None) -> Any: """Each element along `axis`, or of the flattened x for None, so many times in a row."""
 def reshape(x: Any, /, shape: _Integers, *, copy: bool | None = None) -> Any: """The elements of x, in C order, under another shape: a view if x's strides allow one."""
+def rgamma(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / Gamma(x), which is 0 at the poles of Gamma."""
 def roll(x: Any, /, shift: _Integers, axis: _Integers | None = None) -> Any: """x with element i moved to (i + shift) % length along each axis, or flattened for None."""
 def round(x: Any, /, decimals: SupportsIndex = 0, *, out: Any = None) -> Any: """Elementwise: the nearest multiple of 10**-decimals, ties to even."""
 def rsqrt(x: Any, /, *, out: Any = None) -> Any: """Elementwise: 1 / sqrt(x)."""
@@ -209,6 +219,7 @@ def unstack(x: Any, /, axis: SupportsIndex = 0, num: SupportsIndex | None = None
 def var(x: Any, /, axis: _Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, empty: Any = None, correction: float | None = None, ddof: float | None = None, where: Any = None) -> Any: """sum((x - mean(x))**2) / (n - correction) over `axis`."""
 def vecdot(x1: Any, x2: Any, /, *, axis: SupportsIndex = -1) -> Any: """The sum of conj(x1) * x2 over `axis` of each. Other axes broadcast, and empty ones give 0."""
 def where(condition: Any, x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x where the condition holds, else y."""
+def xlog1py(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * log(1 + y), which is 0 where x = 0 unless y is NaN."""
 def xlogy(x: Any, y: Any, /, *, out: Any = None) -> Any: """Elementwise: x * log(y), which is 0 where x = 0 unless y is NaN."""
 def zeros(shape: _Integers, *, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """A new array of zeros, float64 by default. A length of 0 gives an empty one."""
 def zeros_like(x: Any, /, *, shape: _Integers | None = None, dtype: DTypeLike | None = None, device: Literal['cpu', 'cuda'] | None = None) -> Any: """Zeros in x's shape, empty or not, with x's axis order and by default its dtype."""

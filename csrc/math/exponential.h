@@ -118,6 +118,19 @@ ZT_INLINE vreal xlogy_grad_1(vreal dout, vreal x, vreal y) {
     return v_select(xlogy_vanishes(x, y), K(0), gradient);
 }
 
+/* Within 3 ULP. */
+ZT_INLINE vreal xlog1py_value(vreal x, vreal y) {
+    return v_select(xlogy_vanishes(x, y), K(0), x * v_log1p(y));
+}
+
+ZT_INLINE vreal xlog1py_grad_0(vreal dout, vreal x, vreal y) {
+    return dout * v_log1p(y);
+}
+
+ZT_INLINE vreal xlog1py_grad_1(vreal dout, vreal x, vreal y) {
+    return xlogy_grad_1(dout, x, 1 + y);
+}
+
 /* +-log(1 + (1 - 2q) / q) with q = min(x, 1 - x), which is exact; just -log q where that quotient
  * would overflow. Within 2 ULP. */
 ZT_INLINE vreal logit_value(vreal x) {
@@ -139,4 +152,5 @@ ZT_SINGULAR(log1p)
 ZT_SINGULAR(log2)
 ZT_SINGULAR(log10)
 ZT_SINGULAR(xlogy)
+ZT_SINGULAR(xlog1py)
 ZT_SINGULAR(logit)

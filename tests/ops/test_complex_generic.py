@@ -31,6 +31,7 @@ hardshrink softshrink thresholded_relu lgamma digamma polygamma gammainc gammain
 log_gammaincc bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift
 bitwise_right_shift cumulative_logsumexp segment_max segment_min quantile nanquantile fft.rfft
 fft.rfft2 fft.rfftn bincount fft.ihfft
+ndtr log_ndtr ndtri erfcx erfinv erfcinv xlog1py gamma rgamma gammasgn multigammaln
 """.split()  # noqa: SIM905
 
 

@@ -81,6 +81,7 @@ def arguments_for(name, rng):
     values |= {"condition": x > 0, "n": 2, "dtype": "float32", "correction": 1}
     values |= {"ids": rng.integers(0, 5, len(x)), "num_segments": 6, "shape": (1, -1)}
     values |= {"shift": 2, "source": 0, "destination": 1, "k": 1}
+    values |= dict.fromkeys("pq", rng.uniform(0, 1, len(x))) | {"d": 3}
     values["y"][:5] = values["x"][:5]
     if name in ("matmul", "tril", "triu", "moveaxis", "unstack", "stack", *zt.linalg.__all__):
         values |= {key: rng.normal(size=(4, 4)) for key in ("x", "a", "b", "arrays")}

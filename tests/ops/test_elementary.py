@@ -147,6 +147,23 @@ def test_xlogy_is_zero_where_x_is(lib, dtype):
 
 
 @each_dtype
+def test_xlog1py_is_zero_where_x_is(lib, dtype):
+    rows = [(0, -1, 0), (0, -2, 0), (0, inf, 0), (0, nan, nan), (2, -1, -inf), (2, -2, nan)]
+    x, y, want = np.array([*rows, (2, 1e-30, 2e-30)], dtype).T
+    assert_same(lib.xlog1py(x, y), want)
+    rows = [
+        (0, -1, -inf, 0),
+        (0, -2, nan, 0),
+        (0, nan, nan, nan),
+        (2, -1, -inf, inf),
+        (2, -2, nan, nan),
+        (2, inf, inf, 0),
+        (nan, 0, 0, nan),
+    ]
+    assert_gradients(lib.backward.xlog1py, dtype, rows)
+
+
+@each_dtype
 def test_pow_has_the_special_cases_of_c99(lib, dtype):
     exponents = signed(dtype, 0, 0.5, 1, 1.5, 2, 3, 4, 5, 1e30, inf, nan)
     x, y = np.meshgrid(signed(dtype, 0, 0.25, 1, 4, inf, nan), exponents)

@@ -12,6 +12,7 @@ from . import (  # which declare their ops
     linear_algebra,
     linear_systems,
     masked,
+    multigammaln,
     neighbours,
     norms,
     order,

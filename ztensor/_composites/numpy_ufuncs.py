@@ -32,7 +32,6 @@ NUMPY: dict[np.ufunc, Function] = {
 
 # By name, since SciPy need not be installed.
 SCIPY: dict[str, Function] = {
-    "ndtr": in_double(lambda x: zt.erfc(x * -math.sqrt(0.5)) / 2),
     **special_functions.UFUNCS,
 }
 

@@ -157,6 +157,22 @@ elementwise(
     array([0., 2.])
     """,
 )
+elementwise(
+    zt.xlog1py,
+    (
+        None,
+        lambda x, y: d(zt.log1p, y),
+        lambda x, y: -times(d(zt.xlog1py, x, y, wrt=1), d(zt.log1p, y)),
+    ),
+    advice=GUARD,
+    scipy=("xlog1py",),
+    formula="dx = dout * log1p(y); dy = dout * x / (1 + y)",
+    note="dy is 0 where x = 0.",
+    example="""
+    >>> zt.xlog1py([0.0, 2.0], [-1.0, 1e-20])
+    array([0.e+00, 2.e-20])
+    """,
+)
 
 # Trigonometric functions
 

@@ -41,6 +41,10 @@ def xlogy_operands(s):
     return s.mix(s.anywhere(), s.uniform(-3, 3), s.uniform(0, 1)), logarithm_arguments(s)
 
 
+def xlog1py_operands(s):
+    return xlogy_operands(s)[0], log1p_arguments(s)
+
+
 def probabilities(s):
     return s.mix(s.uniform(0, 1), s.positive(None, 1), s.anywhere(), s.around(0.5, 1, 2**0.5 - 1))
 
@@ -64,5 +68,8 @@ CASES = [
     Case("xlogy", lambda x, y: x * mp.log(y), xlogy_operands, 4),
     Case("xlogy", lambda x, y: mp.log(y), xlogy_operands, 8, 0),
     Case("xlogy", lambda x, y: x * reciprocal(y), xlogy_operands, 8, 1),
+    Case("xlog1py", lambda x, y: x * mp.log1p(y), xlog1py_operands, 4),
+    Case("xlog1py", lambda x, y: mp.log1p(y), xlog1py_operands, 8, 0),
+    Case("xlog1py", lambda x, y: x * reciprocal(1 + y), xlog1py_operands, 8, 1),
     *with_derivative("logit", logit, lambda x: reciprocal(x * (1 - x)), probabilities, 4),
 ]

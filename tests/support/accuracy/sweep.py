@@ -1,6 +1,7 @@
 """Draws inputs, computes exact values, and measures errors in units of the last place."""
 
 import dataclasses
+import warnings
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from mpmath import mp
 
+import ztensor as zt
 from ztensor import _ztensor
 
 PRECISION = 200
@@ -73,10 +75,13 @@ class Case:
     parameters: dict = dataclasses.field(default_factory=dict)
     # Scales the number of samples, where exact values are slow to compute.
     share: float = 1
+    # 2 makes it the second derivative in operand `wrt`, with a dout of 1.
+    order: int = 1
 
     def __str__(self):
         settings = "".join(f" {name}={value}" for name, value in self.parameters.items())
-        return f"{self.op}{settings}{'' if self.wrt is None else f' d{self.wrt}'}"
+        derivatives = "" if self.wrt is None else f" d{self.wrt}" * self.order
+        return f"{self.op}{settings}{derivatives}"
 
     def bound_for(self, dtype):
         return self.bound[dtype == "float32"] if isinstance(self.bound, tuple) else self.bound
@@ -104,7 +109,7 @@ class Sweep:
         drawn = case.sample(sampler)
         self.operands = drawn if isinstance(drawn, tuple) else (drawn,)
         self.dout = np.ones(count, dtype)
-        if case.wrt is not None:
+        if case.wrt is not None and case.order == 1:
             self.dout = np.where(sampler.signs() > 0, self.dout, sampler.anywhere())
         with mp.workprec(PRECISION):
             points = zip(*(x.tolist() for x in self.operands), strict=True)
@@ -115,7 +120,14 @@ class Sweep:
         if case.wrt is None:
             return namespaces["ztensor"][case.op](*self.operands, **case.parameters)
         backward = namespaces["ztensor.backward"][case.op]
-        return backward(self.dout, *self.operands, **case.parameters, wrt=case.wrt)
+
+        def gradient(*operands):
+            return backward(self.dout, *operands, **case.parameters, wrt=case.wrt)
+
+        if case.order == 1:
+            return gradient(*self.operands)
+        with warnings.catch_warnings(action="ignore", category=zt.GradientWarning):
+            return zt.vjp(gradient, *self.operands)[1](self.dout)[case.wrt]
 
     def errors(self, results):
         rows = zip(results.tolist(), self.exact, self.dout.tolist(), strict=True)

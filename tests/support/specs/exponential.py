@@ -11,5 +11,6 @@ SPECS = [
     floating("log10", np.log10, (0.1, 9)),
     floating("logaddexp", np.logaddexp, (-9, 9), (-9, 9)),
     floating("xlogy", lambda x, y: np.where(x == 0, 0, x * np.log(y)), (-9, 9), (0.1, 9)),
+    floating("xlog1py", lambda x, y: np.where(x == 0, 0, x * np.log1p(y)), (-9, 9), (-0.9, 9)),
     floating("logit", lambda x: np.log(x / (1 - x)), (0.05, 0.95)),
 ]
