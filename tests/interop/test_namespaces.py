@@ -24,6 +24,11 @@ def test_a_star_import_leaves_the_users_numpy():
     assert output_of("import numpy; from ztensor import *; print(numpy.__name__)") == ["numpy"]
 
 
+@pytest.mark.parametrize("name", NAMESPACES)
+def test_each_loads_on_first_use(name):
+    assert output_of(f"import ztensor; print(ztensor.{name}.__name__)") == [f"ztensor.{name}"]
+
+
 def test_other_names_are_missing():
     with pytest.raises(AttributeError, match="module 'ztensor' has no attribute 'nump'"):
         _ = zt.nump

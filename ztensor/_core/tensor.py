@@ -1,5 +1,6 @@
 """Tensor: an array that transforms can follow, and that can live on a GPU."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .. import _ops as zt
 from .._ztensor import TensorBase, is_tracking, wrap
 from .array import Array, Operator
 from .devices import Device, copy_of, device_of, move
-from .diagnostics import warn
+from .diagnostics import package_of, warn
 from .hooks import hooks
 from .levels import innermost, is_inexact, is_tracked, layers_of
 from .reading import as_ndarray
@@ -21,6 +22,22 @@ from .views import raveled
 
 DLPACK_DEVICES = {"cpu": (1, 0), "cuda": (2, 0)}
 ARRAY_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class _HiddenFromXarray:
+    """A method that xarray does not find.
+
+    It would prefer the array API standard to NumPy's protocols, and then lose `pad`, `einsum` and
+    indexing by several arrays.
+    """
+
+    def __init__(self, method: Any) -> None:
+        self._method = method
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if package_of(sys._getframe(1)) == "xarray":
+            raise AttributeError(self._method.__name__)
+        return self._method.__get__(instance, owner)
 
 
 class Tensor(Array, TensorBase):
@@ -152,6 +169,7 @@ class Tensor(Array, TensorBase):
         advice = "pass the Tensor on as it is, collect several with zt.stack or ztensor.numpy.array"
         return np.asarray(self._on_cpu("conversion to an ndarray", advice), dtype, copy=copy)
 
+    @_HiddenFromXarray
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         if api_version not in (None, *ARRAY_API_VERSIONS):
             raise ValueError(f"api_version must be in {ARRAY_API_VERSIONS}, not {api_version!r}")

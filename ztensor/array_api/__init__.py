@@ -24,7 +24,7 @@ from ._creation import *  # noqa: F403
 from ._dtypes import *  # noqa: F403
 from ._functions import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
-from ._scipy_logsumexp import serving_logsumexp as _serving_logsumexp
+from ._scipy_callers import where as where
 
 __array_api_version__ = "2025.12"
 
@@ -41,6 +41,7 @@ uint8 = _np.dtype("uint8")
 uint16 = _np.dtype("uint16")
 uint32 = _np.dtype("uint32")
 uint64 = _np.dtype("uint64")
+float16 = _np.dtype("float16")
 float32 = _np.dtype("float32")
 float64 = _np.dtype("float64")
 complex64 = _np.dtype("complex64")
@@ -72,7 +73,7 @@ atan = _adapted(_zt.atan)
 atan2 = _adapted(_zt.atan2)
 atanh = _adapted(_zt.atanh)
 bitwise_and = _adapted(_zt.bitwise_and)
-bitwise_invert = _adapted(_zt.bitwise_invert)
+bitwise_invert = _adapted(_zt.bitwise_not, name="bitwise_invert")
 bitwise_left_shift = _adapted(_zt.bitwise_left_shift)
 bitwise_or = _adapted(_zt.bitwise_or)
 bitwise_right_shift = _adapted(_zt.bitwise_right_shift)
@@ -166,7 +167,6 @@ unique_all = _adapted(_zt.unique_all)
 unique_counts = _adapted(_zt.unique_counts)
 unique_inverse = _adapted(_zt.unique_inverse)
 unique_values = _adapted(_zt.unique_values)
-where = _adapted(_zt.where)
 
 # Reductions and scans
 
@@ -174,10 +174,15 @@ all = _adapted(_zt.all)
 any = _adapted(_zt.any)
 cumulative_prod = _adapted(_zt.cumulative_prod)
 cumulative_sum = _adapted(_zt.cumulative_sum)
-max = _serving_logsumexp(_adapted(_zt.max))
+max = _adapted(_zt.max)
 mean = _adapted(_zt.mean)
 min = _adapted(_zt.min)
 prod = _adapted(_zt.prod)
 std = _adapted(_zt.std)
 sum = _adapted(_zt.sum)
 var = _adapted(_zt.var)
+
+# Pickles name functions by their module, and must name no private one.
+for _name, _item in [*globals().items()]:
+    if _name[0] != "_" and getattr(_item, "__module__", "").startswith(f"{__name__}._"):
+        _item.__module__ = __name__

@@ -16,7 +16,9 @@ def _as_tensor(y: Any) -> Any:
     return y if isinstance(y, Tracer) else tensor(y)
 
 
-def giving_tensors(op: Callable[P, Any], module: str = "ztensor.array_api") -> Callable[P, Any]:
+def giving_tensors(
+    op: Callable[P, Any], module: str = "ztensor.array_api", name: str = ""
+) -> Callable[P, Any]:
     """The op as a function of `module`, which gives Tensors whatever its arguments are."""
 
     @functools.wraps(op, updated=())
@@ -24,5 +26,6 @@ def giving_tensors(op: Callable[P, Any], module: str = "ztensor.array_api") -> C
         result = op(*args, **kwargs)
         return result if isinstance(result, TensorBase) else trees.map_leaves(_as_tensor, result)
 
-    function.__module__, function.__qualname__ = module, op.__name__
+    function.__module__ = module
+    function.__name__ = function.__qualname__ = name or op.__name__
     return function

@@ -1,5 +1,6 @@
 """The standard's functions that make Tensors, where no op does as much."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ from .. import _ops as zt
 from .._composites.operands import array_of
 from .._core.devices import Device, move
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, is_tracked
 from .._core.number import is_number
 from .._core.reading import as_ndarray
 from .._core.tensor import Tensor, tensor
 from .._ztensor import tracers_in
+from ._scipy_callers import warn_of_faults
 
 __all__ = ["asarray", "astype", "empty", "empty_like"]
 
@@ -35,6 +37,8 @@ def asarray(
 
     A Tensor's values must not change, so another library's array is copied unless `copy` is False.
     """
+    if is_tracked(obj):
+        warn_of_faults(sys._getframe(1))
     if copy is False:
         x = _shared(obj)
         if astype(x, x.dtype if dtype is None else dtype, copy=False, device=device) is not x:

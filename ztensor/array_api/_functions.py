@@ -33,11 +33,18 @@ def broadcast_shapes(*shapes: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(reversed(result))
 
 
+def _are_known_equal(shape: tuple[Any, ...], other: tuple[Any, ...]) -> bool:
+    pairs = itertools.zip_longest(shape, other)
+    return all(type(m) is type(n) is int and m == n for m, n in pairs)
+
+
 def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
-    """Read-only views of the arrays in their common shape."""
+    """The arrays in their common shape: as they are if they have it, else as read-only views."""
     tensors = [*map(asarray, arrays)]
     shape = broadcast_shapes(*(x.shape for x in tensors))
-    return tuple(zt.broadcast_to(x, shape) for x in tensors)
+    return tuple(
+        x if _are_known_equal(x.shape, shape) else zt.broadcast_to(x, shape) for x in tensors
+    )
 
 
 def meshgrid(*arrays: Any, indexing: str = "xy") -> tuple[Any, ...]:

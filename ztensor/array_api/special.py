@@ -13,5 +13,5 @@ def __getattr__(name: str) -> _Any:
     function = getattr(_special, name)
     # SciPy's own is wrapped in the dispatch that leads back here.
     function = function if name in _special.__all__ else _inspect.unwrap(function)
-    globals()[name] = _adapted(function, __name__)
+    globals()[name] = _adapted(function, __name__, name)
     return globals()[name]
