@@ -306,3 +306,15 @@ def test_numpys_least_squares_works_in_double_precision():
 def test_a_large_lu_is_scipys(rng):
     x = rng.normal(size=(150, 140))
     assert_same(linalg.lu(x), scipy.linalg.lu(x), 2000)
+
+
+@pytest.mark.parametrize("transform", [zt.jacrev, zt.jacfwd])
+def test_pinv_at_full_rank_has_second_derivatives_as_accurate_as_invs(transform, rng):
+    # With x = F F' and a step along F S F', the form below is g' (I + t S)^-1 g.
+    factor = np.linalg.qr(rng.normal(size=(4, 4)))[0] * np.geomspace(1, 1e-3, 4)
+    g, s = rng.normal(size=4), rng.normal(size=(4, 4))
+
+    def form(t):
+        return factor @ g @ zt.linalg.pinv(factor @ (np.eye(4) + t * s) @ factor.T) @ (factor @ g)
+
+    assert transform(transform(form))(0.0) == pytest.approx(2 * g @ s @ s @ g, rel=1e-7)

@@ -52,13 +52,24 @@ def _is_truncated(dropped: Any, inverse: Any) -> Any:
     return zt.greater(zt.multiply(dropped, size), epsilon_of(inverse) ** 0.5)
 
 
+def _null_space_terms(x: Any, y: Any, left: Any, right: Any) -> Any:
+    """The sum of the terms with I - x @ y and I - y @ x, but for one whose null space is empty.
+
+    That one is all rounding error, which a second derivative would magnify by cond(x)**2.
+    """
+    rank = zt.sum(zt.real(stop_gradient(x) * stop_gradient(y).mT), (-2, -1), keepdims=True)
+    m, n = x.shape[-2:]
+    return zt.where(rank + 0.5 > m, 0, left) + zt.where(rank + 0.5 > n, 0, right)
+
+
 @with_tensors
 def _vjp(dout: Any, wanted: Sequence[int], _: Any, x: Any, dropped: Any, y: Any, /) -> list[Any]:
     if 0 in known_shape(y):
         return [zt.zeros_like(untracked(x))]
     yh = adjoint(y)
     left, right = _chain(adjoint(dout), y, yh), _chain(yh, y, adjoint(dout))
-    gradient = (left - _chain(x, y, left)) + (right - _chain(right, y, x)) - _chain(yh, dout, yh)
+    outside = _null_space_terms(x, y, left - _chain(x, y, left), right - _chain(right, y, x))
+    gradient = outside - _chain(yh, dout, yh)
     return [with_report(sum_like(gradient, x), [_is_truncated(dropped, y)])]
 
 
@@ -66,7 +77,8 @@ def _vjp(dout: Any, wanted: Sequence[int], _: Any, x: Any, dropped: Any, y: Any,
 def _jvp(tangents: Tangents, _: Any, x: Any, dropped: Any, y: Any, /) -> Any:
     dx, yh = tangents[1], adjoint(y)
     left, right = _chain(y, yh, adjoint(dx)), _chain(adjoint(dx), yh, y)
-    rate = (left - _chain(left, x, y)) + (right - _chain(y, x, right)) - _chain(y, dx, y)
+    outside = _null_space_terms(x, y, left - _chain(left, x, y), right - _chain(y, x, right))
+    rate = outside - _chain(y, dx, y)
     return with_report(rate, [_is_truncated(dropped, y)])
 
 
