@@ -182,6 +182,13 @@ def as_op(function: Function, operand_count: int | None = None) -> Function:
     return _op_for(_Definition(function, operand_count, None))
 
 
+def call_as_op(label: str, function: Function, given: Operands) -> Any:
+    """`function(*given.values())`, taking arrays and giving one as a composite does."""
+    operands = _read(label, given)
+    result = _naming(label, function, *map(as_tensor, operands))
+    return Boundary(given).export([result], operands)[0]
+
+
 def op_and_kernel(function: Function) -> tuple[Function, Function]:
     """What `composite` would make of the function, without a public name or a record."""
     definition = _Definition(function, None, None)

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _ops as zt
 from .._core.abstract import as_integer, is_abstract
 from .._core.devices import device_of
-from .._core.levels import as_tensor, bare, rank_of
+from .._core.levels import as_tensor, bare, rank_of, trace_with_data
 from .._primitives.checks import require_shape
 
 
@@ -15,6 +15,11 @@ def require(holds: Any, message: str) -> None:
     """Raises a ValueError unless a comparison of lengths holds: now, or when the Program runs."""
     if holds is not True:
         require_shape([holds * 1], [1], ValueError, message)
+
+
+def holds(comparison: Any) -> bool:
+    """Of lengths. Under jit the answer becomes a condition, and with no data at all it is False."""
+    return (type(comparison) is bool or bool(trace_with_data(comparison))) and bool(comparison)
 
 
 def as_length(n: Any, name: str) -> Any:
