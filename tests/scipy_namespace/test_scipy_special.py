@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import math
 import pickle
 
 import mpmath
@@ -16,14 +17,14 @@ from ztensor.testing import assert_close, check_grads
 
 NAMES = [n for n in special.__all__ if isinstance(getattr(scipy.special, n, None), np.ufunc)]
 # The operands that are counts, by position.
-COUNTS = {"pdtr": [0], "pdtrc": [0]}
+COUNTS = {"pdtr": [0], "pdtrc": [0], "nbdtr": [0, 1], "nbdtrc": [0, 1]}
 
 
 def operands_of(name, rng, shape=(5,)):
     """Inside every function's domain."""
-    counts = COUNTS.get(name, [])
+    counts, sign = COUNTS.get(name, []), -1 if name == "ndtri_exp" else 1
     return [
-        rng.integers(1, 4, shape) + 3 * i if i in counts else rng.uniform(0.2, 0.9, shape)
+        rng.integers(1, 4, shape) + 3 * i if i in counts else sign * rng.uniform(0.2, 0.9, shape)
         for i in range(getattr(scipy.special, name).nin)
     ]
 
@@ -83,12 +84,23 @@ def test_removable_singularities_have_their_derivatives():
     assert zt.hessian(lambda r: special.huber(1.0, r) + special.pseudo_huber(1.0, r))(0.0) == 2
 
 
+def test_binomial_coefficients():
+    n, k = np.arange(45)[:, None], np.arange(-2, 48)
+    exact = [[math.comb(i, j) if j >= 0 else 0 for j in k] for i in range(45)]
+    assert special.binom(n, k).tolist() == exact
+    n, k = np.array([[-2.5], [-1], [-0.5], [0.3], [7.5]]), [-3.2, -0.7, 0, 2, 4.4, 20]
+    assert_close(special.binom(n, k), scipy.special.binom(n, k), rtol=1e-13)
+    assert special.binom(1e10, 3) == pytest.approx(math.comb(10**10, 3), rel=1e-13)
+    for point in [(6.0, 3.0), (3.0, 5.0), (4.0, 0.0)]:
+        check_grads(special.binom, *point, order=2)
+
+
 def test_a_probability_of_zero_adds_nothing_to_a_gradient():
     gradient = zt.grad(lambda q: special.rel_entr([0.0, 0.0, 1.0], q).sum())
     assert_close(gradient(np.array([0.0, 0.5, 0.5])), np.array([0, 0, -2.0]), rtol=1e-15)
 
 
-@pytest.mark.parametrize("name", ["logsumexp", "softmax", "log_softmax", "polygamma", "softplus"])
+@pytest.mark.parametrize("name", sorted({*special.__all__} & {*scipy.special.__all__} - {*NAMES}))
 def test_signatures_are_scipys(name):
     ours, theirs = (inspect.signature(getattr(m, name)) for m in (special, scipy.special))
     assert [p.replace(annotation=p.empty) for p in ours.parameters.values()] == [
@@ -109,6 +121,7 @@ def test_signatures_are_scipys(name):
         lambda m, x: m.logsumexp(x, 1, b=[[1, -9, 1], [1, 2, -0.1]], return_sign=True),
         lambda m, x: m.logsumexp(x, b=-x, keepdims=True, return_sign=True),
         lambda m, x: m.logsumexp(x * (1 + 2j), 1, return_sign=True),
+        lambda m, x: m.multigammaln(a=x + 1, d=3),
         lambda m, x: m.polygamma(1, x),
         lambda m, x: m.polygamma([0, 3, 1.0], x),
     ],

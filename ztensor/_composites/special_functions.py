@@ -8,6 +8,7 @@ from .. import _ops as zt
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor
 from .._core.number import is_number
+from .._core.tracking import stop_gradient
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .operands import array_of, device_among
@@ -38,9 +39,12 @@ def _as_ufunc(name: str, formula: Function) -> Function:
 # Entropies
 
 
-def log_ratio(x: Any, y: Any) -> Any:
-    """log(x / y) for finite x, y > 0, to 4 ULP even where x / y is near 1 or out of range."""
-    return 2 * zt.asinh((x - y) / (zt.sqrt(x) * zt.sqrt(y)) / 2)
+def log_ratio(x: Any, y: Any, gap: Any = None) -> Any:
+    """log(x / y) for finite x, y > 0, to 4 ULP even where x / y is near 1 or out of range.
+
+    `gap` is x - y, for a caller that has it more accurately.
+    """
+    return 2 * zt.asinh((x - y if gap is None else gap) / (zt.sqrt(x) * zt.sqrt(y)) / 2)
 
 
 def deviance(x: Any, y: Any) -> Any:
@@ -114,6 +118,28 @@ def inv_boxcox1p(y: Any, power: Any) -> Any:
     return zt.expm1(_quotient(zt.log1p, _LOG1P_OVER_X, power, y))
 
 
+# Binomial coefficients
+
+
+def _sin_pi(x: Any) -> Any:
+    """sin(pi x), which is exactly 0 at the integers."""
+    whole = zt.round(x)
+    return zt.sin(math.pi * (x - whole)) * (1 - 2 * (whole % 2))
+
+
+def binom(n: Any, k: Any) -> Any:
+    """By the beta function, and past the poles of a denominator by the reflection formula."""
+    k = zt.where(k < n - k, k, n - k)
+    value = piecewise(
+        k > -0.5,
+        lambda: 1 / ((n + 1) * zt.beta(k + 1, n - k + 1)),
+        lambda: _sin_pi(k + 1) / math.pi * zt.beta(n + 1, -k),
+    )
+    is_whole = (zt.floor(n) == n) & (zt.floor(k) == k) & (abs(value) < 2**53)
+    value = value + zt.where(is_whole, stop_gradient(zt.round(value) - value), 0)
+    return replaced(value, (n < 0) & (zt.floor(n) == n), math.nan)
+
+
 # Robust losses
 
 
@@ -129,6 +155,39 @@ def pseudo_huber(delta: Any, r: Any) -> Any:
 
 
 # Distribution functions
+
+
+def ndtri_exp(y: Any) -> Any:
+    """The inverse of log_ndtr."""
+
+    def improved(x: Any, y: Any) -> Any:
+        return x - (zt.log_ndtr(x) - y) * (math.sqrt(math.pi / 2) * zt.erfcx(x / -math.sqrt(2)))
+
+    def by_newton() -> Any:
+        # The start has 5 digits. Two steps that follow y give the derivatives up to the third.
+        constant = stop_gradient(y)
+        start = -2 * zt.sqrt((constant + (zt.log(-constant) + math.log(4 * math.pi)) / 2) / -2)
+        x = improved(improved(improved(start, constant), y), y)
+        return replaced(x, y == -math.inf, -math.inf)
+
+    def by_ndtri() -> Any:
+        return piecewise(y < -0.5, lambda: zt.ndtri(zt.exp(y)), lambda: -zt.ndtri(-zt.expm1(y)))
+
+    return piecewise(y < -300, by_newton, by_ndtri)
+
+
+def f_tail(beta_tail: Function, opposite: Function, dfn: Any, dfd: Any, x: Any) -> Any:
+    """Of the F distribution, by whichever of the beta variable and its complement is smaller."""
+    a, b, odds = dfn / 2, dfd / 2, x * (dfn / dfd)
+    return piecewise(
+        odds < 1, lambda: beta_tail(a, b, odds / (1 + odds)), lambda: opposite(b, a, 1 / (1 + odds))
+    )
+
+
+def f_quantile(beta_quantile: Function, opposite: Function, dfn: Any, dfd: Any, q: Any) -> Any:
+    """The complement has an inversion of its own, since 1 - x would cancel."""
+    a, b = dfn / 2, dfd / 2
+    return b / a * beta_quantile(a, b, q) / opposite(b, a, q)
 
 
 def _count(k: Any) -> Any:
@@ -149,10 +208,20 @@ _FORMULAS: dict[str, Function] = {
     "exp2": lambda x: zt.ldexp(1, x),
     "exp10": lambda x: zt.pow(10, x),
     "cosm1": lambda x: -2 * zt.square(zt.sin(x / 2)),
+    "loggamma": lambda x: replaced(zt.lgamma(x), x < 0, math.nan),
+    "binom": binom,
+    "ndtri_exp": ndtri_exp,
     "chdtr": lambda v, x: zt.gammainc(v / 2, x / 2),
     "chdtrc": lambda v, x: zt.gammaincc(v / 2, x / 2),
+    "chdtri": lambda v, q: 2 * zt.gammainccinv(v / 2, q),
     "gdtr": lambda rate, shape, x: zt.gammainc(shape, rate * x),
     "gdtrc": lambda rate, shape, x: zt.gammaincc(shape, rate * x),
+    "gdtrix": lambda rate, shape, q: zt.gammaincinv(shape, q) / rate,
+    "fdtr": lambda *xs: f_tail(zt.betainc, zt.betaincc, *xs),
+    "fdtrc": lambda *xs: f_tail(zt.betaincc, zt.betainc, *xs),
+    "fdtri": lambda *xs: f_quantile(zt.betaincinv, zt.betainccinv, *xs),
+    "nbdtr": lambda k, n, p: zt.betainc(_count(n), _count(k) + 1, p),
+    "nbdtrc": lambda k, n, p: zt.betaincc(_count(n), _count(k) + 1, p),
     "pdtr": lambda k, m: zt.gammaincc(_count(k) + 1, m),
     "pdtrc": lambda k, m: zt.gammainc(_count(k) + 1, m),
 }

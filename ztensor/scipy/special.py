@@ -21,7 +21,15 @@ _UFUNCS = ufuncs()
 globals().update(_UFUNCS)
 digamma = _UFUNCS["psi"]
 
-__all__ = ["digamma", "log_softmax", "logsumexp", "polygamma", "softmax", "softplus"]
+__all__ = [
+    "digamma",
+    "log_softmax",
+    "logsumexp",
+    "multigammaln",
+    "polygamma",
+    "softmax",
+    "softplus",
+]
 __all__ += _UFUNCS
 __getattr__ = forwarding_to("scipy.special")
 
@@ -57,6 +65,11 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 def softplus(x: Any, **kwargs: Any) -> Any:
     """log(1 + exp(x)). Any keywords are those of a ufunc."""
     return np.logaddexp(0, x, **kwargs) if kwargs else zt.softplus(x)
+
+
+def multigammaln(a: Any, d: int) -> Any:
+    """The logarithm of the gamma function of dimension d. It is NaN unless a > (d - 1) / 2."""
+    return zt.multigammaln(a, d)
 
 
 def polygamma(n: Any, x: Any) -> Any:
