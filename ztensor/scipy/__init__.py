@@ -9,7 +9,7 @@ from typing import Any as _Any
 
 from ._forwarding import from_scipy as _from_scipy
 
-__all__ = ["linalg", "special"]
+__all__ = ["linalg", "signal", "special", "stats"]
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,0 +1,72 @@
+"""ztensor.scipy needs no SciPy, and leaves to it what it lacks."""
+
+import doctest
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.optimize
+
+import ztensor as zt
+import ztensor.scipy
+
+WITHOUT_SCIPY = """
+import sys
+sys.modules["scipy"] = None
+import ztensor as zt
+from ztensor.scipy import linalg, signal, special, stats
+
+print(special.entr(1.0), special.gammaln(2.0), linalg.sqrtm([[4.0]]), signal.convolve([2], [3]))
+print(zt.grad(lambda loc: stats.norm(loc).logpdf(3.0))(1.0))
+for code in [
+    "from ztensor.scipy import optimize", "special.hyp2f1", "special.erf.outer", "linalg.schur",
+    "signal.butter", "stats.norm.rvs", "stats.norm(1).rvs", "special.erf(1j)",
+]:
+    try:
+        exec(code)
+    except (ModuleNotFoundError, TypeError) as error:
+        print(error)
+"""
+
+
+def output_of(script):
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stderr == ""
+    return result.stdout.splitlines()
+
+
+def test_without_scipy():
+    *lines, refusal = output_of(WITHOUT_SCIPY)
+    names = "optimize special.hyp2f1 special.erf.outer linalg.schur signal.butter stats.norm.rvs"
+    assert lines == [
+        "0.0 0.0 [[2.]] [6]",
+        "2.0",
+        *(
+            f"ztensor leaves scipy.{name} to SciPy, which is not installed"
+            for name in [*names.split(), "stats.norm"]
+        ),
+    ]
+    assert "complex" in refusal
+
+
+def test_importing_does_not_import_scipy():
+    script = (
+        "import sys; from ztensor.scipy import *; print(stats.norm.cdf(0), 'scipy' in sys.modules)"
+    )
+    assert output_of(script) == ["0.5 False"]
+
+
+def test_other_submodules_are_scipys():
+    from ztensor.scipy import optimize
+
+    assert optimize is scipy.optimize
+    assert not hasattr(ztensor.scipy, "optimise")
+
+
+@pytest.mark.parametrize("name", ztensor.scipy.__all__)
+def test_the_examples_hold(name):
+    failures, attempts = doctest.testmod(
+        getattr(ztensor.scipy, name), extraglobs={"np": np, "zt": zt}
+    )
+    assert (failures, attempts > 0) == (0, True)

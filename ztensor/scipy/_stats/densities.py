@@ -1,0 +1,72 @@
+"""The log-densities that several distributions share, of Tensors of float64.
+
+With large parameters the usual formulas are small differences of large terms. There these take
+Stirling's series and the deviance out by hand (Loader, Fast and accurate computation of binomial
+probabilities, 2000). Either way the error is below 1e-12 times the larger of 1 and the result.
+"""
+
+import math
+from typing import Any
+
+from ... import _ops as zt
+from ..._composites.piecewise import piecewise, polynomial, replaced
+from ..._composites.special_functions import log_ratio
+
+LOG_2, LOG_2PI = math.log(2), math.log(2 * math.pi)
+
+# From here on a parameter counts as large.
+LARGE = 200
+
+
+def _stirling_remainder(x: Any) -> Any:
+    """lgamma(x) - (x - 1/2) log(x) + x - log(2 pi) / 2, for a large x."""
+    return polynomial([1 / 12, -1 / 360, 1 / 1260], zt.square(1 / x)) / x
+
+
+def _log_peak(a: Any) -> Any:
+    """log(a**a exp(-a) / Gamma(a)), for a large a."""
+    return (zt.log(a) - LOG_2PI) / 2 - _stirling_remainder(a)
+
+
+def log_gamma_kernel(a: Any, x: Any) -> Any:
+    """log(x**a exp(-x) / Gamma(a)), for a large a."""
+    return _log_peak(a) - (a * log_ratio(a, x) - (a - x))
+
+
+def log_beta_kernel(a: Any, b: Any, x: Any, y: Any) -> Any:
+    """log(x**a y**b / B(a, b)), for large a and b and y = 1 - x."""
+    n, gap = a + b, a * y - b * x
+    deviance = a * log_ratio(a, n * x, gap) + b * log_ratio(b, n * y, -gap)
+    return _log_peak(a) + _log_peak(b) - _log_peak(n) - deviance
+
+
+def are_large(a: Any, b: Any) -> Any:
+    return (a >= LARGE) & (b >= LARGE)
+
+
+def log_gamma_density(a: Any, x: Any) -> Any:
+    return piecewise(
+        a >= LARGE,
+        lambda: replaced(log_gamma_kernel(a, x) - zt.log(x), x == 0, -math.inf),
+        lambda: zt.xlogy(a - 1, x) - x - zt.lgamma(a),
+    )
+
+
+def log_poisson(k: Any, mean: Any) -> Any:
+    return piecewise(
+        k >= LARGE,
+        lambda: log_gamma_kernel(k, mean) - zt.log(k),
+        lambda: zt.xlogy(k, mean) - mean - zt.lgamma(k + 1),
+    )
+
+
+def log_multisets(a: Any, k: Any) -> Any:
+    """log(Gamma(a + k) / (Gamma(a) k!)), for a count k."""
+    is_zero = k == 0
+    k = replaced(k, is_zero, 1)
+    return replaced(-zt.log(k) - zt.betaln(a, k), is_zero, 0)
+
+
+def log1p_square(x: Any) -> Any:
+    """log(1 + x**2), also where the square overflows."""
+    return piecewise(abs(x) > 1e9, lambda: 2 * zt.log(abs(x)), lambda: zt.log1p(zt.square(x)))

@@ -1,0 +1,53 @@
+"""scipy.stats's distributions, which differentiate on Tensors. `__all__` lists ztensor's own.
+
+They differentiate twice in every continuous argument, and their logarithms stay finite far in the
+tails. Their other methods, such as `rvs` and `fit`, are SciPy's.
+
+>>> from ztensor.scipy import stats
+>>> float(stats.gamma.logsf(800.0, 2.5).round(6))
+-790.255891
+>>> float(zt.grad(lambda rate: stats.expon(scale=1 / rate).logsf(3.0))(2.0))
+-3.0
+"""
+
+from ._forwarding import forwarding_to
+from ._stats import continuous as _continuous
+from ._stats import discrete as _discrete
+from ._stats import multivariate as _multivariate
+from ._stats import truncated_normal as _truncated_normal
+from ._stats.distribution import Distribution as _Distribution
+
+beta = _continuous.beta()
+cauchy = _continuous.cauchy()
+chi2 = _continuous.chi2()
+expon = _continuous.expon()
+f = _continuous.f()
+gamma = _continuous.gamma()
+gumbel_r = _continuous.gumbel_r()
+halfcauchy = _continuous.halfcauchy()
+halfnorm = _continuous.halfnorm()
+invgamma = _continuous.invgamma()
+laplace = _continuous.laplace()
+logistic = _continuous.logistic()
+lognorm = _continuous.lognorm()
+norm = _continuous.norm()
+pareto = _continuous.pareto()
+t = _continuous.t()
+uniform = _continuous.uniform()
+vonmises = _continuous.vonmises()
+weibull_min = _continuous.weibull_min()
+
+truncnorm = _truncated_normal.truncnorm()
+
+bernoulli = _discrete.bernoulli()
+betabinom = _discrete.betabinom()
+binom = _discrete.binom()
+nbinom = _discrete.nbinom()
+poisson = _discrete.poisson()
+
+dirichlet = _multivariate.dirichlet()
+multinomial = _multivariate.multinomial()
+multivariate_normal = _multivariate.multivariate_normal()
+
+__all__ = [name for name, x in globals().items() if isinstance(x, _Distribution)]
+__getattr__ = forwarding_to("scipy.stats")
