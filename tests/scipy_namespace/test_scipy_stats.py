@@ -128,9 +128,12 @@ def test_derivatives_and_transforms(name, method):
         x = points_for(name, method, parameters)
         check_grads(ours, x, *parameters, order=2)
         assert_close(compiled(x, *parameters), ours(x, *parameters))
-    stacks = [np.array(column) for column in zip(*[shapes, SHAPES[name][0]], strict=True)]
-    batched = zt.vmap(ours)(np.stack([x, x]), *stacks)
-    assert_close(batched, np.stack([ours(x, *shapes), ours(x, *SHAPES[name][0])]))
+    # Here one call takes all the formulas.
+    rows = [(points_for(name, method, shapes), *shapes) for shapes in SHAPES[name]]
+    stacks = [np.array(column) for column in zip(*rows, strict=True)]
+    assert_close(zt.vmap(ours)(*stacks), np.stack([ours(*row) for row in rows]))
+    if len(rows) > 1:
+        check_grads(zt.vmap(ours), *stacks, order=2)
 
 
 def derivatives_of(f):
@@ -292,7 +295,7 @@ def test_distributions_pickle_and_copy():
         assert other.sf(1.0) == frozen.sf(1.0)
 
 
-def test_one_trace_serves_every_size_and_value():
+def test_only_a_large_parameter_needs_another_trace():
     traces = []
 
     @zt.jit
@@ -301,9 +304,31 @@ def test_one_trace_serves_every_size_and_value():
         traces.append(1)
         return stats.nbinom.logpmf(y, *theta).sum() + stats.gamma.logsf(y, theta[0]).sum()
 
-    for theta, y in [([2.0, 0.5], [1, 4]), ([900.0, 0.7], [0, 380, 410]), ([1.0, 0.1], [])]:
+    for theta, y in [([2.0, 0.5], [1, 4]), ([9.0, 0.7], [-1, 0, 410]), ([-1.0, 0.1], [])]:
         loss(np.array(theta), np.array(y, int))
     assert len(traces) == 1
+    value, _ = loss(np.array([900.0, 0.7]), y := np.array([0, 380]))
+    assert len(traces) == 2
+    assert value == stats.nbinom.logpmf(y, 900.0, 0.7).sum() + stats.gamma.logsf(y, 900.0).sum()
+
+
+def test_specs_programs_and_loops():
+    x, a = np.array([1.0, 480.0]), np.array([2.0, 500.0])
+    assert stats.gamma.logpdf(zt.Spec((None, 2), "float32"), 2.0) == zt.Spec((None, 2), "float32")
+    program = zt.program(stats.gamma.logpdf, *[zt.Spec((None,), "float64")] * 2)
+    assert_close(program(x, a), stats.gamma.logpdf(x, a))
+
+    def looped(a):
+        return zt.scan(lambda total, xs: (total + stats.gamma.logpdf(*xs), None), 0.0, (x, a))[0]
+
+    want = zt.grad(lambda a: stats.gamma.logpdf(x, a).sum())(a)
+    assert_close(zt.jit(zt.grad(looped))(a), want, rtol=1e-14)
+
+
+def test_pandas_objects_give_arrays_as_in_scipy():
+    series = pytest.importorskip("pandas").Series([0.5, 2.0], index=["a", "b"])
+    assert_close(stats.norm.cdf(series, series), np.array([0.5, 0.5]))
+    assert zt.grad(lambda loc: stats.norm.logpdf(series, loc).sum())(0.0) == 2.5
 
 
 def test_the_terms_in_constant_data_alone_are_computed_once():

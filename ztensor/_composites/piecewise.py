@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.levels import as_tensor, innermost
+from .._core.levels import as_tensor, innermost, layers_of
 
 Function = Callable[..., Any]
 
@@ -31,6 +31,17 @@ def piecewise(condition: Any, if_true: Function, if_false: Function, *operands: 
     if (choice := verdict(condition)) is not None:
         return (if_true if choice else if_false)(*operands)
     return as_tensor(zt.where(condition, if_true(*operands), if_false(*operands)))
+
+
+def rarely(condition: Any, if_true: Function, if_false: Function) -> Any:
+    """`piecewise`, for a costly `if_true` that most callers never need.
+
+    jit leaves it out of the trace, and traces again for a call in which some element takes it.
+    """
+    traced = next((x for x in layers_of(condition) if x._level.has_data), None)
+    if traced is not None and not zt.any(traced):
+        return if_false()
+    return piecewise(condition, if_true, if_false)
 
 
 def replaced(x: Any, condition: Any, value: Any) -> Any:

@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from ... import _ops as zt
-from ..._composites.piecewise import piecewise, polynomial, replaced
+from ..._composites.piecewise import piecewise, polynomial, rarely, replaced
 from ..._composites.special_functions import f_quantile, f_tail
 from ..._ztensor import namespaces
 from .densities import (
@@ -107,7 +107,7 @@ class t(Continuous):
         def usual() -> Any:
             return -(zt.betaln(df / 2, 0.5) + zt.log(df) / 2) - (df + 1) * half_log
 
-        return piecewise(df >= LARGE, near_normal, usual)
+        return rarely(df >= LARGE, near_normal, usual)
 
     def _tail(self, tail: Tail, z: Any, df: Any) -> Any:
         cdf = namespaces["ztensor"]["_log_stdtr"] if tail.is_log else zt.stdtr
@@ -293,7 +293,7 @@ class invgamma(Continuous):
     _low, _is_open = 0, True
 
     def _log_density(self, z: Any, a: Any) -> Any:
-        return piecewise(
+        return rarely(
             a >= LARGE,
             lambda: log_gamma_kernel(a, 1 / z) - zt.log(z),
             lambda: -(a + 1) * zt.log(z) - 1 / z - zt.lgamma(a),
@@ -335,7 +335,7 @@ class beta(Continuous):
         def usual() -> Any:
             return zt.xlogy(a - 1, z) + zt.xlog1py(b - 1, -z) - zt.betaln(a, b)
 
-        return piecewise(are_large(a, b), peaked, usual)
+        return rarely(are_large(a, b), peaked, usual)
 
     def _tail(self, tail: Tail, z: Any, a: Any, b: Any) -> Any:
         return tail.of_beta(a, b, z)
@@ -364,7 +364,7 @@ class f(Continuous):
             )
             return powers + (zt.log(a / b) - zt.betaln(a, b))
 
-        return piecewise(are_large(a, b), peaked, usual)
+        return rarely(are_large(a, b), peaked, usual)
 
     def _tail(self, tail: Tail, z: Any, dfn: Any, dfd: Any) -> Any:
         return f_tail(tail.of_beta, tail.opposite.of_beta, dfn, dfd, z)

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from ... import _ops as zt
-from ..._composites.piecewise import piecewise, polynomial, replaced
+from ..._composites.piecewise import polynomial, rarely, replaced
 from ..._composites.special_functions import log_ratio
 
 LOG_2, LOG_2PI = math.log(2), math.log(2 * math.pi)
@@ -45,7 +45,7 @@ def are_large(a: Any, b: Any) -> Any:
 
 
 def log_gamma_density(a: Any, x: Any) -> Any:
-    return piecewise(
+    return rarely(
         a >= LARGE,
         lambda: replaced(log_gamma_kernel(a, x) - zt.log(x), x == 0, -math.inf),
         lambda: zt.xlogy(a - 1, x) - x - zt.lgamma(a),
@@ -53,7 +53,7 @@ def log_gamma_density(a: Any, x: Any) -> Any:
 
 
 def log_poisson(k: Any, mean: Any) -> Any:
-    return piecewise(
+    return rarely(
         k >= LARGE,
         lambda: log_gamma_kernel(k, mean) - zt.log(k),
         lambda: zt.xlogy(k, mean) - mean - zt.lgamma(k + 1),
@@ -69,4 +69,4 @@ def log_multisets(a: Any, k: Any) -> Any:
 
 def log1p_square(x: Any) -> Any:
     """log(1 + x**2), also where the square overflows."""
-    return piecewise(abs(x) > 1e9, lambda: 2 * zt.log(abs(x)), lambda: zt.log1p(zt.square(x)))
+    return rarely(abs(x) > 1e9, lambda: 2 * zt.log(abs(x)), lambda: zt.log1p(zt.square(x)))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ... import _ops as zt
-from ..._composites.piecewise import piecewise
+from ..._composites.piecewise import rarely
 from ..._core.tracking import stop_gradient
 from .densities import are_large, log_beta_kernel, log_multisets, log_poisson
 from .distribution import is_count
@@ -55,7 +55,7 @@ class binom(Discrete):
     def _log_density(self, k: Any, n: Any, p: Any) -> Any:
         failures = stop_gradient(n) - k
         fewer, more = zt.minimum(k, failures), zt.maximum(k, failures)
-        return piecewise(
+        return rarely(
             are_large(k, failures),
             lambda: log_beta_kernel(k, failures, p, 1 - p) + zt.log(1 / k + 1 / failures),
             lambda: log_multisets(more + 1, fewer) + zt.xlogy(k, p) + zt.xlog1py(failures, -p),
@@ -72,7 +72,7 @@ class nbinom(Discrete):
         return (n > 0) & (p > 0) & (p <= 1)
 
     def _log_density(self, k: Any, n: Any, p: Any) -> Any:
-        return piecewise(
+        return rarely(
             are_large(k, n),
             lambda: log_beta_kernel(n, k, p, 1 - p) - zt.log(k),
             lambda: log_multisets(n, k) + n * zt.log(p) + zt.xlog1py(k, -p),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _ops as zt
 from ... import linalg
-from ..._composites.lengths import holds
+from ..._composites.lengths import holds, positions
 from ..._composites.piecewise import replaced
 from ..._core.tracking import stop_gradient
 from ..._primitives.checks import require_all, require_shape
@@ -39,7 +39,8 @@ def _log_multinomial(x: Any, n: Any, p: Any) -> Any:
     if not (x.ndim and p.ndim):
         raise ValueError("x and p must have the categories along their last axes")
     require_shape(x.shape[-1:], p.shape[-1:], ValueError, "x has {0[0]} categories, and p {1[0]}")
-    x, n, is_last = stop_gradient(x), stop_gradient(n), zt.arange(p.shape[-1]) == p.shape[-1] - 1
+    x, n = stop_gradient((x, n))
+    is_last = positions(0, p.shape[-1], p) == p.shape[-1] - 1
     is_adjusted = is_last & ~_sums_to_one(zt.sum(p, -1, keepdims=True))
     p = replaced(p, is_adjusted, 1 - zt.sum(p[..., :-1], -1, keepdims=True))
     is_outside = ~zt.all(is_count(x), -1) | (zt.sum(x, -1) != n)

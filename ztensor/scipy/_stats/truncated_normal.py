@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _ops as zt
-from ..._composites.piecewise import piecewise, verdict
+from ..._composites.piecewise import piecewise, rarely, verdict
 from ..._composites.special_functions import ndtri_exp
 from ..._core.tracking import stop_gradient
 from .densities import LOG_2
@@ -64,7 +64,7 @@ def _mass(a: Any, b: Any) -> _Mass:
     def across_zero() -> Any:
         return _SQRT_HALF_PI * (zt.erf(b / _SQRT_2) - zt.erf(a / _SQRT_2))
 
-    width = piecewise(is_narrow, by_quadrature, lambda: piecewise(is_in_tail, in_tail, across_zero))
+    width = rarely(is_narrow, by_quadrature, lambda: piecewise(is_in_tail, in_tail, across_zero))
     return _Mass(zt.where(is_narrow | is_in_tail, a, 0), zt.log(width))
 
 

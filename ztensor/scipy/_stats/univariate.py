@@ -84,8 +84,10 @@ class Univariate(Distribution):
         return x if scale is None else x / scale
 
     def _is_outside(self, z: Any, shapes: Any) -> Any:
-        low, high = self._support(*shapes)
-        return zt.isinf(z) | (z <= low if self._is_open else z < low) | (z > high)
+        (low, high), is_outside = self._support(*shapes), zt.isinf(z)
+        if low is not Univariate._low:
+            is_outside = is_outside | (z <= low if self._is_open else z < low)
+        return is_outside if high is Univariate._high else is_outside | (z > high)
 
     def _log_density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
         raise NotImplementedError
@@ -116,10 +118,9 @@ class Continuous(Univariate):
 
     def _log_density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
         z = self._standardised(x, loc, scale)
-        is_outside = self._is_outside(z, shapes)
-        value = self._log_density(replaced(z, is_outside, self._inner), *shapes)
-        value = value if scale is None else value - zt.log(scale)
-        return replaced(value, is_outside | (value == -math.inf), -math.inf)
+        value = self._log_density(z, *shapes)
+        is_zero = self._is_outside(z, shapes) | (value == -math.inf)
+        return replaced(value if scale is None else value - zt.log(scale), is_zero, -math.inf)
 
     def _place(self, x: Any, shapes: Any, loc: Any, scale: Any) -> tuple[Any, Any, Any]:
         # An infinite bound stays out of the arithmetic, where its derivative would be infinite.
