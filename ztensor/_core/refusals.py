@@ -12,9 +12,10 @@ from .diagnostics import package_of
 _LIBRARIES = ("ztensor", "numpy", "scipy", "pandas", "xarray")
 
 _ADVICE_BY_MODULE = {
-    "scipy.stats": "write the density out with np.log, zt.lgamma, zt.log_gammaincc and other ops",
-    "scipy.linalg": "use np.linalg, or zt.linalg's solve_triangular, cho_solve, lu and expm",
-    "scipy.special": "use ztensor's own polygamma, logsumexp, softmax and log_softmax",
+    "scipy.stats": "use ztensor.scipy.stats for a distribution's density, tails or quantiles",
+    "scipy.linalg": "use np.linalg, or a function in ztensor.scipy.linalg.__all__",
+    "scipy.signal": "use a function in ztensor.scipy.signal.__all__",
+    "scipy.special": "use a function in ztensor.scipy.special.__all__",
     "scipy.sparse": "write zt.matmul(matrix, tensor); no other op takes a sparse matrix",
     "scipy": "write it with ztensor's ops or zt.custom_vjp",
     "pandas": "take the pandas object's values first, as in `frame.to_numpy() @ tensor`",

@@ -40,7 +40,8 @@ def _schur(x: Any) -> tuple[Any, Any]:
     q, t, level, done = np.eye(len(x), dtype=x.dtype), x.copy(), _rounding_level(x), 0
     while len(unfinished := np.flatnonzero((abs(np.tril(t, -1)) > level).any(0)[done:])):
         done += unfinished[0]
-        turn = np.linalg.qr(np.linalg.eig(t[done:, done:]).eigenvectors).Q
+        rest = t[done:, done:]
+        turn = np.linalg.qr(np.linalg.eig(rest if rest.imag.any() else rest.real).eigenvectors).Q
         q[:, done:], t[:, done:] = q[:, done:] @ turn, t[:, done:] @ turn
         t[done:] = turn.conj().T @ t[done:]
         done += 1

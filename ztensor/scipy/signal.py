@@ -31,7 +31,7 @@ __all__ = ["convolve", "correlate", "fftconvolve"]
 __getattr__ = forwarding_to("scipy.signal")
 
 # The FFT is the faster once the direct sum takes more products than this, in all and an element.
-_MOST_PRODUCTS, _MOST_PRODUCTS_AN_ELEMENT = 2**21, 256
+_MOST_PRODUCTS, _MOST_PRODUCTS_AN_ELEMENT = 2**21, 128
 
 
 def _full_lengths(x: Any, y: Any, axes: Sequence[int]) -> list[Any]:
