@@ -320,9 +320,9 @@ def test_a_callback_cannot_write_to_its_operand_and_may_reuse_its_buffer():
 
 def test_numpys_other_functions_are_called_back(rng):
     def loss(w, y):
-        levels = np.union1d(y, y)
+        levels = y[np.flatnonzero(y == y.max())]
         codes = np.digitize(y, levels, right=True)
-        scale = np.unwrap(y)[-1] + special.i0(levels[0]) + np.allclose(y, 1)
+        scale = np.spacing(y)[-1] + special.i0(levels[0]) + np.allclose(y, 1)
         return np.sum(np.sort(w)[codes] * y) * scale
 
     calls = [(rng.normal(size=4), rng.integers(1, 5, n) * 1.0) for n in (6, 1, 9)]
@@ -359,7 +359,7 @@ def test_pandas_objects_arrive_as_they_are():
 @pytest.mark.parametrize(
     ("f", "cause"),
     [
-        (lambda x: x.compress([True]), "compress"),
+        (lambda x: x.view(), "view"),
         (lambda x: collections.deque([x * 2]), "returns a deque"),
         (
             lambda x: zt.custom_vjp(lambda y: np.asarray(x) * y, abs)(x + 1),
@@ -603,7 +603,7 @@ def test_the_derivative_of_the_program_is_right_or_refused():
     assert_same_result(zt.grad(zt.jit(loss).program(X))(X), special.i1(X))
     in_library = zt.custom_vjp(np.sin, lambda dout, x: dout * np.cos(np.asarray(x)))
     for f in (
-        lambda x: np.unwrap(x)[0],
+        lambda x: np.ravel(x[None], "K")[0],
         lambda x: np.asarray(x).sum(),
         lambda x: zt.grad(in_library)(x[0]),
     ):

@@ -161,7 +161,7 @@ def test_unknown_is_any_length(got, shape):
         (lambda: zt.exp(np.ones(2), out=f32(2)), TypeError, "out="),
         (lambda: zt.ones_like(f32(2), device="tpu"), ValueError, "device"),
         (lambda: np.asarray(f32(2)), TypeError, "needs data"),
-        (lambda: np.unwrap(f32(2)), TypeError, "unwrap.* needs data, and a Spec has none"),
+        (lambda: np.spacing(f32(2)), TypeError, "spacing.* needs data, and a Spec has none"),
         (lambda: bool(f32(1) > 0), TypeError, "needs data"),
         (lambda: len(f32(None)), TypeError, "unknown length"),
         (lambda: f32(-1), ValueError, "an unknown one is None"),

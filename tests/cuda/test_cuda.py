@@ -100,7 +100,7 @@ def test_nothing_crosses_unasked(cuda):
     ):
         with pytest.raises(ValueError, match=r"cpu.*cuda|cuda.*cpu"):
             mix()
-    for convert in (np.asarray, np.unwrap, np.cbrt):
+    for convert in (np.asarray, np.argwhere, np.spacing):
         with pytest.raises(TypeError, match=r"is on cuda.*\.numpy\(\)"):
             convert(t)
 

@@ -99,14 +99,11 @@ def evaluate(expression, t):
 @pytest.mark.parametrize(
     ("expression", "culprit"),
     [
-        ("np.var(t, mean=2.5)", "numpy.var with mean="),
         ("np.sum(t, None, None, np.empty(()))", "numpy.sum with out="),
-        ("np.ravel(t, 'F')", "numpy.ravel with order="),
-        ("np.take(t, [9], mode='clip')", "numpy.take with mode="),
-        ("np.concatenate([t, t], dtype='float32')", "numpy.concatenate with dtype="),
+        ("np.ravel(t, 'K')", "numpy.ravel with these arguments"),
         ("np.pad(t, 1, lambda *_: None)", "numpy.pad with these arguments"),
         ("np.clip(t, 0, 2, dtype='float32')", "numpy.clip with dtype="),
-        ("np.exp(t, dtype='float32')", "exp with dtype="),
+        ("np.matmul(t, t, axes=[(1, 0)] * 3)", "matmul with axes="),
     ],
 )
 def test_an_option_that_we_lack_is_left_to_numpy_unless_a_gradient_would_be_lost(

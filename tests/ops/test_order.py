@@ -192,8 +192,7 @@ def test_what_no_op_does_is_left_to_numpy():
     t = zt.tensor([[2.0, 1.0], [2.0, 1.0]])
     assert np.unique(t, axis=0).tolist() == [[2, 1]]
     assert np.isin(t, [None, 1]).tolist() == [[False, True]] * 2
-    with pytest.raises(TypeError, match=r"numpy\.unique with these arguments would lose"):
-        zt.grad(lambda x: np.unique(x, axis=0).sum())(t)
+    assert zt.grad(lambda x: np.unique(x, axis=0).sum())(t).tolist() == [[1, 1], [0, 0]]
 
 
 def test_indices_from_a_tracked_tensor_index_arrays_and_lists():

@@ -6,6 +6,7 @@ The line may use a 3 x 3 matrix `m` with entries in (0.1, 0.9), its first row `v
 """
 
 import contextlib
+import itertools
 import warnings
 
 import numpy
@@ -22,8 +23,11 @@ def split(calls):
     return calls.strip().replace("\n", "; ").split("; ")
 
 
-def function_of(call, np=numpy):
-    """Statements, separated by " >> ", may come before the expression."""
+def function_of(call, np=numpy, overwritten=None):
+    """Statements, separated by " >> ", may come before the expression.
+
+    With `overwritten`, a flag for each result, it assigns into those and gives m as well.
+    """
     *statements, expression = call.split(" >> ")
     code = compile("\n".join([*statements, f"result = {expression}"]), call, "exec")
 
@@ -31,7 +35,10 @@ def function_of(call, np=numpy):
         m = m.copy()
         names = {"np": np, "m": m, "v": m[0], "s": m[2, 2], "e": m[1, :0], "c": C.copy()}
         exec(code, names)
-        return trees.leaves_of(names["result"])
+        results = trees.leaves_of(names["result"])
+        for k, y in enumerate(itertools.compress(results, overwritten or ())):
+            y[...] = k
+        return results if overwritten is None else [*results, m]
 
     return f
 
@@ -48,6 +55,11 @@ def assert_like_numpy(call, np=numpy):
     f = function_of(call, np)
     with numpys_warnings_ignored():
         wanted = [[*map(numpy.asarray, function_of(call)(m))] for m in (M, OTHER)]
+        is_writable = [
+            isinstance(y, numpy.ndarray) and y.ndim and y.flags.writeable and 0 not in y.strides
+            for y in function_of(call)(M)
+        ]
+        overwritten = function_of(call, numpy, is_writable)(M)
     is_single = any(y.dtype.char in "fF" for y in wanted[0])
     tolerance = {"rtol": 1e-5, "atol": 1e-6} if is_single else {"rtol": 1e-11, "atol": 1e-13}
 
@@ -61,6 +73,9 @@ def assert_like_numpy(call, np=numpy):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         check(zt.vjp(f, M)[0], wanted[0])
+        # Each result is a view or a copy, as NumPy's is.
+        overwrite = function_of(call, np, is_writable)
+        check(zt.jit(overwrite)(M), [*map(numpy.asarray, overwritten)])
         jitted = zt.jit(with_gradient)
         for m, want in zip((M, OTHER), wanted, strict=True):
             value, gradient = jitted(m)

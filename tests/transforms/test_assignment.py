@@ -470,11 +470,11 @@ def test_a_view_from_under_no_grad_follows_a_later_tracked_write():
 
 
 def test_numpys_own_functions_under_vmap_cannot_write():
-    def flipped(a):
-        np.fliplr(a * 1)[0] = 0
+    def raveled(a):
+        np.ravel(a * 1, "K")[0] = 0
 
     x = X.copy()
-    for f in (lambda a: np.fill_diagonal(a, 0), flipped):
-        with pytest.raises(ValueError, match="read-only"):
-            zt.vmap(f)(x)
+    with pytest.raises(ValueError, match="read-only"):
+        zt.vmap(raveled)(x)
+    zt.vmap(lambda a: np.fill_diagonal(a, 0))(x)
     assert_close(x, X)

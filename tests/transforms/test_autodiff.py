@@ -384,7 +384,10 @@ def store(t):
         (lambda t: complex(t[0]), "not cmath's"),
         (lambda t: np.array([t[0], t[1]]), "zt.stack"),
         (lambda t: math.exp(t[0]), "not math's"),
-        (np.unwrap, "numpy.unwrap would lose the gradient"),
+        (
+            lambda t: np.ravel(t[None], "K"),
+            "numpy.ravel with these arguments would lose the gradient",
+        ),
         (scipy.special.j0, "j0 would lose the gradient"),
         (scipy.special.logsumexp, "ztensor's own polygamma, logsumexp"),
         (scipy.special.softmax, "ztensor's own"),
@@ -404,7 +407,7 @@ def test_a_gradient_is_never_lost_in_silence(call, message):
 
 
 def test_an_untracked_tensor_passes_for_an_array():
-    assert np.unwrap(zt.tensor(X)).tolist() == np.unwrap(X).tolist()
+    assert np.spacing(zt.tensor(X)).tolist() == np.spacing(X).tolist()
 
 
 def test_a_reused_buffer_does_not_change_the_gradient():

@@ -72,12 +72,14 @@ def test_a_programs_copy_is_a_copy(f):
     assert not np.shares_memory(zt.program(f, ANY)(x), x)
 
 
-def test_ufunc_at_cannot_write_into_a_tensor():
+def test_ufunc_at_does_not_write_into_a_tensors_memory():
     t, counts = zt.tensor([1.0, 1.0]), np.zeros(2)
-    with pytest.raises(TypeError, match=r"add\.at would write into a Tensor"):
-        np.add.at(t, [0], 1)
+    earlier, whole = t.numpy(), zt.tensor([4, 6])
     np.add.at(counts, [0, 0], t)
-    assert_close((t, counts), (np.ones(2), np.array([2.0, 0])))
+    np.add.at(t, [0], 1)
+    assert (earlier.tolist(), t.tolist(), counts.tolist()) == ([1, 1], [2, 1], [2, 0])
+    with pytest.raises(TypeError, match=r"gcd\.at cannot write into a Tensor"):
+        np.gcd.at(whole, [0], 2)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Reads the arguments of NumPy's functions as NumPy does, but into Tensors."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
 from .._core import labels
-from .._core.levels import as_tensor, is_tracked
+from .._core.abstract import sample_of
+from .._core.array import Array
+from .._core.levels import as_tensor
 from .._core.number import Number, is_number
 from .._core.reading import as_ndarray
 from .._core.saving import frozen
@@ -23,20 +24,25 @@ class NotNumbers(TypeError):
     """An argument has strings, dates or objects, so that only NumPy can answer."""
 
 
+class DependsOnValues(TypeError):
+    """The examples of a batch could get different shapes or dtypes, so they must go one by one."""
+
+
 def is_numeric(dtype: np.dtype[Any]) -> bool:
     """Whether a Tensor can have this dtype."""
     return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name == "bfloat16"
 
 
 def numeric(dtype: Any) -> np.dtype[Any]:
-    if not is_numeric(found := np.dtype(dtype)):
+    found: np.dtype[Any] = np.dtype(dtype)
+    if not is_numeric(found):
         raise NotNumbers(f"a Tensor cannot have the dtype {found}")
     return found
 
 
 def _collected(x: Any, dtype: Any) -> Any:
     """Nested lists as one array. As in np.array, Python's numbers in them are not weak."""
-    if isinstance(x, Tracer):
+    if isinstance(x, Array):
         return zt.astype(x, dtype or x.dtype) if dtype or isinstance(x, Number) else x
     if isinstance(x, list | tuple) and tracers_in(x):
         return zt.stack([_collected(part, dtype) for part in x])
@@ -60,6 +66,19 @@ def viewable(x: Any) -> Any:
 def weak(x: Any) -> Any:
     """For where NumPy lets a Python number take the dtype of the array that it meets."""
     return x if is_number(x) else operand(x)
+
+
+def sample_like(x: Any) -> Any:
+    """An empty ndarray or one of Python's numbers, which NumPy promotes as it would x."""
+    if isinstance(x, Number):
+        return sample_of(x._payload)
+    return np.empty(0, x.dtype) if isinstance(x, Array) else x
+
+
+def dtype_or_type(x: Any) -> Any:
+    """What `ufunc.resolve_dtypes` takes for an operand."""
+    x = sample_like(weak(x))
+    return type(x) if type(x) in (int, float, complex) else np.result_type(x)
 
 
 def promoted(*arrays: Any) -> list[Any]:
@@ -94,7 +113,7 @@ def part(x: Any, axis: int, start: Any = None, stop: Any = None) -> Any:
     return x[(*[slice(None)] * axis, slice(start, stop))]
 
 
-def is_in_order(x: Any, order: str) -> bool:
+def is_in_order(x: Any, order: Any) -> bool:
     layout = layout_of(x) if x.ndim else None
     return (x.ndim < 2 and layout is None) or (layout is not None and layout.flags[order])
 
@@ -114,17 +133,7 @@ def copy_in_order(x: Any, order: Any = "K") -> Any:
     return x.copy() if order == "C" else wrap(x.T.copy().T)
 
 
-def needs_each_example(label: str, arrays: Sequence[Any]) -> bool:
-    """For a function whose result's shape or dtype depends on the values of these arrays.
-
-    Under vmap NumPy's own can still serve, example by example, if no derivative is being taken.
-    """
-    if not any(map(is_batched, tracers_in(arrays))):
-        return False
-    if any(map(is_tracked, tracers_in(arrays))):
-        raise TypeError(
-            f"{label}: the shape or dtype of the result depends on the values, which differ "
-            "between the examples of vmap; take the derivative of one example at a time, or "
-            "keep the shape with zt.where or zt.sort"
-        )
-    return True
+def require_one_example(*arrays: Any) -> None:
+    """For a function whose result's shape or dtype depends on the values of these."""
+    if any(map(is_batched, tracers_in(arrays))):
+        raise DependsOnValues

@@ -217,7 +217,7 @@ def _range_of(item: slice) -> Any:
     """An imaginary step is a count, and the stop is then included."""
     start = 0 if item.start is None else item.start
     if isinstance(item.step, complex | np.complexfloating):
-        return inexact(operand(_linspace(start, item.stop, int(abs(item.step)))))
+        return inexact(operand(_linspace(start, item.stop, int(abs(complex(item.step))))))
     return _arange(start, item.stop, item.step)
 
 

@@ -1,5 +1,6 @@
 """The functions of np.linalg that differ from zt.linalg's in their parameters, signs or results."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import is_abstract
-from .._core.levels import is_complex, rank_of, trace_with_data
+from .._core.levels import is_complex, known_shape, rank_of, trace_with_data
 from .._core.spec import Spec
 from .._primitives.derivatives import real_dtype, rounded
 from .._primitives.matrix_parts import mirrored
@@ -51,7 +52,18 @@ def eigvals(x: Any, /) -> Any:
 
 
 @as_op
-def svd(x: Any, /, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+def svd(
+    x: Any, /, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False
+) -> Any:
+    if hermitian and not compute_uv:
+        return zt.sort(abs(factorisations.eigvalsh(x)), descending=True)
+    if hermitian:
+        values, vectors = factorisations.hermitian_eigensystem(x, "L", True)
+        order = zt.argsort(abs(values))[..., ::-1]
+        values = zt.take_along_axis(values, order)
+        u = zt.take_along_axis(vectors, order[..., None, :])
+        vh = (u * zt.copysign(1, values)[..., None, :]).mT.conj()
+        return factorisations.SVDResult(u, abs(values), vh)
     if not compute_uv:
         return factorisations.svdvals(x)
     return factorisations.singular_system(x, bool(full_matrices), True)
@@ -108,6 +120,39 @@ def matrix_rank(x: Any, /, tol: Any = None, hermitian: bool = False, rtol: Any =
     return linear_systems.rank_above(_if_hermitian("matrix_rank", x, hermitian), rtol=rtol, tol=tol)
 
 
+@as_op
+def cond(x: Any, /, p: Any = None) -> Any:
+    """A singular matrix has an infinite one."""
+    x = as_matrices("cond", x, is_square=p not in (None, 2, -2))
+    if 0 in known_shape(x)[-2:]:
+        raise np.linalg.LinAlgError("an empty matrix has no condition number")
+    if p in (None, 2, -2):
+        values = factorisations.svdvals(x)
+        ratio = values[..., -1] / values[..., 0] if p == -2 else values[..., 0] / values[..., -1]
+    else:
+        ratio = linalg.matrix_norm(x, ord=p) * linalg.matrix_norm(
+            linalg.inv(x, singular="nan"), ord=p
+        )
+    return zt.where(zt.isnan(ratio) & ~zt.any(zt.isnan(x), (-2, -1)), np.inf, ratio)
+
+
+@as_op
+def tensorinv(x: Any, /, ind: int = 2) -> Any:
+    if ind <= 0:
+        raise ValueError(f"ind must be positive, but is {ind}")
+    rows, columns = x.shape[:ind], x.shape[ind:]
+    inverse = linalg.inv(zt.reshape(x, (math.prod(rows), math.prod(columns))))
+    return zt.reshape(inverse, columns + rows)
+
+
+@as_op
+def tensorsolve(a: Any, b: Any, /, axes: Any = None) -> Any:
+    a = a if axes is None else zt.moveaxis(a, axes, range(-len(axes), 0))
+    rows, columns = a.shape[: rank_of(b)], a.shape[rank_of(b) :]
+    x = linalg.solve(zt.reshape(a, (math.prod(rows), math.prod(columns))), zt.reshape(b, -1))
+    return zt.reshape(x, columns)
+
+
 FUNCTIONS: dict[Any, Function] = {
     np.linalg.eig: eig,
     np.linalg.eigvals: eigvals,
@@ -117,4 +162,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.linalg.pinv: pinv,
     np.linalg.lstsq: _lstsq,
     np.linalg.matrix_rank: matrix_rank,
+    np.linalg.cond: cond,
+    np.linalg.tensorinv: tensorinv,
+    np.linalg.tensorsolve: tensorsolve,
 }

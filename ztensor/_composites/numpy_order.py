@@ -5,15 +5,19 @@ An answer gives NotImplemented for a call that it cannot honour exactly.
 
 import functools
 import itertools
+import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _ops as zt
 from .._core.array import Array
 from .._core.dispatch import as_one_array
+from .._core.tracking import stop_gradient
+from .._primitives.checks import require_all, require_shape
 from . import order, quantiles, unique
-from .operands import is_batched
+from .numpy_arguments import numeric, operand, require_one_example
 from .precision import Function
 
 
@@ -22,16 +26,12 @@ def _dtype_of(x: Any) -> np.dtype[Any]:
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype
 
 
-def _is_numeric(x: Any) -> bool:
-    """NumPy also orders dates, strings, objects and long doubles."""
-    dtype = _dtype_of(x)
-    return (dtype.kind in "biufc" and dtype.char not in "gG") or dtype.name == "bfloat16"
-
-
 def _of_numbers(answer: Function, count: int = 1) -> Function:
     @functools.wraps(answer)
     def checked(*args: Any, **options: Any) -> Any:
-        return answer(*args, **options) if all(map(_is_numeric, args[:count])) else NotImplemented
+        for x in args[:count]:
+            numeric(_dtype_of(x))  # NumPy also orders dates, strings, objects and long doubles
+        return answer(*args, **options)
 
     return checked
 
@@ -75,6 +75,32 @@ def _median(op: Function) -> Function:
     return _of_numbers(answer)
 
 
+def _weighted_quantile(
+    x: Any, q: Any, weights: Any, axis: Any, keepdims: bool, skips_nan: bool
+) -> Any:
+    """The least element up to which a share q of the weight lies, and some weight."""
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    last = range(-len(axes), 0)
+    rows = zt.moveaxis(x, axes, last)
+    weights = zt.moveaxis(weights, axes, last) if weights.ndim == x.ndim else weights
+    message = "quantile: weights of shape {} do not fit {}"
+    require_shape(weights.shape, rows.shape[-weights.ndim :], ValueError, message)
+    require_all((q >= 0) & (q <= 1), message="quantile: q must be from 0 to 1")
+    shape = (*rows.shape[: -len(axes)], math.prod(rows.shape[-len(axes) :]))
+    rows, weights = (zt.reshape(zt.broadcast_to(y, rows.shape), shape) for y in (rows, weights))
+    by_size = zt.argsort(rows)
+    rows, weights = (zt.take_along_axis(y, by_size) for y in (rows, stop_gradient(weights)))
+    is_nan = zt.isnan(rows)
+    sums = zt.cumulative_sum(zt.where(is_nan & skips_nan, 0, weights), -1, dtype="float64")
+    is_valid = (weights >= 0) & zt.isfinite(sums) & (sums[..., -1:] > 0) | is_nan[..., :1]
+    require_all(is_valid, message="quantile: weights must be finite, not negative and not all 0")
+    shares = zt.astype(sums / sums[..., -1:], q.dtype if q.dtype.kind == "f" else float)
+    is_short = (shares < zt.expand_dims(q, range(-rows.ndim, 0))) | (shares == 0)
+    places = zt.where(is_nan[..., -1] & (not skips_nan), -1, zt.sum(is_short, -1))
+    found = zt.take_along_axis(zt.expand_dims(rows, range(q.ndim)), places[..., None])[..., 0]
+    return zt.expand_dims(found, [q.ndim + k for k in axes]) if keepdims else found
+
+
 def _quantile(op: Function, in_percent: bool = False) -> Function:
     def answer(
         x: Any,
@@ -83,9 +109,15 @@ def _quantile(op: Function, in_percent: bool = False) -> Function:
         overwrite_input: Any = None,
         method: Any = "linear",
         keepdims: Any = False,
+        weights: Any = None,
     ) -> Any:
         if in_percent:
             q = q / 100 if np.ndim(q) == 0 else zt.divide(q, 100)
+        if weights is not None:
+            if method != "inverted_cdf":
+                raise ValueError(f"only the method 'inverted_cdf' takes weights, not {method!r}")
+            x, q, weights = map(operand, (x, q, weights))
+            return _weighted_quantile(x, q, weights, axis, keepdims, op is quantiles.nanquantile)
         dtype = _dtype_of(q)
         if dtype.kind in "biu" and method == "linear":
             method = "lower"  # as NumPy then keeps the dtype of x
@@ -105,8 +137,13 @@ def _unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    if is_batched(x) or not (axis is None or (x.ndim == 1 and axis in (0, -1))):
-        return NotImplemented
+    require_one_example(x)
+    if not (axis is None or (x.ndim == 1 and axis in (0, -1))):
+        # NumPy says which slices there are, and they are then taken from x.
+        _, *found = np.unique(stop_gradient(x).numpy(), True, True, True, axis)
+        wanted = itertools.compress(found, (return_index, return_inverse, return_counts))
+        results = zt.take(x, found[0], axis), *wanted
+        return results if len(results) > 1 else results[0]
     flags = (True, return_index, return_inverse, return_counts)
     fields = tuple(itertools.compress(unique.UniqueAllResult._fields, flags))
     found = unique.distinct("unique", x, fields, equal_nan)
@@ -114,8 +151,11 @@ def _unique(
 
 
 def _unless_batched(op: Function) -> Function:
-    """A loop over the examples can still serve, if they have equally many values."""
-    return _of_numbers(lambda x: NotImplemented if is_batched(x) else op(x))
+    def answer(x: Any) -> Any:
+        require_one_example(x)
+        return op(x)
+
+    return _of_numbers(answer)
 
 
 FUNCTIONS: dict[Any, Function] = {

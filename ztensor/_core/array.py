@@ -68,14 +68,29 @@ def _method(op: Any) -> Callable[..., Any]:
     return method
 
 
-def _reduction(op: Any) -> Callable[..., Any]:
+_NUMPY_ONLY = frozenset(["initial", "mean", "mode", "out"])
+
+
+def _with_numpy_options(op: Any, count: int = 1) -> Callable[..., Any]:
+    """NumPy's function takes a call with its own options, or more than `count` by position."""
+
     @functools.wraps(_method(op))
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if len(args) > count or not _NUMPY_ONLY.isdisjoint(kwargs):
+            return getattr(np, op.__name__)(self, *args, **kwargs)
+        return op(self, *args, **kwargs)
+
+    return method
+
+
+def _reduction(op: Any) -> Callable[..., Any]:
+    reduce = _with_numpy_options(op)
+
+    @functools.wraps(reduce)
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if is_watched(self):
             labels.check_defaults(self, op, args, kwargs)
-        if "initial" in kwargs:  # which is NumPy's alone
-            return getattr(np, op.__name__)(self, *args, **kwargs)
-        return op(self, *args, **kwargs)
+        return reduce(self, *args, **kwargs) if kwargs or args[1:] else op(self, *args)
 
     return method
 
@@ -105,6 +120,16 @@ class Array(Tracer):
         return math.prod(self.shape)
 
     @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> Any:
+        """The bytes in all elements."""
+        return self.size and self.size * self.itemsize
+
+    @property
     def T(self) -> Any:
         """The same with its axes reversed."""
         return self.transpose()
@@ -132,20 +157,42 @@ class Array(Tracer):
         order = _spread(axes) if axes else None
         return zt.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 
-    def reshape(self, *shape: Any) -> Any:
-        """`zt.reshape`, with the shape as one sequence or spread out."""
-        return zt.reshape(self, _spread(shape))
+    def reshape(self: Any, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
+        """`np.reshape`, with the shape as one sequence or spread out."""
+        if order == "C" and copy is None:
+            return zt.reshape(self, _spread(shape))
+        return np.reshape(self, _spread(shape), order=order, copy=copy)
 
-    def ravel(self) -> Any:
-        """The elements as a vector, in C order."""
-        return zt.reshape(self, -1)
+    def ravel(self: Any, order: Any = "C") -> Any:
+        """The elements as a vector, by default in C order."""
+        return zt.reshape(self, -1) if order == "C" else np.ravel(self, order)
 
-    def flatten(self) -> Any:
-        """A copy of the elements as a vector, in C order."""
-        return zt.reshape(self, -1, copy=True)
+    def flatten(self, order: Any = "C") -> Any:
+        """A copy of the elements as a vector, by default in C order."""
+        return zt.reshape(self if order == "C" else self.ravel(order), -1, copy=True)
 
-    def copy(self) -> Self:
-        """A copy in C order, which later updates of this array leave as it is."""
+    def astype(
+        self,
+        dtype: Any,
+        order: Any = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Any:
+        """`zt.astype`, with the options of NumPy's method."""
+        if casting != "unsafe":
+            np.empty(0, self.dtype).astype(dtype, casting=casting)  # which checks it
+        converted = zt.astype(self, dtype, copy=copy)
+        return converted if order == "K" else np.asarray(converted, order=order, like=converted)
+
+    def compress(self: Any, condition: Any, axis: int | None = None, out: Any = None) -> Any:
+        """`np.compress`, as a method."""
+        return np.compress(condition, self, axis, out)
+
+    def copy(self, order: Any = "C") -> Self:
+        """A copy, by default in C order, which later updates of this array leave as it is."""
+        if order != "C":
+            return np.copy(self, order)  # type: ignore[call-overload,no-any-return]
         copy: Self = +self if self.ndim < 2 else zt.reshape(self, self.shape, copy=True)
         return copy
 
@@ -230,14 +277,21 @@ class Array(Tracer):
     __hash__ = object.__hash__
     __neg__, __abs__, __invert__ = _method(zt.negative), _method(zt.abs), _method(zt.bitwise_not)
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __pos__(self) -> Self:
         return zt.astype(self, self.dtype)  # type: ignore[no-any-return]
 
     conj = conjugate = _method(zt.conj)
-    astype, clip, squeeze, take = map(_method, (zt.astype, zt.clip, zt.squeeze, zt.take))
+    squeeze, nonzero, choose = map(_method, (zt.squeeze, zt.nonzero, np.choose))
+    clip, take = _with_numpy_options(zt.clip, 2), _with_numpy_options(zt.take, 2)
     sum, prod, mean, var, std = map(_reduction, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
     max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))
-    argmax, argmin, round, nonzero = map(_method, (zt.argmax, zt.argmin, zt.round, zt.nonzero))
+    argmax, argmin, round = map(_with_numpy_options, (zt.argmax, zt.argmin, zt.round))
     cumsum, dot, repeat, swapaxes = map(_method, (np.cumsum, np.dot, np.repeat, np.swapaxes))
     cumprod = _method(np.cumprod)
     diagonal, trace, argsort = map(_method, (np.diagonal, np.trace, np.argsort))

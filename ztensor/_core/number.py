@@ -87,12 +87,6 @@ class Number(Tensor):
     def __hash__(self) -> int:
         return hash(self.item()) if self._level.has_data else object.__hash__(self)
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
-        return other // self, other % self
-
     def __trunc__(self) -> int:
         return int(self)
 

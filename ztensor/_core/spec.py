@@ -82,7 +82,7 @@ class Spec(Array):
     def _read(self, action: str, advice: str = "") -> NoReturn:
         SHAPES.check_readable(self, action, advice)
 
-    def copy(self) -> "Spec":
+    def copy(self, order: Any = "C") -> "Spec":
         """An equal Spec."""
         return self
 

@@ -11,6 +11,7 @@ from .._ztensor import TensorBase, is_tracking, wrap
 from .array import Array, Operator
 from .devices import Device, copy_of, device_of, move
 from .diagnostics import package_of, warn
+from .flat import Flat
 from .hooks import hooks
 from .levels import innermost, is_inexact, is_tracked, layers_of
 from .reading import as_ndarray
@@ -117,9 +118,18 @@ class Tensor(Array, TensorBase):
         check_read(self)
         return wrap(constant(wrap(self)))  # type: ignore[no-any-return]
 
-    def ravel(self) -> Any:
-        """The elements as a vector, in C order: a view where NumPy gives one."""
-        return raveled(self)
+    def ravel(self, order: Any = "C") -> Any:
+        """The elements as a vector, by default in C order: a view where NumPy gives one."""
+        return raveled(self) if order == "C" else np.ravel(self, order)
+
+    @property
+    def flat(self) -> Flat:
+        """The elements in C order, to loop over, to index and to assign into."""
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        Flat(self)[:] = values
 
     def _part(self, op: Any) -> Any:
         """As in NumPy it shows later assignments into this Tensor. It is read-only."""
@@ -233,6 +243,16 @@ class Tensor(Array, TensorBase):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         hooks.assign(self, key, value)
+
+    def fill(self, value: Any) -> None:
+        """Assigns one number to every element."""
+        if np.ndim(value):
+            raise ValueError("fill: the value must be one number, not an array")
+        self[...] = value
+
+    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
+        """`np.put`, as a method."""
+        np.put(self, indices, values, mode)  # type: ignore[arg-type]
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: bool | None = None) -> None:
         """Assigns `np.sort` of this Tensor into it, as an ndarray's method does."""

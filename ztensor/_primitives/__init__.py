@@ -11,6 +11,7 @@ from . import (
     checks,
     complete_gamma,
     complex_determinants,
+    convolution,
     creation,
     eigenvalues,
     elementary,

@@ -18,7 +18,7 @@ from .._core.abstract import SHAPES, Variable, variable_like
 from .._core.devices import copy_of, device_of, move
 from .._core.diagnostics import warn
 from .._core.dispatch import as_one_array
-from .._core.levels import bare, innermost, is_tracked, known_shape, rank_of, shape_of
+from .._core.levels import bare, innermost, is_tracked, known_shape, layers_of, rank_of, shape_of
 from .._core.number import Number
 from .._core.reading import as_ndarray
 from .._core.record import define, ignores_all, primitive
@@ -125,7 +125,13 @@ def _vjp(
     dout: Any, wanted: Sequence[int], x: Any, value: Any, /, key: Key, in_place: bool = False
 ) -> list[Any]:
     gradients = {}
-    if 1 in wanted:
+    if (
+        1 in wanted
+        and _fills_a_mask(x, value, key)
+        and any(y._level.is_batch for y in layers_of(key[0]))
+    ):
+        gradients[1] = sum_like(zt.where(key[0], dout, 0), value)  # dout[key] has no one length
+    elif 1 in wanted:
         part = _part_of(dout, key)
         is_last = _last_writes(x, key, shape_of(part))
         gradients[1] = sum_like(part if is_last is True else zt.where(is_last, part, 0), value)

@@ -1,0 +1,62 @@
+"""NumPy's functions that have no gradient to lose."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .._primitives.checks import require_shape
+from .lengths import positions
+from .numpy_arguments import sample_like
+from .precision import Function
+
+# NumPy can answer whatever call of these no op does.
+_OF_VALUES = """allclose argpartition argsort argwhere array2string array_equal array_equiv
+array_repr array_str bitwise_count count_nonzero digitize einsum_path flatnonzero gcd isclose
+iscomplex isin isnat isneginf isposinf isreal ix_ lcm lexsort min_scalar_type packbits
+ravel_multi_index searchsorted spacing unpackbits unravel_index"""
+WITHOUT_GRADIENT = frozenset(getattr(np, name) for name in _OF_VALUES.split())
+
+
+def _of_dtypes(function: Any) -> Function:
+    """It reads no values, so its answer is Python's own under vmap and in a trace too."""
+    return lambda *args, **kwargs: function(*map(sample_like, args), **kwargs)
+
+
+def size_of(x: Any, axis: Any = None) -> Any:
+    return (
+        x.size
+        if axis is None
+        else math.prod(x.shape[k] for k in normalize_axis_tuple(axis, x.ndim))
+    )
+
+
+def _diag_indices_from(x: Any) -> Any:
+    message = "diag_indices_from: the shape is {}, and must be like {}"
+    require_shape(x.shape, [*x.shape[:1]] * max(x.ndim, 2) or [0, 0], ValueError, message)
+    length = x.shape[0]
+    return (np.arange(length) if type(length) is int else positions(0, length, x),) * x.ndim
+
+
+def _triangle_of(indices: Function) -> Function:
+    def answer(x: Any, k: int = 0) -> Any:
+        if x.ndim != 2:
+            raise ValueError(f"{indices.__name__}_from: the array must be a matrix")
+        return indices(int(x.shape[0]), k, int(x.shape[1]))
+
+    return answer
+
+
+FUNCTIONS: dict[Any, Function] = {
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
+    np.size: size_of,
+    **{
+        function: _of_dtypes(function)
+        for function in (np.result_type, np.can_cast, np.common_type, np.iscomplexobj, np.isrealobj)
+    },
+    np.diag_indices_from: _diag_indices_from,
+    np.tril_indices_from: _triangle_of(np.tril_indices),
+    np.triu_indices_from: _triangle_of(np.triu_indices),
+}
