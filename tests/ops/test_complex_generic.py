@@ -32,6 +32,7 @@ log_gammaincc bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift
 bitwise_right_shift cumulative_logsumexp segment_max segment_min quantile nanquantile fft.rfft
 fft.rfft2 fft.rfftn bincount fft.ihfft
 ndtr log_ndtr ndtri erfcx erfinv erfcinv xlog1py gamma rgamma gammasgn multigammaln
+gammaincinv gammainccinv
 """.split()  # noqa: SIM905
 
 

@@ -16,6 +16,7 @@ from . import (
     eigenvalues,
     elementary,
     fourier,
+    gamma_quantile,
     gathering,
     hermitian_eigenvalues,
     indexing,
