@@ -389,7 +389,7 @@ def store(t):
             "numpy.ravel with these arguments would lose the gradient",
         ),
         (scipy.special.j0, "j0 would lose the gradient"),
-        (scipy.special.logsumexp, "ztensor's own polygamma, logsumexp"),
+        (scipy.special.logsumexp, "ztensor.scipy.special"),
         (scipy.special.softmax, "ztensor's own"),
         (lambda t: scipy.special.polygamma(1, t), "polygamma|broadcast_arrays"),
         (lambda t: zt.exp(t, out=np.empty(3)), "out= would lose"),
