@@ -210,7 +210,7 @@ def test_no_dtype_depends_on_the_data():
         (lambda x: math.exp(x[0, 0]), "not math's"),
         (lambda x: x.sum().item(), r"\.item\(\)"),
         (lambda x: TABLE[zt.argmax(x, 1)], "zt.take"),
-        (lambda x: special.i0(x), "i0, which is not among"),
+        (lambda x: special.dawsn(x), "dawsn, which is not among"),
         (lambda x: zt.exp(x, out=x), "out="),
         (lambda x: np.digitize(x, [0]), "digitize"),
         (lambda x: {x}, "must return arrays.*not set"),

@@ -261,7 +261,7 @@ def test_a_batched_tensor_cannot_outlive_its_vmap():
     "f",
     [
         lambda x, k: np.sort(-x) * np.argsort(x),
-        lambda x, k: scipy.special.i0(x) + np.searchsorted(X, x) + np.digitize(x, X),
+        lambda x, k: scipy.special.dawsn(x) + np.searchsorted(X, x) + np.digitize(x, X),
         lambda x, k: np.roll(x, k) + x[k] + x[k : k + 2].sum(),
         lambda x, k: zt.full(2, x[0]) + zt.full_like(X[:2], k) + zt.eye(2, k=k)[0],
         lambda x, k: np.linalg.norm(x) + np.average(x, weights=x + 1) + zt.logsumexp(x, b=x),

@@ -7,6 +7,7 @@ from . import (
     activations,
     arithmetic,
     assignment,
+    bessel,
     callbacks,
     checks,
     complete_gamma,

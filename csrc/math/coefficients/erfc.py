@@ -1,48 +1,12 @@
 from collections.abc import Iterator
 
 from fitting import Function, Real, constant, mp, polynomial, rounded, table, write_header
+from rational import proper_rational
 
 ERF_SERIES_END = 0.875
 
 # Beyond this, x e^(-x^2/2) times any finite number rounds to zero.
 GAUSSIAN_END = {32: 20, 64: 55}
-
-
-def rational(
-    f: Function, weight: Function, grid: list[Real], degree: int, bits: int
-) -> tuple[list[Real], list[Real], Real]:
-    """p of one degree less than q, with q(0) = 1, that minimise max |weight (p / q - f)|.
-
-    Least squares on p - f q, divided by the last q (Loeb) and reweighted by the error (Lawson).
-    Coefficients are then rounded one at a time, and the others refitted to make up for it.
-    """
-    values, weights = [f(x) for x in grid], [weight(x) for x in grid]
-    columns = [[x**k for x in grid] for k in range(degree)]
-    columns += [
-        [-v * x**k for x, v in zip(grid, values, strict=True)] for k in range(1, degree + 1)
-    ]
-
-    def errors_of(solution: list[Real]) -> tuple[list[Real], list[Real]]:
-        p, q = solution[:degree][::-1], [1, *solution[degree:]][::-1]
-        below = [mp.polyval(q, x) for x in grid]
-        rows = zip(grid, values, weights, below, strict=True)
-        return [abs(w * (mp.polyval(p, x) / b - v)) for x, v, w, b in rows], below
-
-    shares, below = [mp.mpf(1)] * len(grid), [(1 + x / 3) ** degree for x in grid]
-    for step in range(16):
-        scales = [s * (w / b) ** 2 for s, w, b in zip(shares, weights, below, strict=True)]
-        scaled = [[s * c for s, c in zip(scales, column, strict=True)] for column in columns]
-        gram = mp.matrix([[mp.fdot(row, column) for column in columns] for row in scaled])
-        goal = mp.matrix([mp.fdot(row, values) for row in scaled])
-        errors, below = errors_of(list(mp.lu_solve(gram, goal)))
-        if step > 2:
-            shares = [s * e / max(errors) for s, e in zip(shares, errors, strict=True)]
-
-    solution: list[Real] = []
-    for i in range(len(columns)):
-        solution.append(rounded(mp.lu_solve(gram[i:, i:], goal[i:, 0])[0], bits))
-        goal -= gram[:, i] * solution[-1]
-    return solution[:degree], [1, *solution[degree:]], max(errors_of(solution)[0])
 
 
 def hazard(name: str, meaning: str, f: Function, slope: Real, end: Real, bits: int) -> str:
@@ -51,7 +15,7 @@ def hazard(name: str, meaning: str, f: Function, slope: Real, end: Real, bits: i
     count = 16 * degree
     nodes = ((1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count))
     grid = [3 * t / (1 + 3 / mp.mpf(end) - t) for t in nodes]
-    p, q, error = rational(
+    p, q, error = proper_rational(
         lambda x: slope - (f(x) - f(0)) / x, lambda x: x / f(x), grid, degree, bits
     )
     comment = f"p and q for {meaning} on [0, {end}]; error 2^{float(mp.log(error, 2)):.1f}"

@@ -1,9 +1,9 @@
-"""Fits quotients of polynomials, for the tables that math/rational.h evaluates."""
+"""Fits quotients of polynomials, and writes the tables that math/rational.h evaluates."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fitting import Function, Real, literal, mp
+from fitting import Function, Real, literal, mp, rounded
 
 MAX_DEGREE = 16
 POINTS = 120
@@ -63,6 +63,43 @@ def fit_rational(
         if is_stable and fit.error <= tolerance:
             return fit
     raise ArithmeticError(f"no fit of degree {MAX_DEGREE} or less will do")
+
+
+def proper_rational(
+    f: Function, weight: Function, grid: list[Real], degree: int, bits: int
+) -> tuple[list[Real], list[Real], Real]:
+    """p of one degree less than q, with q(0) = 1, that minimise max |weight (p / q - f)|.
+
+    Least squares on p - f q, divided by the last q (Loeb) and reweighted by the error (Lawson).
+    Coefficients are then rounded one at a time, and the others refitted to make up for it.
+    """
+    values, weights = [f(x) for x in grid], [weight(x) for x in grid]
+    columns = [[x**k for x in grid] for k in range(degree)]
+    columns += [
+        [-v * x**k for x, v in zip(grid, values, strict=True)] for k in range(1, degree + 1)
+    ]
+
+    def errors_of(solution: list[Real]) -> tuple[list[Real], list[Real]]:
+        p, q = solution[:degree][::-1], [1, *solution[degree:]][::-1]
+        below = [mp.polyval(q, x) for x in grid]
+        rows = zip(grid, values, weights, below, strict=True)
+        return [abs(w * (mp.polyval(p, x) / b - v)) for x, v, w, b in rows], below
+
+    shares, below = [mp.mpf(1)] * len(grid), [(1 + x / 3) ** degree for x in grid]
+    for step in range(16):
+        scales = [s * (w / b) ** 2 for s, w, b in zip(shares, weights, below, strict=True)]
+        scaled = [[s * c for s, c in zip(scales, column, strict=True)] for column in columns]
+        gram = mp.matrix([[mp.fdot(row, column) for column in columns] for row in scaled])
+        goal = mp.matrix([mp.fdot(row, values) for row in scaled])
+        errors, below = errors_of(list(mp.lu_solve(gram, goal)))
+        if step > 2:
+            shares = [s * e / max(errors) for s, e in zip(shares, errors, strict=True)]
+
+    solution: list[Real] = []
+    for i in range(len(columns)):
+        solution.append(rounded(mp.lu_solve(gram[i:, i:], goal[i:, 0])[0], bits))
+        goal -= gram[:, i] * solution[-1]
+    return solution[:degree], [1, *solution[degree:]], max(errors_of(solution)[0])
 
 
 def _initialiser(fit: Fit, bits: int) -> list[str]:
