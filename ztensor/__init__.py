@@ -90,6 +90,7 @@ _NAMESPACES = ("array_api", "numpy", "scipy")
 
 if _typing.TYPE_CHECKING:  # for which a `__getattr__` would make every misspelt name valid
     from . import array_api as array_api
+    from . import numpy as numpy
     from . import scipy as scipy
 else:
 

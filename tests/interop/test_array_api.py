@@ -343,7 +343,7 @@ def test_broadcast_shapes(shapes):
         (lambda: xp.broadcast_shapes((2,), (1,), (0,)), ValueError, "do not broadcast"),
         (lambda: xp.broadcast_shapes((-1,)), ValueError, "must not be negative"),
         (lambda: xp.broadcast_shapes((1.5,)), TypeError, "must be an integer"),
-        (lambda: xp.broadcast_arrays(V, W), ValueError, r"\(4,\), \(3,\)"),
+        (lambda: xp.broadcast_arrays(V, W), ValueError, r"\(4,\).*\(3,\)"),
         (lambda: xp.meshgrid(V, indexing="yx"), ValueError, "indexing must be"),
         (lambda: xp.asarray(["a"]), TypeError, "dtype"),
         (lambda: xp.asarray(np.array(["a"]), copy=False), TypeError, "dtype"),

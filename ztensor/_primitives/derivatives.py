@@ -60,7 +60,8 @@ def broadcast_with(x: Any, others: Sequence[Any]) -> Any:
     if not shapes or (shapes == {shape} and None not in shape):
         return x
     if not any(None in lengths for lengths in (shape, *shapes)):
-        return zt.broadcast_to(x, np.broadcast_shapes(shape, *shapes))
+        common = np.broadcast_shapes(shape, *shapes)
+        return x if common == shape else zt.broadcast_to(x, common)
     frames = (zt.zeros_like(y, dtype=bool) for y in (x, *others) if y is not None)
     return zt.broadcast_to(x, shape_of(functools.reduce(zt.logical_or, frames)))
 

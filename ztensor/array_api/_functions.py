@@ -1,13 +1,16 @@
-"""The standard's functions on Tensors that no op matches."""
+"""The standard's functions on Tensors that no op matches.
+
+On Tensors, NumPy's functions are ztensor's composites.
+"""
 
 import functools
 import itertools
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .. import _ops as zt
-from .._composites.lengths import along, as_length, broadcast_length, require
+from .._composites.lengths import as_length, broadcast_length, require
 from .._primitives.indexing import rows
 from ._creation import asarray
 
@@ -33,29 +36,14 @@ def broadcast_shapes(*shapes: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(reversed(result))
 
 
-def _are_known_equal(shape: tuple[Any, ...], other: tuple[Any, ...]) -> bool:
-    pairs = itertools.zip_longest(shape, other)
-    return all(type(m) is type(n) is int and m == n for m, n in pairs)
-
-
 def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
     """The arrays in their common shape: as they are if they have it, else as read-only views."""
-    tensors = [*map(asarray, arrays)]
-    shape = broadcast_shapes(*(x.shape for x in tensors))
-    return tuple(
-        x if _are_known_equal(x.shape, shape) else zt.broadcast_to(x, shape) for x in tensors
-    )
+    return np.broadcast_arrays(*map(asarray, arrays))
 
 
-def meshgrid(*arrays: Any, indexing: str = "xy") -> tuple[Any, ...]:
+def meshgrid(*arrays: Any, indexing: Literal["xy", "ij"] = "xy") -> tuple[Any, ...]:
     """Each vector along an axis of its own, repeated along the others. "xy" swaps the first two."""
-    if indexing not in ("xy", "ij"):
-        raise ValueError(f"meshgrid: indexing must be 'xy' or 'ij', not {indexing!r}")
-    axes = [*range(len(arrays))]
-    if indexing == "xy":
-        axes[:2] = axes[1::-1]
-    lines = (along(asarray(x).ravel(), k, len(axes)) for x, k in zip(arrays, axes, strict=True))
-    return tuple(grid.copy() for grid in broadcast_arrays(*lines))
+    return np.meshgrid(*map(asarray, arrays), indexing=indexing)
 
 
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
@@ -75,5 +63,5 @@ def count_nonzero(x: Any, /, *, axis: Any = None, keepdims: bool = False) -> Any
 
 def diff(x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None) -> Any:
     """The nth differences along `axis`, after x has been joined to `prepend` and `append`."""
-    parts = [asarray(part) for part in (prepend, x, append) if part is not None]
-    return np.diff(zt.concat(parts, axis) if len(parts) > 1 else parts[0], n, axis)
+    ends = {"prepend": prepend, "append": append}
+    return np.diff(asarray(x), n, axis, **{k: end for k, end in ends.items() if end is not None})
