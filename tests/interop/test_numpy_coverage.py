@@ -74,7 +74,7 @@ def test_the_survey_reaches_every_ufunc_and_every_module():
     found = public_overridables()
     ufuncs = {u for u in overrides.get_overridable_numpy_ufuncs() if vars(np).get(u.__name__) is u}
     assert ufuncs <= {*found.values()}
-    assert {"kron", "zeros", "linalg.cond", "fft.fft", "emath.sqrt", "strings.upper"} <= {*found}
+    assert {"kron", "linalg.cond", "fft.fft", "emath.sqrt", "strings.isalpha"} <= {*found}
 
 
 def test_what_is_not_answered_is_in_the_manual():

@@ -86,6 +86,11 @@ def test_interp_beside_infinities():
                 assert_close(np.interp(zt.tensor(x), xp, fp), np.interp(x, xp, fp))
 
 
+def test_an_element_without_weight_is_no_quantile():
+    x = zt.tensor([1.0, 2, 3])
+    assert np.quantile(x, [0, 1], method="inverted_cdf", weights=[0, 1, 0]).tolist() == [2, 2]
+
+
 def test_warnings():
     with pytest.warns(zt.GradientWarning, match="xp decreases"):
         np.interp(zt.tensor(0.5), [1, 0], [2, 3])

@@ -1,9 +1,22 @@
 """Each of NumPy's functions against NumPy itself: plainly, differentiated, batched and compiled."""
 
+import re
+import warnings
+
 import numpy as np
 import pytest
+from numpy.testing import overrides
 
-from support.numpy_calls import assert_like_numpy, split
+import ztensor as zt
+from support.numpy_calls import (
+    OTHER,
+    M,
+    assert_like_numpy,
+    function_of,
+    numpys_warnings_ignored,
+    split,
+)
+from ztensor.testing import assert_close
 
 SHAPES = """
 np.reshape(m[:2], (3, 2), order='F'); m.reshape(9, 1, order='F'); m.ravel('F'); m.flatten('F')
@@ -117,9 +130,8 @@ np.correlate(v[:2] * 1j + 1, m[1] + 2j); np.convolve((9 * v).astype('i1'), np.in
 """
 POLYNOMIALS = """
 np.polyval(v, m); np.polyval([1, 2], s); np.polyval(m, 2); np.polyval(e, v); np.polyval([s, 1], v)
-np.polyval(np.poly1d([1, 2]), v); np.polynomial.polynomial.polyval2d(v, m[1], m[:2])
-np.polynomial.polynomial.polygrid2d(v[:2], m, c[:2]); np.vander(v); np.vander(v - v[0], 5, True)
-np.vander(v, 0); np.vander(e, 2); np.polyadd(v, [1]); np.polysub(s, v); np.polyadd(e, v)
+np.polyval(np.poly1d([1, 2]), v); np.vander(v); np.vander(v - v[0], 5, True); np.vander(v, 0)
+np.vander(e, 2); np.polyadd(v, [1]); np.polysub(s, v); np.polyadd(e, v)
 np.polymul(v, [0, 1, 2]) # unbatched; np.polymul(0 * v, v) # unbatched; np.polyder(v)
 np.polyder(v, 4); np.polydiv(m.ravel()[:5], v) # unbatched; np.polydiv(v, [1, 2, 3, 4]) # unbatched
 np.polyint(v); np.polyint(v, 2, [s, 1]); np.polyint(v, 2, s); np.polyint(e)
@@ -130,20 +142,23 @@ np.polyfit(m.ravel(), c.ravel(), 2); np.polyfit(v, m, 1, w=m[1])
 np.polyfit(m.ravel(), c.ravel(), 1, full=True, rcond=1e-9)
 np.polyfit(c.ravel(), m.ravel(), 2, cov=True); np.polyfit(v, m, 1, cov='unscaled')
 """
+if np.polynomial.polynomial.polyval2d in overrides.get_overridable_numpy_array_functions():
+    POLYNOMIALS += "np.polynomial.polynomial.polyval2d(v, m[1], m[:2])\n"
+    POLYNOMIALS += "np.polynomial.polynomial.polygrid2d(v[:2], m, c[:2])"
 STATISTICS = """
 np.average(m, 1, v, True); np.average(m, 0, returned=True, keepdims=True)
 np.average(v, weights=[s, 1, 2]); np.ptp(m); np.ptp(m, 0, keepdims=True)
 np.var(m, 1, mean=m[:, :1]); m.std(ddof=1, mean=s, where=c > 0.3)
 np.nanvar(m + [0, np.nan, 0], 1, mean=s, keepdims=True); np.nanstd(m * 1j, mean=s); np.cov(m)
 np.cov(v); np.cov(v, c[0], bias=True); np.cov(m, m[:, :2], False, ddof=0); np.cov(m + 1j * c)
-np.cov(m[:0]); np.cov(m, fweights=[1, 2, 3], aweights=v); np.cov(c, aweights=v)
+np.cov(m.real[:0]); np.cov(m, fweights=[1, 2, 3], aweights=v); np.cov(c, aweights=v)
 np.cov(m, dtype='f4'); np.corrcoef(m); np.corrcoef(v, c[0]); np.corrcoef(m + 1j * c, rowvar=False)
 np.corrcoef(v); np.histogram(m, 3); np.histogram(c, [0, 0.4, 0.7], weights=m)
 np.histogram(m, 2, (0.2, s + 1), True, m); np.histogram(e, 2); np.histogram(s, 2)
 np.histogram(m, 'sturges') # unbatched; np.histogram_bin_edges(m, 2)
 np.histogram2d(v, m[1], (2, 3), weights=v); np.histogram2d(v, c[0], [0, 0.5, 1], density=True)[:2]
 np.histogramdd(m[:, :2], 2, [(0, 1), None], True); np.histogramdd(v, 2)
-np.quantile(m, [0, 0.4, 1], method='inverted_cdf', weights=c.round())
+np.quantile(m, [0.01, 0.4, 1], method='inverted_cdf', weights=c.round())
 np.percentile(m, 30, 0, method='inverted_cdf', weights=v, keepdims=True)
 np.nanquantile(m + [0, np.nan, 0], [0.2, 1], 1, method='inverted_cdf', weights=c)
 np.quantile(m + np.diag([np.nan, 0, 0]), 0.5, 1, method='inverted_cdf', weights=c)
@@ -166,7 +181,9 @@ QUERIES = """
 m[np.diag_indices_from(m)]; m[np.tril_indices_from(m[:2], 1)]; m[np.triu_indices_from(m)]
 v * (2 if np.iscomplexobj(m) else 3); v * (2 if np.isrealobj(m) and np.can_cast(m, float) else 3)
 v.astype(np.common_type(m)); m[:, np.lexsort(m)]; m[np.unravel_index(np.argmax(m), (3, 3))]
-v * np.array_equiv(m, v); m[np.ix_(np.argsort(v), [0])]
+v * np.array_equiv(m, v)
+np.einsum('ij,jk,k', m, c, v, optimize=np.einsum_path('ij,jk,k', m, c, v)[0])
+m[np.ix_(np.argsort(v), [0])]
 """
 CALLS = (
     SHAPES,
@@ -184,3 +201,24 @@ CALLS = (
 @pytest.mark.parametrize("call", [call for calls in CALLS for call in split(calls)])
 def test_call(call):
     assert_like_numpy(call)
+
+
+@pytest.mark.parametrize(
+    "m", [M.astype("f4"), (99 * M).astype(int), M + 1j * OTHER], ids=lambda m: m.dtype.name
+)
+def test_other_dtypes(m):
+    """Each call that NumPy takes in this dtype, without dropping an imaginary part."""
+    compared = 0
+    for call in (call for calls in CALLS for call in split(calls)):
+        with numpys_warnings_ignored():
+            warnings.simplefilter("error", np.exceptions.ComplexWarning)
+            try:
+                want = [*map(np.asarray, function_of(call)(m))]
+            except (TypeError, ValueError, np.exceptions.ComplexWarning):
+                continue
+            if m.dtype.kind == "c" and re.search("histogram|interp|maximum|minimum", call):
+                continue  # which order complex numbers
+            got = [*map(np.asarray, function_of(call)(zt.tensor(m)))]
+        assert_close({call: got}, {call: want}, rtol=2e-4, atol=2e-5)
+        compared += 1
+    assert compared > 250

@@ -35,28 +35,36 @@ def _has_tensors(*arguments: Any) -> bool:
     )
 
 
-def _is_borrowed(result: np.ndarray[Any, Any], source: Any) -> bool:
-    is_array = not isinstance(source, list | tuple | TensorBase) and np.iterable(source)
-    return result is source or (is_array and np.may_share_memory(result, source))
-
-
-def _adopted(result: Any, source: Any = None, is_buffer: bool = False) -> Any:
-    """A new array as a Tensor. One over the source's memory stays, as a write must show in both."""
+def _adopted(result: Any, is_buffer: bool = False) -> Any:
+    """A new array as a Tensor, if it is wanted as one."""
     if not (transforming.makes_tensors and type(result) is np.ndarray):
         return result
     dtype = result.dtype
     is_wanted = is_numeric(dtype) and dtype.isnative and (is_buffer or is_inexact(dtype))
-    return wrap(result) if is_wanted and not _is_borrowed(result, source) else result
+    return wrap(result) if is_wanted else result
+
+
+def _is_borrowed(result: Any, source: Any) -> bool:
+    """Whether the result may lie in the source's memory, where a write must show in both."""
+    if isinstance(source, np.ndarray):
+        return result is source or np.may_share_memory(result, source)
+    return np.iterable(source) and not isinstance(source, list | tuple | range)
 
 
 def _creator(name: str, is_buffer: bool) -> Function:
-    function = getattr(np, name)
+    function, copies = getattr(np, name), not name.startswith(("as", "diag", "require"))
 
     @functools.wraps(function)
     def create(*args: Any, **kwargs: Any) -> Any:
         if not _has_tensors(args, kwargs):
             result = function(*args, **kwargs)
-            return _adopted(result, next(iter(args or kwargs.values())), is_buffer)
+            if transforming.makes_tensors and not kwargs.get("copy", copies):
+                (source,) = args[:1] or (
+                    kwargs[key] for key in kwargs.keys() & {"a", "object", "v"}
+                )
+                if _is_borrowed(result, source):
+                    return result
+            return _adopted(result, is_buffer)
         if any(isinstance(x, Spec) for x in tracers_in(args, kwargs)):
             return describe(create, *args, **kwargs)
         return call_function(function, args, kwargs)

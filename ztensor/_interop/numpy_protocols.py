@@ -106,7 +106,9 @@ def _without_closed_tapes(x: Any) -> Any:
 
 def _without_hidden_parents(result: Any, args: Any) -> Any:
     """A view of one of the answer's intermediates must behave as the new array that NumPy gives."""
-    if getattr(result, "_link", ...) is None or not tracers_in(result):
+    if isinstance(result, TensorBase) and (
+        result._link is None or result._link[0] is next(iter(args), None)
+    ):
         return result
     roots = {id(path_to(x)[0]) for x in tracers_in(args) if isinstance(x, TensorBase)}
 
