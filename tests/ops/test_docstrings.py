@@ -85,6 +85,9 @@ def arguments_for(name, rng):
     values["y"][:5] = values["x"][:5]
     if name in ("matmul", "tril", "triu", "moveaxis", "unstack", "stack", *zt.linalg.__all__):
         values |= {key: rng.normal(size=(4, 4)) for key in ("x", "a", "b", "arrays")}
+    if "beta" in name or "stdtr" in name:
+        values |= {key: rng.uniform(0.5, 6, len(x)) for key in ("a", "b", "df")}
+        values |= {"x": values["p"], "t": x}
     if name == "hardtanh":
         values |= {"min": -2.0, "max": 3.0}
     if name in ("sum", "prod", "mean", "var", "std", "cumulative_sum", "trace"):

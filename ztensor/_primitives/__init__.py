@@ -8,6 +8,7 @@ from . import (
     arithmetic,
     assignment,
     bessel,
+    beta,
     callbacks,
     checks,
     complete_gamma,

@@ -93,14 +93,24 @@ def without_gradient(op: Any, **fields: Any) -> Record:
     return define(op, is_elementwise=True, batch=batching.elementwise, **fields)
 
 
-def _refuse(name: str, *_: Any) -> NoReturn:
+def _refuse(name: str, /, *_: Any, **__: Any) -> NoReturn:
     raise NotImplementedError(f"ztensor has no derivative of {name}, which would be a third one")
 
 
+def _last_derivative(name: str) -> Any:
+    """Defines a private row of second derivatives, which has no derivative in turn."""
+    kernel, refuse = namespaces["ztensor"][f"_{name}"], functools.partial(_refuse, name)
+    without_gradient(kernel, vjp=refuse, jvp=refuse)
+    return kernel
+
+
 def second_derivative_kernels(op: Any, pairs: str) -> list[Rule]:
-    """Defines the private rows `_<op>_<pair>`, which have no derivative in turn."""
-    kernels = [namespaces["ztensor"][f"_{op.__name__}_{pair}"] for pair in pairs.split()]
-    for kernel in kernels:
-        refuse = functools.partial(_refuse, kernel.__name__.lstrip("_"))
-        without_gradient(kernel, vjp=refuse, jvp=refuse)
-    return kernels
+    """From the private rows `_<op>_<pair>`."""
+    return [_last_derivative(f"{op.__name__}_{pair}") for pair in pairs.split()]
+
+
+def hessian_kernel(op: Any) -> list[Rule]:
+    """From the private row `_<op>_hessian`, whose parameters pick the entry."""
+    kernel = _last_derivative(f"{op.__name__}_hessian")
+    pairs = itertools.combinations_with_replacement(range(op._operand_count), 2)
+    return [functools.partial(kernel, row=i, column=j) for i, j in pairs]

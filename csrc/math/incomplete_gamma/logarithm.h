@@ -6,19 +6,12 @@
 #pragma once
 
 #include "math/incomplete_gamma/plain.h"
+#include "math/log_of_tail.h"
 
-/* One logarithm serves both cases. That of 1 - T takes its reduced argument from T itself. */
 ZT_INLINE vreal log_regularized_gamma(vreal a, vreal x, bool upper) {
     gamma_tail t = tail_alone(a, x);
-    vmask own = is_own_tail(&t, upper);
-    vscaled value = tail_value(&t);
-    vreal tail = scaled_round(value);
-    log_argument reduced = log_reduce(v_select(own, value.m, 1 - tail));
-    vreal scale = v_pow2(-reduced.e);
-    reduced.f = v_select(own, reduced.f, v_fma(-tail, scale, scale - 1));
-    reduced.e += v_select(own, value.e, K(0));
-    vreal beyond = v_select(own, v_min(t.d.exponent - LEAST_EXPONENT, K(0)), K(0));
-    return with_limits(-v_abs(log_reduced(reduced) + beyond), K(1), a, x,
+    vreal beyond = v_min(t.d.exponent - LEAST_EXPONENT, K(0));
+    return with_limits(log_of_tail(is_own_tail(&t, upper), tail_value(&t), beyond), K(1), a, x,
                        upper ? log_q_limits : log_p_limits);
 }
 

@@ -13,9 +13,9 @@ def upper(a, x):
 
 
 def log_of(tail, other_tail):
-    def formula(a, x):
-        value = tail(a, x)
-        return np.where(value < 0.5, np.log(value), np.log1p(-other_tail(a, x)))
+    def formula(*operands):
+        value = tail(*operands)
+        return np.where(value < 0.5, np.log(value), np.log1p(-other_tail(*operands)))
 
     return formula
 

@@ -7,7 +7,6 @@ from typing import Any
 from ... import _ops as zt
 from ..._composites.piecewise import piecewise, polynomial, rarely, replaced
 from ..._composites.special_functions import f_quantile, f_tail
-from ..._ztensor import namespaces
 from .densities import (
     LARGE,
     LOG_2,
@@ -110,7 +109,7 @@ class t(Continuous):
         return rarely(df >= LARGE, near_normal, usual)
 
     def _tail(self, tail: Tail, z: Any, df: Any) -> Any:
-        cdf = namespaces["ztensor"]["_log_stdtr"] if tail.is_log else zt.stdtr
+        cdf = zt.log_stdtr if tail.is_log else zt.stdtr
         return cdf(df, _mirrored(tail.is_upper, z))
 
     def _quantile(self, is_upper: bool, q: Any, df: Any) -> Any:

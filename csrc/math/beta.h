@@ -1,0 +1,119 @@
+/* The beta function B(a, b) = Gamma(a) Gamma(b) / Gamma(a + b), and its logarithm.
+ *
+ * B is the reciprocal of the incomplete beta's prefactor at x = y = 1, whose exponent is a pair.
+ * Derivatives are differences of digammas, taken without cancellation. Where an argument is
+ * negative, all come from the gamma functions' own, and errors count against the largest of those.
+ *
+ * Worst errors found, in ULP: 14 for B, 6 for its logarithm, and 14 for their derivatives. */
+#pragma once
+
+#define ZT_WIDE
+#define ZT_REGIMES
+
+#include "math/incomplete_beta/prefactor.h"
+#include "math/log_beta.h"
+
+ZT_INLINE vmask are_positive(vreal a, vreal b) {
+    return v_gt(a, K(0)) & v_gt(b, K(0));
+}
+
+/* B(a, inf) is 0 for a > 0, and infinite for a <= 0. */
+ZT_INLINE vreal betaln_value(vreal a, vreal b) {
+    vreal y = v_betaln(a, b);
+    if (ZT_UNLIKELY(!v_all(v_isfinite(a + b) & are_positive(a, b)))) {
+        vreal limit = v_select(are_positive(a, b), K(-INFINITY), K(INFINITY));
+        vmask at_limit = v_eq(v_max(a, b), K(INFINITY)) | v_eq(a, K(0)) | v_eq(b, K(0));
+        y = v_select(at_limit, limit, y);
+        y = v_select(v_gt(a, K(-INFINITY)) & v_gt(b, K(-INFINITY)), y, K(NAN));
+    }
+    return y;
+}
+
+/* digamma(a) - digamma(a + b). Its smooth part is linear in a tiny b, which is taken out. */
+ZT_NOINLINE vscaled betaln_slope(vreal a, vreal b) {
+    vreal c = a + b, shifted = a + SERIES_SHIFT;
+    vreal lifted = v_copysign(v_max(v_abs(b), shifted * K(0x1p-70)), b);
+    vreal smooth = v_log1p(lifted / shifted) + digamma_difference_rest(a, lifted);
+    /* With the pole b / (a c), over a denominator that keeps the sum in range. */
+    vreal unit = v_min(a, K(1)), sum = v_fma(smooth * (c / lifted), unit, unit / a);
+    vscaled y = product_over(product_over(product_times(scaled_of(-sum), b), c), unit);
+    vmask is_ordinary = v_gt(a, K(0)) & v_gt(c, K(0)) & v_isfinite(c);
+    if (ZT_UNLIKELY(!v_all(is_ordinary))) {
+        vreal difference = digamma_times_anywhere(K(1), a) - digamma_times_anywhere(K(1), c);
+        difference = v_select(v_eq(a, K(INFINITY)) & v_isfinite(b), K(0), difference);
+        y = product_select(is_ordinary, y, scaled_of(difference));
+    }
+    return y;
+}
+
+/* trigamma(a) - trigamma(a + b) */
+ZT_INLINE vreal _betaln_aa_value(vreal a, vreal b) {
+    vreal c = a + b, y = v_fma(b / c / a, 1 / a + 1 / c, trigamma_difference(a, b));
+    vmask is_ordinary = v_gt(a, K(0)) & v_gt(c, K(0)) & v_isfinite(c);
+    if (ZT_UNLIKELY(!v_all(is_ordinary))) {
+        vreal difference =
+            polygamma_times_anywhere(K(1), a, 1) - polygamma_times_anywhere(K(1), c, 1);
+        y = v_select(is_ordinary, y, difference);
+    }
+    return y;
+}
+
+/* Of Gamma(x), for x other than a pole. */
+ZT_INLINE vmask is_gamma_negative(vreal x) {
+    vreal half = v_floor(x) * K(0.5);
+    return (v_lt(x, K(0)) & v_lt(v_floor(half), half)) | v_eq(1 / x, K(-INFINITY));
+}
+
+ZT_NOINLINE vscaled beta_scaled(vreal a, vreal b) {
+    beta_point p = {a, b, pair_of(K(1)), pair_of(K(1))};
+    vscaled inverse = logit_density(&p, find_beta_prefactor(&p).value);
+    vscaled y = scaled(1 / inverse.m, -inverse.e);
+    vmask is_ordinary = are_positive(a, b) & v_isfinite(a + b);
+    if (ZT_UNLIKELY(!v_all(is_ordinary))) {
+        vreal logarithm = betaln_value(a, b);
+        vscaled size = product_select(v_isfinite(logarithm), exp_scaled(logarithm),
+                                      scaled(v_exp(logarithm), K(0)));
+        vmask is_negative = is_gamma_negative(a) ^ is_gamma_negative(b) ^ is_gamma_negative(a + b);
+        y = product_select(is_ordinary, y, scaled(negated_where(is_negative, size.m), size.e));
+    }
+    return y;
+}
+
+ZT_INLINE vreal beta_value(vreal a, vreal b) {
+    return scaled_round(beta_scaled(a, b));
+}
+
+ZT_INLINE vreal betaln_grad_0(vreal dout, vreal a, vreal b) {
+    return product_round(betaln_slope(a, b), dout);
+}
+
+ZT_INLINE vreal betaln_grad_1(vreal dout, vreal a, vreal b) {
+    return betaln_grad_0(dout, b, a);
+}
+
+/* Where an infinite argument has made B zero, so is its slope. */
+ZT_INLINE vreal beta_grad_0(vreal dout, vreal a, vreal b) {
+    vscaled value = beta_scaled(a, b), slope = betaln_slope(a, b);
+    vreal y = product_round(product_times(scaled(value.m, value.e + slope.e), slope.m), dout);
+    return v_select(are_positive(a, b) & v_eq(a + b, K(INFINITY)), K(0), y);
+}
+
+ZT_INLINE vreal beta_grad_1(vreal dout, vreal a, vreal b) {
+    return beta_grad_0(dout, b, a);
+}
+
+ZT_INLINE vreal betaln_regime(unsigned wrt, vreal a, vreal b) {
+    vreal large = v_select(v_ge(a, K(STIRLING_FROM)), K(1), K(0));
+    return wrt ? K(0) : v_select(v_ge(b, K(STIRLING_FROM)), large + 1, large);
+}
+
+ZT_INLINE vreal beta_regime(unsigned wrt, vreal a, vreal b) {
+    return v_select(is_large_shape(a), K(1), K(0)) + v_select(is_large_shape(b), K(2), K(0));
+}
+
+ZT_INLINE vreal _betaln_aa_regime(unsigned wrt, vreal a, vreal b) {
+    return K(0);
+}
+
+ZT_SINGULAR(beta)
+ZT_SINGULAR(betaln)
