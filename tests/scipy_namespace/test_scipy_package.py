@@ -1,8 +1,10 @@
 """ztensor.scipy needs no SciPy, and leaves to it what it lacks."""
 
 import doctest
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import scipy.optimize
 
 import ztensor as zt
 import ztensor.scipy
+from ztensor._core.record import RECORDS
 
 WITHOUT_SCIPY = """
 import sys
@@ -70,3 +73,11 @@ def test_the_examples_hold(name):
         getattr(ztensor.scipy, name), extraglobs={"np": np, "zt": zt}
     )
     assert (failures, attempts > 0) == (0, True)
+
+
+def test_the_manual_names_everything_that_is_no_op():
+    page = (Path(__file__).parents[2] / "docs/porting.md").read_text()
+    words = set(re.findall(r"\w+", page.partition("## From SciPy")[2]))
+    ops = {*zt.__all__, *(name for record in RECORDS for name in record.scipy)}
+    for name in ztensor.scipy.__all__:
+        assert {*getattr(ztensor.scipy, name).__all__} - words - ops == set()

@@ -390,7 +390,7 @@ def store(t):
         ),
         (scipy.special.j0, "j0 would lose the gradient"),
         (scipy.special.logsumexp, "ztensor.scipy.special"),
-        (scipy.special.softmax, "ztensor's own"),
+        (scipy.special.softmax, "ztensor.scipy.special"),
         (lambda t: scipy.special.polygamma(1, t), "polygamma|broadcast_arrays"),
         (lambda t: zt.exp(t, out=np.empty(3)), "out= would lose"),
         (lambda t: zt.exp(X, out=t), "out= would write into a Tensor"),
