@@ -1,7 +1,14 @@
 /* The normal distribution Phi, its logarithm and its quantile, and the error functions like them.
  *
  * A tail's derivatives are taken from its hazard, which is well conditioned, and never from a
- * Gaussian that underflows with the tail or magnifies the rounding of a quantile. */
+ * Gaussian that underflows with the tail or magnifies the rounding of a quantile.
+ *
+ * Worst errors found, in ULP of either precision:
+ *
+ *                  ndtr   log_ndtr   erfcx   quantiles
+ *   values          2.6        3.7     2.9         2.7
+ *   derivatives     2.5        5.0     4.1         5.7
+ */
 #pragma once
 
 #include "math/coefficients/normal.h"
@@ -9,14 +16,15 @@
 #include "math/normal_quantile.h"
 #include "math/quotient.h"
 
-/* Beyond this the remainder of Laplace's fraction is too small to see, and its fit could overflow.
- */
+/* Beyond this Laplace's remainder is too small to see, and its fit could overflow. */
 #define LAPLACE_LIMIT BY_PRECISION(0x1p13, 0x1p28)
 
-/* Phi(-x) for 0 <= x <= GAUSSIAN_END, given its hazard. */
+/* Phi(-x) for 0 <= x <= GAUSSIAN_END, given its hazard. Making up for the rounding of the
+ * reciprocal leaves room for log_ndtr, which magnifies this error. */
 ZT_INLINE vreal normal_tail(vreal x, vreal hazard) {
     exp_parts e = gaussian(x, 0.5);
-    return v_scale(exp_mantissa_times(e, 1 / hazard), e.k);
+    vreal inverse = 1 / hazard, shortfall = v_fma(-inverse, hazard, K(1));
+    return v_scale(v_fma(inverse, exp_growth(e) + shortfall, inverse), e.k);
 }
 
 /* s in Laplace's continued fraction phi(x) / Phi(-x) = x + 1 / (x + s) (DLMF 7.9.1), for x >= 0. */

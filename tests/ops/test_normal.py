@@ -74,6 +74,12 @@ def test_quantiles_are_symmetric(lib, dtype):
     assert_same(lib.erfinv(p - 1), -lib.erfcinv(p))
 
 
+def test_log_ndtr_at_every_float32_where_it_magnifies_most():
+    x = np.arange(*np.float32([0.27, 0.28]).view("int32"), dtype="int32").view("float32")
+    errors = abs(zt.log_ndtr(x) - special.log_ndtr(x.astype("float64")))
+    assert errors.max() <= 4 * np.spacing(np.float32(0.49))
+
+
 def test_log_ndtr_far_in_the_tail():
     slope = zt.grad(zt.log_ndtr)
     assert zt.log_ndtr(-1e5) == pytest.approx(-5e9 - np.log(1e5 * np.sqrt(2 * np.pi)), rel=1e-15)
