@@ -1,11 +1,14 @@
-/* The gamma function, its reciprocal and its sign, and the first two derivatives of the former.
+/* The gamma function, its reciprocal and its sign, with two derivatives of the first two.
  *
  * All come from the factorial F = Gamma(1 + |x|), and a factor d that holds the nearest pole:
  *
  *   x >= 0    Gamma(x) = F / d          d = x
  *   x < 0     Gamma(x) = 1 / (F d)      d = sin(pi x) / pi        (DLMF 5.5.3)
  *
- * So the reciprocal's derivatives divide by nothing that vanishes at the poles. */
+ * So the reciprocal's derivatives divide by nothing that vanishes at the poles.
+ *
+ * Worst errors found in float64, in ULP: 3.5 in the values, 3.8 in the first derivatives and 5 in
+ * the second. A derivative that crosses zero is measured against its largest term. */
 #pragma once
 
 #define ZT_WIDE
@@ -128,8 +131,9 @@ ZT_INLINE vreal gammasgn_grad(vreal dout, vreal x) {
 /* The second derivative of Gamma(x), or of its reciprocal. With A = digamma(1 + |x|) and B the
  * trigamma function there, negated for x < 0, they are
  *
- *   Gamma(x) ((d' - d A)^2 + 1 + d^2 B) / d^2     and     (d'' - 2 d' A + d (A^2 - B)) / (d
- * Gamma(x)). */
+ *   Gamma(x) ((d' - d A)^2 + 1 + d^2 B) / d^2
+ *   (d'' - 2 d' A + d (A^2 - B)) / (d Gamma(x)),   where d'' is 0 or -pi^2 d
+ */
 ZT_NOINLINE vreal gamma_curvature(vreal x, bool of_reciprocal) {
     gamma_factors g = factor_gamma(x);
     vreal a = digamma_positive(two_sum(K(1), g.size)), b = polygamma_plain(1 + g.size, 1);
@@ -138,8 +142,8 @@ ZT_NOINLINE vreal gamma_curvature(vreal x, bool of_reciprocal) {
         vreal rest = v_fma(a, a, v_select(g.reflects, b - K(PI_SQUARED), -b));
         return product_round(rgamma_without_root(&g), v_fma(d, rest, -2 * slope * a));
     }
-    vreal w = v_fma(-d, a, slope),
-          sum = v_fma(w, w, v_fma(d * d, v_select(g.reflects, -b, b), K(1)));
+    vreal w = v_fma(-d, a, slope);
+    vreal sum = v_fma(w, w, v_fma(d * d, v_select(g.reflects, -b, b), K(1)));
     vscaled value = product_over(scaled(sum * g.above, g.e), g.below * d);
     return except_at_poles(scaled_round(product_over(product_over(value, d), d)), x);
 }

@@ -1,6 +1,13 @@
 /* The inverses in x of the regularized incomplete gamma functions, which are the quantiles of the
- * gamma distribution, and their first and second derivatives. gamma_quantile/solve.h has the
- * methods.
+ * gamma distribution, with their first and second derivatives. gamma_quantile/solve.h picks the
+ * method.
+ *
+ * Worst errors found, in ULP. A value's is divided by its condition number, if that is above 1.
+ *
+ *                        float64   float32
+ *   values                   8.6       0.6
+ *   first derivatives        100       0.6
+ *   second derivatives      4200        17
  */
 #pragma once
 

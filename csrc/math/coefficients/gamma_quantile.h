@@ -63,6 +63,25 @@ ZT_TABLE real cornish_fisher_terms[] = {
 #define GUESS_ROWS 4
 #define GUESS_COLUMNS 6
 
+/* log(1 + f) / f on [-0.2929, 0.4142]; error 2^-19.8 */
+ZT_TABLE real rough_log_terms[] = {
+    0x1.0000105b05422p+0,
+    -0x1.000175608a899p-1,
+    0x1.5523fc034bec1p-2,
+    -0x1.fe26d4cde3de8p-3,
+    0x1.a3c3e51a2a96ep-3,
+    -0x1.7e510b036a20cp-3,
+    0x1.e74233094567ap-4,
+};
+
+/* (e^r - 1) / r on [-0.3466, 0.3466]; error 2^-16.0 */
+ZT_TABLE real rough_exp_terms[] = {
+    0x1.fffe0c499ee95p-1,
+    0x1.0001a420ac386p-1,
+    0x1.5761dd6ee27c1p-3,
+    0x1.55551e6b2d938p-5,
+};
+
 /* (x / y - 1) / ((a - 1) s), by rows in t; error 2^-10.1 */
 ZT_TABLE real small_shape_guess_terms[] = {
     0x1.2d1566p-4,
@@ -303,6 +322,25 @@ ZT_TABLE real cornish_fisher_terms[] = {
 
 #define GUESS_ROWS 4
 #define GUESS_COLUMNS 6
+
+/* log(1 + f) / f on [-0.2929, 0.4142]; error 2^-19.8 */
+ZT_TABLE real rough_log_terms[] = {
+    0x1.0000105b05422p+0,
+    -0x1.000175608a899p-1,
+    0x1.5523fc034bec1p-2,
+    -0x1.fe26d4cde3de8p-3,
+    0x1.a3c3e51a2a96ep-3,
+    -0x1.7e510b036a20cp-3,
+    0x1.e74233094567ap-4,
+};
+
+/* (e^r - 1) / r on [-0.3466, 0.3466]; error 2^-16.0 */
+ZT_TABLE real rough_exp_terms[] = {
+    0x1.fffe0c499ee95p-1,
+    0x1.0001a420ac386p-1,
+    0x1.5761dd6ee27c1p-3,
+    0x1.55551e6b2d938p-5,
+};
 
 /* (x / y - 1) / ((a - 1) s), by rows in t; error 2^-10.1 */
 ZT_TABLE real small_shape_guess_terms[] = {

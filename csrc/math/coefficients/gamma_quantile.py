@@ -96,6 +96,15 @@ def large_shape_guess() -> Iterator[str]:
     )
 
 
+def rough_functions() -> Iterator[str]:
+    interval = mp.sqrt(0.5) - 1, mp.sqrt(2) - 1
+    yield polynomial(
+        "rough_log_terms", "log(1 + f) / f", lambda f: mp.log1p(f) / f, interval, 6, 64
+    )
+    interval = -mp.ln2 / 2, mp.ln2 / 2
+    yield polynomial("rough_exp_terms", "(e^r - 1) / r", lambda r: mp.expm1(r) / r, interval, 3, 64)
+
+
 def definitions(bits: int) -> Iterator[str]:
     """`bits` is the precision of the results: the lanes are always float64."""
     order = {32: 12, 64: 24}[bits]
@@ -103,6 +112,7 @@ def definitions(bits: int) -> Iterator[str]:
     terms = (c for row in cornish_fisher(order) for c in row)
     yield table("cornish_fisher_terms", terms, 64, "x / a in z / sqrt(a), by rows in 1 / a")
     yield f"#define GUESS_ROWS {GUESS_ROWS}\n#define GUESS_COLUMNS {GUESS_COLUMNS}"
+    yield from rough_functions()
     yield small_shape_guess()
     yield from large_shape_guess()
 

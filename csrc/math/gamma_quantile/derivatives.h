@@ -4,9 +4,9 @@
  * its probability t. So the prefactor cancels on paper: nothing underflows with it, and it does not
  * magnify the rounding of x. With h the derivative of log T in u, and bend = h_u / h - 1,
  *
- *   x_a = x u_a,  u_a = -(log T)_a / h        x_aa = -x ((log T)_aa / h + (2 h_a / h + bend u_a)
- * u_a) x_p = x / (t |h|)                         x_ap = -x_p (h_a / h + bend u_a) x_pp = x_p^2 (x -
- * a + 1) / x
+ *   u_a = -(log T)_a / h       x_aa = -x ((log T)_aa / h + (2 h_a / h + bend u_a) u_a)
+ *   x_a = x u_a                x_ap = -x_p (h_a / h + bend u_a)
+ *   x_p = x / (t |h|)          x_pp = x_p^2 (x - a + 1) / x
  */
 #pragma once
 

@@ -15,8 +15,7 @@ typedef struct power_law_quantile {
     log_jet norm;
 } power_law_quantile;
 
-/* log x = (log p + lgamma(1 + a)) / a, as a pair, since its absolute error is a relative one in x.
- */
+/* log x = (log p + lgamma(1 + a)) / a, as a pair: its absolute error is a relative one in x. */
 ZT_NOINLINE power_law_quantile invert_power_law(vreal a, vreal p, vreal q) {
     vpair log_p = log_pair(p);
     log_p = two_sum(log_p.hi, log_p.lo + v_select(v_lt(q, p), ((1 - p) - q) / p, K(0)));

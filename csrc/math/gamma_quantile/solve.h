@@ -7,7 +7,7 @@
 #include "math/gamma_quantile/power_law.h"
 #include "math/incomplete_gamma/tail.h"
 
-/* One step nearly always does. The second is for a guess that the range of floats has spoilt. */
+/* One step nearly always does. Far in a tail a guess can need a second, and the third is spare. */
 #define QUANTILE_MAX_STEPS 3
 
 typedef struct gamma_quantile {
@@ -22,6 +22,16 @@ ZT_INLINE vreal inverse_elasticity(const gamma_tail *t) {
     return t->ratio.r.value / v_select(t->upper, K(-1), t->a);
 }
 
+/* log(x / y). Near 1 it is 2 atanh((x - y) / (x + y)), which takes one division. */
+ZT_INLINE vreal log_of_ratio(vreal x, vreal y) {
+    vreal s = (x - y) / (x + y), z = s * s;
+    vreal logarithm = s * v_fma(z, POLYNOMIAL_SPLIT(z, log_tail), K(2));
+    vmask far = v_gt(v_abs(s), K(3 - 2 * SQRT2));
+    if (ZT_UNLIKELY(v_any(far)))
+        logarithm = v_select(far, v_log(x / y), logarithm);
+    return logarithm;
+}
+
 /* One step of order six on log T in u = log x, in which both tails are concave and bend little.
  *
  * With h = (log T)' and b = h' / h = a - x - h, all higher derivatives follow from b' = -x - h b,
@@ -31,7 +41,7 @@ ZT_INLINE vreal refine_quantile(gamma_target target, vreal x, vmask *active) {
     gamma_tail t = tail_alone(target.a, x);
     vscaled tail = tail_value(&t);
     vreal wanted = v_scale(v_select(t.upper, target.q, target.p), -tail.e);
-    vreal gap = log1p_finite(v_select(*active, (wanted - tail.m) / tail.m, K(0)));
+    vreal gap = log_of_ratio(v_select(*active, wanted, tail.m), tail.m);
     vreal step = gap * inverse_elasticity(&t), square = step * step, drift = -x * square;
 
     vreal b_1 = (1 + t.ratio.bend) * step, b_11 = b_1 * b_1;
