@@ -223,7 +223,6 @@ def test_a_norm_whose_squares_are_out_of_range(dtype, unit):
         ("np.linalg.norm(t)", np.array([np.inf, 1]), np.float64(np.inf)),
         ("np.linalg.norm(t)", np.zeros(0, "f4"), np.float32(0)),
         ("special.pdtr(t, 100.0)", np.int8(127), special.pdtr(127, 100.0)),
-        ("special.ndtr(t)", np.float32(-12.3), np.float32(special.ndtr(float(np.float32(-12.3))))),
         ("np.rad2deg(t)", np.float16(3), np.float16(np.rad2deg(3))),
     ],
 )

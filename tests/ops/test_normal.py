@@ -111,6 +111,12 @@ def test_scipys_ufunc_reaches_the_op(name):
     assert_same(derivative(getattr(special, name))(x), getattr(zt.backward, name)(1.0, x))
 
 
+def test_scipys_ndtr_keeps_the_digits_of_a_float32_tail():
+    x = np.float32(-12.3)
+    got = special.ndtr(zt.tensor([x])).numpy()
+    assert_same(got, np.float32([special.ndtr(float(x))]), ulps=1)
+
+
 def test_an_infinite_slope_that_meets_a_computed_zero_is_reported():
     with pytest.warns(zt.GradientWarning, match="ndtri"):
         zt.grad(lambda p: zt.ndtr(zt.ndtri(p)))(0.0)
