@@ -79,7 +79,9 @@ def test_values_are_scipys(name, method):
         for parameters in (shapes, (*shapes, *placement_of(name))):
             x = points_for(name, method, parameters)
             want = scipys(name, method, x, *parameters)
-            assert_close(ours(x, *parameters), want, rtol=1e-11, atol=1e-15)
+            # SciPy's own log-density is off by 1e-12 at these large parameters.
+            atol = 2e-12 if method == "logpdf" and max(shapes, default=0) > 200 else 1e-15
+            assert_close(ours(x, *parameters), want, rtol=1e-11, atol=atol)
     assert type(ours(x, *parameters)) is np.ndarray
     assert_close(ours(x[1].item(), *parameters), ours(x, *parameters)[1])
     assert_close(ours(np.float32(x), *parameters), np.float32(want), rtol=1e-4, atol=1e-6)
@@ -270,6 +272,7 @@ def test_every_way_to_give_the_parameters():
         (lambda: stats.norm.pdf(1.0, scale=1j), TypeError, "norm.pdf: scale must be real"),
         (lambda: stats.norm.pdf(["a"]), TypeError, "numbers"),
         (lambda: stats.norm.pdf(np.ones(2), np.ones(3)), ValueError, "norm.pdf: .*broadcast"),
+        (lambda: stats.norm(1.0).pdf(0.0, 2.0), TypeError, "too many positional"),
         (lambda: stats.norm.pmf, AttributeError, "pmf"),
     ],
 )

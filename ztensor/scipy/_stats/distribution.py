@@ -1,6 +1,7 @@
 """What all distributions share: how they read their arguments, freeze, and fall back on SciPy."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -66,7 +67,11 @@ class Frozen:
         return from_scipy("scipy.stats", self.dist.name)(*self.args, **self.kwds, **self._for_scipy)
 
     def _call(self, method: str, /, *point: Any, **named_point: Any) -> Any:
-        return getattr(self.dist, method)(*point, *self.args, **named_point, **self.kwds)
+        function = getattr(self.dist, method)
+        if named_point or len(point) != 1:  # more would pass for parameters
+            first = [*inspect.signature(function).parameters.values()][:1]
+            point = inspect.Signature(first).bind(*point, **named_point).args
+        return function(*point, *self.args, **self.kwds)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
