@@ -36,7 +36,7 @@ SHAPES = {
     "binom": [(12, 0.3), (900, 0.4)],
     "bernoulli": [(0.3,)],
     "nbinom": [(2.5, 0.3), (300.0, 0.45)],
-    "betabinom": [(9, 2.5, 1.5)],
+    "betabinom": [(9, 2.5, 1.5), (600, 2.5, 1.5)],
 }
 TAILS = ["cdf", "logcdf", "sf", "logsf"]
 LEVELS = np.array([0.03, 0.2, 0.45, 0.7, 0.98])

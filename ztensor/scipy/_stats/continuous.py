@@ -13,6 +13,7 @@ from .densities import (
     LOG_2PI,
     are_large,
     log1p_square,
+    log_beta_density,
     log_beta_kernel,
     log_gamma_density,
     log_gamma_kernel,
@@ -326,15 +327,7 @@ class beta(Continuous):
     _low, _high = 0, 1
 
     def _log_density(self, z: Any, a: Any, b: Any) -> Any:
-        def peaked() -> Any:
-            spread = z * (1 - z)
-            value = log_beta_kernel(a, b, z, 1 - z) - zt.log(spread)
-            return replaced(value, spread == 0, -math.inf)
-
-        def usual() -> Any:
-            return zt.xlogy(a - 1, z) + zt.xlog1py(b - 1, -z) - zt.betaln(a, b)
-
-        return rarely(are_large(a, b), peaked, usual)
+        return log_beta_density(a, b, z)
 
     def _tail(self, tail: Tail, z: Any, a: Any, b: Any) -> Any:
         return tail.of_beta(a, b, z)

@@ -2,7 +2,8 @@
 
 With large parameters the usual formulas are small differences of large terms. There these take
 Stirling's series and the deviance out by hand (Loader, Fast and accurate computation of binomial
-probabilities, 2000). Either way the error is below 1e-12 times the larger of 1 and the result.
+probabilities, 2000). Relative to the larger of 1 and the result, the error is about 1e-13 for
+parameters up to 1e4. At 1e12 it is 2e-11, which is less than the effect of rounding a parameter.
 """
 
 import math
@@ -65,6 +66,26 @@ def log_multisets(a: Any, k: Any) -> Any:
     is_zero = k == 0
     k = replaced(k, is_zero, 1)
     return replaced(-zt.log(k) - zt.betaln(a, k), is_zero, 0)
+
+
+def log_beta_density(a: Any, b: Any, x: Any) -> Any:
+    def peaked() -> Any:
+        spread = x * (1 - x)
+        return replaced(log_beta_kernel(a, b, x, 1 - x) - zt.log(spread), spread == 0, -math.inf)
+
+    def usual() -> Any:
+        return zt.xlogy(a - 1, x) + zt.xlog1py(b - 1, -x) - zt.betaln(a, b)
+
+    return rarely(are_large(a, b), peaked, usual)
+
+
+def log_binomial(k: Any, failures: Any, p: Any) -> Any:
+    fewer, more = zt.minimum(k, failures), zt.maximum(k, failures)
+    return rarely(
+        are_large(k, failures),
+        lambda: log_beta_kernel(k, failures, p, 1 - p) + zt.log(1 / k + 1 / failures),
+        lambda: log_multisets(more + 1, fewer) + zt.xlogy(k, p) + zt.xlog1py(failures, -p),
+    )
 
 
 def log1p_square(x: Any) -> Any:

@@ -5,7 +5,15 @@ from typing import Any
 from ... import _ops as zt
 from ..._composites.piecewise import rarely
 from ..._core.tracking import stop_gradient
-from .densities import are_large, log_beta_kernel, log_multisets, log_poisson
+from .densities import (
+    LARGE,
+    are_large,
+    log_beta_density,
+    log_beta_kernel,
+    log_binomial,
+    log_multisets,
+    log_poisson,
+)
 from .distribution import is_count
 from .tails import Tail
 from .univariate import Discrete
@@ -53,13 +61,7 @@ class binom(Discrete):
         return 0, n
 
     def _log_density(self, k: Any, n: Any, p: Any) -> Any:
-        failures = stop_gradient(n) - k
-        fewer, more = zt.minimum(k, failures), zt.maximum(k, failures)
-        return rarely(
-            are_large(k, failures),
-            lambda: log_beta_kernel(k, failures, p, 1 - p) + zt.log(1 / k + 1 / failures),
-            lambda: log_multisets(more + 1, fewer) + zt.xlogy(k, p) + zt.xlog1py(failures, -p),
-        )
+        return log_binomial(k, stop_gradient(n) - k, p)
 
     def _tail(self, tail: Tail, k: Any, n: Any, p: Any) -> Any:
         return tail.opposite.of_beta(k + 1, stop_gradient(n) - k, p)
@@ -92,6 +94,16 @@ class betabinom(Discrete):
         return 0, n
 
     def _log_density(self, k: Any, n: Any, a: Any, b: Any) -> Any:
-        # Unlike a quotient of beta functions, this keeps its digits near the binomial limit.
+        # A quotient of beta functions would cancel, for a large n and near the binomial limit.
         n = stop_gradient(n)
-        return log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n)
+
+        def by_bayes_rule() -> Any:
+            """It holds at any p, and no term is large at the posterior mean."""
+            p = zt.minimum(stop_gradient((a + k) / (a + b + n)), 1 - 2**-53)
+            posterior = log_beta_density(a + k, b + (n - k), p)
+            return log_binomial(k, n - k, p) + log_beta_density(a, b, p) - posterior
+
+        def usual() -> Any:
+            return log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n)
+
+        return rarely(n >= LARGE, by_bayes_rule, usual)
