@@ -388,7 +388,7 @@ def store(t):
             lambda t: np.ravel(t[None], "K"),
             "numpy.ravel with these arguments would lose the gradient",
         ),
-        (scipy.special.j0, "j0 would lose the gradient"),
+        (scipy.special.spence, "spence would lose the gradient"),
         (scipy.special.logsumexp, "ztensor.scipy.special"),
         (scipy.special.softmax, "ztensor.scipy.special"),
         (lambda t: scipy.special.polygamma(1, t), "polygamma|broadcast_arrays"),
