@@ -322,7 +322,7 @@ def test_numpys_other_functions_are_called_back(rng):
     def loss(w, y):
         levels = y[np.flatnonzero(y == y.max())]
         codes = np.digitize(y, levels, right=True)
-        scale = np.spacing(y)[-1] + special.i0(levels[0]) + np.allclose(y, 1)
+        scale = np.spacing(y)[-1] + special.dawsn(levels[0]) + np.allclose(y, 1)
         return np.sum(np.sort(w)[codes] * y) * scale
 
     calls = [(rng.normal(size=4), rng.integers(1, 5, n) * 1.0) for n in (6, 1, 9)]

@@ -88,6 +88,8 @@ def arguments_for(name, rng):
     if "beta" in name or "stdtr" in name:
         values |= {key: rng.uniform(0.5, 6, len(x)) for key in ("a", "b", "df")}
         values |= {"x": values["p"], "t": x}
+    if "v" in parameters:
+        values |= {"v": rng.uniform(0, 6, len(x)), "x": abs(x)}
     if name == "hardtanh":
         values |= {"min": -2.0, "max": 3.0}
     if name in ("sum", "prod", "mean", "var", "std", "cumulative_sum", "trace"):

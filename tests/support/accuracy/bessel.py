@@ -5,9 +5,11 @@ from functools import cache
 import numpy as np
 from mpmath import mp
 
+from support.exact_bessel import bessel
+
 from .sweep import Case, Difference, Sampler
 
-# mpmath takes milliseconds for K and Y of a whole order.
+# mpmath takes milliseconds for each point.
 SHARE = 0.25
 
 
@@ -25,44 +27,29 @@ def signed_arguments(s):
 
 
 @cache
-def orders(family, x):
-    """The functions of orders 0 and 1 at x > 0, with the digits that their differences lose."""
-    function = getattr(mp, f"bessel{family}")
-    with mp.workprec(80 + 2 * max(mp.mag(x), 0)):
-        return function(0, x), function(1, x)
-
-
-def derivatives(name, x):
-    """The terms that sum to the value, and those of the first two derivatives, at x > 0."""
-    family, order = name[0], int(name[1])
-    zero, one = orders(family, x)
-    # Z0' = a Z1 and Z1' = b Z0 - Z1 / x (DLMF 10.6.2, 10.29.2).
-    a, b = {"i": (1, 1), "k": (-1, -1), "j": (-1, 1), "y": (-1, 1)}[family]
-    if order == 0:
-        return [zero], [a * one], [a * b * zero, -a * one / x]
-    if family in "ij" and x < 1:
-        three = getattr(mp, f"bessel{family}")(3, x)
-        return [one], [zero, -one / x], [3 * a * one / 4, three / 4]
-    return [one], [b * zero, -one / x], [a * b * one, -b * zero / x, 2 * one / x**2]
+def oscillating(family, x):
+    """J or Y of orders 0 and 1 at x > 0, each with its first two derivatives (DLMF 10.6.2)."""
+    with mp.workprec(80):
+        zero, one = (getattr(mp, f"bessel{family}")(order, x) for order in (0, 1))
+        two = mp.besselj(2, x) if family == "j" else 2 * one / x - zero
+    return (zero, -one, one / x - zero), (one, zero - one / x, two / x - one)
 
 
 def exact(name, count):
     """The derivative of that count. One that crosses zero is measured against its envelope."""
+    family, order, suffix = name[0], int(name[1]), name[2:]
 
     def derivative(x):
-        size = abs(x)
-        with mp.workprec(200 + 2 * max(mp.mag(x), 0)):
-            f = [mp.fsum(terms) for terms in derivatives(name, size)]
-            if name.endswith("e"):
-                rate = 1 if name[0] == "k" else -1
-                f = [f[0], f[1] + rate * f[0], f[2] + 2 * rate * f[1] + f[0]]
-                f = [y * mp.exp(rate * size) for y in f]
-        envelope = 0
-        if name[0] in "jy" and size > 0.5:
-            envelope = mp.sqrt(2 / (mp.pi * size))
-        elif name == "i1e" and count:
+        size, envelope = abs(x), 0
+        if family in "jy":
+            f = oscillating(family, size)[order]
+            envelope = mp.sqrt(2 / (mp.pi * size)) if size > 0.5 else 0
+        else:
+            parts = bessel(family, order, float(size))[f"{family}v{suffix}"]
+            f = parts.value, parts.x, parts.xx
+        if name == "i1e" and count:
             envelope = f[0] / size / (1 + size) ** (count - 1)
-        return Difference(f[count] * mp.sign(x) ** (int(name[1]) + count), envelope)
+        return Difference(f[count] * mp.sign(x) ** (order + count), envelope)
 
     return derivative
 
