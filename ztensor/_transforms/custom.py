@@ -249,8 +249,8 @@ def custom_vjp(forward: Callable[..., Any], backward: Callable[..., Any]) -> Cal
     them as Tensors, and if they raise, example by example. Both are called on empty arrays too.
 
     >>> import scipy.special as sp
-    >>> i0 = zt.custom_vjp(sp.i0, lambda dout, x: dout * sp.i1(x))
-    >>> float(zt.grad(i0)(1.0)) == sp.i1(1.0)
+    >>> expi = zt.custom_vjp(sp.expi, lambda dout, x: dout * np.exp(x) / x)
+    >>> float(zt.grad(expi)(1.0)) == np.exp(1.0)
     np.True_
     """
     if not (callable(forward) and callable(backward)):
