@@ -10,7 +10,7 @@ from .._core.tracking import stop_gradient
 from .._primitives.checks import require_all
 from .._primitives.derivatives import from_parts, rounded
 from .numpy_arguments import operand, require_one_example, weak
-from .numpy_shapes import broadcast_arrays
+from .numpy_shapes import at_least, broadcast_arrays
 from .operands import as_integers
 from .precision import Function, result_dtype
 
@@ -102,14 +102,14 @@ def _take(x: Any, indices: Any, axis: int | None = None, mode: Any = "raise") ->
 
 
 def _choose(indices: Any, choices: Any, mode: Any = "raise") -> Any:
-    choices = [*map(weak, choices)]
-    dtype = result_dtype(zt.add, *sorted(choices, key=np.isscalar))
-    indices = within("choose", indices, len(choices), mode)
-    require_all(
-        (indices >= 0) & (indices < len(choices)), message="choose: there is no such choice"
-    )
-    indices, *choices = broadcast_arrays(indices, *(operand(x, dtype) for x in choices))
-    return zt.take_along_axis(zt.stack(choices), indices[None], 0)[0].copy()
+    if isinstance(choices, list | tuple):
+        dtype = result_dtype(zt.add, *sorted(map(weak, choices), key=np.isscalar))
+        choices = zt.stack(broadcast_arrays(*(operand(x, dtype) for x in choices)))
+    choices = operand(choices)
+    indices = within("choose", indices, count := len(choices), mode)
+    require_all((indices >= 0) & (indices < count), message="choose: there is no such choice")
+    choices = zt.expand_dims(choices, range(1, indices.ndim + 2 - choices.ndim))
+    return zt.take_along_axis(choices, at_least(choices.ndim, indices), 0)[0]
 
 
 # As sets
