@@ -95,6 +95,15 @@ def test_binomial_coefficients():
         check_grads(special.binom, *point, order=2)
 
 
+@pytest.mark.parametrize("name", ["iv", "ive"])
+def test_bessel_functions_of_negative_order(name):
+    ours, theirs = getattr(special, name), getattr(scipy.special, name)
+    v, x = np.array([[-200], [-2.5], [-2], [-0.3], [0], [1.5]]), np.array([-1.5, 0.3, 2, 40])
+    assert_close(ours(v, x), theirs(v, x), rtol=1e-12, atol=1e-300)
+    assert_close(theirs(zt.tensor(v), x).numpy(), ours(v, x))
+    check_grads(ours, v[1:], x[1:3], order=2)
+
+
 def test_a_probability_of_zero_adds_nothing_to_a_gradient():
     gradient = zt.grad(lambda q: special.rel_entr([0.0, 0.0, 1.0], q).sum())
     assert_close(gradient(np.array([0.0, 0.5, 0.5])), np.array([0, 0, -2.0]), rtol=1e-15)

@@ -12,7 +12,7 @@ from .._core.tracking import stop_gradient
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .operands import array_of, device_among
-from .piecewise import piecewise, polynomial, replaced
+from .piecewise import piecewise, polynomial, rarely, replaced
 from .precision import as_double, require_real, result_dtype
 
 Function = Callable[..., Any]
@@ -118,7 +118,7 @@ def inv_boxcox1p(y: Any, power: Any) -> Any:
     return zt.expm1(_quotient(zt.log1p, _LOG1P_OVER_X, power, y))
 
 
-# Binomial coefficients
+# Reflection formulas
 
 
 def _sin_pi(x: Any) -> Any:
@@ -138,6 +138,20 @@ def binom(n: Any, k: Any) -> Any:
     is_whole = (zt.floor(n) == n) & (zt.floor(k) == k) & (abs(value) < 2**53)
     value = value + zt.where(is_whole, stop_gradient(zt.round(value) - value), 0)
     return replaced(value, (n < 0) & (zt.floor(n) == n), math.nan)
+
+
+def _of_any_order(first_kind: Function, second_kind: Function) -> Function:
+    """I(-v, x) = I(v, x) + 2 / pi sin(pi v) K(v, x). The ops lack the second term."""
+
+    def formula(v: Any, x: Any) -> Any:
+        def reflected() -> Any:
+            sine, k = _sin_pi(-v), second_kind(-v, x)
+            k = replaced(k, (sine == 0) & ~zt.isfinite(k), 0)
+            return first_kind(-v, x) + 2 / math.pi * sine * k
+
+        return rarely(v < 0, reflected, lambda: first_kind(v, x))
+
+    return formula
 
 
 # Robust losses
@@ -190,8 +204,12 @@ def f_quantile(beta_quantile: Function, opposite: Function, dfn: Any, dfd: Any, 
     return b / a * beta_quantile(a, b, q) / opposite(b, a, q)
 
 
+def _unless_negative(x: Any) -> Any:
+    return replaced(x, x < 0, math.nan)
+
+
 def _count(k: Any) -> Any:
-    return replaced(zt.floor(k), k < 0, math.nan)
+    return zt.floor(_unless_negative(k))
 
 
 _FORMULAS: dict[str, Function] = {
@@ -208,14 +226,16 @@ _FORMULAS: dict[str, Function] = {
     "exp2": lambda x: zt.ldexp(1, x),
     "exp10": lambda x: zt.pow(10, x),
     "cosm1": lambda x: -2 * zt.square(zt.sin(x / 2)),
-    "loggamma": lambda x: replaced(zt.lgamma(x), x < 0, math.nan),
+    "loggamma": lambda x: zt.lgamma(_unless_negative(x)),
     "binom": binom,
+    "iv": _of_any_order(zt.iv, zt.kv),
+    "ive": _of_any_order(zt.ive, lambda v, x: zt.kve(v, x) * zt.exp(-2 * x)),
     "ndtri_exp": ndtri_exp,
     "chdtr": lambda v, x: zt.gammainc(v / 2, x / 2),
     "chdtrc": lambda v, x: zt.gammaincc(v / 2, x / 2),
     "chdtri": lambda v, q: 2 * zt.gammainccinv(v / 2, q),
-    "gdtr": lambda rate, shape, x: zt.gammainc(shape, rate * x),
-    "gdtrc": lambda rate, shape, x: zt.gammaincc(shape, rate * x),
+    "gdtr": lambda rate, shape, x: zt.gammainc(shape, rate * _unless_negative(x)),
+    "gdtrc": lambda rate, shape, x: zt.gammaincc(shape, rate * _unless_negative(x)),
     "gdtrix": lambda rate, shape, q: zt.gammaincinv(shape, q) / rate,
     "fdtr": lambda *xs: f_tail(zt.betainc, zt.betaincc, *xs),
     "fdtrc": lambda *xs: f_tail(zt.betaincc, zt.betainc, *xs),
