@@ -185,6 +185,11 @@ class Array(Tracer):
         converted = zt.astype(self, dtype, copy=copy)
         return converted if order == "K" else np.asarray(converted, order=order, like=converted)
 
+    def choose(self, choices: Any, out: Any = None, mode: Any = "raise") -> Any:
+        """`np.choose`, as a method."""
+        # NumPy's own dispatch would loop over the rows of an array of choices.
+        return self.__array_function__(np.choose, (), (self, choices, out, mode), {})
+
     def compress(self: Any, condition: Any, axis: int | None = None, out: Any = None) -> Any:
         """`np.compress`, as a method."""
         return np.compress(condition, self, axis, out)
@@ -287,7 +292,7 @@ class Array(Tracer):
         return zt.astype(self, self.dtype)  # type: ignore[no-any-return]
 
     conj = conjugate = _method(zt.conj)
-    squeeze, nonzero, choose = map(_method, (zt.squeeze, zt.nonzero, np.choose))
+    squeeze, nonzero = map(_method, (zt.squeeze, zt.nonzero))
     clip, take = _with_numpy_options(zt.clip, 2), _with_numpy_options(zt.take, 2)
     sum, prod, mean, var, std = map(_reduction, (zt.sum, zt.prod, zt.mean, zt.var, zt.std))
     max, min, any, all = map(_reduction, (zt.max, zt.min, zt.any, zt.all))
