@@ -21,7 +21,8 @@ solve(p, v, assume_a='tridiagonal'); solve_triangular(p, v); solve_triangular(p,
 solve_triangular(a, v, unit_diagonal=True); lu(a); lu(b, True); lu(a, p_indices=True)
 lu_factor(a); lu_factor(b); lu_factor(b.mT); lu_solve(lu_factor(a), v); lu_solve(lu_factor(a), b, 1)
 lu_solve(lu_factor(a), b, trans=2); inv(a); det(a); pinv(b); pinv(b, atol=1e-9, return_rank=True)
-lstsq(b, v); lstsq(b, a); lstsq(b.mT, v[:2]); norm(a); norm(b, 1, axis=0)
+real_misfit(lstsq(b, v)); real_misfit(lstsq(b, a))
+lstsq(b.mT, v[:2]); norm(a); norm(b, 1, axis=0)
 eigh(p, eigvals_only=True); eigvalsh(a, lower=False); eigvalsh(a, p, subset_by_index=[1, 2])
 unsigned(eigh(p)); unsigned(eigh(a, p)); unsigned(eigh(a, p, lower=False, type=2))
 unsigned(eigh(a, p, type=3)); unsigned(eigh(p, subset_by_index=[0, 1]))
@@ -38,8 +39,14 @@ def unsigned(pair):
     return values, vectors * vectors[..., :1, :].conj()
 
 
+def real_misfit(fit):
+    """Some versions of SciPy give the sums of squares a complex dtype."""
+    return fit[0], fit[1].real, *fit[2:]
+
+
 def function_for(call, module):
-    scope = {name: getattr(module, name) for name in linalg.__all__} | {"unsigned": unsigned}
+    scope = {name: getattr(module, name) for name in linalg.__all__}
+    scope |= {"unsigned": unsigned, "real_misfit": real_misfit}
     return lambda a, p, b, v: eval(call, scope, {"a": a, "p": p, "b": b, "v": v})
 
 
@@ -62,7 +69,9 @@ def as_arrays(result):
 @pytest.mark.parametrize("name", [name for name in linalg.__all__ if name != "sqrtm"])
 def test_signatures_are_scipys(name):
     ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (linalg, scipy.linalg))
-    assert [p.replace(annotation=p.empty) for p in ours.values()] == [*theirs.values()]
+    assert [*ours] == [*theirs]
+    for key in ours.keys() - {"lwork"}:  # whose default SciPy has changed
+        assert ours[key].replace(annotation=inspect.Parameter.empty) == theirs[key]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "complex128"])

@@ -100,8 +100,8 @@ def test_multinomial_derivatives():
     assert_close(batched, P[::2], rtol=1e-15)
 
 
-def test_the_last_probability_is_what_the_others_leave():
-    assert stats.multinomial.pmf([0, 1], 1, [0.25, 0]) == pytest.approx(0.75)
+def test_the_probabilities_must_sum_to_1_but_for_rounding():
+    assert np.isnan(stats.multinomial.pmf([0, 1], 1, [0.25, 0.5]))
     assert stats.multinomial.pmf([0, 1], 1, [1, 1e-30]) == pytest.approx(1e-30, rel=1e-13, abs=0)
 
 

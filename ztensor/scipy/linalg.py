@@ -395,7 +395,9 @@ def qr(
     Mode "raw" is left to SciPy, and takes no Tensor.
     """
     if mode == "raw" and not tracers_in(a):
-        return from_scipy("scipy.linalg", "qr")(a, overwrite_a, lwork, mode, pivoting, check_finite)
+        return from_scipy("scipy.linalg", "qr")(
+            a, mode=mode, pivoting=pivoting, check_finite=check_finite
+        )
 
     @as_op
     def qr(a: Any, /) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import _ops as zt
 from ... import linalg
-from ..._composites.lengths import holds, positions
+from ..._composites.lengths import holds
 from ..._composites.piecewise import replaced
 from ..._core.tracking import stop_gradient
 from ..._primitives.checks import require_all, require_shape
@@ -40,21 +40,15 @@ def _log_multinomial(x: Any, n: Any, p: Any) -> Any:
         raise ValueError("x and p must have the categories along their last axes")
     require_shape(x.shape[-1:], p.shape[-1:], ValueError, "x has {0[0]} categories, and p {1[0]}")
     x, n = stop_gradient((x, n))
-    is_last = positions(0, p.shape[-1], p) == p.shape[-1] - 1
-    is_adjusted = is_last & ~_sums_to_one(zt.sum(p, -1, keepdims=True))
-    p = replaced(p, is_adjusted, 1 - zt.sum(p[..., :-1], -1, keepdims=True))
     is_outside = ~zt.all(is_count(x), -1) | (zt.sum(x, -1) != n)
     terms = log_poisson(replaced(x, is_outside[..., None], 0), n[..., None] * p)
     value = zt.sum(terms, -1) - log_poisson(n, n) + n * _drift(zt.sum(p, -1))
-    is_valid = is_count(n) & zt.all((p >= 0) & (p <= 1), -1)
+    is_valid = is_count(n) & zt.all(p >= 0, -1) & _sums_to_one(zt.sum(p, -1))
     return nan_unless(is_valid, replaced(value, is_outside, -math.inf))
 
 
 class multinomial(Distribution):
-    """The counts of n trials by category, along the last axis.
-
-    If the probabilities p do not sum to 1, the last is taken to be what the others leave.
-    """
+    """The counts of n trials by category, along the last axis. Unless p sums to 1 it gives NaN."""
 
     def __call__(self, n: Any, p: Any, seed: Any = None) -> Frozen:
         return Frozen(self, (n, p), {}, seed=seed)
