@@ -28,7 +28,7 @@ kernel stays accurate where the formula would cancel or overflow.
 def public_items(module=zt, prefix=""):
     """Everything in `__all__`, and in that of each module in it, by its name after "zt."."""
     items = {}
-    for name in module.__all__:
+    for name in [*module.__all__, "nn"] if module is zt else module.__all__:
         item = items[prefix + name] = getattr(module, name)
         if inspect.ismodule(item):
             items |= public_items(item, f"{prefix}{name}.")
@@ -40,7 +40,7 @@ def is_op(item):
 
 
 def families():
-    """The names under each heading: the ops as the table in ops.md groups them, then the rest."""
+    """The names under each heading: the ops as the manual's tables group them, then the rest."""
     rows = re.findall(
         r"^\| (\w+) \| ((?:In )?`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE
     )
@@ -50,6 +50,9 @@ def families():
         found[family] = [
             f"{module}.{name}".lstrip(".") for module, names in groups for name in names.split()
         ]
+    rows = re.findall(r"^\| ([\w ]+) \| `([\w ]+)` \|$", (DOCS / "nn.md").read_text(), re.MULTILINE)
+    for family, names in rows:
+        found[f"zt.nn: {family.lower()}"] = [f"nn.{name}" for name in names.split()]
     listed = {name for names in found.values() for name in names}
     for name, item in sorted(public_items().items()):
         if name not in listed and not name.startswith("backward.") and not inspect.ismodule(item):

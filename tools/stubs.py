@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ztensor as zt
 
-MODULES = {"_ops": zt._ops, "backward": zt.backward, "fft": zt.fft, "linalg": zt.linalg}
+MODULES = {name: getattr(zt, name) for name in ("_ops", "backward", "fft", "linalg", "nn")}
 
 # The annotation of each kind of parameter. A choice is no more than its listed values.
 TYPES = {

@@ -85,11 +85,12 @@ for _name in __all__:
 
 __all__ += _ops.__all__
 
-# These load on first use. They are not in `__all__`, where they would replace a user's own numpy.
-_NAMESPACES = ("array_api", "numpy", "scipy")
+# These load on first use. They are not in `__all__`, where they would replace a user's numpy or nn.
+_NAMESPACES = ("array_api", "nn", "numpy", "scipy")
 
 if _typing.TYPE_CHECKING:  # for which a `__getattr__` would make every misspelt name valid
     from . import array_api as array_api
+    from . import nn as nn
     from . import numpy as numpy
     from . import scipy as scipy
 else:
@@ -98,3 +99,6 @@ else:
         if name not in _NAMESPACES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return _import_module(f"{__name__}.{name}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_NAMESPACES})

@@ -22,7 +22,7 @@ def publish(namespace: str, op: Any) -> None:
     name, scope = op.__name__, _scopes[namespace]
     namespaces[namespace][name] = op
     if not name.startswith("_"):
-        if name not in scope:
+        if name not in scope and "__all__" in scope:
             bisect.insort(scope["__all__"], name)
         scope[name] = op
 

@@ -7,7 +7,7 @@ import pytest
 
 import ztensor as zt
 
-NAMESPACES = ("array_api", "numpy", "scipy")
+NAMESPACES = ("array_api", "nn", "numpy", "scipy")
 
 
 def output_of(code):
@@ -29,6 +29,22 @@ def test_each_loads_on_first_use(name):
     assert output_of(f"import ztensor; print(ztensor.{name}.__name__)") == [f"ztensor.{name}"]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(zt.backward.mse_loss.__name__)",
+        "print(*dir(zt.backward))",
+        "from ztensor.backward import *; print(*globals())",
+        "import pickle; print(pickle.loads(b'cztensor.backward\\nmse_loss\\n.').__name__)",
+        "import ztensor._nn.losses; print(*dir(zt.nn))",
+    ],
+)
+def test_each_way_to_a_layer_loads_it(code):
+    assert "mse_loss" in output_of(f"import ztensor as zt; {code}")
+
+
 def test_other_names_are_missing():
     with pytest.raises(AttributeError, match="module 'ztensor' has no attribute 'nump'"):
         _ = zt.nump
+    with pytest.raises(AttributeError, match="backward' has no attribute 'mse'"):
+        _ = zt.backward.mse

@@ -34,6 +34,7 @@ fft.rfft2 fft.rfftn bincount fft.ihfft
 ndtr log_ndtr ndtri erfcx erfinv erfcinv xlog1py gamma rgamma gammasgn multigammaln
 gammaincinv gammainccinv
 """.split()  # noqa: SIM905
+REFUSED += [spec.name for spec in SPECS if spec.name.startswith("nn.")]
 
 
 def softplus(z, beta=1.0, threshold=None):

@@ -13,8 +13,8 @@ import reference
 import ztensor as zt
 from ztensor._core.record import RECORDS
 
-FORMULAS = {record.name: record.formula for record in RECORDS if record.formula}
 ITEMS = reference.public_items()
+FORMULAS = {record.name: record.formula for record in RECORDS if record.formula}
 OPS = {name: item for name, item in ITEMS.items() if reference.is_op(item)}
 
 
@@ -23,7 +23,7 @@ def test_the_reference_is_current():
 
 
 @pytest.mark.parametrize(
-    "module", [zt, zt.backward, zt.fft, zt.linalg, zt.cuda], ids=lambda m: m.__name__
+    "module", [zt, zt.backward, zt.fft, zt.linalg, zt.nn, zt.cuda], ids=lambda m: m.__name__
 )
 def test_every_public_name_is_in_all(module):
     names = [name for name in dir(module) if not name.startswith("_")]

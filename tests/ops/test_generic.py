@@ -1,5 +1,7 @@
 """What every op must do, run from its spec."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -55,8 +57,8 @@ def test_every_op_has_a_spec():
         found = (getattr(module, name) for name in module.__all__)
         return {op for op in found if hasattr(op, "_record")}
 
-    assert ops_in(zt) | ops_in(zt.fft) | ops_in(zt.linalg) == {
-        lookup(zt, spec.name) for spec in SPECS
+    assert ops_in(zt) | ops_in(zt.fft) | ops_in(zt.linalg) | ops_in(zt.nn) == {
+        operator.attrgetter(spec.name)(zt) for spec in SPECS
     }
 
 

@@ -12,8 +12,8 @@ from ztensor import _ztensor
 from ztensor._core.record import RECORDS, Primitive, Record
 
 PACKAGE = Path(zt.__file__).parent
-PUBLIC = ["ztensor", "ztensor.fft", "ztensor.linalg"]
-LAYERS = ["_core", "_primitives", "_transforms", "_composites", "_compiler", "_interop"]
+PUBLIC = ["ztensor", "ztensor.fft", "ztensor.linalg", zt.nn.__name__]
+LAYERS = ["_core", "_primitives", "_transforms", "_composites", "_nn", "_compiler", "_interop"]
 
 
 def gaps_in(record):

@@ -5,7 +5,8 @@ import inspect
 import ztensor as zt
 
 MODULES = {"zt": zt} | {
-    f"zt.{name}": getattr(zt, name) for name in ("backward", "fft", "linalg", "cuda", "testing")
+    f"zt.{name}": getattr(zt, name)
+    for name in ("backward", "fft", "linalg", "nn", "cuda", "testing")
 }
 CLASSES = {f"zt.{kind.__name__}": kind for kind in (zt.Tensor, zt.Spec, zt.Program)}
 

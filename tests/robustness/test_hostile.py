@@ -151,7 +151,7 @@ def other_calls():
 
 
 def public_functions():
-    for module in (zt, zt.backward, zt.fft, zt.linalg):
+    for module in (zt, zt.backward, zt.fft, zt.linalg, zt.nn):
         items = (getattr(module, name) for name in module.__all__)
         yield from (item for item in items if callable(item) and item is not zt.GradientWarning)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import ztensor as zt
+import ztensor.nn  # so that the records are all there
 from ztensor import _ztensor
 
 ISAS = _ztensor.supported_isas()
@@ -46,12 +47,40 @@ def rounded_like(result, dtype):
     return np.asarray(result).astype(finfo(dtype).dtype if is_part else dtype)
 
 
+class OperandsFirst:
+    """An op or a kernel whose operands have names, taking them by position as a spec gives them."""
+
+    def __init__(self, function, names):
+        vars(self).update(vars(function), __name__=function.__name__, __doc__=function.__doc__)
+        self.function, self.names = function, names
+        rest = dict(inspect.signature(function).parameters)
+        first = [rest.pop(name) for name in ("dout", *names) if name in rest]
+        self.douts = len(first) - len(names)
+        self.__signature__ = inspect.Signature(
+            [p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in first]
+            + [p.replace(kind=p.KEYWORD_ONLY) for p in rest.values()]
+        )
+
+    def __call__(self, *args, **kwargs):
+        operands = dict(zip(self.names, args[self.douts :], strict=False))
+        return self.function(*args[: self.douts], **operands, **kwargs)
+
+    def __reduce__(self):
+        return OperandsFirst, (self.function, self.names)
+
+
+def operands_first(function):
+    record = getattr(function, "_record", None)
+    names = record and (record.primal or record).operands
+    return OperandsFirst(function, names) if names else function
+
+
 def lookup(lib, name):
-    return operator.attrgetter(name)(lib)
+    return operands_first(operator.attrgetter(name)(lib))
 
 
 def lookup_backward(lib, name):
-    return getattr(lib.backward, name.rpartition(".")[2], None)
+    return operands_first(getattr(lib.backward, name.rpartition(".")[2], None))
 
 
 @contextlib.contextmanager

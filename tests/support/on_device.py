@@ -58,7 +58,8 @@ def _on_device(op):
     def is_operand(name):
         parameter = parameters[name]
         is_positional = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL)
-        return is_positional or name == "weights" or isinstance(op, _ztensor.Op)
+        is_named = name in ("weights", *(op._record.primal or op._record).operands)
+        return is_positional or is_named or isinstance(op, _ztensor.Op)
 
     @functools.wraps(op)
     def call(*args, **kwargs):

@@ -9,6 +9,7 @@ under which "bodies" has it in the same form, with the shape and dtype of each i
 import functools
 import itertools
 import operator
+from importlib import import_module
 from typing import Any
 
 from .._core import trees
@@ -26,9 +27,13 @@ _ON_NUMBERS = "add sub mul truediv floordiv mod pow abs neg lt le gt ge eq ne"
 
 
 @functools.cache
-def _ops() -> dict[str, Any]:
+def _op(key: str) -> Any:
     on_numbers = {f"operator.{name}": getattr(operator, name) for name in _ON_NUMBERS.split()}
-    return {record.key: record.op for record in RECORDS if record.key} | on_numbers
+    if key in on_numbers:
+        return on_numbers[key]
+    if all(record.key != key for record in RECORDS):
+        import_module("ztensor.nn")  # whose ops get their records on first use
+    return {record.key: record.op for record in RECORDS}[key]
 
 
 def _parameters_of(node: Node) -> dict[str, Any]:
@@ -95,9 +100,9 @@ def replay(state: dict[str, Any], *args: Any) -> Any:
         return trees.replaced(str, lambda text: values.get(text, text), item)
 
     for key, operands, parameters, results, is_tracked in state["steps"]:
-        op, parameters = _ops()[key], filled(parameters)
+        op, parameters = _op(key), filled(parameters)
         if op is traced_through and "key" in parameters:
-            parameters["op"] = _ops()[parameters.pop("key")]
+            parameters["op"] = _op(parameters.pop("key"))
         with tracking(is_tracked):
             result = op(*filled(operands), **parameters)
         values.update(zip(results, trees.leaves_of(result), strict=True))

@@ -33,6 +33,7 @@ _KERNEL_DOC = """The gradient of `sum(dout * {name}(...))`, in the shape and dty
 
 {several}An integer or bool operand gets None. Where the result is empty the gradient is zeros."""
 _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
+_NAMED = "Returns a tuple for ({}), or with `wrt=i` item i alone.\n"
 
 
 def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
@@ -70,12 +71,18 @@ def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any
 class _Definition:
     """A function in ops, and the way to tell its operands from its parameters in a call."""
 
-    def __init__(self, function: Function, count: int | None, rewrite: Function | None) -> None:
+    def __init__(
+        self,
+        function: Function,
+        count: int | None,
+        rewrite: Function | None,
+        named: tuple[str, ...] = (),
+    ) -> None:
         self.function, self.signature = function, inspect.signature(function)
-        self._rewrite = rewrite
+        self._rewrite, self.named = rewrite, named
         kinds = [p.kind for p in self.signature.parameters.values()]
         self._is_variadic = inspect.Parameter.VAR_POSITIONAL in kinds
-        count = count or kinds.count(inspect.Parameter.POSITIONAL_ONLY)
+        count = count or len(named) or kinds.count(inspect.Parameter.POSITIONAL_ONLY)
         self._names = [*self.signature.parameters][:count]
         self.has_operands = self._is_variadic or count > 0
         self.has_several_operands = self._is_variadic or count > 1
@@ -85,6 +92,13 @@ class _Definition:
         if self._rewrite:
             args, kwargs = self._rewrite(args, kwargs)
         bound = self.signature.bind(*args, **kwargs)
+        if self.named:
+            bound.apply_defaults()
+            operands = {name: bound.arguments.pop(name) for name in self.named}
+            options = with_abstract_specs(bound.arguments)
+            return operands, lambda *xs: self.function(
+                **dict(zip(self.named, xs, strict=True)), **options
+            )
         if len(args) < len(self._names):
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
@@ -170,8 +184,9 @@ def _kernel_for(definition: _Definition) -> Function:
         [dout, *definition.signature.parameters.values(), wrt], key=lambda p: p.kind
     )
     kernel.__name__ = kernel.__qualname__ = name
+    several = _NAMED.format(", ".join(definition.named)) if definition.named else _SEVERAL
     kernel.__doc__ = _KERNEL_DOC.format(
-        name=name, several=_SEVERAL * definition.has_several_operands
+        name=name, several=several * definition.has_several_operands
     )
     kernel.__signature__ = inspect.Signature(parameters, return_annotation=Any)  # type: ignore[attr-defined]
     return kernel
@@ -198,6 +213,7 @@ def op_and_kernel(function: Function) -> tuple[Function, Function]:
 def composite(
     *modules: str,
     operand_count: int | None = None,
+    operands: tuple[str, ...] = (),
     rewrite: Function | None = None,
     gives_view: bool = False,
     has_gradient: bool = True,
@@ -206,8 +222,9 @@ def composite(
     """Declares an op in these public modules, with any further fields of its record.
 
     The function's operands are its positional-only parameters, or its `*operands`, or its first
-    `operand_count` parameters. It gets them as Tensors or as Python's numbers. Its annotations go
-    into the stubs.
+    `operand_count` parameters, or those named in `operands`, which may stand anywhere and be given
+    by keyword. It gets them as Tensors, Python's numbers or None. Its annotations go into the
+    stubs.
 
     `rewrite(args, kwargs)` gives the two anew, for an op that can be called in other forms too.
     If the op `gives_view` of its one operand, that is not copied on the way in or out. Unless it
@@ -215,7 +232,7 @@ def composite(
     """
 
     def declare(function: Function) -> Function:
-        definition = _Definition(function, operand_count, rewrite)
+        definition = _Definition(function, operand_count, rewrite, operands)
         op = _view_op_for(definition) if gives_view else _op_for(definition)
         op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]
         kernel = _kernel_for(definition) if has_gradient and definition.has_operands else None
@@ -224,7 +241,7 @@ def composite(
             publish("ztensor.backward", kernel)
         for module in modules:
             publish(module, op)
-        record = define(op, is_composite=True, vjp=None, **fields)
+        record = define(op, is_composite=True, vjp=None, operands=operands, **fields)
         if kernel:
             define(kernel, is_composite=True, primal=record)
         return op

@@ -92,6 +92,8 @@ class Record:
 
     # Structure.
 
+    # The names of a composite's operands, if they may be given by keyword.
+    operands: tuple[str, ...] = ()
     # Whether it only picks elements of its one operand.
     picks: bool = False
     # The position of the operand that is a list of arrays, if one is.

@@ -195,6 +195,12 @@ def _define_kernel(record: Record) -> None:
     )
 
 
-for _record in [*RECORDS]:
-    if isinstance(_record.kernel, Op | Primitive):
-        _define_kernel(_record)
+def define_kernels() -> None:
+    """Gives a record to each kernel that has none yet. Ops that load later call this again."""
+    defined = {record.primal for record in RECORDS}
+    for record in [*RECORDS]:
+        if isinstance(record.kernel, Op | Primitive) and record not in defined:
+            _define_kernel(record)
+
+
+define_kernels()

@@ -1,0 +1,9 @@
+"""The ops of `zt.nn`, one module a family. They load with it, on its first use."""
+
+from .. import nn  # which the ops go into
+from .._transforms.kernel_rules import define_kernels
+from . import (
+    losses,
+)
+
+define_kernels()

@@ -1,0 +1,38 @@
+"""Reads the operands and parameters that the families share."""
+
+import math
+import numbers
+from typing import Any
+
+from .._composites.operands import array_of, device_among
+from .._composites.precision import floating_dtype, require_real, working_dtype
+from .._core.levels import as_tensor
+from .._primitives.derivatives import rounded
+
+
+def in_working_precision(required: dict[str, Any], **optional: Any) -> tuple[Any, list[Any]]:
+    """The result's floating dtype, and the real operands as Tensors of the one to compute in.
+
+    An optional operand may be None, and stays so.
+    """
+    for name, x in required.items():
+        if x is None:
+            raise TypeError(f"{name} must be an array, not None")
+    operands = required | optional
+    given = {name: x for name, x in operands.items() if x is not None}
+    require_real(**given)
+    dtype = floating_dtype(*given.values())
+    working, device = working_dtype(dtype), device_among(*given.values())
+    return dtype, [
+        x if x is None else as_tensor(rounded(array_of(x, device, working), working))
+        for x in operands.values()
+    ]
+
+
+def as_real(value: Any, name: str) -> float:
+    """A parameter that is one finite number."""
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, but is {value}")
+    return float(value)
