@@ -1,13 +1,12 @@
 /* The modified Bessel functions I0 and I1, plain and scaled by e^-|x|.
  *
  * 1 / i0e^2 is nearly linear and (x / i1e)^2 nearly cubic, so one fit of each serves every x, and
- * the square root halves its error. The slope of i0e is I1 - I0, which cancels for large x; it
- * comes from a third fit. Values are within 3 ULP, and derivatives within 5.
+ * the square root halves its error. The scaled functions' slopes would cancel for large x, and
+ * have fits of their own. Values are within 3.5 ULP, and derivatives within 6.
  */
 #pragma once
 
 #include "math/bessel/fits.h"
-#include "math/exp.h"
 
 /* 1 / i0e(x) and x / i1e(x), for 0 <= x <= ASYMPTOTIC_START. */
 ZT_INLINE vreal i0e_divisor(vreal x) {
@@ -18,13 +17,8 @@ ZT_INLINE vreal i1e_divisor(vreal x) {
     return v_sqrt(GROWING(x, i1e));
 }
 
-/* -i0e'(x), on the same range. */
-ZT_INLINE vreal i0e_fall(vreal x) {
-    return 1 / (i0e_divisor(x) * GROWING(x, i0e_decay));
-}
-
-ZT_INLINE vreal size_up_to(vreal x, double end) {
-    return v_min(K(end), v_abs(x));
+ZT_INLINE vreal size_up_to(vreal x, vreal end) {
+    return v_min(end, v_abs(x));
 }
 
 /* Carries y on from ASYMPTOTIC_START to |x|, along |x|^(-1/2), or for a slope |x|^(-3/2). */
@@ -37,37 +31,37 @@ ZT_INLINE vreal continued(vreal y, vreal x, bool is_slope) {
 }
 
 ZT_INLINE vreal i0e_value(vreal x) {
-    return continued(v_min(K(1), 1 / i0e_divisor(size_up_to(x, ASYMPTOTIC_START))), x, false);
+    return continued(v_min(K(1), 1 / i0e_divisor(size_up_to(x, K(ASYMPTOTIC_START)))), x, false);
 }
 
 /* 0 at the kink, as for |x|. */
 ZT_INLINE vreal i0e_grad(vreal dout, vreal x) {
-    vreal slope = v_flipsign(-i0e_fall(size_up_to(x, ASYMPTOTIC_START)), x);
+    vreal size = size_up_to(x, K(ASYMPTOTIC_START));
+    vreal slope = v_flipsign(-1 / (i0e_divisor(size) * GROWING(size, i0e_decay)), x);
     return continued(dout * v_select(v_eq(x, K(0)), K(0), slope), x, true);
 }
 
 ZT_INLINE vreal i1e_value(vreal x) {
-    vreal size = size_up_to(x, ASYMPTOTIC_START);
+    vreal size = size_up_to(x, K(ASYMPTOTIC_START));
     return continued(v_flipsign(size / i1e_divisor(size), x), x, false);
 }
 
 ZT_INLINE vreal i1e_grad(vreal dout, vreal x) {
-    vreal size = size_up_to(x, ASYMPTOTIC_START);
-    return continued(dout * (i0e_fall(size) - 1 / i1e_divisor(size)), x, true);
+    vreal size = size_up_to(x, K(ASYMPTOTIC_START));
+    vreal divisor = i1e_divisor(size);
+    return continued(dout * (GROWING(size, i1e_power) / v_fma(size, divisor, divisor)), x, true);
 }
 
 /* The two factors may round to a product under 1, whose logarithm would have the wrong sign. */
 ZT_INLINE vreal i0_value(vreal x) {
-    vreal size = size_up_to(x, EXP_LIMIT);
-    vscaled growth = exp_scaled(size);
-    return v_max(K(1), v_scale(growth.m / i0e_divisor(size), growth.e));
+    vreal size = size_up_to(x, K(EXP_LIMIT));
+    return v_max(K(1), scaled_round(times_exp(1 / i0e_divisor(size), size)));
 }
 
 /* A small x comes in last, since it may be subnormal. */
 ZT_INLINE vreal i0_grad(vreal dout, vreal x) {
-    vreal size = size_up_to(x, EXP_LIMIT);
-    vscaled growth = exp_scaled(size);
-    growth.m *= v_max(size, K(1)) / i1e_divisor(size);
+    vreal size = size_up_to(x, K(EXP_LIMIT));
+    vscaled growth = times_exp(v_max(size, K(1)) / i1e_divisor(size), size);
     return scaled_times(growth, dout) * v_clamp(x, K(-1), K(1));
 }
 
@@ -77,10 +71,8 @@ ZT_INLINE vreal i1_value(vreal x) {
 
 /* I0 - I1 / x */
 ZT_INLINE vreal i1_grad(vreal dout, vreal x) {
-    vreal size = size_up_to(x, EXP_LIMIT);
-    vscaled growth = exp_scaled(size);
-    growth.m *= 1 / i0e_divisor(size) - 1 / i1e_divisor(size);
-    return scaled_times(growth, dout);
+    vreal size = size_up_to(x, K(EXP_LIMIT));
+    return scaled_times(times_exp(1 / i0e_divisor(size) - 1 / i1e_divisor(size), size), dout);
 }
 
 ZT_SINGULAR(i0)

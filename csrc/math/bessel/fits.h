@@ -3,14 +3,14 @@
 #pragma once
 
 #include "math/coefficients/bessel.h"
-#include "math/polynomial.h"
+#include "math/exp_parts.h"
 #include "math/quotient.h"
 
 /* From here on, each function is the first term of its asymptotic series. */
 #define ASYMPTOTIC_START (4 / REAL_EPSILON)
 
 /* p(x) / q(x), which falls like 1 / x. */
-#define FALLING(x, name) (POLYNOMIAL(x, name##_above) / POLYNOMIAL(x, name##_below))
+#define FALLING(x, name) (POLYNOMIAL_SPLIT(x, name##_above) / POLYNOMIAL_SPLIT(x, name##_below))
 
 /* A constant and a falling part, for x up to infinity. */
 #define SETTLING(x, name) (K(name##_limit) + FALLING(v_min(K(ASYMPTOTIC_START), x), name))
@@ -21,6 +21,12 @@
 
 ZT_INLINE vreal levelled(vreal x) {
     return v_min(K(BY_PRECISION(0x1p14, 0x1p30)), x);
+}
+
+/* y e^x for |x| <= EXP_LIMIT, without rounding the exponential first. */
+ZT_INLINE vscaled times_exp(vreal y, vreal x) {
+    exp_parts e = exp_split(x);
+    return scaled(exp_mantissa_times(e, y), e.k);
 }
 
 /* log x where a power of x multiplies it, which must prevail at 0. NaN for a negative x. */

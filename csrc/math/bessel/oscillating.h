@@ -2,8 +2,8 @@
  *
  * Below 2, J is a polynomial in x^2, and Y is another plus J log x (DLMF 10.8). From there on they
  * are the cosine and the sine of one phase, times one modulus (DLMF 10.18). The phase is x, reduced
- * exactly, plus a small fitted part. Relative to the modulus, values are within 3 ULP and
- * derivatives within 3, for x of any size.
+ * exactly, plus a small fitted part. Relative to the modulus, values are within 3.5 ULP and
+ * derivatives within 3.5, for x of any size.
  */
 #pragma once
 

@@ -2,12 +2,11 @@
  *
  * Below 1/2 each is a polynomial in x^2 plus another times log x (DLMF 10.31). From there on,
  * sqrt(x) times a scaled function settles to a constant. The scaled functions' slopes would cancel
- * there, and have fits of their own. Values are within 3 ULP, and derivatives within 4.
+ * there, and have fits of their own. Values are within 3.5 ULP, and derivatives within 5.
  */
 #pragma once
 
 #include "math/bessel/fits.h"
-#include "math/exp_parts.h"
 #include "math/log.h"
 
 ZT_INLINE vmask k_is_near(vreal x) {
@@ -34,10 +33,9 @@ ZT_INLINE vreal times_exp_near(vreal y, vreal x) {
     return v_fma(v_min(K(REAL_MAX), y), x * POLYNOMIAL_SPLIT(x, k_exprel), y);
 }
 
-/* settled e^-x / sqrt x. Far out, the exponential alone makes it 0. */
+/* settled e^-x / sqrt x. */
 ZT_INLINE vscaled decayed(vreal settled, vreal x) {
-    vscaled decay = exp_scaled(-x);
-    return scaled(decay.m * settled / v_sqrt(x), decay.e);
+    return times_exp(settled / v_sqrt(x), v_max(K(-EXP_LIMIT), -x));
 }
 
 ZT_INLINE vreal k0_value(vreal x) {

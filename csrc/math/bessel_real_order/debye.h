@@ -17,11 +17,9 @@ typedef struct debye_sums {
 /* t is +-1 / R. */
 ZT_INLINE debye_sums sum_debye(vreal t, vreal q) {
     debye_sums g = {K(0), K(0), K(0), K(0), K(0), K(0)};
-    ZT_UNROLL
     for (int k = DEBYE_TERMS; k > 0; k--) {
         const real *row = debye_polynomials + (k - 1) * (k + 2) / 2;
         vreal value = K(row[k]), slope = K(0), half_curvature = K(0);
-        ZT_UNROLL
         for (int i = k - 1; i >= 0; i--) {
             half_curvature = v_fma(half_curvature, q, slope);
             slope = v_fma(slope, q, value);

@@ -15,8 +15,7 @@
 ZT_INLINE bessel_terms find_terms(bessel_kind kind, bessel_form form, vreal v, vreal x) {
     bool is_scaled = form == FORM_SCALED;
     vmask inside = is_in_circle(v, x);
-    bessel_terms f;
-    memset(&f, 0, sizeof f);
+    bessel_terms f = blank_terms();
     if (!v_all(inside))
         f = debye(kind, is_scaled, v, v_select(inside, K(DEBYE_RADIUS), x));
     if (v_any(inside)) {

@@ -23,6 +23,12 @@ typedef struct bessel_terms {
     vreal xx_pole, xx_rest;
 } bessel_terms;
 
+ZT_INLINE bessel_terms blank_terms(void) {
+    vreal o = K(0);
+    bessel_terms f = {{o, o}, {o, o}, o, o, o, {o, o}, o, o, o};
+    return f;
+}
+
 ZT_INLINE bessel_terms terms_select(vmask m, bessel_terms s, bessel_terms t) {
     t.exponent = pair_select(m, s.exponent, t.exponent);
     t.factor = pair_select(m, s.factor, t.factor);

@@ -104,6 +104,37 @@ ZT_TABLE real i0e_decay_below[] = {
     0x1.1bcbap-17F,
 };
 
+/* The trend of (1 + x) x i1e' / i1e */
+ZT_TABLE real i1e_power_trend[] = {
+    0x1p+0F,
+    -0x1p-1F,
+};
+
+/* p of the rest, over x, on [0, inf); error 2^-24.9 */
+ZT_TABLE real i1e_power_above[] = {
+    0x1.ffff8ep-2F,
+    -0x1.f96736p-2F,
+    -0x1.df494ap-7F,
+    -0x1.902e4cp-6F,
+    -0x1.4db462p-9F,
+    -0x1.389de8p-10F,
+    0x1.2bd2bcp-15F,
+    -0x1.0f36dap-15F,
+};
+
+/* q */
+ZT_TABLE real i1e_power_below[] = {
+    0x1p+0F,
+    0x1.069084p-1F,
+    0x1.ec4bfap-3F,
+    0x1.32b7e4p-4F,
+    0x1.55c264p-6F,
+    0x1.a22c9ep-9F,
+    0x1.18276ap-10F,
+    -0x1.a4f346p-17F,
+    0x1.e22762p-16F,
+};
+
 /* I0 in x^2 on [0, 0.25]; error 2^-31.1 */
 ZT_TABLE real k0_log[] = {
     0x1p+0F,
@@ -492,6 +523,57 @@ ZT_TABLE real i0e_decay_below[] = {
     0x1.6fdd732230653p-46,
     -0x1.ab56fd5bd05b4p-54,
     0x1.24206fd04f3c1p-54,
+};
+
+/* The trend of (1 + x) x i1e' / i1e */
+ZT_TABLE real i1e_power_trend[] = {
+    0x1p+0,
+    -0x1p-1,
+};
+
+/* p of the rest, over x, on [0, inf); error 2^-56.4 */
+ZT_TABLE real i1e_power_above[] = {
+    0x1.fffffffffffe7p-2,
+    -0x1.07cfa15e5bc2ep-1,
+    0x1.5c8e024076a1cp-7,
+    -0x1.b3b18333bcf9dp-6,
+    -0x1.851a4c0128ffcp-9,
+    -0x1.9c38f0e864023p-11,
+    -0x1.e42ddd007b78p-14,
+    -0x1.1cc92385ed46fp-16,
+    -0x1.1c1617b1f8a4fp-19,
+    -0x1.fefafc6c30662p-23,
+    -0x1.981deefebbb88p-26,
+    -0x1.2c24afff6f098p-29,
+    -0x1.6cfa406a6f095p-33,
+    -0x1.fec468d858caep-37,
+    -0x1.31610461bb99cp-41,
+    -0x1.70caa35b74b7ep-44,
+    0x1.fc2aef7e46a38p-52,
+    -0x1.1f537f9c7cd53p-52,
+};
+
+/* q */
+ZT_TABLE real i1e_power_below[] = {
+    0x1p+0,
+    0x1.e0c17a86906a8p-2,
+    0x1.cdd62fdbd0c3p-3,
+    0x1.237c2e40c15a5p-4,
+    0x1.31df96aaa6143p-6,
+    0x1.07de9c11072ccp-8,
+    0x1.84aafe08a2c5cp-11,
+    0x1.eff5ab19382fdp-14,
+    0x1.15ebe2dce974bp-16,
+    0x1.14195af3562c9p-19,
+    0x1.ea54a2a4fef21p-23,
+    0x1.84ba7776ae5dep-26,
+    0x1.1ab09b5ff0a7ep-29,
+    0x1.5908f91bacc6ep-33,
+    0x1.d472d706a3c43p-37,
+    0x1.2acfa08931a0dp-41,
+    0x1.47d9d060ef89bp-44,
+    -0x1.196ff18e7d208p-52,
+    0x1.fecd54a46c146p-53,
 };
 
 /* I0 in x^2 on [0, 0.25]; error 2^-64.9 */

@@ -45,7 +45,7 @@ def growing(name: str, meaning: str, f: Function, trend: list[Real], degree: int
         name,
         "the rest, over x,",
         lambda x: (f(x) - mp.polyval(trend[::-1], x)) / x,
-        lambda x: x / f(x),
+        lambda x: x / max(abs(f(x)), 1),
         0,
         degree,
         bits,
@@ -75,6 +75,10 @@ def in_square(name: str, meaning: str, f: Function, end: Real, degree: int, bits
     )
 
 
+def i1e_power(x: Real) -> Real:
+    return (1 + x) * (x * (scaled_i(0, x) / scaled_i(1, x) - 1) - 1)
+
+
 def first_kind(bits: int) -> Iterator[str]:
     """The trends follow from DLMF 10.40.1."""
     degree, pi, i = {32: 8, 64: 18}[bits], mp.pi, scaled_i
@@ -83,6 +87,7 @@ def first_kind(bits: int) -> Iterator[str]:
         ("i0e", "1 / i0e^2", lambda x: i(0, x) ** -2, [1, 2 * pi]),
         ("i1e", "(x / i1e)^2", lambda x: (x / i(1, x)) ** 2, cubic),
         ("i0e_decay", "-i0e / i0e'", lambda x: i(0, x) / (i(0, x) - i(1, x)), [1, 2]),
+        ("i1e_power", "(1 + x) x i1e' / i1e", i1e_power, [1, -0.5]),
     ]:
         yield growing(name, meaning, f, trend, degree, bits)
 

@@ -75,7 +75,11 @@ def exact(op, part):
 CASES = [
     Case(op, exact(op, part), points, bound, wrt, share=SHARE)
     for op in OPS
-    for part, bound, wrt in [("value", (128, 4), None), ("v", SLOPE_BOUND, 0), ("x", (512, 4), 1)]
+    for part, bound, wrt in [
+        ("value", (128, 4), None),
+        ("v", SLOPE_BOUND, 0),
+        ("x", (256 if op == "ive" else 128, 4), 1),
+    ]
 ] + [
     Case(f"_{op}_{part}", exact(op, part), points, SECOND_DERIVATIVE_BOUND, share=SHARE)
     for op in OPS
