@@ -255,12 +255,12 @@ def test_the_function_may_catch_an_ops_error(use, signs):
 
 # Other libraries
 
-I0 = zt.custom_vjp(special.i0, lambda dout, x: dout * special.i1(x))
+DAWSON = zt.custom_vjp(special.dawsn, lambda dout, x: dout * (1 - 2 * x * special.dawsn(x)))
 
 
 def test_a_custom_vjp_that_calls_a_library_is_called_back():
-    assert gradient_traces_of(lambda x: np.sum(I0(2 * x) ** 2), *vectors(3, 0, 5), (X,)) == 1
-    assert str(zt.jit(zt.grad(I0)).program(1.0)).count("call back") == 1
+    assert gradient_traces_of(lambda x: np.sum(DAWSON(2 * x) ** 2), *vectors(3, 0, 5), (X,)) == 1
+    assert str(zt.jit(zt.grad(DAWSON)).program(1.0)).count("call back") == 1
 
 
 def test_a_custom_vjp_in_ops_is_traced():
@@ -286,15 +286,15 @@ def test_a_rule_that_reads_its_data_freezes_none(forward):
 
 
 def test_a_custom_jvp_that_calls_a_library():
-    i0 = zt.custom_jvp(lambda x: special.i0(x))
-    i0.defjvps(lambda v, y, x: v * special.i1(np.asarray(x)))
-    assert gradient_traces_of(lambda x: np.sum(i0(x) ** 2), (X,), (X[1:] * 2,)) == 1
-    assert traces_of(lambda x: zt.jvp(i0, (x,), (x,)), (X,), (X[1:] * 2,)) == 1
+    dawson = zt.custom_jvp(lambda x: special.dawsn(x))
+    dawson.defjvps(lambda v, y, x: v * (1 - 2 * x * special.dawsn(np.asarray(x))))
+    assert gradient_traces_of(lambda x: np.sum(dawson(x) ** 2), (X,), (X[1:] * 2,)) == 1
+    assert traces_of(lambda x: zt.jvp(dawson, (x,), (x,)), (X,), (X[1:] * 2,)) == 1
 
 
 @pytest.mark.parametrize(("transform", "traces"), [(zt.jacrev, 2), (zt.jacfwd, 2), (zt.vmap, 1)])
 def test_a_callback_under_another_transform(transform, traces):
-    assert traces_of(I0, (X,), (2 * X,), transform=transform) == traces
+    assert traces_of(DAWSON, (X,), (2 * X,), transform=transform) == traces
 
 
 def test_a_callback_may_give_other_lengths_ranks_and_dtypes():
@@ -598,9 +598,9 @@ def test_the_program_can_be_read_called_and_pickled():
 
 def test_the_derivative_of_the_program_is_right_or_refused():
     def loss(x):
-        return np.sum(I0(x)) if x[0] > 0 else x[0]
+        return np.sum(DAWSON(x)) if x[0] > 0 else x[0]
 
-    assert_same_result(zt.grad(zt.jit(loss).program(X))(X), special.i1(X))
+    assert_same_result(zt.grad(zt.jit(loss).program(X))(X), 1 - 2 * X * special.dawsn(X))
     in_library = zt.custom_vjp(np.sin, lambda dout, x: dout * np.cos(np.asarray(x)))
     for f in (
         lambda x: np.ravel(x[None], "K")[0],
@@ -613,7 +613,7 @@ def test_the_derivative_of_the_program_is_right_or_refused():
 
 def test_a_program_with_a_callback_refuses_to_pickle():
     with pytest.raises(TypeError, match="pickle the jitted function"):
-        pickle.dumps(zt.jit(I0).program(X))
+        pickle.dumps(zt.jit(DAWSON).program(X))
 
 
 @pytest.mark.parametrize("f", [decorated, zt.jit(zt.grad(branching)), zt.jit(np.sum, 1)])

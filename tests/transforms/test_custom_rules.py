@@ -22,8 +22,16 @@ JACOBIANS = [zt.jacfwd, zt.jacrev, zt.jacobian]
 foreign_solve = zt.custom_vjp(
     lambda b: scipy.linalg.solve(A, b), lambda dout, b: scipy.linalg.solve(A.T, dout)
 )
-i1 = zt.custom_vjp(sp.i1, lambda dout, x: dout * (sp.i0(x) - sp.i1(x) / x))
-i0 = zt.custom_vjp(sp.i0, lambda dout, x: dout * i1(x))
+
+
+def dawson_slope(x):
+    return 1 - 2 * x * sp.dawsn(x)
+
+
+foreign_slope = zt.custom_vjp(
+    dawson_slope, lambda dout, x: -2 * dout * (sp.dawsn(x) + x * dawson_slope(x))
+)
+dawson = zt.custom_vjp(sp.dawsn, lambda dout, x: dout * foreign_slope(x))
 
 
 @zt.custom_jvp
@@ -39,14 +47,16 @@ def _(primals, tangents):
 @pytest.mark.parametrize("jacobian", JACOBIANS)
 def test_jacobians_through_another_library(jacobian):
     assert_close(jacobian(foreign_solve)(X), np.linalg.inv(A), rtol=1e-14)
-    assert_close(jacobian(i0)(X), np.diag(sp.i1(X)), rtol=1e-15)
+    assert_close(jacobian(dawson)(X), np.diag(dawson_slope(X)), rtol=1e-15)
     assert_close(jacobian(foreign_square)(X), np.diag(2 * X))
     assert_close(jacobian(lambda x: foreign_solve(x * X))(2.0), np.linalg.solve(A, X), rtol=1e-14)
 
 
 def test_a_hessian_through_another_library():
     assert_close(
-        zt.hessian(lambda x: zt.sum(i0(x)))(X), np.diag(sp.i0(X) - sp.i1(X) / X), rtol=1e-15
+        zt.hessian(lambda x: zt.sum(dawson(x)))(X),
+        np.diag(-2 * (sp.dawsn(X) + X * dawson_slope(X))),
+        rtol=1e-15,
     )
 
 
@@ -55,7 +65,7 @@ def test_a_hessian_through_another_library():
     ("op", "gradient"),
     [
         (foreign_solve, lambda x: np.linalg.inv(A).sum(0) + 0 * x),
-        (i0, sp.i1),
+        (dawson, dawson_slope),
         (foreign_square, lambda x: 2 * x),
     ],
 )
