@@ -23,6 +23,7 @@ TARGETS = {
     "dense": (1, 0.85),
     "matvec": (1, 0.85),
     "reduce": (1.3, 0.9),
+    "statistics": (8, 2),
     "complex": (3, 1),
     "factorisations": (8, 2),
     "layouts": (1, 1),
@@ -55,6 +56,22 @@ RANGES = {
     "gammaincc": ((0.1, 30), (0.01, 40)),
     "bitwise_not": ((-1e6, 1e6),),
 }
+
+_SHAPE, _UNIT = (0.1, 30), (0, 1)
+STATISTICS = {
+    **dict.fromkeys(["ndtr", "log_ndtr", "erfcx"], ((-8, 8),)),
+    **dict.fromkeys(["ndtri", "erfcinv"], (_UNIT,)),
+    "erfinv": ((-1, 1),),
+    **dict.fromkeys(["gammaincinv", "gammainccinv"], (_SHAPE, _UNIT)),
+    **dict.fromkeys(["beta", "betaln"], (_SHAPE, _SHAPE)),
+    **dict.fromkeys(["betainc", "betaincc", "log_betainc", "betaincinv"], (_SHAPE, _SHAPE, _UNIT)),
+    "stdtr": ((0.5, 40), (-8, 8)),
+    "stdtrit": ((0.5, 40), _UNIT),
+    **dict.fromkeys(["i0", "i1", "i0e", "i1e", "k0", "k1", "k0e", "k1e"], ((0.01, 30),)),
+    **dict.fromkeys(["j0", "j1", "y0", "y1"], ((0.01, 30),)),
+    **dict.fromkeys(["iv", "ive", "kv", "kve"], ((0, 30), (0.01, 40))),
+}
+RANGES |= STATISTICS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -155,6 +172,7 @@ def all_cases() -> Iterator[Case]:
     yield from _elementwise("special", "gammaincc", special, is_gradient=True, wrt=1)
     for n in (1, 4):
         yield from _elementwise("special", "polygamma", special, parameters={"n": n})
+    yield from (Case("statistics", op, "float64", special) for op in STATISTICS)
 
     for dtype in DTYPES:
         for side in (2, 3, 4, 8, 16):

@@ -1,4 +1,4 @@
-"""Every float32 input of the unary elementary and activation ops, and of their derivatives.
+"""Every float32 input of the unary elementary, normal and activation ops, and their derivatives.
 
 The reference is the float64 kernel, which the sweeps hold to mpmath, and whose own error is a
 hundred-millionth of a float32 ULP. ZTENSOR_ISA chooses the instruction set.
@@ -16,12 +16,13 @@ import ztensor as zt
 
 ELEMENTARY = """exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh
 atanh rsqrt erf"""
+NORMAL = "ndtr log_ndtr ndtri erfcx erfinv erfcinv"
 ACTIVATIONS = """relu relu6 leaky_relu elu celu selu gelu sigmoid log_sigmoid silu mish softplus
 softsign tanhshrink hardswish hardsigmoid hardtanh hardshrink softshrink thresholded_relu stanh"""
 BOUNDS = {
     **dict.fromkeys(ELEMENTARY.split(), 2.0),
     **dict.fromkeys(["sqrt", "reciprocal"], 0.5),
-    **dict.fromkeys(["erfc", "logit", *ACTIVATIONS.split()], 4.0),
+    **dict.fromkeys(["erfc", "logit", *NORMAL.split(), *ACTIVATIONS.split()], 4.0),
 }
 DERIVATIVE_BOUND = 8
 
