@@ -3,6 +3,11 @@
  * incomplete_beta/regions.h maps the methods.
  *
  * Worst errors found for shapes up to 1e6, in ULP:
+ *
+ *                                            float64   float32
+ *   values and d/dx                               16       0.5
+ *   quantiles, over their condition number         4       0.5
+ *   other first derivatives                     1600       0.6
  */
 #pragma once
 

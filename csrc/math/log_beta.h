@@ -19,8 +19,8 @@ ZT_NOINLINE vreal lgamma_outlined(vreal x) {
     return lgamma_value(x);
 }
 
-/* For finite arguments. Worst error found: 6 ULP of the larger of the result and, where one
- * argument is below STIRLING_FROM, that one's lgamma. */
+/* For finite arguments. Worst error found: 4 ULP of the largest of the result and those of the
+ * three log-gammas whose argument is below 6. */
 ZT_NOINLINE vreal v_betaln(vreal a, vreal b) {
     vreal low = v_min(a, b), high = v_max(b, a);
     vpair c = two_sum(a, b);

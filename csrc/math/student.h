@@ -1,7 +1,12 @@
 /* Student's t distribution: its distribution function, that one's logarithm and its inverse, with
  * first and second derivatives in both operands. student/tail.h has the method.
  *
- * Worst errors found, in ULP:
+ * Worst errors found for n from 0.01 to 1e12, in ULP:
+ *
+ *                                            float64   float32
+ *   values and d/dt                               10       0.5
+ *   the quantile, over its condition number        4       0.5
+ *   other first derivatives                      800       0.5
  */
 #pragma once
 

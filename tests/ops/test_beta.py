@@ -206,6 +206,13 @@ def test_beta_of_negative_operands(lib, rng):
     np.testing.assert_allclose(lib.backward.betaln(np.ones(200), a, b), want, rtol=1e-9)
 
 
+def test_beta_at_the_poles_of_gamma(lib):
+    a, b = np.array([-2.0, 2, -5, -2, -2, -2, -0.5]), np.array([1.0, -4, 3, 3, -3, 0.5, -0.5])
+    want = [-1 / 2, 1 / 12, -1 / 30, np.inf, np.inf, np.inf, 0]
+    np.testing.assert_allclose(lib.beta(a, b)[:3], want[:3], rtol=1e-14)
+    np.testing.assert_allclose(np.exp(lib.betaln(a, b)), np.abs(want), rtol=1e-14)
+
+
 def test_scipys_ufuncs_reach_the_ops():
     for op in ["beta", "betaln", "betainc", "betaincc", *QUANTILES, "stdtr", "stdtrit"]:
         rest = (3.0, 0.4)[-getattr(special, op).nin + 1 :]

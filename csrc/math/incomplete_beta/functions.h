@@ -58,6 +58,9 @@ ZT_NOINLINE vreal beta_tail_hessian(vreal a, vreal b, vreal x, bool upper, bool 
         vscaled slope = is_log ? log_tail_by_shape_and_logit(&t, s, of_upper)
                                : scaled_negated_where(of_upper, density_by_shape(&t, s));
         y = scaled_round(over_xy(&p, slope));
+        /* Near x = 0 this one is finite, as a product of 1/x and a slope that may underflow. */
+        if (is_log && !upper && row == 1)
+            y = v_select(v_lt(p.x.hi * v_max(p.b, K(1)), K(0x1p-60)), -p.a / (p.a + 1), y);
     } else {
         set_ratio(&t, ratio_alone(&t.region));
         vscaled slope = is_log ? logit_hazard(&t, of_upper) : logit_density(&p, t.d.value);

@@ -17,24 +17,10 @@ typedef struct beta_prefactor {
     vreal beyond;
 } beta_prefactor;
 
-ZT_INLINE log_jet gamma_norm(vreal z) {
-    vmask large = is_large_shape(z);
-    log_jet norm = log_jet_of(K(1), K(0), K(0));
-    if (v_any(large))
-        norm = large_shape_norm(z);
-    if (!v_all(large))
-        norm = log_jet_select(large, norm, small_shape_norm(z));
-    return norm;
-}
-
-ZT_NOINLINE vreal gamma_norm_alone(vreal z) {
-    return gamma_norm(z).value;
-}
-
 /* a log(x C/A), as a multiple of log 2 and an atanh. A tiny x is scaled up, so that its product
  * with C stays exact. Near the mean, x c - a is taken as x b - (1 - x) a, whose terms are smaller.
  */
-ZT_NOINLINE vpair log_power(vreal a, vreal b, vpair x, vpair total) {
+ZT_INLINE vpair log_power(vreal a, vreal b, vpair x, vpair total) {
     vmask large = is_large_shape(a);
     vreal base = v_select(large, a, K(1)), lift = v_select(v_lt(x.hi, K(0x1p-900)), K(200), K(0));
     vpair above = pair_mul(pair(x.hi * v_pow2(lift), x.lo), total);
@@ -65,13 +51,10 @@ ZT_NOINLINE beta_prefactor find_beta_prefactor(const beta_point *p) {
     log_jet below = gamma_norm(c.hi);
     vreal rounding = v_select(large, K(0), below.slope * c.lo);
     vreal norm =
-        gamma_norm_alone(p->a) * gamma_norm_alone(p->b) / v_fma(below.value, rounding, below.value);
+        gamma_norm(p->a).value * gamma_norm(p->b).value / v_fma(below.value, rounding, below.value);
 
-    vreal held = v_clamp(exponent.hi, K(LEAST_EXPONENT), K(-LEAST_EXPONENT));
-    vreal lo = v_select(v_eq(held, exponent.hi), exponent.lo, K(0));
-    exp_argument reduced = exp_reduce(held);
-    vscaled power = scaled(prefactor_exp(reduced.head + (reduced.tail + lo)), reduced.k);
-    beta_prefactor d = {product_times(power, norm), exponent.hi - held};
+    vreal beyond = v_min(exponent.hi - LEAST_EXPONENT, K(0));
+    beta_prefactor d = {product_times(prefactor_power(exponent), norm), beyond};
     return d;
 }
 

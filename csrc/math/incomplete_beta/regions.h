@@ -32,7 +32,7 @@ ZT_INLINE vreal beta_fraction_depth(const beta_point *p, vreal gap) {
     vreal x = p->x.hi, bx = p->b * x, root = v_sqrt(bx);
     vreal positive = 140 * root / v_fma(root, K(1.18), v_max(gap, K(0)) + K(9.5));
     vreal negative = 118 * v_sqrt(x) / v_fma(p->y.hi, p->a + K(3.3), K(0.32) * bx);
-    return v_fma(v_max(positive, negative), K(BY_RESULT(0.55, 1)), K(BY_RESULT(4, 7)));
+    return v_fma(v_max(positive, negative), K(BY_RESULT(0.7, 1)), K(BY_RESULT(4, 7)));
 }
 
 ZT_INLINE beta_region find_beta_region(const beta_point *given) {

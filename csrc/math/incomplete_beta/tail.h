@@ -121,9 +121,13 @@ typedef struct shape_slopes {
     vreal d, f, core;
 } shape_slopes;
 
-/* The jets move a large shape at a rate of its own size, which keeps them in range. */
-ZT_INLINE vreal shape_rate(vreal shape) {
-    return v_max(shape, K(1));
+/* The jets move each shape at about the rate that doubles its effect: a large one by its own size,
+ * and a small one by 1 / |log x|. That keeps them in range, and a mixed derivative in proportion.
+ */
+ZT_INLINE vreal shape_rate(const beta_tail *t, vreal shape) {
+    const beta_point *p = &t->region.point;
+    vreal of_small = 4 / v_max(-v_exponent(p->x.hi), K(4));
+    return v_max(shape, v_select(t->region.small_shape & v_eq(shape, p->a), of_small, K(1)));
 }
 
 /* `slope` is the method's, per unit of the caller's a, or b where `of_b` holds. */
@@ -138,7 +142,7 @@ ZT_NOINLINE shape_slopes slopes_from(const beta_tail *t, vmask of_b, vreal slope
 
 /* Sets the tail's ratio too. */
 ZT_INLINE shape_slopes find_slopes(beta_tail *t, const beta_point *p, vmask of_b) {
-    vreal rate = shape_rate(v_select(of_b, p->b, p->a));
+    vreal rate = shape_rate(t, v_select(of_b, p->b, p->a));
     set_ratio(t,
               ratio_with_slope(&t->region, v_select(of_b, K(0), rate), v_select(of_b, rate, K(0))));
     return slopes_from(t, of_b, t->ratio.r.slope / rate);
@@ -155,14 +159,14 @@ typedef struct shape_curvature {
 ZT_NOINLINE shape_curvature find_curvature(beta_tail *t, const beta_point *p, vmask first_is_b,
                                            bool is_mixed) {
     vreal shape = v_select(first_is_b, p->b, p->a), other = v_select(first_is_b, p->a, p->b);
-    vreal rate = shape_rate(shape), other_rate = shape_rate(other);
+    vreal rate = shape_rate(t, shape), other_rate = shape_rate(t, other);
     vreal da = v_select(first_is_b, K(0), rate), db = v_select(first_is_b, rate, K(0));
     set_ratio(t, ratio_with_curvature(&t->region, da, db));
     shape_curvature k;
     k.first = k.second = slopes_from(t, first_is_b, t->ratio.r.slope / rate);
     vreal of_d;
     if (is_mixed) {
-        vreal a_rate = shape_rate(p->a), b_rate = shape_rate(p->b);
+        vreal a_rate = shape_rate(t, p->a), b_rate = shape_rate(t, p->b);
         log_jet across = ratio_with_curvature(&t->region, a_rate - da, b_rate - db).r;
         vreal diagonal = ratio_with_curvature(&t->region, a_rate, b_rate).r.curvature;
         k.second = slopes_from(t, v_not(first_is_b), across.slope / other_rate);

@@ -92,24 +92,34 @@ ZT_INLINE log_jet large_shape_norm(vreal a) {
                       v_fma(w.slope, K(-0.5), -log_star.curvature) - w.value);
 }
 
+ZT_INLINE log_jet gamma_norm(vreal z) {
+    vmask large = is_large_shape(z);
+    log_jet norm = log_jet_of(K(1), K(0), K(0));
+    if (v_any(large))
+        norm = large_shape_norm(z);
+    if (!v_all(large))
+        norm = log_jet_select(large, norm, small_shape_norm(z));
+    return norm;
+}
+
+/* e^exponent, with the exponent held within +-LEAST_EXPONENT. */
+ZT_INLINE vscaled prefactor_power(vpair exponent) {
+    vreal held = v_min(v_max(exponent.hi, K(LEAST_EXPONENT)), K(-LEAST_EXPONENT));
+    vreal lo = v_select(v_eq(held, exponent.hi), exponent.lo, K(0));
+    exp_argument reduced = exp_reduce(held);
+    return scaled(prefactor_exp(reduced.head + (reduced.tail + lo)), reduced.k);
+}
+
 /* For finite a >= 0 and x > 0. */
 ZT_INLINE gamma_prefactor find_prefactor(vreal a, vreal x) {
     vmask large = is_large_shape(a);
     vpair log_x = log_quotient(x, v_select(large, a, K(1)));
     vpair exponent = prefactor_exponent(a, log_x, v_select(large, a, K(0)), x);
 
-    log_jet norm = log_jet_of(K(1), K(0), K(0));
-    if (v_any(large))
-        norm = large_shape_norm(a);
-    if (!v_all(large))
-        norm = log_jet_select(large, norm, small_shape_norm(a));
-
-    exp_argument reduced = exp_reduce(v_max(exponent.hi, K(LEAST_EXPONENT)));
-    vreal lo = v_select(v_gt(exponent.hi, K(LEAST_EXPONENT)), exponent.lo, K(0));
-    vscaled power = scaled(prefactor_exp(reduced.head + (reduced.tail + lo)), reduced.k);
+    log_jet norm = gamma_norm(a);
 
     gamma_prefactor d;
-    d.value = product_times(power, norm.value);
+    d.value = product_times(prefactor_power(exponent), norm.value);
     d.exponent = exponent.hi;
     d.log_x = pair_round(log_x);
     d.slope = d.log_x + norm.slope;

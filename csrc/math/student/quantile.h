@@ -35,8 +35,10 @@ ZT_INLINE vreal student_residual(const student_tail *tail, vreal p) {
     return residual;
 }
 
-/* The t >= 0 with the tail p <= 1/2, or infinity if that is out of range. */
-ZT_NOINLINE vreal find_student_quantile(vreal n, vreal p) {
+/* The t >= 0 with the tail p <= 1/2. If that is out of range it is REAL_MAX, and `beyond` the
+ * logarithm of the true t over it. */
+ZT_NOINLINE vreal find_student_quantile(vreal n, vreal p, vreal *beyond) {
+    *beyond = v_select(v_eq(p, K(0)), K(INFINITY), K(0));
     vreal log = guess_student_log(n, p), root = v_sqrt(n);
     vreal t = scaled_times(exp_scaled(log * K(0.5)), root * v_sqrt(-v_expm1(-log)));
     t = v_min(t, K(REAL_MAX));
@@ -54,11 +56,11 @@ ZT_NOINLINE vreal find_student_quantile(vreal n, vreal p) {
             t, growth,
             v_fma(root * (cosine / (1 + t / tail.radius)), v_fma(half, growth, half + half), t));
         vmask overflows = v_eq(t, K(REAL_MAX)) & v_lt(step.size, K(0));
-        next = v_select(overflows, K(INFINITY), v_min(v_max(next, K(0)), K(REAL_MAX)));
-        t = v_select(active, next, t);
+        *beyond = v_select(active & overflows, -step.size, *beyond);
+        t = v_select(active, v_min(v_max(next, K(0)), K(REAL_MAX)), t);
         active = active & v_not(overflows) & (v_not(step.is_last) | v_eq(t, K(REAL_MAX)));
     }
-    return v_select(v_eq(p, K(0)), K(INFINITY), v_select(v_eq(p, K(0.5)), K(0), t));
+    return v_select(v_eq(p, K(0)), K(REAL_MAX), v_select(v_eq(p, K(0.5)), K(0), t));
 }
 
 ZT_INLINE vreal smaller_tail(vreal p) {
@@ -70,16 +72,18 @@ ZT_INLINE vreal in_quantile_domain(vreal y, vreal n, vreal p) {
 }
 
 ZT_INLINE vreal student_quantile_value(vreal n, vreal p) {
-    vreal t = find_student_quantile(interior_freedom(n), smaller_tail(p));
+    vreal beyond, t = find_student_quantile(interior_freedom(n), smaller_tail(p), &beyond);
+    t = v_select(v_gt(beyond, K(0)), K(INFINITY), t);
     return in_quantile_domain(v_select(v_lt(p, K(0.5)), -t, t), n, p);
 }
 
-/* The derivative of order `in_n` in n and `in_p` in p, times dout. All are infinite with t. */
+/* The derivative of order `in_n` in n and `in_p` in p, times dout. */
 ZT_NOINLINE vreal student_quantile_derivative(vreal dout, vreal n, vreal p, int in_n, int in_p) {
     vreal freedom = interior_freedom(n), smaller = smaller_tail(p);
-    vreal t = find_student_quantile(freedom, smaller), size = v_min(K(REAL_MAX), t);
+    vreal beyond, t = find_student_quantile(freedom, smaller, &beyond);
     student_tail tail =
-        in_n ? student_tail_with_derivatives(freedom, size) : student_tail_alone(freedom, size);
+        in_n ? student_tail_with_derivatives(freedom, t) : student_tail_alone(freedom, t);
+    tail.slope = v_fma(-freedom, beyond, tail.slope);
 
     /* The rates of t over the radius. That in n is per unit of log n. */
     vreal hazard = student_hazard(&tail), decay = student_decay(&tail);
@@ -93,7 +97,7 @@ ZT_NOINLINE vreal student_quantile_derivative(vreal dout, vreal n, vreal p, int 
     } else if (in_p == 2) {
         factor = decay;
     }
-    vscaled y = product_times(scaled_of(factor), tail.radius);
+    vscaled y = product_times(product_times(exp_scaled(beyond), factor), tail.radius);
     for (int i = 0; i < in_p; i++)
         y = product_over(product_over(y, hazard), smaller);
     for (int i = 0; i < in_n; i++)
@@ -101,6 +105,6 @@ ZT_NOINLINE vreal student_quantile_derivative(vreal dout, vreal n, vreal p, int 
 
     vreal signed_dout = in_p == 1 ? dout : v_select(v_lt(p, K(0.5)), -dout, dout);
     vreal limit = signed_dout * K(in_n == 1 ? -INFINITY : INFINITY);
-    vreal value = v_select(v_isfinite(t), product_round(y, signed_dout), limit);
+    vreal value = v_select(v_lt(beyond, K(EXP_LIMIT)), product_round(y, signed_dout), limit);
     return in_quantile_domain(in_n ? v_select(v_isfinite(n), value, K(0)) : value, n, p);
 }

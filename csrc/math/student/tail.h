@@ -128,12 +128,9 @@ ZT_INLINE student_tail find_student_tail(vreal n, vreal t, int order) {
         peak = jet_select(shifted, jet_mul_line(jet_div(peak, total), a, a), peak);
     }
 
-    vreal held = v_max(exponent.hi, K(LEAST_EXPONENT));
-    exp_argument reduced = exp_reduce(held);
-    vreal lo = v_select(v_eq(held, exponent.hi), exponent.lo, K(0));
     tail.n = n, tail.t = t;
-    tail.power = scaled(prefactor_exp(reduced.head + (reduced.tail + lo)), reduced.k);
-    tail.beyond = exponent.hi - held;
+    tail.power = prefactor_power(exponent);
+    tail.beyond = v_min(exponent.hi - LEAST_EXPONENT, K(0));
     tail.ratio = jet_log(jet_mul_real(twice, K(0.5)));
     tail.height = peak.value * root;
     tail.height_slope = v_fma(y, K(0.5), peak.slope / peak.value);
