@@ -37,7 +37,7 @@ def ordinary_samples(sweep: Sweep) -> np.ndarray:
     exact = np.array([complex(y).real if y == y.real else np.nan for y in values])
     sizes = abs(np.array([*sweep.operands, exact]))
     chosen = (sweep.dout == 1) & ((sizes >= info.smallest_normal) & (sizes <= info.max)).all(0)
-    if "gamma" in sweep.case.op:  # the peers' time grows with the operands
+    if re.search("gamma|betainc|[ik]ve?$", sweep.case.op):  # the peers' time grows with operands
         chosen &= np.all([(x > -1e4) & (x <= 1e8) for x in sweep.operands], axis=0)
     return chosen
 
