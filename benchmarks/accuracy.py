@@ -55,7 +55,7 @@ def peer_error(name: str, sweep: Sweep, ours: np.ndarray) -> float | None:
         arrays.insert(0, sweep.dout[chosen])
     try:
         result = function and function(*map(peer.array, arrays))
-    except (NotImplementedError, TypeError, ValueError):  # no such derivative, or other dtypes
+    except (RuntimeError, TypeError, ValueError):  # no such derivative, or other dtypes
         return None
     if result is None:
         return None
