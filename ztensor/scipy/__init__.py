@@ -5,9 +5,13 @@ package or one of those lacks is SciPy's, and has no derivative.
 """
 
 from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from ._forwarding import from_scipy as _from_scipy
+
+if _TYPE_CHECKING:
+    from . import linalg, signal, special, stats
 
 __all__ = ["linalg", "signal", "special", "stats"]
 
