@@ -8,6 +8,15 @@ from numpy.typing import DTypeLike
 
 _Integers = SupportsIndex | Sequence[SupportsIndex]
 
-__all__ = ['mse_loss']
+__all__ = ['batch_norm', 'cross_entropy', 'group_norm', 'instance_norm', 'layer_norm', 'mse_loss', 'nll_loss', 'normalize', 'rms_norm', 'scaled_dot_product_attention']
 
+def batch_norm(input: Any, running_mean: Any, running_var: Any, weight: Any = None, bias: Any = None, training: bool = False, momentum: float = 0.1, eps: float = 1e-05) -> Any: """Standardises each channel of (samples, channels, ...), by the running statistics."""
+def cross_entropy(input: Any, target: Any, weight: Any = None, *, ignore_index: int = -100, reduction: Literal['none', 'mean', 'sum'] = 'mean', label_smoothing: float = 0.0, empty: float | None = None) -> Any: """-log(softmax(input)[target]), for logits of shape (classes,) or (samples, classes, ...)."""
+def group_norm(input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-05) -> Any: """Standardises each group of adjacent channels, in each sample of (samples, channels, ...)."""
+def instance_norm(input: Any, running_mean: Any = None, running_var: Any = None, weight: Any = None, bias: Any = None, use_input_stats: bool = True, momentum: float = 0.1, eps: float = 1e-05) -> Any: """Standardises each channel of each sample of (samples, channels, positions, ...)."""
+def layer_norm(input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-05) -> Any: """(input - mean) / sqrt(variance + eps) * weight + bias, over the last axes."""
 def mse_loss(input: Any, target: Any, *, reduction: Literal['none', 'mean', 'sum'] = 'mean', weight: Any = None, empty: float | None = None) -> Any: """The squared error (input - target)**2: its mean, its sum, or with "none" each element's."""
+def nll_loss(input: Any, target: Any, weight: Any = None, *, ignore_index: int = -100, reduction: Literal['none', 'mean', 'sum'] = 'mean', empty: float | None = None) -> Any: """-input[target], for log-probabilities of shape (classes,) or (samples, classes, ...)."""
+def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Any: """input / max(norm, eps), with the p-norm along the axis or axes `dim`."""
+def rms_norm(input: Any, normalized_shape: Any, weight: Any = None, eps: float | None = None) -> Any: """input / sqrt(mean(input**2) + eps) * weight, over the last axes."""
+def scaled_dot_product_attention(query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: float = 0.0, is_causal: bool = False, scale: float | None = None, enable_gqa: bool = False) -> Any: """softmax(scale * query @ key.mT + attn_mask) @ value, without storing all the scores."""

@@ -3,7 +3,10 @@
 from .. import nn  # which the ops go into
 from .._transforms.kernel_rules import define_kernels
 from . import (
+    attention,
+    classification,
     losses,
+    norms,
 )
 
 define_kernels()

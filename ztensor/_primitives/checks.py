@@ -56,14 +56,16 @@ def require_shape(
 
 
 @primitive()
-def require_all(truths: Any, /, *, message: str) -> list[Any]:
+def require_all(truths: Any, /, *, message: str, error: str = "ValueError") -> list[Any]:
     if not move(zt.all(truths), to="cpu"):
-        raise ValueError(message)
+        raise _ERRORS[error](message)
     return []
 
 
-def _capture_requirement(lowering: Any, truths: Any, /, message: str) -> list[Any]:
-    lowering.require(zt.all(truths), ValueError, message)
+def _capture_requirement(
+    lowering: Any, truths: Any, /, message: str, error: str = "ValueError"
+) -> list[Any]:
+    lowering.require(zt.all(truths), _ERRORS[error], message)
     return []
 
 
@@ -71,7 +73,7 @@ define(
     require_all,
     capture=_capture_requirement,
     key="check.all",
-    batch=lambda batch, op, truths, message: op(batch.data(truths), message=message),
+    batch=lambda batch, op, truths, **options: op(batch.data(truths), **options),
     gives_sequence=True,
     infer=_no_result,
 )

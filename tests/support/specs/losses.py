@@ -12,7 +12,10 @@ def layer(name, formula, calls, ulps=16, **options):
         floats = [x for x in operands if x is not None and x.dtype in FLOATS]
         dtype = np.result_type(*floats) if floats else np.dtype(float)
         doubles = (in_double(x) if x is not None and x.dtype in FLOATS else x for x in operands)
-        return rounded_like(formula(*doubles, **parameters), dtype)
+        result = formula(*doubles, **parameters)
+        if isinstance(result, tuple):
+            return tuple(rounded_like(part, dtype) for part in result)
+        return rounded_like(result, dtype)
 
     options = {"dtypes": FLOATS, "layout_exact": False} | options
     return Spec(f"nn.{name}", reference, calls, ulps=ulps, **options)
