@@ -113,6 +113,26 @@ def infer(
 def check_abstract(x: Any, /) -> None: ...
 def small_eigh(x: NDArray[Any], has_vectors: bool, /) -> tuple[NDArray[Any], ...]: ...
 def small_svd(x: NDArray[Any], has_vectors: bool, is_full: bool, /) -> tuple[NDArray[Any], ...]: ...
+def convolve_windows(
+    role: int,
+    shape: tuple[int, ...],
+    a: NDArray[Any],
+    b: NDArray[Any],
+    windows: tuple[tuple[int, ...], ...],
+    groups: int,
+    bias: NDArray[Any] | None,
+    /,
+) -> NDArray[Any]: ...
+def pool_windows(
+    kind: int,
+    shape: tuple[int, ...],
+    operand: NDArray[Any],
+    windows: tuple[tuple[int, ...], ...],
+    indices: NDArray[Any] | bool | None = None,
+    counts_padding: bool = False,
+    divisor: float = 0,
+    /,
+) -> Any: ...
 def unblocked_lu(x: NDArray[Any], /) -> tuple[NDArray[Any], NDArray[Any]]: ...
 
 @final

@@ -43,6 +43,7 @@ static int execute(PyObject *module) {
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddFunctions(module, py_recurrence_methods) < 0 ||
+        PyModule_AddFunctions(module, py_window_methods) < 0 ||
         PyModule_AddFunctions(module, py_fused_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;

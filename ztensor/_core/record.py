@@ -76,7 +76,7 @@ class Record:
     spare: Rule | None = None
     # Whether it has that rule or is a loop, so that a pass must see if its gradients are finite.
     may_be_poisoned: bool = False
-    # Whether it is a product of two operands, so that only one can poison the other's gradient.
+    # Whether it multiplies its first two operands, so only one can poison the other's gradient.
     is_bilinear: bool = False
     # Of a loop. contents(**parameters) gives the records of the ops in it, and
     # inspect(given, made, live, call, is_forward) the derivatives again, and the suspects inside.

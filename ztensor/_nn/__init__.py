@@ -5,8 +5,10 @@ from .._transforms.kernel_rules import define_kernels
 from . import (
     attention,
     classification,
+    convolution,
     losses,
     norms,
+    pooling,
 )
 
 define_kernels()

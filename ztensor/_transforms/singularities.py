@@ -119,7 +119,8 @@ class Inspector:
     ) -> tuple[Any, ...]:
         evidence = gradients
         if node.record.is_bilinear:
-            evidence = tuple(map(_smaller, gradients, [operands[1 - i] for i in node.wanted]))
+            pairs = zip(gradients, node.wanted, strict=True)
+            evidence = tuple(_smaller(g, operands[1 - i]) for g, i in pairs if i < 2)
         if not self._may_be_poisoned(evidence) or (live := self._liveness.of(node)) is True:
             return gradients
         saved = node.record.spare(live, call_of(node, operands, parameters), operands, gradients)

@@ -1,0 +1,200 @@
+"""The private ops behind pooling, with their rules.
+
+They work on the last axes of an array of float32 or float64, so a batch is one more axis. The
+`frame` has the result's lengths along those.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .._core.abstract import Variable
+from .._core.levels import rank_of, shape_of
+from .._core.record import define, ignores_all
+from .._primitives import masks
+from .._primitives.derivatives import Tangents
+from .._primitives.masks import Call, Mask
+from .._primitives.routines import routine
+from .._ztensor import pool_windows
+from .windows import frame_of
+
+# (taps, stride, dilation, padding) for each axis.
+Windows = tuple[tuple[int, int, int, int], ...]
+
+_MAXIMA, _MEANS, _ADJOINT_OF_MEANS, _ADJOINT_OF_MAXIMA = range(4)  # as in csrc/cpu/pooling.h
+
+
+def adaptive(rank: int) -> Windows:
+    return ((0, 1, 1, 0),) * rank
+
+
+def _shape(x: Any, frame: Any, *_: Any, **__: Any) -> Any:
+    return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
+
+
+def _frame_like(x: Any, frame: Any) -> Any:
+    return frame_of(shape_of(x)[1 - rank_of(frame) :])
+
+
+def _batch(batch: Any, op: Any, x: Any, frame: Any, /, *indices: Any, **parameters: Any) -> Any:
+    data = [*map(batch.data, indices)]
+    return batch.wrap(op(batch.data(x), batch.below(frame), *data, **parameters))
+
+
+def _as_dout(live: Mask, x: Any, frame: Any) -> Any:
+    shape = (*shape_of(x)[: 1 - rank_of(frame)], *shape_of(frame)[1:])
+    return zt.broadcast_to(zt.astype(masks.as_dout(live), "float32"), shape)
+
+
+# Means
+
+
+@routine("avg_pool", shapes=_shape)
+def means(
+    x: Any,
+    frame: Any,
+    /,
+    *,
+    windows: Windows,
+    counts_padding: bool = False,
+    divisor: float | None = None,
+    is_adjoint: bool = False,
+) -> Any:
+    shape = _shape(x, frame).shape
+    if not (x.size and math.prod(shape)):
+        has_divisor = is_adjoint or counts_padding or divisor
+        return np.full(shape, 0 if has_divisor else np.nan, x.dtype)
+    kind = _ADJOINT_OF_MEANS if is_adjoint else _MEANS
+    return pool_windows(kind, shape, x, windows, None, counts_padding, divisor or 0)
+
+
+def _vjp_of_means(
+    dout: Any, wanted: Sequence[int], x: Any, frame: Any, /, is_adjoint: bool = False, **rest: Any
+) -> list[Any]:
+    return [means(dout, _frame_like(x, frame), is_adjoint=not is_adjoint, **rest)]
+
+
+def _mask_of_means(live: Mask, i: int, call: Call) -> Mask:
+    dout = _as_dout(live, *call.operands)
+    parameters: Any = call.parameters | {"divisor": 1.0}
+    return masks.nonzero(_vjp_of_means(dout, [i], *call.operands, **parameters)[0])
+
+
+define(
+    means,
+    **means.fields,
+    key="nn.window_means",
+    vjp=_vjp_of_means,
+    jvp=lambda tangents, x, frame, **parameters: means(tangents[0], frame, **parameters),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    mask=_mask_of_means,
+    batch=_batch,
+)
+
+# Maxima
+
+
+@routine("max_pool", shapes=_shape)
+def maxima(x: Any, frame: Any, /, *, windows: Windows) -> Any:
+    shape = _shape(x, frame).shape
+    if not math.prod(shape):
+        return np.empty(shape, x.dtype)
+    return pool_windows(_MAXIMA, shape, x, windows)
+
+
+def _shapes_with_indices(x: Any, frame: Any, **_: Any) -> tuple[Variable, Variable]:
+    y = _shape(x, frame)
+    return y, Variable(y.shape, np.dtype(np.int64))
+
+
+@routine("max_pool", shapes=_shapes_with_indices)
+def maxima_and_indices(x: Any, frame: Any, /, *, windows: Windows) -> Any:
+    shape = _shape(x, frame).shape
+    if not math.prod(shape):
+        return np.empty(shape, x.dtype), np.empty(shape, np.int64)
+    return pool_windows(_MAXIMA, shape, x, windows, True)
+
+
+@routine("max_pool", shapes=_shape)
+def scattered(y: Any, frame: Any, indices: Any, /) -> Any:
+    """Planes with the sum of the elements of y that have each index."""
+    shape = _shape(y, frame).shape
+    if not (y.size and math.prod(shape)):
+        return np.zeros(shape, y.dtype)
+    return pool_windows(_ADJOINT_OF_MAXIMA, shape, y, adaptive(frame.ndim - 1), indices)
+
+
+def _gathered(x: Any, frame: Any, indices: Any) -> Any:
+    def flat(planes: Any) -> Any:
+        shape, first = shape_of(planes), 1 - rank_of(frame)
+        return zt.reshape(planes, (*shape[:first], math.prod(shape[first:])))
+
+    return zt.reshape(zt.take_along_axis(flat(x), flat(indices), -1), shape_of(indices))
+
+
+def _keeping_indices(x: Any, frame: Any, /, *, windows: Windows) -> tuple[Any, Any]:
+    both = maxima_and_indices(x, frame, windows=windows)
+    return both, (both[1],)
+
+
+def _maxima_keeping_indices(x: Any, frame: Any, /, *, windows: Windows) -> tuple[Any, Any]:
+    y, indices = maxima_and_indices(x, frame, windows=windows)
+    return y, (indices,)
+
+
+def _vjp(dout: Any, wanted: Sequence[int], x: Any, frame: Any, indices: Any, /, **_: Any) -> Any:
+    return [scattered(dout, _frame_like(x, frame), indices)]
+
+
+def _jvp(tangents: Tangents, x: Any, frame: Any, indices: Any, /, **_: Any) -> Any:
+    return _gathered(tangents[0], frame, indices)
+
+
+def _mask(live: Mask, i: int, call: Call) -> Mask:
+    x, frame, indices = call.operands
+    return masks.nonzero(_vjp(_as_dout(live, x, frame), [i], x, frame, indices)[0])
+
+
+def _mask_of_scattered(live: Mask, i: int, call: Call) -> Mask:
+    y, frame, indices = call.operands
+    return masks.nonzero(_gathered(_as_dout(live, y, frame), frame, indices))
+
+
+_ROUTING: dict[str, Any] = {
+    "is_piecewise_linear": True,
+    "ignores": lambda i, wanted: i == 0,
+    "batch": _batch,
+}
+
+define(
+    maxima,
+    **maxima.fields | _ROUTING,
+    key="nn.window_maxima",
+    forward=_maxima_keeping_indices,
+    vjp=_vjp,
+    jvp=_jvp,
+    mask=_mask,
+)
+define(
+    maxima_and_indices,
+    **maxima_and_indices.fields | _ROUTING,
+    key="nn.window_maxima_and_indices",
+    gives_sequence=True,
+    takes_some_douts=True,
+    forward=_keeping_indices,
+    vjp=lambda douts, *saved, **_: _vjp(douts[0], *saved),
+    jvp=lambda *saved, **_: (_jvp(*saved), None),
+    mask=lambda live, i, call: None if live.get(0) is None else _mask(live[0], i, call),
+)
+define(
+    scattered,
+    **scattered.fields | _ROUTING,
+    key="nn.scattered",
+    vjp=lambda dout, wanted, y, frame, indices: [_gathered(dout, frame, indices)],
+    jvp=lambda tangents, y, frame, indices: scattered(tangents[0], frame, indices),
+    mask=_mask_of_scattered,
+)

@@ -1,0 +1,82 @@
+"""What convolution and pooling share: their parameters, and the lengths of their results."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _ops as zt
+from .._composites.lengths import require
+from .._core.levels import known_shape
+
+Sizes = int | Sequence[int]
+
+_LIMIT = 2**31
+
+
+def for_each_axis(value: Any, rank: int, name: str) -> tuple[Any, ...]:
+    """A parameter that is one value for all axes, or a sequence with one for each."""
+    if not isinstance(value, list | tuple | range) and getattr(value, "ndim", 0) == 0:
+        return (value,) * rank
+    if len(value) not in (1, rank):
+        raise ValueError(f"{name} must be one integer or {rank}, but has {len(value)}")
+    return tuple(value) * (rank // len(value))
+
+
+def as_size(value: Any, name: str, least: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    size = operator.index(value)
+    if not least <= size < _LIMIT:
+        raise ValueError(f"{name} must be at least {least} and below 2**31, but is {size}")
+    return size
+
+
+def as_sizes(value: Any, rank: int, name: str, least: int) -> tuple[int, ...]:
+    return tuple(as_size(n, name, least) for n in for_each_axis(value, rank, name))
+
+
+def has_batch(x: Any, rank: int) -> bool:
+    """Of images with `rank` axes after their channels."""
+    if x.ndim not in (rank + 1, rank + 2):
+        raise ValueError(
+            f"input must have {rank + 2} axes, or {rank + 1} without a batch, but has the shape "
+            f"{known_shape(x)}"
+        )
+    return bool(x.ndim == rank + 2)
+
+
+def span_of(taps: Any, dilation: int) -> Any:
+    return (taps - 1) * dilation + 1
+
+
+def window_counts(
+    x: Any,
+    taps: Sequence[Any],
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    ceil_mode: bool = False,
+) -> list[Any]:
+    """Along the last axes of x. With `ceil_mode` one may overhang, unless it starts in padding."""
+    counts = []
+    lengths = x.shape[-len(taps) :]
+    for axis, (n, k, s, p, d) in enumerate(
+        zip(lengths, taps, stride, padding, dilation, strict=True), x.ndim - len(taps)
+    ):
+        count = (n + 2 * p - span_of(k, d) + (s - 1) * ceil_mode) // s + 1
+        if ceil_mode:
+            count = count - ((count - 1) * s >= n + p) * 1
+        if (fits := count > 0) is not True:
+            window = f"a window of span {span_of(k, d)}" if type(k) is int else "the window"
+            require(
+                fits,
+                f"{window} does not fit axis {axis} of an input of shape {known_shape(x)}, with a "
+                f"padding of {p}",
+            )
+        counts.append(count)
+    return counts
+
+
+def frame_of(lengths: Sequence[Any]) -> Any:
+    """A routine's parameters cannot be traced, so lengths come as those of an empty operand."""
+    return zt.zeros((0, *lengths), dtype=bool)
