@@ -228,3 +228,9 @@ def test_a_matern_smoothness_is_fitted_with_its_standard_error(rng):
     errors = np.sqrt(np.diag(np.linalg.inv(fit.hess)))
     assert (errors < 0.5).all()
     assert (abs(fit.x - np.log([1.5, 1.0])) < 3 * errors).all()
+
+
+@pytest.mark.parametrize("op", ["i0e", "i1e", "k0e", "k1e"])
+def test_the_refusal_of_a_third_derivative_names_the_op(op):
+    with pytest.raises(NotImplementedError, match=f"no third derivative of .*{op}"):
+        zt.grad(zt.grad(zt.grad(getattr(zt, op))))(1.0)

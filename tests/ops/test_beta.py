@@ -2,6 +2,7 @@
 
 import itertools
 
+import mpmath
 import numpy as np
 import pytest
 from scipy import optimize, special
@@ -237,3 +238,29 @@ def test_degrees_of_freedom_are_fitted_to_censored_data_with_a_standard_error(rn
     slopes = [(zt.grad(loss)(fit.x + h) - zt.grad(loss)(fit.x - h)) / 2e-5 for h in steps]
     np.testing.assert_allclose(hessian, slopes, rtol=1e-6)
     assert np.all(abs(fit.x - np.log([4, 2])) < 3 * np.sqrt(np.diag(np.linalg.inv(hessian))))
+
+
+@pytest.mark.parametrize(
+    "point", [(2.5, 0.7), (0.01, 30.0), (101.0, 1.0), (99.0, 1.0), (1e12, 3.0), (-2.3, 0.4)]
+)
+def test_betaln_has_higher_derivatives(point):
+    def exact(orders):
+        i, j, n = *orders, sum(orders) - 1
+        with mpmath.workdps(50):
+            a, b = map(mpmath.mpf, point)
+            return float(
+                (not j) * mpmath.psi(n, a) + (not i) * mpmath.psi(n, b) - mpmath.psi(n, a + b)
+            )
+
+    second = zt.hessian(lambda x: zt.betaln(*x))
+    for f in (zt.jacrev(second), zt.jacfwd(second), zt.jit(zt.jacrev(zt.jacrev(second)))):
+        for index, got in np.ndenumerate(f(np.array(point))):
+            assert got == pytest.approx(exact([index.count(0), index.count(1)]), rel=1e-12, abs=0)
+
+
+@each_dtype
+def test_beta_has_a_third_derivative(dtype):
+    a = np.array([0.5, 2.0, 500.0], dtype)
+    got = zt.vmap(zt.grad(zt.grad(zt.grad(lambda a: zt.beta(a, 1)))))(a)
+    assert got.dtype == dtype
+    np.testing.assert_allclose(got, -6 / a**4, rtol=32 * np.finfo(dtype).eps)

@@ -73,7 +73,7 @@ def test_higher_derivatives():
             want = [float(mp.diff(mp.gamma, x, order)) for order in (3, 3, 4)]
         got = third(x), zt.jacfwd(zt.hessian(zt.gamma))(x), zt.grad(third)(x)
         np.testing.assert_allclose(got, want, rtol=1e-13)
-    with pytest.raises(NotImplementedError, match="rgamma_xx"):
+    with pytest.raises(NotImplementedError, match="third derivative of rgamma"):
         zt.grad(zt.grad(zt.grad(zt.rgamma)))(0.4)
 
 

@@ -129,7 +129,7 @@ def test_higher_orders():
 
 
 def test_a_missing_rule_raises():
-    with pytest.raises(NotImplementedError, match="no derivative of gammainc_aa"):
+    with pytest.raises(NotImplementedError, match="no third derivative of gammainc"):
         zt.grad(zt.hessian(zt.gammainc))(2.0, 3.0)
 
 

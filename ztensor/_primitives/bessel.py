@@ -29,9 +29,9 @@ def _y1_curvature(x: Any) -> Any:
     return zt.where(zt.isinf(y1), y1, (2 * y1 / x - zt.y0(x)) / x - y1)
 
 
-def _of_real_order(op: Any, formula: str, **fields: Any) -> Rule:
+def _of_real_order(op: Any, formula: str, *relatives: Any, **fields: Any) -> Rule:
     """Defines an op of (v, x), and gives its second derivative in x."""
-    second = second_derivative_kernels(op, "vv vx xx")
+    second = second_derivative_kernels(op, "vv vx xx", *relatives)
     note = "dv has no elementary form; the kernel differentiates the method that gives the value."
     elementwise(op, second, advice=f"{GUARD}; {_LOGARITHM}", note=note, formula=formula, **fields)
     return second[-1]
@@ -39,7 +39,11 @@ def _of_real_order(op: Any, formula: str, **fields: Any) -> Rule:
 
 _of_real_order(zt.iv, "dx = dout * (iv(v + 1, x) + v / x * iv(v, x))", scipy=("iv",))
 _ive_xx = _of_real_order(
-    zt.ive, "dx = dout * (ive(v + 1, x) + (v / x - sign(x)) * ive(v, x))", scipy=("ive",)
+    zt.ive,
+    "dx = dout * (ive(v + 1, x) + (v / x - sign(x)) * ive(v, x))",
+    zt.i0e,
+    zt.i1e,
+    scipy=("ive",),
 )
 _of_real_order(
     zt.log_iv,
@@ -51,7 +55,7 @@ _of_real_order(
 )
 _of_real_order(zt.kv, "dx = -dout * (kv(v - 1, x) + v / x * kv(v, x))", scipy=("kv",))
 _kve_xx = _of_real_order(
-    zt.kve, "dx = -dout * (kve(v - 1, x) + (v / x - 1) * kve(v, x))", scipy=("kve",)
+    zt.kve, "dx = -dout * (kve(v - 1, x) + (v / x - 1) * kve(v, x))", zt.k0e, zt.k1e, scipy=("kve",)
 )
 _of_real_order(
     zt.log_kv,

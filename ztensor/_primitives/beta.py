@@ -1,11 +1,39 @@
 """The beta function, the incomplete beta functions and Student's t, with their quantiles."""
 
+import math
 from typing import Any
 
 from .. import _ops as zt
-from .elementwise import GUARD, d, elementwise, hessian_kernel, second_derivative_kernels
+from .._ztensor import namespaces
+from .derivatives import by_operand, rounded, sum_like, times, with_tensors
+from .elementwise import GUARD, d, elementwise, hessian_kernel, without_gradient
 
-(_betaln_aa,) = second_derivative_kernels(zt.betaln, "aa")
+# A kernel, since polygamma(a, 1) - polygamma(a + b, 1) cancels where b is small beside a.
+_betaln_aa = namespaces["ztensor"]["_betaln_aa"]
+
+# Gauss's rule of three points on [0, 1], as (node, weight).
+_GAUSS = [(0.5 - math.sqrt(0.15), 5 / 18), (0.5, 8 / 18), (0.5 + math.sqrt(0.15), 5 / 18)]
+
+
+def _betaln_aaa(a: Any, b: Any) -> Any:
+    """polygamma(a, 2) - polygamma(a + b, 2), by an integral where that cancels. Error 1e-13."""
+    is_short = abs(b) < a / 100
+    step = zt.where(is_short, b, 0)
+    mean = sum(weight * zt.polygamma(a + node * step, 3) for node, weight in _GAUSS)
+    return zt.where(is_short, -step * mean, zt.polygamma(a, 2) - zt.polygamma(a + b, 2))
+
+
+def _rate_of_betaln_aa(v: Any, i: int, a: Any, b: Any) -> Any:
+    dtype, a, b = a.dtype, rounded(a, "float64"), rounded(b, "float64")
+    return times(v, rounded(-zt.polygamma(a + b, 2) if i else _betaln_aaa(a, b), dtype))
+
+
+@with_tensors
+def _betaln_aa_vjp(dout: Any, wanted: Any, *operands: Any) -> Any:
+    return [sum_like(_rate_of_betaln_aa(dout, i, *operands), operands[i]) for i in wanted]
+
+
+without_gradient(_betaln_aa, vjp=_betaln_aa_vjp, jvp=by_operand(_rate_of_betaln_aa))
 
 
 def _betaln_ab(a: Any, b: Any) -> Any:

@@ -94,23 +94,24 @@ def without_gradient(op: Any, **fields: Any) -> Record:
 
 
 def _refuse(name: str, /, *_: Any, **__: Any) -> NoReturn:
-    raise NotImplementedError(f"ztensor has no derivative of {name}, which would be a third one")
+    raise NotImplementedError(f"ztensor has no third derivative of {name}")
 
 
-def _last_derivative(name: str) -> Any:
-    """Defines a private row of second derivatives, which has no derivative in turn."""
-    kernel, refuse = namespaces["ztensor"][f"_{name}"], functools.partial(_refuse, name)
+def _last_derivative(row: str, *ops: Any) -> Any:
+    """Defines a private row of these ops' second derivatives, which has no derivative in turn."""
+    kernel = namespaces["ztensor"][f"_{row}"]
+    refuse = functools.partial(_refuse, " or ".join(op.__name__ for op in ops))
     without_gradient(kernel, vjp=refuse, jvp=refuse)
     return kernel
 
 
-def second_derivative_kernels(op: Any, pairs: str) -> list[Rule]:
-    """From the private rows `_<op>_<pair>`."""
-    return [_last_derivative(f"{op.__name__}_{pair}") for pair in pairs.split()]
+def second_derivative_kernels(op: Any, pairs: str, *relatives: Any) -> list[Rule]:
+    """From the private rows `_<op>_<pair>`. The relatives are other ops that use them."""
+    return [_last_derivative(f"{op.__name__}_{pair}", op, *relatives) for pair in pairs.split()]
 
 
 def hessian_kernel(op: Any) -> list[Rule]:
     """From the private row `_<op>_hessian`, whose parameters pick the entry."""
-    kernel = _last_derivative(f"{op.__name__}_hessian")
+    kernel = _last_derivative(f"{op.__name__}_hessian", op)
     pairs = itertools.combinations_with_replacement(range(op._operand_count), 2)
     return [functools.partial(kernel, row=i, column=j) for i, j in pairs]

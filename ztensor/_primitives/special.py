@@ -28,7 +28,7 @@ elementwise(
     """,
 )
 
-_OF_GAMMAINC = second_derivative_kernels(zt.gammainc, "aa ax xx")
+_OF_GAMMAINC = second_derivative_kernels(zt.gammainc, "aa ax xx", zt.gammaincc)
 _OF_GAMMAINCC = [lambda a, x, kernel=kernel: -kernel(a, x) for kernel in _OF_GAMMAINC]
 _IN_A = "da has no elementary form; the kernel differentiates the method that gives the value."
 
