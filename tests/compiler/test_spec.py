@@ -43,7 +43,9 @@ def with_gradient(spec, operands, parameters):
 def check_exact(op, operands, parameters):
     want = outcome(op, operands, parameters)
     got = outcome(op, *map_arrays(exact, (operands, parameters)))
-    if isinstance(got, Exception):
+    # A composite's kernel runs the op, which meets a bad index, before it can look at dout.
+    is_masked = op._record.is_composite and type(want) is IndexError and "dout" in str(got)
+    if isinstance(got, Exception) and not is_masked:
         assert (type(got), str(got)) == (type(want), str(want))
     elif isinstance(want, Exception):
         with pytest.raises(type(want), match=IN_THE_DATA):

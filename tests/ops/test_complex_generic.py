@@ -1,6 +1,7 @@
 """What every op must do with complex numbers, run from its spec: take them, or refuse by name."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -34,7 +35,7 @@ fft.rfft2 fft.rfftn bincount fft.ihfft
 ndtr log_ndtr ndtri erfcx erfinv erfcinv xlog1py gamma rgamma gammasgn multigammaln
 gammaincinv gammainccinv
 """.split()  # noqa: SIM905
-REFUSED += [spec.name for spec in SPECS if spec.name.startswith("nn.")]
+REFUSED += [spec.name for spec in SPECS if re.match(r"nn\.(?!pixel_)", spec.name)]
 
 
 def softplus(z, beta=1.0, threshold=None):

@@ -92,6 +92,12 @@ EMPTIES = {
     "linalg.slogdet": (lambda: zt.linalg.slogdet(np.empty((HUGE, 0, 2, 2)))[1], (HUGE, 0)),
     "fft.fftfreq": (lambda: zt.fft.fftfreq(0, HUGE), (0,)),
     "fft.rfftfreq": (lambda: zt.fft.rfftfreq(0, HUGE), (0,)),
+    "nn.affine_grid": (
+        lambda: zt.nn.affine_grid(np.ones((1, 2, 3)), (1, 1, 0, HUGE)),
+        (1, 0, HUGE, 2),
+    ),
+    "no images": (lambda: zt.nn.interpolate(np.ones((0, 1, 2)), HUGE), (0, 1, HUGE)),
+    "no labels": (lambda: zt.nn.one_hot([], HUGE), (0, HUGE)),
     "no signals": (lambda: zt.backward.irfft(1.0, WIDE), (0, HUGE)),
     "eye": (lambda: zt.eye(0, HUGE), (0, HUGE)),
     "unstack": (lambda: zt.unstack(np.empty((2, HUGE, 0)))[1], (HUGE, 0)),

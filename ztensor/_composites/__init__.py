@@ -7,6 +7,7 @@ from . import (  # which declare their ops
     complex_reductions,
     einsum,
     factorisations,
+    flattening,
     fourier,
     frequencies,
     linear_algebra,

@@ -3,12 +3,16 @@
 from .. import nn  # which the ops go into
 from .._transforms.kernel_rules import define_kernels
 from . import (
+    activations,
     attention,
     classification,
     convolution,
+    embeddings,
+    grids,
     losses,
     norms,
     pooling,
+    resizing,
 )
 
 define_kernels()

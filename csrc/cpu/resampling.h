@@ -1,0 +1,60 @@
+/* Resampling along one axis: each new sample is a weighted sum of a few old ones, its taps. */
+#pragma once
+
+#include "ztensor.h"
+
+typedef enum zt_filter {
+    /* These interpolate at a point, and repeat the samples at the ends. */
+    ZT_FILTER_LINEAR,
+    ZT_FILTER_CUBIC,
+    /* These widen with the step, so that nothing aliases, and leave out what is beyond the ends. */
+    ZT_FILTER_SMOOTH_LINEAR,
+    ZT_FILTER_SMOOTH_CUBIC,
+    ZT_FILTER_LANCZOS,
+    ZT_FILTER_COUNT,
+} zt_filter;
+
+/* x is dense, of shape (outer, old_length, inner), and y of (outer, new_length, inner). They are
+ * float32 or float64, and not empty. If `is_transposed` the two change shapes, and y is the
+ * gradient for a dout of x. */
+typedef struct zt_resampling {
+    const void *x;
+    void *y;
+    zt_dtype dtype;
+    int64_t outer, old_length, new_length, inner;
+    zt_filter filter;
+    /* New sample j lies at (j + 1/2) step, where old sample i lies at i + 1/2. If the corners are
+     * aligned, an interpolating filter leaves out both halves. */
+    double step;
+    bool aligns_corners, is_transposed;
+} zt_resampling;
+
+zt_status zt_resample(const zt_resampling *resampling);
+
+/* What the kernels see: a sparse matrix, by rows, that multiplies the middle axis of x. */
+
+typedef struct zt_tap {
+    int64_t index;
+    double weight;
+} zt_tap;
+
+typedef struct zt_tap_product {
+    const void *x;
+    void *y;
+    int64_t outer, x_length, y_length, inner;
+    /* Sample j of y has taps[starts[j]] to taps[starts[j + 1] - 1], by rising index. No weight is
+     * zero, so an infinity reaches only the samples that depend on it. */
+    int64_t *starts;
+    zt_tap *taps;
+} zt_tap_product;
+
+/* An item of `across_rows` is this many samples of this many rows. */
+enum { ZT_RESAMPLED_SAMPLES = 1024, ZT_RESAMPLED_ROWS = 16 };
+
+/* Both are tasks of a zt_tap_product, and add a sample's terms in the order of its taps. */
+typedef struct zt_resampling_kernels_type {
+    /* An item is one sample, with all of `inner`. */
+    void (*along_rows)(void *product, int64_t begin, int64_t end);
+    /* For an `inner` of 1. */
+    void (*across_rows)(void *product, int64_t begin, int64_t end);
+} zt_resampling_kernels_type;

@@ -1,0 +1,87 @@
+"""The private resampling of an array's last axes, one axis at a time (csrc/cpu/resampling.h).
+
+The op is linear, and its gradient is the same op transposed, so it has all derivatives in itself.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _ops as zt
+from .._core.abstract import Variable
+from .._core.levels import rank_of, shape_of
+from .._core.record import define, ignores_all
+from .._primitives.masks import Call, Mask
+from .._primitives.routines import routine
+from .._ztensor import resample_axis
+from .windows import frame_of
+
+# In the order of zt_filter.
+_FILTERS = ("linear", "cubic", "smooth linear", "smooth cubic", "lanczos")
+
+
+def _shape(x: Any, frame: Any, **_: Any) -> Variable:
+    return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
+
+
+def _step(old: int, new: int, scale: float | None, aligns_corners: bool) -> float:
+    if aligns_corners:
+        return (old - 1) / (new - 1) if new > 1 else 0.0
+    return old / new if scale is None else 1 / scale
+
+
+@routine("interpolate", shapes=_shape)
+def resampled(
+    x: Any,
+    frame: Any,
+    /,
+    *,
+    filter: str,
+    scales: Sequence[float | None],
+    aligns_corners: bool,
+    is_transposed: bool,
+) -> Any:
+    """x is float32 or float64. A scale of None is the ratio of the lengths."""
+    shape: Any = _shape(x, frame).shape
+    if 0 in shape or not x.size:
+        return np.zeros(shape, x.dtype)
+    # The last axis costs the most an element, so it takes its turn when the array is smallest.
+    axes = range(x.ndim - len(scales), x.ndim)
+    shrinking = [axis for axis in axes if shape[axis] < x.shape[axis]]
+    y = x
+    for axis in shrinking + [axis for axis in reversed(axes) if axis not in shrinking]:
+        old, new = (shape[axis], x.shape[axis]) if is_transposed else (x.shape[axis], shape[axis])
+        if old != new:
+            step = _step(old, new, scales[axis - x.ndim], aligns_corners)
+            y = resample_axis(
+                y, axis, shape[axis], _FILTERS.index(filter), step, aligns_corners, is_transposed
+            )
+    return x.copy() if y is x else y
+
+
+def _vjp(dout: Any, wanted: Sequence[int], x: Any, frame: Any, /, **options: Any) -> list[Any]:
+    back = frame_of(shape_of(x)[-len(options["scales"]) :])
+    return [resampled(dout, back, **options | {"is_transposed": not options["is_transposed"]})]
+
+
+def _mask(live: Mask, i: int, call: Call) -> Mask:
+    """The elements that have a weight in a live one."""
+    x, frame = call.operands
+    shape = *shape_of(x)[: 1 - rank_of(frame)], *shape_of(frame)[1:]
+    # NaN marks the live elements, since weights of both signs could cancel in a sum of numbers.
+    marks = zt.where(live, zt.full_like(x, np.nan, shape=shape, dtype="float32"), 0)
+    return zt.isnan(*_vjp(marks, (0,), x, frame, **call.parameters))
+
+
+define(
+    resampled,
+    **resampled.fields,
+    key="nn.resampled",
+    vjp=_vjp,
+    jvp=lambda tangents, x, frame, **options: resampled(tangents[0], frame, **options),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    mask=_mask,
+    batch=lambda batch, op, x, frame, **options: batch.wrap(op(batch.data(x), frame, **options)),
+)
