@@ -24,7 +24,8 @@ print(special.entr(1.0), special.gammaln(2.0), linalg.sqrtm([[4.0]]), signal.con
 print(zt.grad(lambda loc: stats.norm(loc).logpdf(3.0))(1.0))
 for code in [
     "from ztensor.scipy import optimize", "special.hyp2f1", "special.erf.outer", "linalg.schur",
-    "signal.butter", "stats.norm.rvs", "stats.norm(1).rvs", "special.erf(1j)",
+    "signal.butter", "stats.norm.rvs", "stats.norm(1).rvs", "import ztensor.scipy.sparse",
+    "special.erf(1j)",
 ]:
     try:
         exec(code)
@@ -47,7 +48,7 @@ def test_without_scipy():
         "2.0",
         *(
             f"ztensor leaves scipy.{name} to SciPy, which is not installed"
-            for name in [*names.split(), "stats.norm"]
+            for name in [*names.split(), "stats.norm", "sparse"]
         ),
     ]
     assert "complex" in refusal
@@ -58,6 +59,34 @@ def test_importing_does_not_import_scipy():
         "import sys; from ztensor.scipy import *; print(stats.norm.cdf(0), 'scipy' in sys.modules)"
     )
     assert output_of(script) == ["0.5 False"]
+
+
+def test_scipys_submodules_are_imported_through_ours():
+    script = """
+import ztensor.scipy.optimize
+import ztensor.scipy.sparse.linalg as sparse_linalg
+from ztensor.scipy.integrate import quad
+from ztensor.scipy.linalg.lapack import dpotrf
+from ztensor.scipy.signal.windows import hann
+from ztensor.scipy.stats.qmc import Sobol
+import scipy
+
+print(ztensor.scipy.optimize is scipy.optimize, sparse_linalg is scipy.sparse.linalg)
+print(quad is scipy.integrate.quad, Sobol is scipy.stats.qmc.Sobol)
+print(ztensor.scipy.stats.__name__, scipy.optimize.__spec__.name)
+for code in ["import ztensor.scipy.optimise", "from ztensor.scipy.stats import normal"]:
+    try:
+        exec(code)
+    except ImportError as error:
+        print(str(error).partition(" (")[0])
+"""
+    assert output_of(script) == [
+        "True True",
+        "True True",
+        "ztensor.scipy.stats scipy.optimize",
+        "No module named 'ztensor.scipy.optimise'",
+        "cannot import name 'normal' from 'ztensor.scipy.stats'",
+    ]
 
 
 def test_other_submodules_are_scipys():

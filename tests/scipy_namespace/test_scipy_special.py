@@ -59,6 +59,23 @@ def test_edges_are_scipys(name):
 
 
 @pytest.mark.parametrize(
+    "name", ["chdtr", "chdtrc", "gdtr", "gdtrc", "fdtr", "fdtrc", "fdtri", "nbdtr", "nbdtrc"]
+)
+@pytest.mark.filterwarnings("ignore:floating point number truncated")
+def test_distribution_functions_have_scipys_domains(name):
+    ours, theirs = getattr(special, name), getattr(scipy.special, name)
+    xs = np.array([*itertools.product([-1.0, 0.0, 0.5, 1.0, 3.0], repeat=theirs.nin)]).T
+    assert_close(ours(*xs), theirs(*xs), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("name", "point"), [("loggamma", []), ("gdtr", [1, 2]), ("fdtr", [1, 2]), ("chdtrc", [3])]
+)
+def test_the_slope_outside_a_domain_is_nan(name, point):
+    assert np.isnan(zt.grad(lambda x: getattr(special, name)(*point, x))(-0.5))
+
+
+@pytest.mark.parametrize(
     ("name", "exact", "points"),
     [
         ("kl_div", lambda x, y: x * mpmath.log(x / y) - x + y, [(1e9, 1e9 + 1), (1e-300, 1e300)]),
@@ -66,6 +83,8 @@ def test_edges_are_scipys(name):
         ("exprel", lambda x: mpmath.expm1(x) / x, [(1e-9,), (0.099,), (-0.101,), (712.0,)]),
         ("boxcox", lambda x, p: mpmath.powm1(x, p) / p, [(3.0, 1e-12), (1.2, 0.5)]),
         ("inv_boxcox", lambda y, p: (1 + p * y) ** (1 / p), [(3.0, 1e-12), (0.198, -0.5)]),
+        ("inv_boxcox1p", lambda y, p: mpmath.powm1(1 + p * y, 1 / p), [(-1e308, -900.0)]),
+        ("pseudo_huber", lambda d, r: d * d * (mpmath.hypot(1, r / d) - 1), [(1e-300, 1e10)]),
     ],
 )
 def test_nothing_cancels_or_leaves_the_range(name, exact, points):
@@ -73,6 +92,14 @@ def test_nothing_cancels_or_leaves_the_range(name, exact, points):
         with mpmath.workdps(50):
             want = float(exact(*map(mpmath.mpf, point)))
         assert getattr(special, name)(*point) == pytest.approx(want, rel=2e-15, abs=0)
+
+
+def test_box_cox_overflows_only_if_its_result_does():
+    x, power = np.array([100, 0.01]), np.array([155.0, -155.0])
+    want = 1e155 / power * 1e155
+    assert_close(special.boxcox(x, power), want, rtol=1e-12)
+    assert_close(special.boxcox1p(x - 1, power), want, rtol=1e-12)
+    assert_close(special.inv_boxcox(want, power), x, rtol=1e-14)
 
 
 def test_removable_singularities_have_their_derivatives():
@@ -91,6 +118,11 @@ def test_binomial_coefficients():
     n, k = np.array([[-2.5], [-1], [-0.5], [0.3], [7.5]]), [-3.2, -0.7, 0, 2, 4.4, 20]
     assert_close(special.binom(n, k), scipy.special.binom(n, k), rtol=1e-13)
     assert special.binom(1e10, 3) == pytest.approx(math.comb(10**10, 3), rel=1e-13)
+    assert special.binom(1e110, 2) == pytest.approx(5e219, rel=1e-13)
+    for k in (1e9, 1e17):
+        with mpmath.workdps(60):
+            want = float(mpmath.binomial(0.3, k))
+        assert special.binom(0.3, k) == pytest.approx(want, rel=1e-13, abs=0)
     for point in [(6.0, 3.0), (3.0, 5.0), (4.0, 0.0)]:
         check_grads(special.binom, *point, order=2)
 

@@ -222,6 +222,72 @@ def test_parameters_at_their_limits():
         assert_close(getattr(stats.t, method)(x, inf), want, rtol=1e-12)
 
 
+@pytest.mark.parametrize("method", methods_of("f"))
+def test_f_with_infinite_degrees_of_freedom(method):
+    def derivatives(f):
+        return zt.value_and_grad(f, (0, 1))(0.7, 3.0), zt.hessian(f, (0, 1))(0.7, 3.0)
+
+    def ours(name, *args, **kwds):
+        return getattr(getattr(stats, name), method)(*args, **kwds)
+
+    want = derivatives(lambda x, df: ours("chi2", x, df, scale=1 / df))
+    assert_close(derivatives(lambda x, df: ours("f", x, df, inf)), want, rtol=1e-10)
+    want = derivatives(lambda x, df: ours("invgamma", x, df / 2, scale=df / 2))
+    assert_close(derivatives(lambda x, df: ours("f", x, inf, df)), want, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("mass", "limit", "slopes", "curvatures"),
+    [
+        (lambda k, mu: stats.poisson.pmf(k, mu), 0.0, [-1, 1, 0, 0], [1, -2, 1, 0]),
+        (lambda k, p: stats.bernoulli.pmf(k, p), 0.0, [-1, 1, 0, 0], [0, 0, 0, 0]),
+        (lambda k, p: stats.bernoulli.pmf(k, p), 1.0, [-1, 1, 0, 0], [0, 0, 0, 0]),
+        (lambda k, p: stats.binom.pmf(k, 2, p), 1.0, [0, -2, 2, 0], [2, -4, 2, 0]),
+        (
+            lambda k, p: stats.binom.pmf(k, 2000, p),
+            0.0,
+            [-2e3, 2e3, 0, 0],
+            [3998e3, -7996e3, 3998e3, 0],
+        ),
+        (lambda k, p: stats.nbinom.pmf(k, 2.0, p), 1.0, [2, -2, 0, 0], [2, -8, 6, 0]),
+        (
+            lambda k, p: stats.multinomial.pmf(np.stack([k, 2 - k], -1), 2, np.stack([p, 1 - p])),
+            0.0,
+            [-2, 2, 0, 0],
+            [2, -4, 2, 0],
+        ),
+    ],
+)
+def test_a_mass_that_vanishes_at_a_limit_has_derivatives(mass, limit, slopes, curvatures):
+    def check(f, k, want):
+        assert_close(f(np.array(k), limit), np.array(want, float), rtol=1e-13, atol=1e-14)
+
+    check(zt.jacrev(mass, 1), [0, 1, 2, 1000], slopes)
+    check(zt.jit(zt.jacrev(mass, 1)), [0, 1, 2, 1000], slopes)
+    check(zt.hessian(mass, 1), [0, 1, 2, 3], curvatures)
+
+
+def test_a_parameter_of_minus_zero_is_zero():
+    assert stats.poisson.pmf(300, -0.0) == stats.binom.pmf(300, 600, -0.0) == 0
+    assert stats.poisson.logpmf(300, -0.0) == stats.binom.logpmf(300, 600, -0.0) == -inf
+    assert stats.multinomial.logpmf([300, 1], 301, [-0.0, 1]) == -inf
+
+
+def test_betabinom_whose_mean_underflows():
+    assert stats.betabinom.logpmf(0, 500, 1e-300, 1e30) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("method", ["pdf", "cdf", "sf", "logsf"])
+@pytest.mark.parametrize("a", [2.5, 300.0])
+def test_invgamma_is_flat_near_zero(method, a):
+    def f(theta):
+        return getattr(stats.invgamma, method)(1e-200, *theta)
+
+    theta = np.array([a, 0, 1])
+    assert not zt.grad(f)(theta).any()
+    assert not zt.hessian(f)(theta).any()
+
+
 def test_a_density_of_zero_at_the_boundary_does_not_spoil_a_mixture():
     def loss(theta, x):
         return np.logaddexp(stats.gamma.logpdf(x, theta[0], 0, theta[1]), -1.0).sum()
@@ -236,7 +302,7 @@ def test_an_invalid_parameter_has_no_gradient():
 
 
 @pytest.mark.parametrize("method", methods_of("truncnorm"))
-@pytest.mark.parametrize(("low", "high"), [(-inf, inf), (0.0, inf), (-inf, 3.0)])
+@pytest.mark.parametrize(("low", "high"), [(-inf, inf), (0.0, inf), (-inf, 3.0), (-1e200, 1e300)])
 def test_infinite_truncation_bounds_are_harmless(method, low, high):
     def truncated(low, high):
         def f(theta):
@@ -251,6 +317,14 @@ def test_infinite_truncation_bounds_are_harmless(method, low, high):
     assert_close(f(theta), finite(theta), rtol=1e-14)
     assert_close(derivatives_of(f)(theta), derivatives_of(finite)(theta), rtol=1e-12, atol=1e-14)
     assert_close(zt.jit(zt.grad(f))(theta), zt.grad(finite)(theta), rtol=1e-12, atol=1e-14)
+
+
+@pytest.mark.parametrize(("a", "b"), [(-1304.0, 0.3), (4.0, 1201.0), (-38.4, 39.0), (-70.0, -50.0)])
+def test_the_quantiles_of_0_and_1_are_truncnorms_bounds_however_far(a, b):
+    bounds = np.array([a, b])
+    for quantile, q in [(stats.truncnorm.ppf, [0, 1]), (stats.truncnorm.isf, [1, 0])]:
+        assert_close(quantile(q, a, b), bounds)
+        assert_close(zt.jacrev(lambda x, f=quantile, q=q: f(q, *x))(bounds), np.eye(2), atol=1e-11)
 
 
 def test_every_way_to_give_the_parameters():
@@ -289,6 +363,22 @@ def test_the_rest_is_scipys():
     assert stats.gamma(2.0, scale=3.0).mean() == 6
     assert stats.poisson(3.0).ppf(0.5) == 3
     assert stats.vonmises(2.0).cdf(0.3) == scipy.stats.vonmises.cdf(0.3, 2.0)
+
+
+def test_scipys_functions_take_our_distributions():
+    data = [1, 2, 3, 6]
+    assert stats.fit(stats.poisson, data, [(0, 9)]).params.mu == pytest.approx(3, rel=1e-3)
+    assert (
+        stats.ppcc_plot(data, 1, 2, dist=stats.gamma)[1][0]
+        == stats.ppcc_plot(data, 1, 2, "gamma")[1][0]
+    )
+    test = stats.goodness_of_fit(stats.norm, data, n_mc_samples=3)
+    assert test.fit_result.params.loc == 3
+
+
+def test_the_refusal_of_one_of_scipys_methods_names_no_inner_call():
+    with pytest.raises(TypeError, match=r"^a call of scipy\.stats would lose"):
+        zt.grad(lambda cov: stats.multivariate_normal(cov=cov).entropy())(np.eye(2))
 
 
 def test_distributions_pickle_and_copy():

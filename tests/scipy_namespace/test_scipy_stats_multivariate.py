@@ -105,6 +105,16 @@ def test_the_probabilities_must_sum_to_1_but_for_rounding():
     assert stats.multinomial.pmf([0, 1], 1, [1, 1e-30]) == pytest.approx(1e-30, rel=1e-13, abs=0)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_shares_may_be_rounded_to_their_dtype(dtype):
+    if dtype == "bfloat16":
+        pytest.importorskip("ml_dtypes")
+    thirds = np.full(3, 1 / 3).astype(dtype)
+    assert stats.multinomial.pmf([1, 1, 1], 3, thirds) == pytest.approx(2 / 9, rel=1e-4)
+    assert stats.dirichlet.pdf(thirds, [1, 2, 3]) == pytest.approx(20 / 9, rel=1e-2)
+    assert np.isnan(stats.multinomial.pmf([1, 1], 2, thirds[:2]))
+
+
 @pytest.mark.parametrize("x", [P, P[:2], np.stack([P, P[::-1]], 1), P[:, None]], ids=np.shape)
 @pytest.mark.parametrize("alpha", [[0.5, 1.0, 3.0], [210.0, 480.0, 300.0]])
 @pytest.mark.parametrize("method", ["pdf", "logpdf"])
@@ -145,7 +155,10 @@ def test_large_parameters_keep_their_digits():
     [
         (lambda: stats.multivariate_normal.pdf([1, 2], MEAN), "x has 2 components, and not 3"),
         (lambda: stats.multivariate_normal.pdf(P, MEAN, np.eye(2)), "cov has shape"),
-        (lambda: stats.multivariate_normal.pdf(P, MEAN, np.ones((3, 3))), "positive definite"),
+        (
+            lambda: stats.multivariate_normal.pdf(P, MEAN, np.ones((3, 3))),
+            "cov must be positive def",
+        ),
         (lambda: stats.multivariate_normal.pdf(P, MEAN, -1), "must be positive"),
         (lambda: stats.multivariate_normal.pdf(P, MEAN, -1, True), "semidefinite"),
         (lambda: stats.multinomial.pmf([1, 1], 2, P), "x has 2 categories, and p 3"),

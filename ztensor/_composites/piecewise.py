@@ -1,5 +1,6 @@
 """Formulas with several branches, of which only those that some element takes are computed."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,6 +48,11 @@ def rarely(condition: Any, if_true: Function, if_false: Function) -> Any:
 def replaced(x: Any, condition: Any, value: Any) -> Any:
     """x with `value` where the condition holds. If it holds nowhere, x is not broadcast."""
     return x if verdict(condition) is False else as_tensor(zt.where(condition, value, x))
+
+
+def nan_unless(is_valid: Any, value: Any) -> Any:
+    """By a product, so that the derivatives are NaN too."""
+    return value if verdict(is_valid) else value * zt.where(is_valid, 1.0, math.nan)
 
 
 def polynomial(coefficients: Sequence[float], x: Any) -> Any:

@@ -12,7 +12,7 @@ from .._core.tracking import stop_gradient
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .operands import array_of, device_among
-from .piecewise import piecewise, polynomial, rarely, replaced
+from .piecewise import nan_unless, piecewise, polynomial, rarely, replaced
 from .precision import as_double, require_real, result_dtype
 
 Function = Callable[..., Any]
@@ -44,7 +44,8 @@ def log_ratio(x: Any, y: Any, gap: Any = None) -> Any:
 
     `gap` is x - y, for a caller that has it more accurately.
     """
-    return 2 * zt.asinh((x - y if gap is None else gap) / (zt.sqrt(x) * zt.sqrt(y)) / 2)
+    mean = abs(zt.sqrt(x) * zt.sqrt(y))  # since the root of -0.0 is -0.0
+    return 2 * zt.asinh((x - y if gap is None else gap) / mean / 2)
 
 
 def deviance(x: Any, y: Any) -> Any:
@@ -95,27 +96,40 @@ def _quotient(f: Function, series: Sequence[float], rate: Any, t: Any) -> Any:
     return piecewise(abs(x) < _SMALL, lambda: t * polynomial(series, x), lambda: f(x) / rate)
 
 
-def exprel(x: Any) -> Any:
-    def in_halves() -> Any:  # since exp(x) overflows before the result does
-        return zt.exp(x / 2) / zt.minimum(x, 1000) * zt.exp(x / 2)
+def _expm1_quotient(rate: Any, t: Any) -> Any:
+    def in_halves() -> Any:  # since the exponential overflows before the result does
+        half = zt.exp(rate * t / 2)
+        return half / replaced(rate, zt.isinf(rate), zt.sign(rate)) * half
 
-    return piecewise(x > 700, in_halves, lambda: _quotient(zt.expm1, _EXPM1_OVER_X, x, 1.0))
+    return rarely(rate * t > 700, in_halves, lambda: _quotient(zt.expm1, _EXPM1_OVER_X, rate, t))
+
+
+def _log1p_quotient(rate: Any, t: Any) -> Any:
+    return rarely(
+        rate * t > 1e300,
+        lambda: (zt.log(abs(rate)) + zt.log(abs(t))) / rate,
+        lambda: _quotient(zt.log1p, _LOG1P_OVER_X, rate, t),
+    )
+
+
+def exprel(x: Any) -> Any:
+    return _expm1_quotient(x, 1.0)
 
 
 def boxcox(x: Any, power: Any) -> Any:
-    return _quotient(zt.expm1, _EXPM1_OVER_X, power, zt.log(x))
+    return _expm1_quotient(power, zt.log(x))
 
 
 def boxcox1p(x: Any, power: Any) -> Any:
-    return _quotient(zt.expm1, _EXPM1_OVER_X, power, zt.log1p(x))
+    return _expm1_quotient(power, zt.log1p(x))
 
 
 def inv_boxcox(y: Any, power: Any) -> Any:
-    return zt.exp(_quotient(zt.log1p, _LOG1P_OVER_X, power, y))
+    return zt.exp(_log1p_quotient(power, y))
 
 
 def inv_boxcox1p(y: Any, power: Any) -> Any:
-    return zt.expm1(_quotient(zt.log1p, _LOG1P_OVER_X, power, y))
+    return zt.expm1(_log1p_quotient(power, y))
 
 
 # Reflection formulas
@@ -129,12 +143,18 @@ def _sin_pi(x: Any) -> Any:
 
 def binom(n: Any, k: Any) -> Any:
     """By the beta function, and past the poles of a denominator by the reflection formula."""
+    # n - k would lose the digits of n that the sine needs.
+    angle = zt.where(k < n - k, k, n - (k - 2 * zt.round(k / 2)))
     k = zt.where(k < n - k, k, n - k)
-    value = piecewise(
-        k > -0.5,
-        lambda: 1 / ((n + 1) * zt.beta(k + 1, n - k + 1)),
-        lambda: _sin_pi(k + 1) / math.pi * zt.beta(n + 1, -k),
-    )
+
+    def usual() -> Any:
+        return piecewise(
+            k > 0.5,
+            lambda: 1 / (k * zt.beta(k, n - k + 1)),  # which underflows later
+            lambda: 1 / ((n + 1) * zt.beta(k + 1, n - k + 1)),
+        )
+
+    value = piecewise(k > -0.5, usual, lambda: _sin_pi(angle + 1) / math.pi * zt.beta(n + 1, -k))
     is_whole = (zt.floor(n) == n) & (zt.floor(k) == k) & (abs(value) < 2**53)
     value = value + zt.where(is_whole, stop_gradient(zt.round(value) - value), 0)
     return replaced(value, (n < 0) & (zt.floor(n) == n), math.nan)
@@ -164,7 +184,7 @@ def huber(delta: Any, r: Any) -> Any:
 
 def pseudo_huber(delta: Any, r: Any) -> Any:
     loss = r * (r / (1 + zt.hypot(1, r / delta)))
-    loss = replaced(loss, zt.isinf(r) & zt.isfinite(delta), math.inf)
+    loss = rarely(abs(r) > 1e20 * delta, lambda: delta * abs(r), lambda: loss)
     return replaced(replaced(loss, delta == 0, 0), delta < 0, math.inf)
 
 
@@ -190,9 +210,15 @@ def ndtri_exp(y: Any) -> Any:
     return piecewise(y < -300, by_newton, by_ndtri)
 
 
+def f_shapes(dfn: Any, dfd: Any) -> list[Any]:
+    """Those of the F distribution's beta variable. A huge one stands in for an infinite one."""
+    return [replaced(df / 2, df == math.inf, 1e50) for df in (dfn, dfd)]
+
+
 def f_tail(beta_tail: Function, opposite: Function, dfn: Any, dfd: Any, x: Any) -> Any:
     """Of the F distribution, by whichever of the beta variable and its complement is smaller."""
-    a, b, odds = dfn / 2, dfd / 2, x * (dfn / dfd)
+    a, b = f_shapes(dfn, dfd)
+    odds = x * (a / b)
     return piecewise(
         odds < 1, lambda: beta_tail(a, b, odds / (1 + odds)), lambda: opposite(b, a, 1 / (1 + odds))
     )
@@ -200,16 +226,37 @@ def f_tail(beta_tail: Function, opposite: Function, dfn: Any, dfd: Any, x: Any) 
 
 def f_quantile(beta_quantile: Function, opposite: Function, dfn: Any, dfd: Any, q: Any) -> Any:
     """The complement has an inversion of its own, since 1 - x would cancel."""
-    a, b = dfn / 2, dfd / 2
+    a, b = f_shapes(dfn, dfd)
     return b / a * beta_quantile(a, b, q) / opposite(b, a, q)
 
 
 def _unless_negative(x: Any) -> Any:
-    return replaced(x, x < 0, math.nan)
+    return nan_unless(x >= 0, x)
+
+
+def _if_positive(x: Any) -> Any:
+    return nan_unless(x > 0, x)
 
 
 def _count(k: Any) -> Any:
     return zt.floor(_unless_negative(k))
+
+
+def _gamma_tail(tail: Function) -> Function:
+    """Of (rate, shape, x). Unlike the op it is NaN where the shape and the point are both 0."""
+
+    def formula(rate: Any, shape: Any, x: Any) -> Any:
+        point = rate * _unless_negative(x)
+        return nan_unless((shape > 0) | (point > 0), tail(shape, point))
+
+    return formula
+
+
+def _of_f(function: Function, *ops: Function) -> Function:
+    def formula(dfn: Any, dfd: Any, x: Any) -> Any:
+        return function(*ops, _if_positive(dfn), _if_positive(dfd), _unless_negative(x))
+
+    return formula
 
 
 _FORMULAS: dict[str, Function] = {
@@ -231,17 +278,17 @@ _FORMULAS: dict[str, Function] = {
     "iv": _of_any_order(zt.iv, zt.kv),
     "ive": _of_any_order(zt.ive, lambda v, x: zt.kve(v, x) * zt.exp(-2 * x)),
     "ndtri_exp": ndtri_exp,
-    "chdtr": lambda v, x: zt.gammainc(v / 2, x / 2),
-    "chdtrc": lambda v, x: zt.gammaincc(v / 2, x / 2),
+    "chdtr": lambda v, x: _gamma_tail(zt.gammainc)(0.5, v / 2, x),
+    "chdtrc": lambda v, x: _gamma_tail(zt.gammaincc)(0.5, v / 2, x),
     "chdtri": lambda v, q: 2 * zt.gammainccinv(v / 2, q),
-    "gdtr": lambda rate, shape, x: zt.gammainc(shape, rate * _unless_negative(x)),
-    "gdtrc": lambda rate, shape, x: zt.gammaincc(shape, rate * _unless_negative(x)),
+    "gdtr": _gamma_tail(zt.gammainc),
+    "gdtrc": _gamma_tail(zt.gammaincc),
     "gdtrix": lambda rate, shape, q: zt.gammaincinv(shape, q) / rate,
-    "fdtr": lambda *xs: f_tail(zt.betainc, zt.betaincc, *xs),
-    "fdtrc": lambda *xs: f_tail(zt.betaincc, zt.betainc, *xs),
-    "fdtri": lambda *xs: f_quantile(zt.betaincinv, zt.betainccinv, *xs),
-    "nbdtr": lambda k, n, p: zt.betainc(_count(n), _count(k) + 1, p),
-    "nbdtrc": lambda k, n, p: zt.betaincc(_count(n), _count(k) + 1, p),
+    "fdtr": _of_f(f_tail, zt.betainc, zt.betaincc),
+    "fdtrc": _of_f(f_tail, zt.betaincc, zt.betainc),
+    "fdtri": _of_f(f_quantile, zt.betaincinv, zt.betainccinv),
+    "nbdtr": lambda k, n, p: zt.betainc(_if_positive(_count(n)), _count(k) + 1, p),
+    "nbdtrc": lambda k, n, p: zt.betaincc(_if_positive(_count(n)), _count(k) + 1, p),
     "pdtr": lambda k, m: zt.gammaincc(_count(k) + 1, m),
     "pdtrc": lambda k, m: zt.gammainc(_count(k) + 1, m),
 }

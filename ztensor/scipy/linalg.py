@@ -45,6 +45,7 @@ __all__ = [
     "expm", "inv", "lstsq", "lu", "lu_factor", "lu_solve", "norm", "pinv", "qr", "solve",
     "solve_triangular", "sqrtm", "svd", "svdvals", "toeplitz",
 ]  # fmt: skip
+__path__: list[str] = []  # so that SciPy's submodules can be imported through this one
 __getattr__ = forwarding_to("scipy.linalg")
 
 Function = Callable[..., Any]

@@ -28,6 +28,7 @@ from .._primitives.matrix_parts import padded
 from ._forwarding import forwarding_to
 
 __all__ = ["convolve", "correlate", "fftconvolve"]
+__path__: list[str] = []  # so that SciPy's submodules can be imported through this one
 __getattr__ = forwarding_to("scipy.signal")
 
 # The FFT is the faster once the direct sum takes more products than this, in all and an element.

@@ -31,6 +31,7 @@ __all__ = [
     "softplus",
 ]
 __all__ += _UFUNCS
+__path__: list[str] = []  # so that SciPy's submodules can be imported through this one
 __getattr__ = forwarding_to("scipy.special")
 
 

@@ -10,12 +10,15 @@ tails. Their other methods, such as `rvs` and `fit`, are SciPy's.
 -3.0
 """
 
-from ._forwarding import forwarding_to
+from typing import Any as _Any
+
+from ._forwarding import from_scipy as _from_scipy
 from ._stats import continuous as _continuous
 from ._stats import discrete as _discrete
 from ._stats import multivariate as _multivariate
 from ._stats import truncated_normal as _truncated_normal
 from ._stats.distribution import Distribution as _Distribution
+from ._stats.distribution import taking_distributions as _taking_distributions
 
 beta = _continuous.beta()
 cauchy = _continuous.cauchy()
@@ -50,4 +53,12 @@ multinomial = _multivariate.multinomial()
 multivariate_normal = _multivariate.multivariate_normal()
 
 __all__ = [name for name, x in globals().items() if isinstance(x, _Distribution)]
-__getattr__ = forwarding_to("scipy.stats")
+__path__: list[str] = []  # so that SciPy's submodules can be imported through this one
+
+# These of SciPy's functions insist on a distribution of SciPy's.
+_TAKE_DISTRIBUTIONS = ("fit", "goodness_of_fit", "make_distribution", "ppcc_max", "ppcc_plot")
+
+
+def __getattr__(name: str) -> _Any:
+    found = _from_scipy("scipy.stats", name)
+    return _taking_distributions(found) if name in _TAKE_DISTRIBUTIONS else found

@@ -6,7 +6,8 @@ from typing import Any
 
 from ... import _ops as zt
 from ..._composites.piecewise import piecewise, polynomial, rarely, replaced
-from ..._composites.special_functions import f_quantile, f_tail
+from ..._composites.special_functions import f_quantile, f_shapes, f_tail
+from ..._core.tracking import stop_gradient
 from .densities import (
     LARGE,
     LOG_2,
@@ -300,6 +301,10 @@ class invgamma(Continuous):
         )
 
     def _tail(self, tail: Tail, z: Any, a: Any) -> Any:
+        if tail.is_upper or not tail.is_log:
+            # Below this they are 0 or 1, and the slope of 1 / z would overflow.
+            least = stop_gradient(1e-20 / (1 + a))
+            z = replaced(z, z < least, least)
         return tail.opposite.of_gamma(a, 1 / z)
 
     def _quantile(self, is_upper: bool, q: Any, a: Any) -> Any:
@@ -337,12 +342,13 @@ class beta(Continuous):
 
 
 class f(Continuous):
-    """The F distribution with dfn and dfd degrees of freedom. z dfn / dfd is a beta's odds."""
+    """The F distribution with dfn and dfd degrees of freedom. Either may be infinite."""
 
     _low = 0
 
     def _log_density(self, z: Any, dfn: Any, dfd: Any) -> Any:
-        a, b, odds = dfn / 2, dfd / 2, z * (dfn / dfd)
+        a, b = f_shapes(dfn, dfd)
+        odds = z * (a / b)  # of the beta variable
 
         def peaked() -> Any:
             value = log_beta_kernel(a, b, odds / (1 + odds), 1 / (1 + odds)) - zt.log(z)

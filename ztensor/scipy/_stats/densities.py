@@ -79,6 +79,11 @@ def log_beta_density(a: Any, b: Any, x: Any) -> Any:
     return rarely(are_large(a, b), peaked, usual)
 
 
+def vanishing_mass(log_factor: Any, powers: Any) -> Any:
+    """exp(log_factor) times powers that are 0, where the factor must not overflow."""
+    return zt.exp(replaced(log_factor, log_factor > 700, 700)) * powers
+
+
 def log_binomial(k: Any, failures: Any, p: Any) -> Any:
     fewer, more = zt.minimum(k, failures), zt.maximum(k, failures)
     return rarely(

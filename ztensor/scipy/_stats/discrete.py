@@ -13,6 +13,7 @@ from .densities import (
     log_binomial,
     log_multisets,
     log_poisson,
+    vanishing_mass,
 )
 from .distribution import is_count
 from .tails import Tail
@@ -32,6 +33,9 @@ class poisson(Discrete):
     def _log_density(self, k: Any, mu: Any) -> Any:
         return log_poisson(k, mu)
 
+    def _vanishing(self, k: Any, mu: Any) -> Any:
+        return zt.exp(-mu) * zt.rgamma(k + 1) * mu**k
+
     def _tail(self, tail: Tail, k: Any, mu: Any) -> Any:
         return tail.opposite.of_gamma(k + 1, mu)
 
@@ -46,6 +50,9 @@ class bernoulli(Discrete):
 
     def _log_density(self, k: Any, p: Any) -> Any:
         return zt.xlogy(k, p) + zt.xlog1py(1 - k, -p)
+
+    def _vanishing(self, k: Any, p: Any) -> Any:
+        return zt.where(k == 1, p, 1 - p)
 
     def _tail(self, tail: Tail, k: Any, p: Any) -> Any:
         return tail.of_pair(1 - p, p) + k  # which is 0 or NaN
@@ -63,6 +70,10 @@ class binom(Discrete):
     def _log_density(self, k: Any, n: Any, p: Any) -> Any:
         return log_binomial(k, stop_gradient(n) - k, p)
 
+    def _vanishing(self, k: Any, n: Any, p: Any) -> Any:
+        failures = stop_gradient(n) - k
+        return vanishing_mass(log_multisets(failures + 1, k), p**k * (1 - p) ** failures)
+
     def _tail(self, tail: Tail, k: Any, n: Any, p: Any) -> Any:
         return tail.opposite.of_beta(k + 1, stop_gradient(n) - k, p)
 
@@ -79,6 +90,9 @@ class nbinom(Discrete):
             lambda: log_beta_kernel(n, k, p, 1 - p) - zt.log(k),
             lambda: log_multisets(n, k) + n * zt.log(p) + zt.xlog1py(k, -p),
         )
+
+    def _vanishing(self, k: Any, n: Any, p: Any) -> Any:
+        return vanishing_mass(log_multisets(n, k), p**n * (1 - p) ** k)
 
     def _tail(self, tail: Tail, k: Any, n: Any, p: Any) -> Any:
         return tail.of_beta(n, k + 1, p)
@@ -99,7 +113,7 @@ class betabinom(Discrete):
 
         def by_bayes_rule() -> Any:
             """It holds at any p, and no term is large at the posterior mean."""
-            p = zt.minimum(stop_gradient((a + k) / (a + b + n)), 1 - 2**-53)
+            p = zt.clip(stop_gradient((a + k) / (a + b + n)), 1e-300, 1 - 2**-53)
             posterior = log_beta_density(a + k, b + (n - k), p)
             return log_binomial(k, n - k, p) + log_beta_density(a, b, p) - posterior
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from ... import _ops as zt
 from ..._composites.composite import call_as_op
-from ..._composites.piecewise import verdict
-from ..._composites.precision import require_real, result_dtype
+from ..._composites.precision import floating_dtype, require_real, result_dtype
 from ..._composites.special_functions import as_doubles
 from ..._primitives.derivatives import rounded
 from .._forwarding import from_scipy
@@ -18,10 +17,8 @@ Function = Callable[..., Any]
 
 _METHODS = ("pdf", "logpdf", "pmf", "logpmf", "cdf", "logcdf", "sf", "logsf", "ppf", "isf")
 
-
-def nan_unless(is_valid: Any, value: Any) -> Any:
-    """By a product, so that the derivatives are NaN too."""
-    return value if verdict(is_valid) else value * zt.where(is_valid, 1.0, math.nan)
+# What rounding explains in a sum of shares. Wider floats may have been float32, and get 1e-6.
+_SLACK = {"float16": 2**-9, "bfloat16": 2**-6}
 
 
 def is_count(k: Any) -> Any:
@@ -34,12 +31,19 @@ class Distribution:
     def __init__(self) -> None:
         self.name, self.__module__ = type(self).__name__, "ztensor.scipy.stats"
 
-    def _evaluate(self, method: str, formula: Function, operands: dict[str, Any]) -> Any:
-        """The formula gets Tensors of float64, and its result is rounded to the operands' dtype."""
+    def _evaluate(
+        self, method: str, formula: Function, operands: dict[str, Any], shares: str = ""
+    ) -> Any:
+        """The formula gets Tensors of float64, and its result is rounded to the operands' dtype.
+
+        If `shares` names an operand that sums to 1, it also gets by how much that may be off.
+        """
 
         def in_double(*arrays: Any) -> Any:
-            require_real(**dict(zip(operands, arrays, strict=True)))
-            return rounded(formula(*as_doubles(*arrays)), result_dtype(zt.xlogy, *arrays))
+            named = dict(zip(operands, arrays, strict=True))
+            require_real(**named)
+            slack = [_SLACK.get(floating_dtype(named[shares]).name, 1e-6)] if shares else []
+            return rounded(formula(*as_doubles(*arrays), *slack), result_dtype(zt.xlogy, *arrays))
 
         return call_as_op(f"{self.name}.{method}", in_double, operands)
 
@@ -53,6 +57,19 @@ class Distribution:
         return f"<ztensor's {self.name} distribution>"
 
 
+def taking_distributions(function: Function) -> Function:
+    """One of SciPy's functions, which gets SciPy's distributions in the place of ours."""
+
+    def scipys(x: Any) -> Any:
+        return from_scipy("scipy.stats", x.name) if isinstance(x, Distribution) else x
+
+    @functools.wraps(function)
+    def adapted(*args: Any, **kwds: Any) -> Any:
+        return function(*map(scipys, args), **{name: scipys(x) for name, x in kwds.items()})
+
+    return adapted
+
+
 class Frozen:
     """A distribution with its parameters given. Only SciPy takes the options `for_scipy`."""
 
@@ -60,11 +77,7 @@ class Frozen:
         self, dist: Distribution, args: tuple[Any, ...], kwds: dict[str, Any], **for_scipy: Any
     ) -> None:
         self.dist, self.args, self.kwds, self._for_scipy = dist, args, kwds, for_scipy
-
-    @functools.cached_property
-    def _scipys(self) -> Any:
-        """It is kept, since it may have a random state."""
-        return from_scipy("scipy.stats", self.dist.name)(*self.args, **self.kwds, **self._for_scipy)
+        self._scipys = None  # it is kept, since it may have a random state
 
     def _call(self, method: str, /, *point: Any, **named_point: Any) -> Any:
         function = getattr(self.dist, method)
@@ -78,6 +91,9 @@ class Frozen:
             raise AttributeError(f"a frozen distribution has no attribute {name!r}")
         if name in _METHODS and hasattr(type(self.dist), name):
             return functools.partial(self._call, name)
+        if self._scipys is None:
+            freeze = from_scipy("scipy.stats", self.dist.name)
+            self._scipys = freeze(*self.args, **self.kwds, **self._for_scipy)
         return getattr(self._scipys, name)
 
     def __repr__(self) -> str:

@@ -9,21 +9,20 @@ import numpy as np
 from ... import _ops as zt
 from ... import linalg
 from ..._composites.lengths import holds
-from ..._composites.piecewise import replaced
+from ..._composites.piecewise import nan_unless, rarely, replaced
 from ..._core.tracking import stop_gradient
 from ..._primitives.checks import require_all, require_shape
 from ..._primitives.matrix_parts import identity_like, mirrored
-from .densities import LOG_2PI, log_gamma_density, log_poisson
-from .distribution import Distribution, Frozen, Function, is_count, nan_unless
+from .densities import LOG_2PI, log_gamma_density, log_poisson, vanishing_mass
+from .distribution import Distribution, Frozen, Function, is_count
 
 
 def _exp_of(log_density: Function) -> Function:
     return lambda *operands: zt.exp(log_density(*operands))
 
 
-def _sums_to_one(total: Any) -> Any:
-    """Within what the roundings of float32 explain."""
-    return zt.logical_not(abs(total - 1) > 1e-6)
+def _sums_to_one(total: Any, slack: float) -> Any:
+    return zt.logical_not(abs(total - 1) > slack)
 
 
 def _drift(total: Any) -> Any:
@@ -35,16 +34,31 @@ def _drift(total: Any) -> Any:
 # large parameters from Poisson's and the gamma distribution.
 
 
-def _log_multinomial(x: Any, n: Any, p: Any) -> Any:
+def _are_counts(x: Any, n: Any) -> Any:
+    return zt.all(is_count(x), -1) & (zt.sum(x, -1) == n)
+
+
+def _log_multinomial(x: Any, n: Any, p: Any, slack: float) -> Any:
     if not (x.ndim and p.ndim):
         raise ValueError("x and p must have the categories along their last axes")
     require_shape(x.shape[-1:], p.shape[-1:], ValueError, "x has {0[0]} categories, and p {1[0]}")
     x, n = stop_gradient((x, n))
-    is_outside = ~zt.all(is_count(x), -1) | (zt.sum(x, -1) != n)
+    is_outside = ~_are_counts(x, n)
     terms = log_poisson(replaced(x, is_outside[..., None], 0), n[..., None] * p)
     value = zt.sum(terms, -1) - log_poisson(n, n) + n * _drift(zt.sum(p, -1))
-    is_valid = is_count(n) & zt.all(p >= 0, -1) & _sums_to_one(zt.sum(p, -1))
+    is_valid = is_count(n) & zt.all(p >= 0, -1) & _sums_to_one(zt.sum(p, -1), slack)
     return nan_unless(is_valid, replaced(value, is_outside, -math.inf))
+
+
+def _multinomial(x: Any, n: Any, p: Any, slack: float) -> Any:
+    """Where a probability of 0 makes it 0, its logarithm has lost the derivatives."""
+    value = _log_multinomial(x, n, p, slack)
+    x, n = stop_gradient((x, n))
+
+    def vanishing() -> Any:
+        return vanishing_mass(zt.lgamma(n + 1) - zt.sum(zt.lgamma(x + 1), -1), zt.prod(p**x, -1))
+
+    return rarely((value == -math.inf) & _are_counts(x, n), vanishing, lambda: zt.exp(value))
 
 
 class multinomial(Distribution):
@@ -55,14 +69,14 @@ class multinomial(Distribution):
 
     def pmf(self, x: Any, n: Any, p: Any) -> Any:
         """The probability of the counts x."""
-        return self._evaluate("pmf", _exp_of(_log_multinomial), {"x": x, "n": n, "p": p})
+        return self._evaluate("pmf", _multinomial, {"x": x, "n": n, "p": p}, shares="p")
 
     def logpmf(self, x: Any, n: Any, p: Any) -> Any:
         """The logarithm of `pmf`. Outside the support it is -inf, and its gradient is 0."""
-        return self._evaluate("logpmf", _log_multinomial, {"x": x, "n": n, "p": p})
+        return self._evaluate("logpmf", _log_multinomial, {"x": x, "n": n, "p": p}, shares="p")
 
 
-def _log_dirichlet(x: Any, alpha: Any) -> Any:
+def _log_dirichlet(x: Any, alpha: Any, slack: float) -> Any:
     if alpha.ndim != 1 or not x.ndim:
         raise ValueError("alpha must be a vector, and x have the components along its first axis")
     count = alpha.shape[0]
@@ -70,7 +84,7 @@ def _log_dirichlet(x: Any, alpha: Any) -> Any:
         x = zt.concat([x, 1 - zt.sum(x, 0, keepdims=True)])
     require_shape(x.shape[:1], [count], ValueError, "x has {0[0]} components, and alpha {1[0]}")
     x, total = zt.moveaxis(x, 0, -1), zt.sum(alpha)
-    is_outside = zt.any(x < 0, -1) | ~_sums_to_one(zt.sum(x, -1))
+    is_outside = zt.any(x < 0, -1) | ~_sums_to_one(zt.sum(x, -1), slack)
     terms = log_gamma_density(alpha, total * replaced(x, is_outside[..., None], 1))
     constant = (count - 1) * zt.log(total) - log_gamma_density(total, total)
     value = zt.sum(terms, -1) + total * _drift(zt.sum(x, -1)) + constant
@@ -86,11 +100,11 @@ class dirichlet(Distribution):
 
     def pdf(self, x: Any, alpha: Any) -> Any:
         """The density at x."""
-        return self._evaluate("pdf", _exp_of(_log_dirichlet), {"x": x, "alpha": alpha})
+        return self._evaluate("pdf", _exp_of(_log_dirichlet), {"x": x, "alpha": alpha}, shares="x")
 
     def logpdf(self, x: Any, alpha: Any) -> Any:
         """The logarithm of the density. Off the simplex it is -inf, and its gradient is 0."""
-        return self._evaluate("logpdf", _log_dirichlet, {"x": x, "alpha": alpha})
+        return self._evaluate("logpdf", _log_dirichlet, {"x": x, "alpha": alpha}, shares="x")
 
 
 def _squeezed(x: Any) -> Any:
@@ -110,7 +124,11 @@ def _deviance_if_diagonal(rows: Any, variances: Any) -> Any:
 
 
 def _deviance_if_definite(rows: Any, cov: Any) -> Any:
-    factor = linalg.cholesky(cov)
+    try:
+        factor = linalg.cholesky(cov)
+    except np.linalg.LinAlgError:  # whose message calls the matrix x
+        message = "cov must be positive definite, or semidefinite with allow_singular=True"
+        raise np.linalg.LinAlgError(message) from None
     whitened = linalg.solve_triangular(factor, rows.mT, lower=True)
     return zt.sum(zt.square(whitened), 0) + zt.sum(2 * zt.log(linalg.diagonal(factor)) + LOG_2PI)
 

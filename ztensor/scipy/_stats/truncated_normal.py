@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _ops as zt
-from ..._composites.piecewise import piecewise, rarely, verdict
+from ..._composites.piecewise import piecewise, rarely, replaced
 from ..._composites.special_functions import ndtri_exp
 from ..._core.tracking import stop_gradient
 from .densities import LOG_2
@@ -20,14 +20,14 @@ _NARROW = 0.25
 _NODES, _WEIGHTS = (x.tolist() for x in np.polynomial.legendre.leggauss(6))
 
 
+def _mode(a: Any, b: Any) -> Any:
+    return zt.clip(zt.zeros_like(a), *stop_gradient((a, b)))
+
+
 def _finite(a: Any, b: Any) -> tuple[Any, Any]:
-    """An infinite bound moves in to where it cuts off less than any float can show."""
-    is_open_below, is_open_above = a == -math.inf, b == math.inf
-    if verdict(is_open_below | is_open_above) is False:
-        return a, b
-    low, high = stop_gradient((zt.where(is_open_below, 0, a), zt.where(is_open_above, 0, b)))
-    far = 40 + 2 * (abs(low) + abs(high))
-    return zt.where(is_open_below, -far, a), zt.where(is_open_above, far, b)
+    """A distant bound moves in to where it still cuts off less than any float can show."""
+    far = 40 + 2 * abs(_mode(a, b))
+    return replaced(a, a < -far, -far), replaced(b, b > far, far)
 
 
 def _drop(z: Any, start: Any) -> Any:
@@ -102,8 +102,11 @@ class truncnorm(Continuous):
         return piecewise(own < -LOG_2, lambda: own if tail.is_log else zt.exp(own), from_other)
 
     def _quantile(self, is_upper: bool, q: Any, a: Any, b: Any) -> Any:
-        a, b = _finite(a, b)
         below, above = (1 - q, q) if is_upper else (q, 1 - q)
+        end = zt.where(below == 0, a, b)
+        # The density at such an end is too small for the formulas.
+        is_remote_end = ((below == 0) | (above == 0)) & (_drop(end, _mode(a, b)) > 200)
+        a, b = _finite(a, b)
         erf = above * zt.erf(a / _SQRT_2) + below * zt.erf(b / _SQRT_2)
 
         def in_tail() -> Any:
@@ -116,4 +119,4 @@ class truncnorm(Continuous):
         z = piecewise(abs(erf) < 0.5, lambda: _SQRT_2 * zt.erfinv(erf), in_tail)
         # Rounding must not take z out of the interval.
         inside = zt.where(below == 0, a, zt.where(above == 0, b, zt.clip(z, a, b)))
-        return stop_gradient(inside) + (z - stop_gradient(z))
+        return replaced(stop_gradient(inside) + (z - stop_gradient(z)), is_remote_end, end)

@@ -7,9 +7,9 @@ import operator
 from typing import Any
 
 from ... import _ops as zt
-from ..._composites.piecewise import replaced
+from ..._composites.piecewise import nan_unless, rarely, replaced
 from ..._core.tracking import stop_gradient
-from .distribution import Distribution, Frozen, Function, nan_unless
+from .distribution import Distribution, Frozen, Function
 from .tails import Tail
 
 
@@ -93,7 +93,9 @@ class Univariate(Distribution):
         raise NotImplementedError
 
     def _density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
-        return zt.exp(self._log_density_at(x, shapes, loc, scale))
+        value = self._log_density_at(x, shapes, loc, scale)
+        # There no slope of the logarithm, which may have overflowed, outweighs the exponential.
+        return zt.exp(replaced(value, value < -3000, -math.inf))
 
     def _place(self, x: Any, shapes: Any, loc: Any, scale: Any) -> tuple[Any, Any, Any]:
         """The standard point, where the lower tail is empty, and where the upper one is."""
@@ -186,11 +188,26 @@ class Discrete(Univariate):
     _PLACEMENT = {"loc": 0}  # noqa: RUF012
     _low, _inner = 0, 0
 
-    def _log_density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
+    # The mass where a parameter's limit makes it 0. Its logarithm has lost the derivatives there.
+    _vanishing: Function | None = None  # (k, *shapes)
+
+    def _count(self, x: Any, shapes: Any, loc: Any) -> tuple[Any, Any]:
+        """A count in the support, and where it stands in for a point outside."""
         k = stop_gradient(self._standardised(x, loc, None))
         is_outside = self._is_outside(k, shapes) | (zt.floor(k) < k)
-        value = self._log_density(replaced(k, is_outside, self._inner), *shapes)
-        return replaced(value, is_outside, -math.inf)
+        return replaced(k, is_outside, self._inner), is_outside
+
+    def _log_density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
+        k, is_outside = self._count(x, shapes, loc)
+        return replaced(self._log_density(k, *shapes), is_outside, -math.inf)
+
+    def _density_at(self, x: Any, shapes: Any, loc: Any, scale: Any) -> Any:
+        if (vanishing := self._vanishing) is None:
+            return super()._density_at(x, shapes, loc, scale)
+        k, is_outside = self._count(x, shapes, loc)
+        value = self._log_density(k, *shapes)
+        mass = rarely(value == -math.inf, lambda: vanishing(k, *shapes), lambda: zt.exp(value))
+        return replaced(mass, is_outside, 0)
 
     def _place(self, x: Any, shapes: Any, loc: Any, scale: Any) -> tuple[Any, Any, Any]:
         k = zt.floor(stop_gradient(self._standardised(x, loc, None)))
