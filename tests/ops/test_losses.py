@@ -56,6 +56,17 @@ def test_operands_by_keyword_and_absent_ones():
         nn.mse_loss(x, None)
 
 
+@pytest.mark.parametrize("delta", [0.5, np.float32(0.5), np.array(0.5)])
+def test_a_real_parameter_in_any_form(delta):
+    def f(delta):
+        return nn.huber_loss(np.array([2.0]), 0, delta=delta)
+
+    jitted = zt.jit(f)
+    assert (f(delta), jitted(delta), jitted(2 * delta)) == (0.875, 0.875, 1.5)
+    with pytest.raises(TypeError, match="huber_loss: delta is a parameter, and has no gradient"):
+        zt.grad(f)(delta)
+
+
 def test_weights_of_zero_are_a_mean_of_nothing():
     assert nn.mse_loss([1.0, 2.0], 0, weight=[0, 0], empty=7) == 7
     assert zt.backward.mse_loss(1.0, [1.0, 2.0], 0, weight=[0, 0], wrt=0).tolist() == [0, 0]

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._composites.operands import array_of, device_among
 from .._composites.precision import floating_dtype, require_real, working_dtype
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, is_floating, is_tracked
 from .._primitives.derivatives import rounded
 
 
@@ -30,9 +30,14 @@ def in_working_precision(required: dict[str, Any], **optional: Any) -> tuple[Any
 
 
 def as_real(value: Any, name: str) -> float:
-    """A parameter that is one finite number."""
-    if not isinstance(value, numbers.Real):
+    """A parameter that is one finite number, which may come as an array of rank 0."""
+    is_scalar = getattr(value, "shape", None) == () and (
+        is_floating(value.dtype) or value.dtype.kind in "iu"
+    )
+    if not (is_scalar or isinstance(value, numbers.Real)):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, but is {value}")
-    return float(value)
+    if is_tracked(value):
+        raise TypeError(f"{name} is a parameter, and has no gradient")
+    if not math.isfinite(number := float(value)):
+        raise ValueError(f"{name} must be finite, but is {number}")
+    return number

@@ -37,13 +37,14 @@ _MODES = {
 
 def _for_each_axis(value: Any, name: str, x: Any) -> tuple[Any, ...]:
     if not (isinstance(value, list | tuple | range) or rank_of(value)):
-        return (value,) * (x.ndim - 2)
-    if len(values := lengths(value)) != x.ndim - 2:
+        return (value,) * int(x.ndim - 2)
+    values = lengths(value)
+    if len(values) != x.ndim - 2:
         raise ValueError(
             f"{name} has {len(values)} entries, but an input of shape {known_shape(x)} has "
             f"{x.ndim - 2} axes after the batch and the channels"
         )
-    return tuple(values)
+    return values
 
 
 def _scaled(length: Any, scale: float) -> Any:

@@ -112,8 +112,8 @@ def grid_sample_calls(make):
     def grid(*shape):
         return make(shape, -1.6, 1.6)
 
-    yield call(make((2, 2, 2, 3)), grid(2, 1, 2, 2))
     yield call(make((1, 1, 3, 2)), grid(1, 2, 1, 2), mode="nearest", padding_mode="border")
+    yield call(make((2, 2, 2, 3)), grid(2, 1, 2, 2))
     yield call(make((1, 1, 2, 3)), grid(1, 1, 2, 2), mode="bicubic", padding_mode="reflection")
     yield call(make((0, 3, 2, 2)), grid(0, 1, 4, 2))
     yield call(make((1, 1, 2, 2, 2)), grid(1, 1, 1, 2, 3), align_corners=True)
