@@ -8,6 +8,8 @@ from typing import Any
 import ml_dtypes  # noqa: F401 (it gives NumPy the name "bfloat16")
 import numpy as np
 
+from . import layers
+
 DTYPES = ("float32", "float64")
 IN_CACHE, OUT_OF_CACHE = 30_000, 10_000_000
 
@@ -26,6 +28,7 @@ TARGETS = {
     "statistics": (8, 2),
     "complex": (3, 1),
     "factorisations": (8, 2),
+    "layers": (1.3, 0.7),
     "layouts": (1, 1),
     "sizes": (1, 1),
 }
@@ -98,6 +101,8 @@ class Case:
 
     def arrays(self) -> list[np.ndarray]:
         """The operands, after dout if this is a gradient."""
+        if self.group == "layers":
+            return layers.arrays(self.op, self.shape, self.is_gradient)
         rng = np.random.default_rng(0)
         ranges = RANGES.get(self.op, ((-5, 5),))
         operands = [rng.uniform(*bounds, self.shape).astype(self.dtype) for bounds in ranges]
@@ -200,6 +205,9 @@ def all_cases() -> Iterator[Case]:
         for shape in ((512, 512), (4096, 4096), (100_000, 40)):
             for layout in ("", "transposed"):
                 yield Case("matvec", "matmul", dtype, shape, layout=layout)
+
+    for op, shape, is_gradient, wrt in layers.sizes():
+        yield Case("layers", op, "float32", shape, is_gradient=is_gradient, wrt=wrt)
 
     yield from _layouts()
     sizes = tuple(round(10 ** (power / 2)) for power in range(4, 17))

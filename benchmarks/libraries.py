@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from . import layers
+
 Function = Callable[..., Any]
 
 
@@ -43,10 +45,13 @@ class Library:
 class Ztensor(Library):
     def __init__(self) -> None:
         self.zt = importlib.import_module("ztensor")
-        self.ops, self.modules = {}, (self.zt, self.zt.linalg)
+        self.modules = (self.zt, self.zt.linalg)
+        self.ops = layers.in_torch_signatures(functools.partial(getattr, self.zt.nn))
         self.version = f"ztensor {self.zt.__version__} ({self.zt._ztensor.isa()})"
 
     def gradient(self, name: str, parameters: dict[str, Any], wrt: int | None) -> Function | None:
+        if name in layers.SIZES:
+            return layers.gradient_in_ztensor(self.zt.backward, name)
         return functools.partial(getattr(self.zt.backward, name), **parameters, wrt=wrt)
 
 
@@ -113,6 +118,7 @@ class PyTorch(Library):
             "logsumexp": lambda x, axis: torch.logsumexp(x, axis),
             "softmax": lambda x, axis: torch.softmax(x, axis),
         }
+        self.ops |= layers.in_torch_signatures(functools.partial(getattr, torch.nn.functional))
         self.version = f"PyTorch {torch.__version__}"
 
     def array(self, x: np.ndarray) -> Any:
@@ -159,6 +165,7 @@ class Jax(Library):
             "log_betaincc": lambda a, b, x: jnp.log(special.betainc(b, a, 1 - x)),
             "matrix_power": jnp.linalg.matrix_power,
         }
+        self.ops |= layers.in_jax(jax)
         self.version = f"JAX {jax.__version__}"
 
     def array(self, x: np.ndarray) -> Any:
