@@ -31,8 +31,9 @@ zt_status zt_cpu_normalize(const zt_norm_job *job) {
 }
 
 zt_status zt_cpu_cross_entropy(const zt_cross_entropy_job *job) {
-    return zt_parallel_for(job->rows, 1, 8 * ((double)job->classes + 64),
-                           *cross_entropies[job->dtype][zt_isa_index()], (void *)job);
+    return zt_parallel_for(
+        job->rows * job->positions, job->classes > ZT_FEW_CLASSES && job->positions == 1 ? 1 : 16,
+        8 * ((double)job->classes + 8), *cross_entropies[job->dtype][zt_isa_index()], (void *)job);
 }
 
 zt_status zt_cpu_attend(zt_attention_job *job) {

@@ -35,20 +35,22 @@ int64_t zt_norm_block(const zt_norm_job *job);
 
 zt_status zt_cpu_normalize(const zt_norm_job *job);
 
-/* With p the softmax of a row of x, its loss is -label_weight log p[label] - sum(shares log p).
- * A weight or a share of 0 drops its term, and a label that is no class drops the row. */
+/* x is (rows, classes, positions), and what has an element for each sample is (rows, positions).
+ * With p the softmax over classes, a loss is -label_weight log p[label] - sum(shares log p). A
+ * weight or a share of 0 drops its term, and a label that is no class drops the sample. */
 typedef struct zt_cross_entropy_job {
     zt_dtype dtype;
-    int64_t rows, classes;
+    int64_t rows, classes, positions;
     const void *x, *label_weights, *dout;
     const int64_t *labels;
-    /* May be NULL. Each of its rows serves this many successive rows of x. */
+    /* NULL, or like x. Or with `rows_alike`, one for each class and each run of that many rows. */
     const void *shares;
     int64_t rows_alike;
-    /* Written forwards and read backwards: max(x), and sum(exp(x - peak)) - 1. */
-    void *peaks, *rests;
     void *losses, *dx;
 } zt_cross_entropy_job;
+
+/* Several positions are allowed only up to the second number of classes. */
+enum { ZT_FEW_CLASSES = 64, ZT_MOST_STRIDED_CLASSES = 256 };
 
 zt_status zt_cpu_cross_entropy(const zt_cross_entropy_job *job);
 

@@ -4,6 +4,7 @@ It then takes whatever an op takes, has `zt.backward.<name>`, a stub and a place
 and works on Specs, under every transform and on every device, since the ops in it do.
 """
 
+import contextvars
 import functools
 import inspect
 from collections.abc import Callable
@@ -34,6 +35,9 @@ _KERNEL_DOC = """The gradient of `sum(dout * {name}(...))`, in the shape and dty
 {several}An integer or bool operand gets None. Where the result is empty the gradient is zeros."""
 _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
 _NAMED = "Returns a tuple for ({}), or with `wrt=i` item i alone.\n"
+
+# The op whose function `zt.backward` is running. Nobody will read that function's result.
+differentiated: contextvars.ContextVar[str] = contextvars.ContextVar("differentiated", default="")
 
 
 def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
@@ -163,14 +167,20 @@ def _kernel_for(definition: _Definition) -> Function:
             point = dict(enumerate(map(as_tensor, operands))) | dict(
                 zip(wanted, tracked, strict=True)
             )
-            return function(*point.values())
+            token = differentiated.set(name)
+            try:
+                return function(*point.values())
+            finally:
+                differentiated.reset(token)
 
         recording = _naming(label, Recording, run, inputs)
         douts = [
             as_array(as_one_array(y), label, "dout")
             for y in trees.leaves_along(recording.value, args[0], "dout")
         ]
-        found = zeros_where_none(_naming(label, recording.pull, douts, releases=True), inputs)
+        borrows = not tracers_in(args, kwargs)  # then the boundary copies whatever is a view
+        found = _naming(label, recording.pull, douts, releases=True, borrows=borrows)
+        found = zeros_where_none(found, inputs)
         gradients = dict(zip(wanted, Boundary(args, kwargs).export(found), strict=True))
         if wrt is None and len(given) > 1:
             return tuple(map(gradients.get, range(len(given))))

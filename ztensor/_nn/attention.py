@@ -14,7 +14,7 @@ from .._composites.composite import composite
 from .._composites.lengths import broadcast_length, larger, positions, require, with_length
 from .._composites.operands import array_of
 from .._core.abstract import Variable
-from .._core.levels import as_tensor, is_floating, known_shape, shape_of
+from .._core.levels import is_floating, known_shape, shape_of
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded, sum_like
 from .._primitives.masks import Mask
@@ -49,7 +49,7 @@ def _values(
     query: Any, key: Any, value: Any, mask: Any = None, *rest: Any, is_causal: bool, scale: Any
 ) -> Arrays:
     heads = _heads(query, key, value)
-    matrices = (zt.broadcast_to(x, heads + x.shape[-2:]) for x in (query, key, value))
+    matrices = [zt.broadcast_to(x, heads + x.shape[-2:]) for x in (query, key, value)]
     return fused_attention(is_causal, _scale_for(query, scale), *matrices, mask, *rest)
 
 
@@ -97,6 +97,7 @@ _attention = fused(
     mask=_mask,
     covered=(0, 1, 2, 3),
     kept=(0, 1, 2),
+    residuals=2,
     is_empty=_is_empty,
 )
 
@@ -192,4 +193,4 @@ def scaled_dot_product_attention(
             mask = _in_groups(mask, groups, size)
     scale = scale if scale is None else as_real(scale, "scale")
     y = _attention(q, k, v, *[mask] * (mask is not None), is_causal=bool(is_causal), scale=scale)[0]
-    return rounded(zt.reshape(as_tensor(y), result_shape), dtype)
+    return rounded(zt.reshape(y, result_shape) if enable_gqa else y, dtype)

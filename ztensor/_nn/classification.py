@@ -1,17 +1,17 @@
 """The losses of a classifier. csrc/cpu/kernels/float/cross_entropy.c has the method.
 
-The private op takes rows of logits, a label for each, which is -1 if the row is to be ignored, and
-that label's weight. It may also take shares, which weigh all classes, for each row or once for all.
+The private op takes logits, and for each sample a label, which is -1 if it is to be ignored, and
+that label's weight. It may also take shares, which weigh all classes: one for each logit, or for
+each class. Its parameter `rank` is that of the logits without the axes that `vmap` has added.
 """
 
 import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 from .. import _ops as zt
-from .._composites.composite import composite
-from .._composites.lengths import larger, positions
+from .._composites.composite import composite, differentiated
+from .._composites.lengths import along, larger, positions
 from .._composites.operands import array_of, as_integers
 from .._core.abstract import Variable
 from .._core.levels import as_tensor, is_floating, known_shape, shape_of
@@ -20,78 +20,94 @@ from .._primitives.derivatives import times
 from .._primitives.masks import Mask
 from .._ztensor import fused_cross_entropy
 from .arguments import as_real, in_working_precision
-from .fusing import Arrays, fused
+from .fusing import Arrays, fused, swapped
 from .reducing import Reduction, reduced
 
-
-def _values(x: Any, labels: Any, label_weights: Any, shares: Any = None, *backwards: Any) -> Arrays:
-    return fused_cross_entropy(x, labels, label_weights, shares, *backwards)
-
-
-def _gradients(dout: Any, saved: Arrays, wanted: Sequence[int], *operands: Any) -> Arrays:
-    return _values(*(*operands, None)[:4], dout, *saved)
+# The kernel takes several positions only with up to this many classes, and gains from this many on.
+_MOST_STRIDED_CLASSES, _ENOUGH_POSITIONS = 256, 8
 
 
-def _formula(x: Any, labels: Any, label_weights: Any, shares: Any = 0) -> list[Any]:
-    counts = labels[..., None] >= 0
-    is_label = labels[..., None] == positions(0, x.shape[-1], x)
-    weights = zt.where(counts, zt.where(is_label, label_weights[..., None], 0) + shares, 0)
-    return [zt.sum(times(weights, -zt.log_softmax(zt.where(counts, x, 0))), -1)]
+def _class_axis(rank: int) -> int:
+    """Counted from the end."""
+    return min(1 - rank, -1)
 
 
-def _mask(live: Mask, i: int, x: Any, labels: Any, *_: Any) -> Any:
-    rows = zt.logical_and(live, labels >= 0)
-    return rows if i == 2 else zt.expand_dims(rows, -1)
+def _values(
+    x: Any, labels: Any, label_weights: Any, shares: Any = None, *dout: Any, rank: int
+) -> Arrays:
+    first, axis = x.ndim - rank, x.ndim + _class_axis(rank)
+    parts = x.shape[:first], x.shape[first:axis], x.shape[axis : axis + 1], x.shape[axis + 1 :]
+    stack, rows, classes, count = view = tuple(map(math.prod, parts))
+    if count == 1 or (count >= _ENOUGH_POSITIONS and classes <= _MOST_STRIDED_CLASSES):
+        return fused_cross_entropy(view, x, labels, label_weights, shares, *dout)
+    if shares is not None and shares.ndim == x.ndim:
+        shares = swapped(shares, (-1, classes, count))
+    as_rows, logits = (stack, rows * count, classes, 1), swapped(x, (-1, classes, count))
+    (y,) = fused_cross_entropy(as_rows, logits, labels, label_weights, shares, *dout)
+    return (swapped(y, (-1, count, classes)).reshape(x.shape) if dout else y,)
+
+
+def _gradients(dout: Any, saved: Any, wanted: Any, *operands: Any, rank: int) -> Arrays:
+    return _values(*(*operands, None)[:4], dout, rank=rank)
+
+
+def _formula(x: Any, labels: Any, label_weights: Any, shares: Any = None, *, rank: int) -> Any:
+    axis = _class_axis(rank)
+    logits, labels = zt.moveaxis(x, axis, -1), labels[..., None]
+    weights = zt.where(labels == positions(0, x.shape[axis], x), label_weights[..., None], 0)
+    if shares is not None and shares.ndim == x.ndim:
+        weights = weights + zt.moveaxis(shares, axis, -1)
+    elif shares is not None:
+        weights = weights + zt.expand_dims(shares, range(-rank, -1))
+    weights, logits = (zt.where(labels < 0, 0, y) for y in (weights, logits))
+    return [zt.sum(times(weights, -zt.log_softmax(logits)), -1)]
+
+
+def _mask(live: Mask, i: int, x: Any, labels: Any, *others: Any, rank: int, **_: Any) -> Any:
+    samples = zt.logical_and(live, labels >= 0)
+    if i == 3 and others[1].ndim < x.ndim:
+        return zt.any(samples)
+    return samples if i == 2 else zt.expand_dims(samples, _class_axis(rank))
 
 
 _cross_entropy = fused(
     "cross_entropy",
-    shapes=lambda x, *_: tuple(Variable(x.shape[:-1], x.dtype) for _ in range(3)),
+    shapes=lambda x, labels, *_, **__: (Variable(labels.shape, x.dtype),),
     values=_values,
     gradients=_gradients,
     formula=_formula,
     mask=_mask,
     covered=(0,),
-    kept=(1, 2),
 )
 
 
-def _classes_last(x: Any, weight: Any) -> Any:
+def _parted(x: Any, weight: Any) -> tuple[tuple[Any, ...], Any, tuple[Any, ...]]:
+    """The input's lengths before the classes, the number of those, and its lengths after them."""
     if not x.ndim:
         raise ValueError("input must have an axis of classes, but has shape ()")
-    x = zt.moveaxis(x, min(x.ndim - 1, 1), -1)
+    shape, axis = shape_of(x), min(x.ndim - 1, 1)
     if weight is not None:
         message = "weight has shape {}, but must have one element for each class, {}"
-        require_shape(shape_of(weight), shape_of(x)[-1:], ValueError, message)
-    return x
+        require_shape(shape_of(weight), [shape[axis]], ValueError, message)
+    return shape[:axis], shape[axis], shape[axis + 1 :]
 
 
 def _labels(target: Any, x: Any, weight: Any, ignore_index: Any) -> tuple[Any, Any]:
     """The labels, with -1 for those that are ignored, and their weights, with 0 for those."""
+    before, classes, after = _parted(x, weight)
     labels = as_integers(array_of(target), "", "target")
     message = "target has shape {}, but must have the input's without its classes, {}"
-    require_shape(shape_of(labels), shape_of(x)[:-1], ValueError, message)
-    is_ignored = labels == operator.index(ignore_index)
+    require_shape(shape_of(labels), before + after, ValueError, message)
+    counts = labels != operator.index(ignore_index)
     require_all(
-        is_ignored | ((labels >= 0) & (labels < x.shape[-1])),
+        ((labels >= 0) & (labels < classes)) | ~counts,
         message=f"a target is out of range for the classes, and ignore_index is {ignore_index}",
         error="IndexError",
     )
-    labels = zt.where(is_ignored, -1, labels)
+    labels = zt.where(counts, labels, -1)
     if weight is None:
-        return labels, zt.astype(~is_ignored, x.dtype)
-    return labels, zt.take(_and_a_zero(weight), labels)
-
-
-def _and_a_zero(vector: Any) -> Any:
-    return zt.concat([vector, zt.zeros_like(vector, shape=(1,))])
-
-
-def _losses(x: Any, labels: Any, label_weights: Any, *shares: Any) -> Any:
-    rows = math.prod(shape_of(labels))
-    vectors = (zt.reshape(y, (rows,)) for y in (labels, label_weights))
-    x, *matrices = (zt.reshape(y, (math.prod(y.shape[:-1]), y.shape[-1])) for y in (x, *shares))
-    return zt.reshape(as_tensor(_cross_entropy(x, *vectors, *matrices)[0]), shape_of(labels))
+        return labels, zt.astype(counts, x.dtype)
+    return labels, zt.take(zt.concat([weight, zt.zeros_like(weight, shape=(1,))]), labels)
 
 
 @composite(
@@ -128,27 +144,28 @@ def cross_entropy(
         raise ValueError(f"label_smoothing must be from 0 to 1, but is {label_smoothing}")
     target = array_of(target)
     is_soft = is_floating(target.dtype) and target.ndim == array_of(input).ndim
-    dtype, (logits, soft, weight) = in_working_precision(
+    dtype, (x, soft, weight) = in_working_precision(
         {"input": input}, target=target if is_soft else None, weight=weight
     )
-    x = _classes_last(logits, weight)
-    even = smoothing / larger(x.shape[-1], 1)
+    before, classes, after = _parted(x, weight)
+    even, shares, total = smoothing / larger(classes, 1), [], None
     if is_soft:
         message = "target has shape {}, but as probabilities must have the input's, {}"
-        require_shape(shape_of(soft), shape_of(logits), ValueError, message)
-        shares = _classes_last(soft, None)
-        shares = (1 - smoothing) * shares + even if smoothing else shares
-        zeros = zt.zeros_like(x, shape=shape_of(x)[:-1])
-        labels = zt.zeros_like(zeros, dtype="int64")
-        losses = _losses(x, labels, zeros, shares if weight is None else shares * weight)
-        return reduced(losses, dtype, reduction, empty)
-    labels, label_weights = _labels(target, x, weight, ignore_index)
-    if smoothing:
-        weight = zt.ones_like(x, shape=shape_of(x)[-1:]) if weight is None else weight
-        losses = _losses(x, labels, (1 - smoothing) * label_weights, even * weight)
+        require_shape(shape_of(soft), shape_of(x), ValueError, message)
+        soft = (1 - smoothing) * soft + even if smoothing else soft
+        shares = [soft if weight is None else soft * along(weight, len(before), x.ndim)]
+        label_weights = zt.zeros_like(x, shape=before + after)
+        labels = zt.zeros_like(label_weights, dtype="int64")
     else:
-        losses = _losses(x, labels, label_weights)
-    return reduced(losses, dtype, reduction, empty, zt.sum(label_weights, dtype="float64"))
+        labels, label_weights = _labels(target, x, weight, ignore_index)
+        total = zt.sum(label_weights, dtype="float64")
+        if smoothing:
+            shares = [even * (zt.ones_like(x, shape=(classes,)) if weight is None else weight)]
+            label_weights = (1 - smoothing) * label_weights
+    # Only the gradient of the weights, which divide the mean, needs the losses.
+    is_unread = differentiated.get() == "cross_entropy" and weight is None
+    (losses,) = _cross_entropy(x, labels, label_weights, *shares, rank=x.ndim, is_unread=is_unread)
+    return reduced(as_tensor(losses), dtype, reduction, empty, total)
 
 
 @composite(
@@ -174,8 +191,8 @@ def nll_loss(
     np.float64(1.5)
     """
     dtype, (x, weight) = in_working_precision({"input": input}, weight=weight)
-    x = _classes_last(x, weight)
     labels, label_weights = _labels(target, x, weight, ignore_index)
+    x = zt.moveaxis(x, min(x.ndim - 1, 1), -1)
     if known_shape(x)[-1] in (0, None):  # so that an ignored label has something to pick
         x = zt.concat([x, zt.zeros_like(x, shape=(*shape_of(labels), 1))], axis=-1)
     picked = zt.take_along_axis(x, labels[..., None], -1)[..., 0]

@@ -52,6 +52,11 @@ def _zeros(results: Sequence[Any]) -> Arrays:
     return tuple(np.zeros(y.shape, y.dtype) for y in results)
 
 
+def swapped(x: Any, view: Sequence[int]) -> Any:
+    """A flat copy of an ndarray, with the second and third axes of this view of it exchanged."""
+    return zt.reshape(zt.moveaxis(zt.reshape(x, view), 1, 2), (-1,))
+
+
 def fused(
     name: str,
     *,
@@ -62,14 +67,18 @@ def fused(
     mask: Rule,
     covered: Sequence[int],
     kept: Sequence[int] = (),
+    residuals: int = 0,
     is_empty: Rule = lambda x, *_: x.size == 0,
 ) -> Routine:
-    """The private op, which gives three results. Every rule takes the parameters by name.
+    """The private op, which gives a tuple. Every rule takes the parameters by name.
+
+    A caller that will only differentiate the results can say `is_unread=True`, and may get zeros.
+    No result may then be `kept`.
 
     - `shapes(*operands)` describes the results, and `values(*operands)` computes them.
     - `gradients(dout, saved, wanted, *operands)` takes the first result's dout to the operands in
       `wanted`, which are among those `covered`. `saved` has the results at the positions `kept`.
-    - `formula(*operands)` gives a list of the first few results. No derivative reaches the others.
+    - `formula(*operands)` gives a list of the results, less the last `residuals` of them.
     - `mask(live, i, *operands)` takes the first result's mask to operand i, or to a shape that it
       broadcasts to.
     - Where `is_empty(*operands)`, the results and the gradients are zeros, without a kernel call.
@@ -79,7 +88,7 @@ def fused(
         return arrays[: len(arrays) - len(kept)], arrays[len(arrays) - len(kept) :]
 
     @routine(name, shapes=shapes)
-    def op(*operands: Any, **parameters: Any) -> Any:
+    def op(*operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
         if is_empty(*operands):
             return _zeros(shapes(*operands, **parameters))
         return values(*operands, **parameters)
@@ -98,11 +107,15 @@ def fused(
         return _pulled(formula, {0: dout}, wanted, *split(arrays)[0], **parameters)
 
     def forward(*operands: Any, **parameters: Any) -> tuple[Arrays, Arrays]:
+        if parameters.get("is_unread") and all(type(x) is np.ndarray for x in operands):
+            found = shapes(*operands, **parameters)
+            return tuple(zt.broadcast_to(y.dtype.type(), y.shape) for y in found), ()
         results = op(*operands, **parameters)
         return results, tuple(untracked(results[k]) for k in kept)
 
     def vjp(douts: dict[int, Any], wanted: Sequence[int], /, *arrays: Any, **options: Any) -> Any:
         operands = split(arrays)[0]
+        options.pop("is_unread", None)
         by_kernel = tuple(i for i in wanted if i in covered and 0 in douts)
         found: dict[int, Any] = {}
         if by_kernel:
@@ -116,15 +129,14 @@ def fused(
                 found[i] = found[i] if part is None else zt.add(found[i], part)
         return [found[i] for i in wanted]
 
-    def jvp(tangents: Tangents, /, *arrays: Any, **parameters: Any) -> list[Any]:
-        return [*_pushed(formula, tangents, *split(arrays)[0], **parameters), None, None][:3]
+    def jvp(tangents: Tangents, /, *arrays: Any, is_unread: bool = False, **options: Any) -> Any:
+        return [*_pushed(formula, tangents, *split(arrays)[0], **options), *[None] * residuals]
 
     def mask_of(live: Mask, i: int, call: Call) -> Mask:
-        first, *later = map(live.get, range(3))
-        if first is None or any(other is not None for other in later):
+        if [k for k, own in live.items() if own is not None] != [0]:
             return masks.anywhere(live)
         operands = split(call.operands)[0]
-        found = with_tensors(functools.partial(mask, first, i))(*operands, **call.parameters)
+        found = with_tensors(functools.partial(mask, live[0], i))(*operands, **call.parameters)
         return masks.fitted(masks.simplified(found), operands[i], [found])
 
     rules: dict[str, Any] = {

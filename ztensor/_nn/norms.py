@@ -1,9 +1,11 @@
-"""The norms. Each views its input as (samples, groups, channels, positions) for one private op.
+"""The norms, over one private op. csrc/cpu/kernels/float/norms.c has the method.
 
-That normalises each group of each sample, or of all samples together, and then gives each channel
-its weight and its bias. csrc/cpu/kernels/float/norms.c has the method.
+It views its input as (samples, groups, channels, positions), normalises each group of each sample,
+or of all samples together, and gives each channel its weight and its bias. The operands keep their
+own shapes, since the gradient of a reshape is a copy.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _ops as zt
-from .._composites.composite import composite
+from .._composites.composite import composite, differentiated
 from .._composites.lengths import along, as_length, is_empty, larger, require
 from .._composites.norms import vector_norm
 from .._composites.precision import as_double, exponent_of, scaled
@@ -27,41 +29,79 @@ from .._primitives.derivatives import rounded
 from .._primitives.masks import Mask
 from .._ztensor import fused_norm
 from .arguments import as_real, in_working_precision
-from .fusing import Arrays, fused
+from .fusing import Arrays, fused, swapped
 
 # What a set is brought to, in the order of zt_norm_kind.
 _KINDS = ("standard score", "unit rms", "unit length")
 # Up to this many positions a channel's are too few to fill the vectors.
 _FEW_POSITIONS = 16
+# The gradients of these need none of the private op's results.
+_LINEAR_IN_THE_RESULTS = (
+    "layer_norm",
+    "rms_norm",
+    "group_norm",
+    "batch_norm",
+    "instance_norm",
+    "normalize",
+)
+
+
+def _view(x: Any, rank: int, last_axes: int, groups: int | None, **_: Any) -> tuple[Any, ...]:
+    """The lengths of x, with one in front for the axes that `vmap` has added to its `rank`.
+
+    Its `last_axes` are the channels of one group. If there are none, it has the axes (samples,
+    channels, ...), and either so many `groups` or one for each channel.
+    """
+    stack, shape = math.prod(x.shape[: x.ndim - rank]), x.shape[x.ndim - rank :]
+    if last_axes:
+        return stack, math.prod(shape[:-last_axes]), 1, math.prod(shape[-last_axes:]), 1
+    parts = (groups, shape[1] // groups) if groups else (shape[1], 1)
+    return stack, shape[0], *parts, math.prod(shape[2:])
 
 
 def _axes(pools_samples: bool) -> tuple[int, ...]:
-    return (-4, -2, -1) if pools_samples else (-2, -1)
+    return (1, 3, 4) if pools_samples else (3, 4)
 
 
-def _shapes(x: Any, *_: Any, pools_samples: bool, **__: Any) -> Arrays:
-    sets = (*x.shape[:-4], 1 if pools_samples else x.shape[-4], x.shape[-3])
-    return Variable(x.shape, x.dtype), Variable(sets, x.dtype), Variable(sets, x.dtype)
+def _shapes(x: Any, weight: Any, bias: Any, gives_moments: bool, **_: Any) -> Arrays:
+    """The moments are each channel's mean and variance, averaged over the samples."""
+    return tuple(Variable(y.shape, y.dtype) for y in [x, *[weight] * (2 * gives_moments)])
 
 
-def _values(*arrays: Any, kind: str, pools_samples: bool, eps: float) -> Arrays:
-    return fused_norm(_KINDS.index(kind), pools_samples, eps, *arrays)
+def _run_kernel(x: Any, weight: Any, bias: Any, *dout: Any, **options: Any) -> Arrays:
+    kind, pools_samples = _KINDS.index(options["kind"]), options["pools_samples"]
+    kernel = functools.partial(fused_norm, kind, pools_samples, options["eps"])
+    stack, samples, groups, channels, positions = view = _view(x, **options)
+    if not pools_samples or positions > _FEW_POSITIONS:
+        return kernel(view, x, weight, bias, *dout)
+    long, *dlong = (swapped(y, view) for y in (x, *dout))
+    y, *others = kernel((stack, 1, groups, 1, samples * positions), long, weight, bias, *dlong)
+    return swapped(y, (stack, groups, samples, channels, positions)).reshape(x.shape), *others
+
+
+def _values(x: Any, weight: Any, bias: Any, gives_moments: bool, **options: Any) -> Arrays:
+    y, *moments = _run_kernel(x, weight, bias, **options)
+    return y, *(zt.mean(m, 1).reshape(weight.shape) for m in moments if gives_moments)
 
 
 def _gradients(dout: Any, _: Any, wanted: Sequence[int], *operands: Any, **options: Any) -> Any:
-    found = _values(*operands, dout, **options)
-    return [zt.sum(found[i], -3) if i else found[i] for i in wanted]
+    found = _run_kernel(*operands, dout, **options)
+    return [zt.sum(found[i], 1).reshape(operands[i].shape) if i else found[i] for i in wanted]
 
 
-def _formula(x: Any, weight: Any, bias: Any, kind: str, pools_samples: bool, eps: float) -> Any:
-    axes = _axes(pools_samples)
+def _formula(
+    x: Any, weight: Any, bias: Any, kind: str, eps: float, gives_moments: bool, **options: Any
+) -> list[Any]:
+    stack, _, groups, channels, _ = view = _view(x, **options)
+    axes, sets = _axes(options["pools_samples"]), zt.reshape(as_double(x), view)
 
     def mean(y: Any) -> Any:
         return zt.mean(y, axes, keepdims=True, empty=0)
 
-    size = exponent_of(zt.max(zt.abs(as_double(stop_gradient(x))), axes, keepdims=True, empty=0))
+    # Sets of extreme size are scaled by a power of two, unless eps outweighs them.
+    size = exponent_of(zt.max(zt.abs(stop_gradient(sets)), axes, keepdims=True, empty=0))
     excess = size - zt.clip(size, -math.inf if eps else -400, 400)
-    deviations = scaled(as_double(x), -excess)
+    deviations = scaled(sets, -excess)
     center = mean(deviations)
     if kind == "standard score":
         deviations = deviations - center
@@ -73,14 +113,20 @@ def _formula(x: Any, weight: Any, bias: Any, kind: str, pools_samples: bool, eps
         divisor = zt.where(is_clamped, floor, zt.sqrt(zt.where(is_clamped, 1, total)))
     else:
         divisor = zt.sqrt(square + zt.ldexp(eps, -2 * excess))
-    y = deviations / divisor * weight[..., None, :, :, None] + bias[..., None, :, :, None]
-    moments = scaled(center, excess)[..., 0, 0], scaled(square, 2 * excess)[..., 0, 0]
-    return [rounded(result, x.dtype) for result in (y, *moments)]
+    factors, offsets = (zt.reshape(y, (stack, 1, groups, channels, 1)) for y in (weight, bias))
+    results = [zt.reshape(deviations / divisor * factors + offsets, x.shape)]
+    if gives_moments:
+        moments = scaled(center, excess), scaled(square, 2 * excess)
+        results += [zt.reshape(zt.mean(m, 1, empty=0), weight.shape) for m in moments]
+    return [rounded(result, x.dtype) for result in results]
 
 
-def _mask(live: Mask, i: int, x: Any, *_: Any, pools_samples: bool, **__: Any) -> Any:
-    live = zt.logical_and(live, masks.ones(x))
-    return zt.any(live, (-4, -1)) if i else zt.any(live, _axes(pools_samples), keepdims=True)
+def _mask(live: Mask, i: int, x: Any, weight: Any, bias: Any, **options: Any) -> Any:
+    live = zt.reshape(zt.logical_and(live, masks.ones(x)), view := _view(x, **options))
+    if i:
+        return zt.reshape(zt.any(live, (1, 4)), weight.shape)
+    sets = zt.any(live, _axes(options["pools_samples"]), keepdims=True)
+    return zt.reshape(zt.broadcast_to(sets, view), x.shape)
 
 
 _norm = fused(
@@ -102,27 +148,35 @@ def _as_epsilon(eps: Any) -> float:
 
 def _normalized(
     x: Any,
-    view: Sequence[Any],
     weight: Any,
     bias: Any,
     eps: Any,
+    *,
     kind: str = "standard score",
+    last_axes: int = 0,
+    groups: int | None = None,
     pools_samples: bool = False,
-) -> Arrays:
-    """The result in the shape of x, and each set's mean and variance."""
-    shape = tuple(view[1:3])
-    if is_empty(shape_of(x)):  # which may have any number of empty sets
-        view, shape = (0, 0, 0, 0), (0, 0)
-        weight, bias = (
-            y if y is None else zt.reshape(y, (math.prod(y.shape),))[:0] for y in (weight, bias)
-        )
+    gives_moments: bool = False,
+) -> list[Any]:
+    shape = shape_of(x)[-last_axes:] if last_axes else shape_of(x)[1:2]
     weight, bias = (
-        zt.full_like(x, default, shape=shape) if y is None else zt.reshape(y, shape)
+        zt.broadcast_to(zt.full_like(x, default, shape=()), shape) if y is None else y
         for y, default in [(weight, 1), (bias, 0)]
     )
-    options = {"kind": kind, "pools_samples": pools_samples, "eps": _as_epsilon(eps)}
-    y, *moments = map(as_tensor, _norm(zt.reshape(x, view), weight, bias, **options))
-    return zt.reshape(y, shape_of(x)), *moments
+    results = _norm(
+        x,
+        weight,
+        bias,
+        kind=kind,
+        eps=_as_epsilon(eps),
+        rank=x.ndim,
+        last_axes=last_axes,
+        groups=groups,
+        pools_samples=pools_samples,
+        gives_moments=gives_moments,
+        is_unread=differentiated.get() in _LINEAR_IN_THE_RESULTS,
+    )
+    return [*map(as_tensor, results)]
 
 
 def _require_shapes(shape: Sequence[Any], meaning: str, **operands: Any) -> None:
@@ -139,14 +193,12 @@ def _over_last_axes(
     shape = [as_length(n, "a length in normalized_shape") for n in lengths(normalized_shape)]
     if not shape:
         raise ValueError("normalized_shape must have at least one length")
-    rest, last = shape_of(x)[: -len(shape)], shape_of(x)[-len(shape) :]
     message = "the input's shape ends in {}, but must end in normalized_shape, {}"
-    require_shape(last, shape, ValueError, message)
+    require_shape(shape_of(x)[-len(shape) :], shape, ValueError, message)
     _require_shapes(shape, "normalized_shape", weight=weight, bias=bias)
     if eps is None and kind == "unit rms":
         eps = float(np.finfo(x.dtype).eps)
-    view = (math.prod(rest), 1, math.prod(shape), 1)
-    return rounded(_normalized(x, view, weight, bias, eps, kind)[0], dtype)
+    return rounded(_normalized(x, weight, bias, eps, kind=kind, last_axes=len(shape))[0], dtype)
 
 
 def _with_channels(input: Any, least_rank: int, **vectors: Any) -> tuple[Any, list[Any]]:
@@ -158,17 +210,6 @@ def _with_channels(input: Any, least_rank: int, **vectors: Any) -> tuple[Any, li
     named = dict(zip(vectors, others, strict=True))
     _require_shapes(shape_of(x)[1:2], "one element for each channel", **named)
     return dtype, [x, *others]
-
-
-def _standardized_channels(x: Any, weight: Any, bias: Any, eps: Any, pools_samples: bool) -> Arrays:
-    samples, channels, *rest = shape_of(x)
-    positions = math.prod(rest)
-    if pools_samples and type(positions) is int and 0 < positions <= _FEW_POSITIONS:
-        view = (1, channels, 1, samples * positions)
-        y, *moments = _normalized(zt.moveaxis(x, 1, 0), view, weight, bias, eps)
-        return zt.moveaxis(y, 0, 1), *moments
-    view = (samples, channels, 1, positions)
-    return _normalized(x, view, weight, bias, eps, pools_samples=pools_samples)
 
 
 def _by_channel(
@@ -191,18 +232,18 @@ def _by_channel(
     samples, _, *rest = shape_of(x)
     count = math.prod(rest) * (samples if pools_samples else 1)
     require(count != 1, "a channel's statistics need more than one value, and the input has one")
-    y, means, variances = _standardized_channels(x, weight, bias, eps, pools_samples)
+    y, *moments = _normalized(
+        x, weight, bias, eps, pools_samples=pools_samples, gives_moments=mean is not None
+    )
     if mean is None:
         return rounded(y, dtype)
 
-    def updated(old: Any, measured: Any, factor: Any) -> Any:
-        if is_empty(shape_of(x)):
-            return zt.astype(old, dtype)
-        new = (1 - momentum) * old + momentum * factor * zt.mean(measured, 0, empty=0)
+    def updated(old: Any, measured: Any) -> Any:
+        new = (1 - momentum) * old + momentum * measured
         return rounded(zt.where(samples * count == 0, old, new), dtype)
 
-    unbiasing = count / larger(count - 1, 1)
-    return rounded(y, dtype), updated(mean, means, 1), updated(variance, variances, unbiasing)
+    unbiased = moments[1] * (count / larger(count - 1, 1))
+    return rounded(y, dtype), updated(mean, moments[0]), updated(variance, unbiased)
 
 
 _NOTE = (
@@ -261,11 +302,9 @@ def group_norm(
     dtype, (x, weight, bias) = _with_channels(input, 2, weight=weight, bias=bias)
     if (groups := operator.index(num_groups)) < 1:
         raise ValueError(f"num_groups must be positive, but is {groups}")
-    samples, channels, *rest = shape_of(x)
     message = f"num_groups is {groups}, and does not divide the channels of shape {known_shape(x)}"
-    require(channels % groups == 0, message)
-    view = (samples, groups, channels // groups, math.prod(rest))
-    return rounded(_normalized(x, view, weight, bias, eps)[0], dtype)
+    require(x.shape[1] % groups == 0, message)
+    return rounded(_normalized(x, weight, bias, eps, groups=groups)[0], dtype)
 
 
 @composite("ztensor.nn", operands=_WITH_STATISTICS, note=_NOTE)
@@ -334,9 +373,10 @@ def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> A
     """
     dtype, (x,) = in_working_precision({"input": input})
     axes = normalize_axis_tuple(lengths(dim), x.ndim)
-    split = x.ndim - len(axes)
-    if is_empty(shape_of(x)) or (p == 2 and sorted(axes) == [*range(split, x.ndim)]):
-        view = (math.prod(shape_of(x)[:split]), 1, math.prod(shape_of(x)[split:]), 1)
-        return rounded(_normalized(x, view, None, None, eps, "unit length")[0], dtype)
+    if p == 2 and axes and min(axes) == x.ndim - len(axes):
+        (y,) = _normalized(x, None, None, eps, kind="unit length", last_axes=len(axes))
+        return rounded(y, dtype)
+    if is_empty(shape_of(x)):  # which may have any number of norms
+        return zt.astype(x, dtype)
     norm, eps = vector_norm(as_double(x), axis=axes, keepdims=True, ord=p), _as_epsilon(eps)
     return rounded(x / zt.where(norm < eps, eps, norm), dtype)

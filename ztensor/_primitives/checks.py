@@ -51,6 +51,8 @@ def require_shape(
     """
     if len(shape) != len(wanted):
         raise error(message.format(tuple(shape), tuple(wanted)))
+    if all(type(m) is type(n) is int and m == n for m, n in zip(shape, wanted, strict=True)):
+        return
     _compare(*shape, *wanted, error=error.__name__, message=message, also=also)
     compare_lengths(*shape, *wanted, error=error.__name__, message=message, also=also)
 

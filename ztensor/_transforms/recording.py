@@ -10,7 +10,7 @@ from .._core.tape import Tape
 from .._core.tracking import tracking
 from .._ztensor import TensorBase
 from .forward import ForwardPass, in_dtype_of
-from .reverse import pull_back, seed_for
+from .reverse import borrowed_seed_for, pull_back, seed_for
 
 
 class Recording:
@@ -32,12 +32,14 @@ class Recording:
         self.value = trees.map_leaves(bare, value)
         self.outputs = trees.leaves_of(self.value)
 
-    def pull(self, douts: Sequence[Any], releases: bool) -> list[Any]:
-        """The gradient of each input, from a dout for each output. In both, None is zeros."""
+    def pull(self, douts: Sequence[Any], releases: bool, borrows: bool = False) -> list[Any]:
+        """The gradient of each input, from a dout for each output. In both, None is zeros.
+
+        If it `borrows` the douts they are not copied, and a gradient may be a view of one.
+        """
+        seed_of = borrowed_seed_for if borrows else seed_for
         triples = zip(self.roots, self.outputs, douts, strict=True)
-        seeds = [
-            (root, seed_for(y, dout)) for root, y, dout in triples if root and dout is not None
-        ]
+        seeds = [(root, seed_of(y, dout)) for root, y, dout in triples if root and dout is not None]
         reached = pull_back([root for root, _ in seeds], [seed for _, seed in seeds], releases)
         return [reached.get(leaf) for leaf in self.leaves]
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .. import backward
 from .._core.levels import bare, layers_of
@@ -38,6 +40,14 @@ def seed_for(output: Any, dout: Any) -> Any:
         return bare(backward.astype(dout, untracked(output), output.dtype))
     except (TypeError, ValueError) as error:
         raise type(error)(str(error).replace("backward.astype", "backward", 1)) from None
+
+
+def borrowed_seed_for(output: Any, dout: Any) -> Any:
+    """The same, or a read-only view if `dout` needs no change."""
+    are_dense = type(dout) is type(output) is np.ndarray and dout.flags.c_contiguous
+    if are_dense and (dout.shape, dout.dtype) == (output.shape, output.dtype) and dout.ndim:
+        return zt.broadcast_to(dout, dout.shape)
+    return seed_for(output, dout)
 
 
 def accumulate(output: Any, dout: Any, retain_graph: bool) -> None:

@@ -57,17 +57,27 @@ ZT_INLINE void add_terms(vreal (*sums)[SUM_VECTORS], int count, int64_t i, int64
     }
 }
 
+/* A pass over data in the cache can meanwhile fetch the run that is needed `next`, if not NULL. */
+ZT_INLINE void fetch_ahead(const real *next, int64_t i) {
+    if (next) {
+        __builtin_prefetch(next + i, 0, 2);
+        __builtin_prefetch(next + i + SUBTOTALS / 2, 0, 2);
+    }
+}
+
 /* Adds to `count` totals, one or two. */
 ZT_INLINE void sum_run(double *totals, int count, int64_t length, term_function *terms_of,
-                       const void *context) {
+                       const void *context, const real *next) {
     for (int64_t i = 0; i < length;) {
         int64_t end = ZT_MIN(i + SUM_BLOCK, length);
         vreal sums[2][SUM_VECTORS];
         UNROLL_SUM_VECTORS
         for (int v = 0; v < SUM_VECTORS; v++)
             sums[0][v] = sums[1][v] = K(0);
-        for (; i + SUBTOTALS <= end; i += SUBTOTALS)
+        for (; i + SUBTOTALS <= end; i += SUBTOTALS) {
+            fetch_ahead(next, i);
             add_terms(sums, count, i, SUBTOTALS, terms_of, context);
+        }
         add_terms(sums, count, i, end - i, terms_of, context);
         i = end;
         for (int k = 0; k < count; k++)
@@ -76,14 +86,19 @@ ZT_INLINE void sum_run(double *totals, int count, int64_t length, term_function 
 }
 
 /* Writes the first term of each element. */
-ZT_INLINE void map_run(real *out, int64_t length, term_function *terms_of, const void *context) {
+ZT_INLINE void map_run(real *out, int64_t length, term_function *terms_of, const void *context,
+                       const real *next) {
     vreal term;
     int64_t i = 0;
-    for (; i + LANES <= length; i += LANES) {
-        terms_of(context, i, LANES, &term);
-        v_store_stored(out + i, LANES, term);
+    while (i + SUBTOTALS <= length) {
+        fetch_ahead(next, i);
+        UNROLL_SUM_VECTORS
+        for (int v = 0; v < SUM_VECTORS; v++, i += LANES) {
+            terms_of(context, i, LANES, &term);
+            v_store_stored(out + i, LANES, term);
+        }
     }
-    if (i < length) {
+    for (; i < length; i += LANES) {
         terms_of(context, i, length - i, &term);
         v_store_stored(out + i, length - i, term);
     }

@@ -1,5 +1,6 @@
 /* The kernels of cpu/fused.h, for the routines in ztensor/_nn/. Those have checked the user's
- * arguments and seen to size zero, so a misfit here is no more than refused. */
+ * arguments and seen to size zero, so a misfit here is no more than refused. Where a function takes
+ * `lengths`, the job views x with those: for cross-entropy, (stacks, rows, classes, positions). */
 #include "python/device.h"
 
 #include "core/compiler.h"
@@ -62,9 +63,9 @@ static zt_view first_operand(arrays *a, PyObject *object, layout wanted, int lea
     return x;
 }
 
-static void *dense_operand(arrays *a, PyObject *object, zt_spec spec) {
+static void *dense_operand(arrays *a, PyObject *object, zt_dtype dtype, int64_t size) {
     zt_view view = operand(a, object, DENSE);
-    require(a, view.dtype == spec.dtype && zt_has_shape(&view, spec.rank, spec.shape));
+    require(a, view.dtype == dtype && zt_view_size(&view) == size);
     return view.data;
 }
 
@@ -91,35 +92,43 @@ static zt_view new_zeros(arrays *a, zt_spec spec) {
          ? py_hold((a).call, PyList_AsTuple((a).results)) \
          : NULL)
 
+/* Whether these lengths are positive, and view x with all its elements. */
+static bool are_lengths_of(const zt_view *x, int count, const long long *lengths) {
+    int64_t size = 1;
+    for (int i = 0; i < count; i++)
+        if (lengths[i] < 1 || __builtin_mul_overflow(size, lengths[i], &size))
+            return false;
+    return size == zt_view_size(x);
+}
+
 static PyObject *fused_norm(py_call *call, PyObject *args) {
     PyObject *object, *weight, *bias, *dout = NULL;
     int kind, pools_samples;
     double epsilon;
-    if (!PyArg_ParseTuple(args, "ipdOOO|O", &kind, &pools_samples, &epsilon, &object, &weight,
-                          &bias, &dout))
+    long long n[5];
+    if (!PyArg_ParseTuple(args, "ipd(LLLLL)OOO|O", &kind, &pools_samples, &epsilon, &n[0], &n[1],
+                          &n[2], &n[3], &n[4], &object, &weight, &bias, &dout))
         return NULL;
     arrays a = {call};
-    zt_view x = first_operand(&a, object, DENSE, 4);
-    require(&a, zt_view_size(&x) > 0);
+    zt_view x = first_operand(&a, object, DENSE, 0);
+    require(&a, are_lengths_of(&x, 5, n));
     if (a.has_failed)
         return NULL;
-    const int64_t *last = x.shape + x.rank - 4;
-    zt_norm_job job = {x.dtype, kind,    pools_samples, epsilon, zt_size(x.rank - 4, x.shape),
-                       last[0], last[1], last[2],       last[3], x.data};
-    zt_spec whole = zt_spec_of(&x), stacks = spec_of(x.dtype, &x, 4);
-    zt_spec weights = with_axis(with_axis(stacks, job.groups), job.channels);
-    job.weight = dense_operand(&a, weight, weights);
+    zt_norm_job job = {x.dtype, kind, pools_samples, epsilon, n[0], n[1], n[2], n[3], n[4], x.data};
+    int64_t width = job.groups * job.channels;
+    job.weight = dense_operand(&a, weight, x.dtype, job.stacks * width);
     if (dout) {
-        zt_spec blocks = with_axis(stacks, ZT_CEIL_DIV(job.samples, zt_norm_block(&job)));
-        zt_spec subtotals = with_axis(with_axis(blocks, job.groups), job.channels);
-        job.dout = dense_operand(&a, dout, whole);
-        job.dx = new_result(&a, whole).data;
+        int64_t blocks = ZT_CEIL_DIV(job.samples, zt_norm_block(&job));
+        zt_spec subtotals = {x.dtype, ZT_CPU, 3, {job.stacks, blocks, width}};
+        job.dout = dense_operand(&a, dout, x.dtype, zt_view_size(&x));
+        job.dx = new_result(&a, zt_spec_of(&x)).data;
         job.dweight = new_zeros(&a, subtotals).data;
         job.dbias = new_zeros(&a, subtotals).data;
     } else {
-        zt_spec sets = with_axis(with_axis(stacks, pools_samples ? 1 : job.samples), job.groups);
-        job.bias = dense_operand(&a, bias, weights);
-        job.y = new_result(&a, whole).data;
+        zt_spec sets = {
+            x.dtype, ZT_CPU, 3, {job.stacks, pools_samples ? 1 : job.samples, job.groups}};
+        job.bias = dense_operand(&a, bias, x.dtype, job.stacks * width);
+        job.y = new_result(&a, zt_spec_of(&x)).data;
         job.mean = new_result(&a, sets).data;
         job.variance = new_result(&a, sets).data;
     }
@@ -127,39 +136,33 @@ static PyObject *fused_norm(py_call *call, PyObject *args) {
 }
 
 static PyObject *fused_cross_entropy(py_call *call, PyObject *args) {
-    PyObject *object, *labels, *weights, *shares, *dout = NULL, *peaks = Py_None, *rests = Py_None;
-    if (!PyArg_ParseTuple(args, "OOOO|OOO", &object, &labels, &weights, &shares, &dout, &peaks,
-                          &rests))
+    PyObject *object, *labels, *weights, *shares, *dout = NULL;
+    long long n[4];
+    if (!PyArg_ParseTuple(args, "(LLLL)OOOO|O", &n[0], &n[1], &n[2], &n[3], &object, &labels,
+                          &weights, &shares, &dout))
         return NULL;
     arrays a = {call};
-    zt_view x = first_operand(&a, object, DENSE, 2);
-    require(&a, zt_view_size(&x) > 0);
+    zt_view x = first_operand(&a, object, DENSE, 0), label_view = operand(&a, labels, DENSE);
+    require(&a, are_lengths_of(&x, 4, n) && (n[3] == 1 || n[2] <= ZT_MOST_STRIDED_CLASSES));
     if (a.has_failed)
         return NULL;
-    zt_spec whole = zt_spec_of(&x), rows = spec_of(x.dtype, &x, 1);
-    zt_cross_entropy_job job = {x.dtype, zt_size(rows.rank, rows.shape), x.shape[rows.rank],
-                                x.data};
-    job.labels = dense_operand(&a, labels, spec_of(ZT_INT64, &x, 1));
-    job.label_weights = dense_operand(&a, weights, rows);
+    zt_cross_entropy_job job = {x.dtype, n[0] * n[1], n[2],
+                                n[3],    x.data,      .labels = label_view.data};
+    int64_t size = zt_view_size(&x), samples = size / job.classes;
+    require(&a, label_view.dtype == ZT_INT64 && zt_view_size(&label_view) == samples);
+    job.label_weights = dense_operand(&a, weights, x.dtype, samples);
     if (shares != Py_None) {
-        bool is_one_row =
-            PyArray_Check(shares) && PyArray_SIZE((PyArrayObject *)shares) < zt_view_size(&x);
-        zt_spec spec = whole;
-        job.rows_alike = is_one_row ? x.shape[x.rank - 2] : 1;
-        spec.shape[x.rank - 2] /= job.rows_alike;
-        job.shares = dense_operand(&a, shares, spec);
+        if (PyArray_Check(shares) && PyArray_SIZE((PyArrayObject *)shares) < size)
+            job.rows_alike = n[1];
+        job.shares = dense_operand(&a, shares, x.dtype, job.rows_alike ? n[0] * n[2] : size);
     }
     if (dout) {
-        job.dout = dense_operand(&a, dout, rows);
-        job.peaks = dense_operand(&a, peaks, rows);
-        job.rests = dense_operand(&a, rests, rows);
-        job.dx = new_result(&a, whole).data;
+        job.dout = dense_operand(&a, dout, x.dtype, samples);
+        job.dx = new_result(&a, zt_spec_of(&x)).data;
     } else {
-        job.losses = new_result(&a, rows).data;
-        job.peaks = new_result(&a, rows).data;
-        job.rests = new_result(&a, rows).data;
+        job.losses = new_result(&a, spec_of(x.dtype, &label_view, 0)).data;
     }
-    return FINISH(a, 8 * zt_view_size(&x), zt_cpu_cross_entropy(&job));
+    return FINISH(a, 8 * size, zt_cpu_cross_entropy(&job));
 }
 
 static bool has_matrices(const zt_view *x, zt_spec heads, int64_t rows, int64_t columns) {
@@ -201,10 +204,11 @@ static PyObject *fused_attention(py_call *call, PyObject *args) {
     }
     zt_spec result = with_axis(rows, job.width);
     if (dout) {
-        job.dout = dense_operand(&a, dout, result);
-        job.y = dense_operand(&a, y, result);
-        job.peaks = dense_operand(&a, peaks, rows);
-        job.totals = dense_operand(&a, totals, rows);
+        int64_t count = job.heads * job.queries;
+        job.dout = dense_operand(&a, dout, a.dtype, zt_size(rank, result.shape));
+        job.y = dense_operand(&a, y, a.dtype, zt_size(rank, result.shape));
+        job.peaks = dense_operand(&a, peaks, a.dtype, count);
+        job.totals = dense_operand(&a, totals, a.dtype, count);
         job.dquery = new_result(&a, zt_spec_of(&job.query)).data;
         job.dkey = new_result(&a, zt_spec_of(&job.key)).data;
         job.dvalue = new_result(&a, zt_spec_of(&job.value)).data;
@@ -224,11 +228,11 @@ PY_METHOD(fused_attention, "scaled_dot_product_attention")
 
 PyMethodDef py_fused_methods[] = {
     {"fused_norm", fused_norm_method, METH_VARARGS,
-     "fused_norm(kind, pools_samples, epsilon, x, weight, bias): (y, mean, variance).\n"
+     "fused_norm(kind, pools_samples, epsilon, lengths, x, weight, bias): (y, mean, variance).\n"
      "With dout after those: (dx, dweight, dbias)."},
     {"fused_cross_entropy", fused_cross_entropy_method, METH_VARARGS,
-     "fused_cross_entropy(x, labels, label_weights, shares): (losses, peaks, rests).\n"
-     "With dout, peaks and rests after those: (dx,)."},
+     "fused_cross_entropy(lengths, x, labels, label_weights, shares): (losses,).\n"
+     "With dout after those: (dx,)."},
     {"fused_attention", fused_attention_method, METH_VARARGS,
      "fused_attention(is_causal, scale, query, key, value, mask): (y, peaks, totals).\n"
      "With dout, y, peaks, totals and wants_dmask after those: (dquery, dkey, dvalue[, dmask])."},

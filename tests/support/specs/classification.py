@@ -51,10 +51,14 @@ def entropy_calls(make):
     yield call(make((4, 3)), labels(make, (4,), 3), make((3,), 1, 2), label_smoothing=0.25)
     yield call(make((2, 3, 2)), make((2, 3, 2), 0, 1), make((3,), 1, 2), label_smoothing=0.5)
     yield call(make((0, 3)), make((0, 3)), empty=1)
+    yield call(make((2, 70)), labels(make, (2,), 70), label_smoothing=0.25)
+    yield call(make((2, 3, 9)), labels(make, (2, 9), 3), label_smoothing=0.25, ignore_index=0)
 
 
 def large_calls(make):
     yield call(make((90, 1500)), labels(make, (90,), 1500), label_smoothing=0.1, reduction="none")
+    yield call(make((7001, 11)), labels(make, (7001,), 11), reduction="none")
+    yield call(make((3, 21, 1501)), make((3, 21, 1501), 0, 1), reduction="none")
 
 
 SPECS = [

@@ -1,30 +1,82 @@
-/* The cross-entropy of cpu/fused.h. A row is read from memory once, and again from the cache.
+/* The cross-entropy of cpu/fused.h. A sample is read from memory once, and again from the cache.
  *
  * -log p[c] = (peak - x[c]) + log1p(rest), where the rest is the sum of exp(x - peak) without its
  * greatest term. Neither part is negative, so even a tiny loss is within a few ULP, plus what
- * rounding x - peak costs its exponential. */
+ * rounding x - peak costs its exponential.
+ *
+ * Many classes lie along the lanes. With few, each lane has another sample. */
 #include "cpu/fused.h"
+#include "cpu/kernels/packing.h"
 #include "cpu/kernels/run_sums.h"
 #include "math/log.h"
 #include "math/softmax_term.h"
 
+/* The math of a sample, in either form */
+
+typedef struct sample {
+    vreal label_weight, dout;
+    vreal peak, rest, shared; /* the last is the sum of the shares */
+    vreal log_total, unit;    /* the logarithm and the reciprocal of 1 + rest */
+} sample;
+
+/* Gives a class's term, its part of the sum below the peak, and its count of those at the peak. */
+ZT_INLINE vreal split_term(const sample *s, vreal x, vreal *parts) {
+    vmask is_peak = v_eq(x, s->peak);
+    parts[0] = v_select(is_peak, K(0), softmax_term(x - s->peak));
+    parts[1] = v_select(is_peak, K(1), K(0));
+    return parts[0] + parts[1];
+}
+
+/* A lone +inf takes all the probability. Other infinite peaks leave no limit. */
+ZT_INLINE void settle(sample *s, vreal below, vreal ties, bool is_backward) {
+    vmask is_tied = v_gt(ties, K(1)) | v_lt(s->peak, K(0));
+    s->rest = v_select(v_not(v_isfinite(s->peak)) & is_tied, K(NAN), below + (ties - 1));
+    if (is_backward)
+        s->unit = 1 / (1 + s->rest);
+    else
+        s->log_total = v_log1p(s->rest);
+}
+
+ZT_INLINE vreal weighted_loss(const sample *s, vreal weight, vreal x) {
+    vreal gap = v_select(v_eq(x, s->peak), K(0), s->peak - x);
+    return v_select(v_eq(weight, K(0)), K(0), weight * (s->log_total + gap));
+}
+
+ZT_INLINE vreal class_gradient(const sample *s, vreal term, vreal share) {
+    return v_fma(s->dout * (s->label_weight + s->shared) * s->unit, term, -s->dout * share);
+}
+
+/* At the peak p - 1 would cancel. */
+ZT_INLINE vreal label_gradient(const sample *s, vreal term, vreal share) {
+    vreal scaled = v_fma(s->label_weight, (term - 1) - s->rest, s->shared * term);
+    return s->dout * v_fma(scaled, s->unit, -share);
+}
+
+ZT_INLINE bool counts(const zt_cross_entropy_job *job, int64_t index) {
+    bool is_used = !job->dout || ((const real *)job->dout)[index] != 0;
+    return is_used && job->labels[index] >= 0 && job->labels[index] < job->classes;
+}
+
+static const real *shares_of(const zt_cross_entropy_job *job, int64_t row) {
+    int64_t first = job->rows_alike ? row / job->rows_alike : row * job->positions;
+    return (const real *)job->shares + first * job->classes;
+}
+
+/* Along the lanes */
+
 typedef struct row {
+    sample s;
     const real *x, *shares;
-    vreal peak, log_total;
-    vreal slope, dout; /* dx = slope exp(x - peak) - dout share */
+    real *dx;
+    int64_t length;
 } row;
 
 ZT_INLINE real first_lane(vreal x) {
     return v_lane(&x, 0);
 }
 
-/* x - peak, which is 0 at an infinite peak too. */
-ZT_INLINE vreal gap_of(const row *r, vreal x) {
-    return v_select(v_eq(x, r->peak), K(0), x - r->peak);
-}
-
-/* A NaN may be passed over, since the sum will meet it. */
-ZT_INLINE real peak_of(const real *x, int64_t length) {
+/* In every lane. A NaN may be passed over, since the sum will meet it. */
+ZT_INLINE vreal peak_of(const real *x, int64_t length) {
     vreal peaks[4] = {K(-INFINITY), K(-INFINITY), K(-INFINITY), K(-INFINITY)};
     int64_t i = 0;
     for (; i + 4 * LANES <= length; i += 4 * LANES) {
@@ -38,91 +90,182 @@ ZT_INLINE real peak_of(const real *x, int64_t length) {
     ZT_UNROLL
     for (int round = 0; round < __builtin_ctz(LANES); round++)
         peak = v_max(v_alternate(peak, peak, 0), v_alternate(peak, peak, 1));
-    return first_lane(peak);
+    return peak;
 }
 
-/* The terms below the peak, and the number of those at it. */
+/* Backwards the terms wait in dx. */
 ZT_INLINE void softmax_terms(const void *context, int64_t i, int64_t left, vreal *terms) {
     const row *r = context;
-    vreal x = v_load_stored(r->x + i, left);
-    vmask is_peak = v_eq(x, r->peak);
-    terms[0] = v_select(is_peak, K(0), softmax_term(x - r->peak));
-    terms[1] = v_select(is_peak, K(1), K(0));
+    vreal term = split_term(&r->s, v_load_stored(r->x + i, left), terms);
+    if (r->dx)
+        v_store_stored(r->dx + i, left, term);
 }
 
-ZT_INLINE vreal weighted_loss(const row *r, vreal weight, vreal x) {
-    return v_select(v_eq(weight, K(0)), K(0), weight * (r->log_total - gap_of(r, x)));
+ZT_INLINE void share_term(const void *context, int64_t i, int64_t left, vreal *terms) {
+    const row *r = context;
+    terms[0] = r->shares ? v_load_stored(r->shares + i, left) : K(0);
 }
 
 ZT_INLINE void loss_term(const void *context, int64_t i, int64_t left, vreal *terms) {
     const row *r = context;
-    terms[0] = weighted_loss(r, v_load_stored(r->shares + i, left), v_load_stored(r->x + i, left));
-}
-
-ZT_INLINE void forward(const zt_cross_entropy_job *job, row r, int64_t index) {
-    real peak = peak_of(r.x, job->classes);
-    double sums[2] = {0, 0};
-    r.peak = K(peak);
-    sum_run(sums, 2, job->classes, softmax_terms, &r);
-    bool has_no_limit = isinf(peak) && (peak < 0 || sums[1] > 1);
-    real rest = has_no_limit ? (real)NAN : (real)(sums[0] + (sums[1] - 1));
-    r.log_total = v_log1p(K(rest));
-    vreal weight = K(((const real *)job->label_weights)[index]);
-    double loss = (double)first_lane(weighted_loss(&r, weight, K(r.x[job->labels[index]])));
-    if (r.shares)
-        sum_run(&loss, 1, job->classes, loss_term, &r);
-    ((real *)job->losses)[index] = (real)loss;
-    ((real *)job->peaks)[index] = peak;
-    ((real *)job->rests)[index] = rest;
-}
-
-ZT_INLINE void share_term(const void *context, int64_t i, int64_t left, vreal *terms) {
-    terms[0] = v_load_stored(((const row *)context)->shares + i, left);
+    share_term(r, i, left, terms);
+    terms[0] = weighted_loss(&r->s, terms[0], v_load_stored(r->x + i, left));
 }
 
 ZT_INLINE void gradient_term(const void *context, int64_t i, int64_t left, vreal *terms) {
     const row *r = context;
-    terms[0] = r->slope * softmax_term(gap_of(r, v_load_stored(r->x + i, left)));
-    if (r->shares)
-        terms[0] -= r->dout * v_load_stored(r->shares + i, left);
+    share_term(r, i, left, terms);
+    terms[0] = class_gradient(&r->s, v_load_stored(r->dx + i, left), terms[0]);
 }
 
-ZT_INLINE void backward(const zt_cross_entropy_job *job, row r, int64_t index) {
-    real *dx = (real *)job->dx + index * job->classes;
-    double dout = (double)((const real *)job->dout)[index], shared = 0;
-    double weight = (double)((const real *)job->label_weights)[index];
-    double rest = (double)((const real *)job->rests)[index], unit = 1 / (1 + rest);
-    if (r.shares)
-        sum_run(&shared, 1, job->classes, share_term, &r);
-    r.peak = K(((const real *)job->peaks)[index]);
-    r.dout = K(dout);
-    r.slope = K(dout * (weight + shared) * unit);
-    map_run(dx, job->classes, gradient_term, &r);
-
-    /* At the peak p - 1 would cancel. */
+static void visit_row(const zt_cross_entropy_job *job, int64_t index) {
+    row r = {.x = (const real *)job->x + index * job->classes, .length = job->classes};
+    r.shares = job->shares ? shares_of(job, index) : NULL;
+    r.dx = job->dout ? (real *)job->dx + index * r.length : NULL;
+    if (!counts(job, index)) {
+        real *out = r.dx ? r.dx : (real *)job->losses + index;
+        memset(out, 0, (size_t)(r.dx ? r.length : 1) * sizeof(real));
+        return;
+    }
     int64_t label = job->labels[index];
-    double term = (double)first_lane(softmax_term(gap_of(&r, K(r.x[label]))));
-    double of_label = weight * ((term - 1) - rest) * unit;
-    double of_shares = r.shares ? shared * term * unit - (double)r.shares[label] : 0;
-    dx[label] = (real)(dout * (of_label + of_shares));
+    double sums[2] = {0, 0}, total = 0;
+    r.s.label_weight = K(((const real *)job->label_weights)[index]);
+    r.s.peak = peak_of(r.x, r.length);
+    sum_run(sums, 2, r.length, softmax_terms, &r, r.x + r.length);
+    settle(&r.s, K(sums[0]), K(sums[1]), r.dx);
+    if (!r.dx) {
+        if (r.shares)
+            sum_run(&total, 1, r.length, loss_term, &r, NULL);
+        vreal loss = K(total) + weighted_loss(&r.s, r.s.label_weight, K(r.x[label]));
+        ((real *)job->losses)[index] = first_lane(loss);
+        return;
+    }
+    if (r.shares)
+        sum_run(&total, 1, r.length, share_term, &r, NULL);
+    r.s.shared = K(total);
+    r.s.dout = K(((const real *)job->dout)[index]);
+    vreal at_label = label_gradient(&r.s, K(r.dx[label]), K(r.shares ? r.shares[label] : 0));
+    map_run(r.dx, r.length, gradient_term, &r, NULL);
+    r.dx[label] = first_lane(at_label);
 }
 
-static void visit_rows(void *context, int64_t begin, int64_t end) {
-    const zt_cross_entropy_job *job = context;
-    for (int64_t i = begin; i < end; i++) {
-        row r = {.x = (const real *)job->x + i * job->classes};
-        if (job->shares)
-            r.shares = (const real *)job->shares + i / job->rows_alike * job->classes;
-        bool counts = job->labels[i] >= 0 && job->labels[i] < job->classes;
-        if (!job->dout && counts)
-            forward(job, r, i);
-        else if (!job->dout)
-            ((real *)job->losses)[i] = ((real *)job->peaks)[i] = ((real *)job->rests)[i] = 0;
-        else if (counts && ((const real *)job->dout)[i] != 0)
-            backward(job, r, i);
-        else
-            memset((real *)job->dx + i * job->classes, 0, (size_t)job->classes * sizeof(real));
+/* Across the lanes, where x and the shares have a vector for each class */
+
+/* Takes the `left` samples from `index` on. Backwards it leaves dx in x. */
+static void visit_lanes(const zt_cross_entropy_job *job, int64_t index, int64_t left, vreal *x,
+                        const vreal *shares) {
+    int64_t classes = job->classes;
+    real lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] =
+            lane < left && counts(job, index + lane) ? (real)job->labels[index + lane] : -1;
+    vreal labels = v_load(lanes, LANES), at_label = K(0), below = K(0), ties = K(0), number = K(0);
+    vmask is_dropped = v_lt(labels, K(0));
+    sample s = {.label_weight = v_load((const real *)job->label_weights + index, left)};
+    s.peak = K(-INFINITY);
+    for (int64_t c = 0; c < classes; c++, number += 1) {
+        s.peak = v_max(x[c], s.peak);
+        at_label = v_select(v_eq(labels, number), x[c], at_label);
+    }
+    bool is_backward = job->dout;
+    for (int64_t c = 0; c < classes; c++) {
+        vreal parts[2], term = split_term(&s, x[c], parts);
+        below += parts[0];
+        ties += parts[1];
+        if (is_backward)
+            x[c] = term;
+    }
+    settle(&s, below, ties, is_backward);
+    if (!is_backward) {
+        vreal loss = weighted_loss(&s, s.label_weight, at_label);
+        for (int64_t c = 0; shares && c < classes; c++)
+            loss += weighted_loss(&s, shares[c], x[c]);
+        v_store((real *)job->losses + index, left, v_select(is_dropped, K(0), loss));
+        return;
+    }
+    s.dout = v_load((const real *)job->dout + index, left);
+    for (int64_t c = 0; shares && c < classes; c++)
+        s.shared += shares[c];
+    number = K(0);
+    for (int64_t c = 0; c < classes; c++, number += 1) {
+        vreal share = shares ? shares[c] : K(0);
+        vreal dx = v_select(v_eq(labels, number), label_gradient(&s, x[c], share),
+                            class_gradient(&s, x[c], share));
+        x[c] = v_select(is_dropped, K(0), dx);
     }
 }
 
-zt_task *const ZT_EXPORTED(zt_cross_entropy) = visit_rows;
+static void repeat_shares(vreal *to, const zt_cross_entropy_job *job, int64_t row_number) {
+    const real *shares = shares_of(job, row_number);
+    for (int64_t c = 0; c < job->classes; c++)
+        to[c] = K(shares[c]);
+}
+
+/* Rows of one position, which are transposed a vector's worth at a time. */
+static void visit_short_rows(const zt_cross_entropy_job *job, int64_t begin, int64_t end) {
+    vreal x[ZT_FEW_CLASSES], shares[ZT_FEW_CLASSES];
+    int64_t classes = job->classes, alike = job->rows_alike;
+    for (int64_t i = begin, left; i < end; i += ZT_MIN(left, LANES)) {
+        left = alike ? ZT_MIN(end - i, alike - i % alike) : end - i;
+        vmatrix rows = {x, 1, classes, classes, true};
+        load_across(rows, (const real *)job->x + i * classes, classes, left);
+        if (job->shares)
+            load_across(matrix_at(rows, shares), shares_of(job, i), alike ? 0 : classes, left);
+        visit_lanes(job, i, left, x, job->shares ? shares : NULL);
+        if (job->dout)
+            store_across((real *)job->dx + i * classes, rows, left);
+    }
+}
+
+/* A strip of one row's positions. It is wide enough to use whole cache lines of each class. */
+enum { STRIP_VECTORS = 64 / sizeof(vreal) };
+
+static void load_strip(vreal *to, const real *from, const zt_cross_entropy_job *job, int64_t left) {
+    for (int64_t c = 0, classes = job->classes, step = job->positions; c < classes; c++) {
+        __builtin_prefetch(from + c * step + 4 * STRIP_VECTORS * LANES, 0, 2);
+        for (int64_t v = 0; v < STRIP_VECTORS && v * LANES < left; v++)
+            to[v * classes + c] = v_load_stored(from + c * step + v * LANES, left - v * LANES);
+    }
+}
+
+static void visit_strip(const zt_cross_entropy_job *job, int64_t row_number, int64_t first,
+                        int64_t left) {
+    vreal x[STRIP_VECTORS * ZT_MOST_STRIDED_CLASSES],
+        shares[STRIP_VECTORS * ZT_MOST_STRIDED_CLASSES];
+    int64_t classes = job->classes, step = job->positions;
+    int64_t corner = row_number * classes * step + first;
+    int64_t vectors = ZT_MIN(ZT_CEIL_DIV(left, LANES), STRIP_VECTORS);
+    load_strip(x, (const real *)job->x + corner, job, left);
+    if (job->shares && job->rows_alike)
+        repeat_shares(shares, job, row_number);
+    else if (job->shares)
+        load_strip(shares, (const real *)job->shares + corner, job, left);
+    for (int64_t v = 0; v < vectors; v++)
+        visit_lanes(job, row_number * step + first + v * LANES, left - v * LANES, x + v * classes,
+                    job->shares ? shares + (job->rows_alike ? 0 : v * classes) : NULL);
+    real *dx = job->dx;
+    for (int64_t c = 0; dx && c < classes; c++) {
+        __builtin_prefetch(dx + corner + c * step + 4 * STRIP_VECTORS * LANES, 1, 2);
+        for (int64_t v = 0; v < vectors; v++)
+            v_store_stored(dx + corner + c * step + v * LANES, left - v * LANES,
+                           x[v * classes + c]);
+    }
+}
+
+static void visit_samples(void *context, int64_t begin, int64_t end) {
+    const zt_cross_entropy_job *job = context;
+    if (job->positions > 1) {
+        for (int64_t i = begin, count; i < end; i += count) {
+            int64_t first = i % job->positions;
+            count = ZT_MIN(ZT_MIN(end - i, job->positions - first), STRIP_VECTORS * LANES);
+            visit_strip(job, i / job->positions, first, count);
+        }
+    } else if (job->classes <= ZT_FEW_CLASSES) {
+        visit_short_rows(job, begin, end);
+    } else {
+        for (int64_t i = begin; i < end; i++)
+            visit_row(job, i);
+    }
+}
+
+zt_task *const ZT_EXPORTED(zt_cross_entropy) = visit_samples;

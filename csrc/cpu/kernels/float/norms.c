@@ -1,9 +1,10 @@
 /* The norms of cpu/fused.h. A set of elements is read from memory once, and again from the cache.
  *
- * The variance is by the corrected two-pass formula (Chan, Golub and LeVeque, 1983): the mean of
- * the deviations from the rounded mean is what that rounding lost. So a result is within a few ULP
- * of the set's largest, however large the mean is. A set whose squares would leave the range is
- * scaled by a power of two. */
+ * The variance is the mean square about a center, less the square of the mean's drift from there.
+ * The center is first 0. If that would cancel more than a bit it moves to the mean, which makes the
+ * corrected two-pass formula (Chan, Golub and LeVeque, 1983). So a result is within a few ULP of
+ * the set's largest, however large the mean is. A set whose squares would leave the range is scaled
+ * by a power of two. */
 #include "cpu/fused.h"
 #include "cpu/kernels/run_sums.h"
 
@@ -11,11 +12,14 @@
 #define SHRINK BY_PRECISION(0x1p-75, 0x1p-600)
 #define MAGNIFY BY_PRECISION(0x1p100, 0x1p600)
 
+enum { LONGEST_FETCHED_SET = (64 << 10) / sizeof(real) };
+
 /* What is normalised together: a run of the job's channels for each of some samples. */
 typedef struct set {
     const zt_norm_job *job;
     int64_t first, runs, run_length, run_step;
     int64_t first_weight;
+    int64_t ahead; /* how much further on the next set to be measured lies */
 } set;
 
 /* A score is (x scale - center - drift) slope. The moments are those of x itself. */
@@ -27,12 +31,19 @@ typedef struct statistics {
 
 /* A run, with all that its terms need. Its weight and bias are runs too, or one for all. */
 typedef struct run {
+    const real *next_x, *dx; /* to be fetched meanwhile */
     const real *x, *dout, *weights, *biases;
     real *dweights, *dbiases;
     vreal scale, center, drift, slope, weight, bias;
     vreal dout_mean, dout_along_scores;
     bool has_own_weights;
 } run;
+
+/* What to fetch ahead. Beside a long set there would be no room for it in the cache. */
+ZT_INLINE const real *if_short(const set *s, const void *array, int64_t first) {
+    bool is_short = s->runs * s->run_length <= LONGEST_FETCHED_SET;
+    return array && is_short ? (const real *)array + first : NULL;
+}
 
 ZT_INLINE run run_with(statistics s) {
     return (run){
@@ -58,47 +69,57 @@ ZT_INLINE void moment_terms(const void *context, int64_t i, int64_t left, vreal 
     terms[1] = terms[0] * terms[0];
 }
 
-ZT_INLINE void sum_moments(double *totals, int count, const set *s, statistics found) {
-    run r = run_with(found);
+/* Finds the drift and the variance, in the scaled unit. */
+ZT_INLINE void measure(const set *s, statistics *found) {
+    run r = run_with(*found);
+    double totals[2] = {0, 0}, count = (double)(s->runs * s->run_length);
     for (int64_t k = 0; k < s->runs; k++) {
         r.x = (const real *)s->job->x + s->first + k * s->run_step;
-        sum_run(totals, count, s->run_length, moment_terms, &r);
+        const real *next =
+            if_short(s, s->job->dout ? s->job->dout : s->job->y, s->first + k * s->run_step);
+        sum_run(totals, 2, s->run_length, moment_terms, &r, next);
     }
+    found->drift = s->job->kind == ZT_STANDARD_SCORE ? totals[0] / count : 0;
+    double square = s->job->kind == ZT_UNIT_LENGTH ? totals[1] : totals[1] / count;
+    found->variance = square - found->drift * found->drift;
 }
 
-static statistics scaled_statistics(const set *s, double scale) {
-    zt_norm_kind kind = s->job->kind;
+ZT_INLINE void settle(const zt_norm_job *job, statistics *found) {
+    double epsilon = job->epsilon * found->scale,
+           square = found->variance < 0 ? 0 : found->variance;
+    double divisor = sqrt(job->kind == ZT_UNIT_LENGTH ? square : square + epsilon * found->scale);
+    found->is_clamped = job->kind == ZT_UNIT_LENGTH && divisor < epsilon;
+    found->slope = 1 / (found->is_clamped ? epsilon : divisor);
+    found->mean = found->center + found->drift;
+    found->variance = square;
+}
+
+ZT_INLINE statistics scaled_statistics(const set *s, double scale) {
     statistics found = {.scale = scale};
-    double share = 1 / (double)(s->runs * s->run_length), total = 0, totals[2] = {0, 0};
-    if (kind == ZT_STANDARD_SCORE) {
-        sum_moments(&total, 1, s, found);
-        found.center = (double)(real)(total * share);
+    measure(s, &found);
+    if (!(found.drift * found.drift <= found.variance)) {
+        found.center = (double)(real)found.drift;
+        measure(s, &found);
     }
-    sum_moments(totals, 2, s, found);
-    if (kind == ZT_STANDARD_SCORE) {
-        found.drift = totals[0] / (double)(s->runs * s->run_length);
-        totals[1] -= found.drift * totals[0];
-    }
-    double square = totals[1] < 0 ? 0 : kind == ZT_UNIT_LENGTH ? totals[1] : totals[1] * share;
-    double epsilon = s->job->epsilon * scale;
-    double divisor = sqrt(kind == ZT_UNIT_LENGTH ? square : square + epsilon * scale);
-    found.is_clamped = kind == ZT_UNIT_LENGTH && divisor < epsilon;
-    found.slope = 1 / (found.is_clamped ? epsilon : divisor);
-    found.mean = found.center + found.drift;
-    found.variance = square;
+    settle(s->job, &found);
     return found;
 }
 
-static statistics statistics_of(const set *s) {
-    statistics plain = scaled_statistics(s, 1);
-    bool is_huge = !isfinite(plain.variance);
-    if (ZT_LIKELY(!is_huge && plain.slope * plain.slope < 1 / LEAST_SAFE_SQUARE))
-        return plain;
+ZT_NOINLINE void rescale(const set *s, statistics *plain) {
+    bool is_huge = !isfinite(plain->variance);
     statistics found = scaled_statistics(s, is_huge ? SHRINK : MAGNIFY);
     found.mean /= found.scale;
     found.variance = found.variance / found.scale / found.scale;
     /* What is large and constant cannot be magnified, and has no need to be. */
-    return is_huge || isfinite(found.variance) ? found : plain;
+    if (is_huge || isfinite(found.variance))
+        *plain = found;
+}
+
+static void find_statistics(const set *s, statistics *found) {
+    *found = scaled_statistics(s, 1);
+    if (ZT_UNLIKELY(!isfinite(found->variance) ||
+                    found->slope * found->slope >= 1 / LEAST_SAFE_SQUARE))
+        rescale(s, found);
 }
 
 /* Calls `visit` on each stretch of the set that has one weight, or that has one for each element.
@@ -116,6 +137,8 @@ ZT_INLINE void each_stretch(const set *s, run r, bool has_own_weights, stretch_f
             int64_t first = s->first + k * s->run_step + c * length;
             run own = r;
             own.x = (const real *)job->x + first;
+            own.next_x = if_short(s, job->x, first + s->ahead);
+            own.dx = if_short(s, job->dx, first);
             own.weights = (const real *)job->weight + s->first_weight + c;
             own.weight = K(*own.weights);
             if (job->dout) {
@@ -140,12 +163,11 @@ ZT_INLINE void result_term(const void *context, int64_t i, int64_t left, vreal *
 }
 
 ZT_INLINE void write_results(run *r, int64_t first, int64_t length, void *y) {
-    map_run((real *)y + first, length, result_term, r);
+    map_run((real *)y + first, length, result_term, r, r->next_x);
 }
 
-static void forward(const set *s, int64_t index) {
+ZT_INLINE void forward(const set *s, statistics found, int64_t index) {
     const zt_norm_job *job = s->job;
-    statistics found = statistics_of(s);
     ((real *)job->mean)[index] = (real)found.mean;
     ((real *)job->variance)[index] = (real)found.variance;
     if (job->positions == 1)
@@ -180,7 +202,7 @@ typedef struct dout_sums {
 ZT_INLINE void sum_douts(run *r, int64_t first, int64_t length, void *context) {
     dout_sums *sums = context;
     double own[2] = {0, 0};
-    sum_run(own, 2, length, dout_terms, r);
+    sum_run(own, 2, length, dout_terms, r, r->dx);
     for (int k = 0; k < 2; k++) {
         sums->weighted[k] += r->has_own_weights ? own[k] : own[k] * (double)*r->weights;
         sums->plain[k] += own[k];
@@ -198,7 +220,7 @@ ZT_INLINE void gradient_term(const void *context, int64_t i, int64_t left, vreal
 }
 
 ZT_INLINE void write_gradients(run *r, int64_t first, int64_t length, void *dx) {
-    map_run((real *)dx + first, length, gradient_term, r);
+    map_run((real *)dx + first, length, gradient_term, r, r->next_x);
 }
 
 ZT_INLINE void differentiate(const set *s, statistics found, int64_t subtotal,
@@ -231,14 +253,32 @@ static bool clears_unused(const set *s) {
     return true;
 }
 
-static void backward(const set *s, int64_t subtotal) {
+ZT_INLINE void backward(const set *s, statistics found, int64_t subtotal) {
     if (clears_unused(s))
         return;
-    statistics found = statistics_of(s);
     if (s->job->positions == 1 && s->job->channels > 1)
         differentiate(s, found, subtotal, true);
     else
         differentiate(s, found, subtotal, false);
+}
+
+/* Short sets are measured several at a time, so that their roots and divisions overlap. */
+enum { MOST_AT_ONCE = 8, ELEMENTS_AT_ONCE = 2048 };
+
+static void normalize_sets(set s, int64_t item, int64_t first_index, int64_t count) {
+    const zt_norm_job *job = s.job;
+    statistics found[MOST_AT_ONCE];
+    for (int64_t k = 0; k < count; k++) {
+        s.first = (first_index + k * job->groups) * s.run_length;
+        find_statistics(&s, &found[k]);
+    }
+    for (int64_t k = 0, index = first_index; k < count; k++, index += job->groups) {
+        s.first = index * s.run_length;
+        if (job->dout)
+            backward(&s, found[k], item * job->channels);
+        else
+            forward(&s, found[k], job->pools_samples ? item : index);
+    }
 }
 
 static void normalize_blocks(void *context, int64_t begin, int64_t end) {
@@ -247,18 +287,16 @@ static void normalize_blocks(void *context, int64_t begin, int64_t end) {
     set s = {.job = job, .runs = job->pools_samples ? job->samples : 1};
     s.run_length = job->channels * job->positions;
     s.run_step = job->groups * s.run_length;
+    int64_t at_once = ZT_MIN(ZT_CEIL_DIV(ELEMENTS_AT_ONCE, s.run_length), MOST_AT_ONCE);
+    s.ahead = job->pools_samples || block == 1 ? s.run_length : at_once * s.run_step;
     for (int64_t item = begin; item < end; item++) {
         int64_t group = item % job->groups, stack = item / job->groups / blocks;
         int64_t start = item / job->groups % blocks * block;
+        int64_t stop = job->pools_samples ? 1 : ZT_MIN(start + block, job->samples);
         s.first_weight = (stack * job->groups + group) * job->channels;
-        for (int64_t n = start; n < ZT_MIN(start + block, job->samples); n += s.runs) {
-            int64_t index = (stack * job->samples + n) * job->groups + group;
-            s.first = index * s.run_length;
-            if (job->dout)
-                backward(&s, item * job->channels);
-            else
-                forward(&s, job->pools_samples ? item : index);
-        }
+        for (int64_t n = start; n < stop; n += at_once)
+            normalize_sets(s, item, (stack * job->samples + n) * job->groups + group,
+                           ZT_MIN(stop - n, at_once));
     }
 }
 
