@@ -46,9 +46,16 @@ static zt_status pool_by_plane(zt_pooling_job *job, zt_task *task) {
     return status;
 }
 
+/* The sweep holds a tap's place in its window as a float. */
 static bool suits_sweep(const zt_window_axis *axes) {
-    double taps = (double)axes[0].taps * (double)axes[1].taps * (double)axes[2].taps;
-    return taps > 0 && taps <= ZT_MOST_SWEPT_TAPS && axes[2].outputs >= SHORTEST_SWEPT_ROW;
+    double taps = 1, last_place = 0;
+    for (int a = 0; a < ZT_IMAGE_AXES; a++) {
+        taps *= (double)axes[a].taps;
+        last_place =
+            last_place * (double)axes[a].inputs + (double)((axes[a].taps - 1) * axes[a].dilation);
+    }
+    return taps > 0 && taps <= ZT_MOST_SWEPT_TAPS && last_place <= 0x1p24 &&
+           axes[2].outputs >= SHORTEST_SWEPT_ROW;
 }
 
 zt_status zt_cpu_pool(zt_pooling_job *job) {
@@ -65,7 +72,7 @@ zt_status zt_cpu_pool(zt_pooling_job *job) {
         zt_cut_sweep(s, TILE_POSITIONS, TILE_POSITIONS);
         double cost = 4 * (double)(s->tile_positions * s->terms);
         ZT_TRY(zt_run_sweep(s, s->tiles, cost, kernels->maxima_by_tile));
-        if (!job->may_index_padding)
+        if (!job->is_in_doubt)
             return ZT_OK;
     }
     return pool_by_plane(job, kernels->by_plane[job->kind]);

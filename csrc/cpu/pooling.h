@@ -32,7 +32,7 @@ typedef struct zt_pooling_job {
 
     /* The driver's and the kernels' own. */
     zt_window *windows[ZT_IMAGE_AXES];
-    atomic_bool may_index_padding;
+    atomic_bool is_in_doubt; /* whether the sweep has left the maxima to the general kernel */
 } zt_pooling_job;
 
 zt_status zt_cpu_pool(zt_pooling_job *job);

@@ -12,6 +12,7 @@ enum { STRIPS_AT_ONCE = 8 };
 typedef struct strip {
     int64_t from, to; /* in the tile's copy, and from the tile's corner in the sweep's planes */
     int64_t position, column; /* counted through the tile, and along the row of the box */
+    int64_t origin;           /* of its first window in the source, from that of the tile's first */
     int count;
     /* Whether a whole vector may be stored at `to`, since later strips overwrite the excess. */
     bool has_room;
@@ -45,6 +46,12 @@ static inline bool open_tile(tile *t, zt_sweep *s, bool aligns, int64_t room_vec
     return true;
 }
 
+/* Where in its plane a window starts, if there is no padding. */
+ZT_INLINE int64_t place_of(const zt_window_axis *axes, int64_t z, int64_t y, int64_t x) {
+    return (z * axes[0].stride * axes[1].inputs + y * axes[1].stride) * axes[2].inputs +
+           x * axes[2].stride;
+}
+
 static inline void find_strips(tile *t) {
     const zt_sweep *s = t->sweep;
     const int64_t *steps = s->planes.steps, width = t->box[2], rows = t->box[0] * t->box[1];
@@ -57,10 +64,14 @@ static inline void find_strips(tile *t) {
             int64_t z = row / t->box[1], y = row % t->box[1];
             int64_t from = ((image * s->lengths[0] + z) * s->lengths[1] + y) * s->lengths[2];
             int64_t to = image * s->planes.image_step + z * steps[0] + y * steps[1];
+            int64_t origin = image * s->groups * s->channels * ZT_VOLUME(s->axes, inputs) +
+                             place_of(s->axes, z, y, 0);
             for (int64_t x = 0, n; x < width; x += n, position += n) {
                 n = ZT_MIN(width - x, LANES - (t->aligns ? position % LANES : 0));
                 bool has_room = is_run && (rows - row) * width - x >= LANES;
-                *next++ = (strip){from + x, to + x * steps[2], position, x, (int)n, has_room};
+                *next++ = (strip){
+                    from + x, to + x * steps[2], position, x, origin + x * s->axes[2].stride,
+                    (int)n,   has_room};
             }
         }
     }
@@ -107,6 +118,33 @@ ZT_INLINE void store_strip(real *corner, const strip *s, int64_t step, vreal x) 
     v_store(lanes, LANES, x);
     for (int i = 0; i < s->count; i++)
         corner[s->to + i * step] = lanes[i];
+}
+
+/* A kernel that does little with each input would wait for memory in every copy. So as it computes
+ * one tile it prefetches the next, which is that of the next group or else follows this one. */
+typedef struct lookahead {
+    uintptr_t source, next_row; /* no pointers, since they may lie outside the array */
+} lookahead;
+
+ZT_INLINE lookahead look_past(const tile *t, int64_t group) {
+    const zt_sweep *s = t->sweep;
+    int64_t plane = ZT_VOLUME(s->axes, inputs), group_step = s->channels * plane;
+    int64_t at = (t->image * s->groups + group) * group_step +
+                 place_of(s->axes, t->start[0], t->start[1], t->start[2]);
+    at += s->groups > 1     ? group_step
+          : s->boxes[1] > 1 ? place_of(s->axes, 0, t->box[1], 0)
+                            : t->images * group_step;
+    return (lookahead){(uintptr_t)s->source + (uintptr_t)at * sizeof(real),
+                       s->axes[1].stride > 1 ? (uintptr_t)s->axes[2].inputs * sizeof(real) : 0};
+}
+
+ZT_INLINE void prefetch(lookahead ahead, const strip *s) {
+    uintptr_t address = ahead.source + (uintptr_t)s->origin * sizeof(real);
+    /* NOLINTBEGIN(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void *)address, 0, 2);
+    if (ahead.next_row)
+        __builtin_prefetch((const void *)(address + ahead.next_row), 0, 2);
+    /* NOLINTEND(performance-no-int-to-ptr) */
 }
 
 /* Copying. Rows are written in order and in whole vectors, each over the excess of the last. */

@@ -106,7 +106,7 @@ static void outputs_by_products(void *context, int64_t begin, int64_t end) {
     zt_free(t.room);
 }
 
-static void apply_filter(const zt_filter_job *job, const tile *t, int64_t filter) {
+static void apply_filter(const zt_filter_job *job, const tile *t, int64_t filter, lookahead ahead) {
     const int64_t terms = job->sweep.terms, *offsets = job->sweep.offsets;
     const real *weights = (const real *)job->weights + filter * terms, *copy = t->copy;
     real *corner = corner_in(t, filter);
@@ -114,14 +114,19 @@ static void apply_filter(const zt_filter_job *job, const tile *t, int64_t filter
     vreal bias = bias_of(job, filter);
     for (const strip *s = t->strips, *end = s + t->strip_count; s < end; s += STRIPS_AT_ONCE) {
         vreal sums[STRIPS_AT_ONCE];
+        const real *from[STRIPS_AT_ONCE];
         ZT_UNROLL
-        for (int i = 0; i < STRIPS_AT_ONCE; i++)
+        for (int i = 0; i < STRIPS_AT_ONCE; i++) {
             sums[i] = K(0);
+            from[i] = copy + s[i].from;
+            prefetch(ahead, s + i);
+            __builtin_prefetch(corner + s[i].to, 1);
+        }
         for (int64_t k = 0; k < terms; k++) {
-            const real *from = copy + offsets[k];
+
             ZT_UNROLL
             for (int i = 0; i < STRIPS_AT_ONCE; i++)
-                sums[i] = v_fma(v_splat(weights[k]), v_load(from + s[i].from, LANES), sums[i]);
+                sums[i] = v_fma(v_splat(weights[k]), v_load(from[i] + offsets[k], LANES), sums[i]);
         }
         ZT_UNROLL
         for (int i = 0; i < STRIPS_AT_ONCE; i++)
@@ -140,7 +145,7 @@ static void outputs_directly(void *context, int64_t begin, int64_t end) {
         move_to_tile(&t, item / sweep->groups);
         copy_tile(&t, group, 0, sweep->channels, 0);
         for (int64_t m = 0; m < job->filters; m++)
-            apply_filter(job, &t, group * job->filters + m);
+            apply_filter(job, &t, group * job->filters + m, look_past(&t, group));
     }
     zt_free(t.room);
 }
@@ -249,7 +254,7 @@ enum { DEALT_SUMS = 64 / sizeof(real), DEALT_VECTORS = DEALT_SUMS / LANES, TERMS
 
 /* Adds to one vector of the sums of each of some terms, from `term` on. */
 ZT_INLINE void add_strips(vreal *totals, const tile *t, const real *corner, int64_t term,
-                          int vector) {
+                          int vector, lookahead ahead) {
     vreal sums[TERMS_AT_ONCE];
     const real *from[TERMS_AT_ONCE];
     ZT_UNROLL
@@ -260,6 +265,8 @@ ZT_INLINE void add_strips(vreal *totals, const tile *t, const real *corner, int6
     for (const strip *s = t->strips; s->count; s++) {
         if ((uint64_t)s->column / LANES % DEALT_VECTORS != (uint64_t)vector)
             continue;
+        prefetch(ahead, s);
+        __builtin_prefetch(corner + s->to + t->sweep->planes.channel_step, 0, 2);
         if (s->count == LANES) {
             vreal y = v_load(corner + s->to, LANES);
             ZT_UNROLL
@@ -299,7 +306,7 @@ static void weights_directly(void *context, int64_t begin, int64_t end) {
                 for (int64_t term = 0; term < sweep->terms; term += TERMS_AT_ONCE)
                     for (int v = 0; v < DEALT_VECTORS && v * LANES < t.box[2]; v++)
                         add_strips(t.room + m * pitch, &t, corner_in(&t, group * job->filters + m),
-                                   term, v);
+                                   term, v, look_past(&t, group));
         }
         real *to = (real *)job->weights + item * job->filters * sweep->terms;
         for (int64_t m = 0; m < job->filters; m++) {

@@ -73,62 +73,61 @@ static void adjoint_of_maxima(void *context, int64_t begin, int64_t end) {
     }
 }
 
-/* Where in its plane the element lies that is so many strides and dilations along each axis. */
-ZT_INLINE int64_t place_of(const zt_window_axis *axes, const int64_t *window, const int64_t *tap) {
-    int64_t place = 0;
-    for (int a = 0; a < ZT_IMAGE_AXES; a++)
-        place = place * axes[a].inputs + window[a] * axes[a].stride + tap[a] * axes[a].dilation;
-    return place;
-}
-
-/* Turns the number of the winning tap at each position of a tile into an index. */
-static void store_indices(const zt_pooling_job *job, const tile *t, const real *winners,
-                          const int64_t *tap_places) {
+/* `winners` has the place of each maximum in its window, for each position of a tile. */
+static void store_indices(const zt_pooling_job *job, const tile *t, const real *winners) {
     const zt_window_axis *axes = job->sweep.axes;
     int64_t *indices = job->indices + t->corner, width = t->box[2], stride = axes[2].stride;
+    int64_t padding =
+        (axes[0].padding * axes[1].inputs + axes[1].padding) * axes[2].inputs + axes[2].padding;
     for (int64_t image = 0; image < t->images; image++) {
         for (int64_t z = 0; z < t->box[0]; z++) {
             for (int64_t y = 0; y < t->box[1]; y++, indices += width, winners += width) {
-                int64_t window[] = {t->start[0] + z, t->start[1] + y, t->start[2]};
-                int64_t origin = place_of(axes, window, (int64_t[]){0, 0, 0});
-                for (int64_t x = 0; x < width; x++)
-                    indices[x] = origin + x * stride + tap_places[(int)winners[x]];
+                int64_t origin =
+                    place_of(axes, t->start[0] + z, t->start[1] + y, t->start[2]) - padding;
+                for (int64_t x = 0; x < width; x++, origin += stride)
+                    indices[x] = origin + (int32_t)winners[x];
             }
         }
     }
 }
 
-/* With `winners`, tells whether a maximum is -inf, for which the padding may have won. */
-ZT_INLINE bool sweep_maxima(const tile *t, real *winners) {
+/* Tells whether a window may hold a NaN, which this passes over, or with `winners` has the maximum
+ * -inf, for which the padding may have won. The sum of a window shows its NaN. */
+ZT_INLINE bool sweep_maxima(const tile *t, const real *places, real *winners) {
     enum { AT_ONCE = STRIPS_AT_ONCE / 2 };
     const int64_t terms = t->sweep->terms, *offsets = t->sweep->offsets;
     const real *copy = t->copy;
     real *corner = corner_in(t, 0);
+    lookahead ahead = look_past(t, 0);
     unsigned doubts = 0;
     for (const strip *s = t->strips, *end = s + t->strip_count; s < end; s += AT_ONCE) {
-        vreal largest[AT_ONCE], winner[AT_ONCE], tap = K(0);
+        vreal largest[AT_ONCE], sum[AT_ONCE], winner[AT_ONCE];
+        const real *from[AT_ONCE];
         ZT_UNROLL
         for (int i = 0; i < AT_ONCE; i++) {
-            largest[i] = v_load(copy + offsets[0] + s[i].from, LANES);
-            winner[i] = tap;
+            prefetch(ahead, s + i);
+            from[i] = copy + s[i].from;
+            largest[i] = sum[i] = v_load(from[i], LANES);
+            winner[i] = K(0);
         }
         for (int64_t k = 1; k < terms; k++) {
-            tap += 1;
             ZT_UNROLL
             for (int i = 0; i < AT_ONCE; i++) {
-                vreal x = v_load(copy + offsets[k] + s[i].from, LANES);
-                vmask wins = v_gt(x, largest[i]) | v_isnan(x);
-                largest[i] = v_select(wins, x, largest[i]);
-                winner[i] = v_select(wins, tap, winner[i]);
+                vreal x = v_load(from[i] + offsets[k], LANES);
+                winner[i] = v_select(v_gt(x, largest[i]), v_splat(places[k]), winner[i]);
+                largest[i] = v_max(x, largest[i]);
+                sum[i] += x;
             }
         }
         ZT_UNROLL
         for (int i = 0; i < AT_ONCE; i++) {
+            vmask is_doubtful = v_isnan(sum[i]);
             store_strip(corner, s + i, 1, largest[i]);
             if (winners) {
                 v_store(winners + s[i].position, LANES, winner[i]);
-                doubts |= v_mask_bits(v_eq(largest[i], K(-INFINITY))) & ((1U << s[i].count) - 1);
+                is_doubtful |= v_eq(largest[i], K(-INFINITY));
             }
+            doubts |= v_mask_bits(is_doubtful) & ((1U << s[i].count) - 1);
         }
     }
     return doubts;
@@ -141,24 +140,20 @@ static void maxima_by_tile(void *context, int64_t begin, int64_t end) {
     tile t;
     if (!open_tile(&t, sweep, false, sweep->tile_positions / LANES + 2))
         return;
-    int64_t tap_places[ZT_MOST_SWEPT_TAPS];
-    int64_t padding =
-        (axes[0].padding * axes[1].inputs + axes[1].padding) * axes[2].inputs + axes[2].padding;
+    real places[ZT_MOST_SWEPT_TAPS], *winners = (real *)t.room;
     for (int64_t k = 0; k < sweep->terms; k++) {
-        int64_t row = k / axes[2].taps;
-        int64_t tap[] = {row / axes[1].taps, row % axes[1].taps, k % axes[2].taps};
-        tap_places[k] = place_of(axes, (int64_t[]){0, 0, 0}, tap) - padding;
+        int64_t row = k / axes[2].taps, x = k % axes[2].taps * axes[2].dilation;
+        int64_t z = row / axes[1].taps * axes[0].dilation,
+                y = row % axes[1].taps * axes[1].dilation;
+        places[k] = (real)((z * axes[1].inputs + y) * axes[2].inputs + x);
     }
-    for (int64_t number = begin; number < end; number++) {
+    for (int64_t number = begin; number < end && !job->is_in_doubt; number++) {
         move_to_tile(&t, number);
         copy_tile(&t, 0, 0, 1, -INFINITY);
-        if (!job->indices) {
-            sweep_maxima(&t, NULL);
-            continue;
-        }
-        if (sweep_maxima(&t, (real *)t.room) && padding)
-            job->may_index_padding = true;
-        store_indices(job, &t, (const real *)t.room, tap_places);
+        if (job->indices ? sweep_maxima(&t, places, winners) : sweep_maxima(&t, places, NULL))
+            job->is_in_doubt = true;
+        else if (job->indices)
+            store_indices(job, &t, winners);
     }
     zt_free(t.room);
 }
