@@ -10,6 +10,11 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_convolution)
 static const zt_convolution_type *const tables[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_convolution)};
 
+typedef zt_filter_kernels zt_direct_convolution_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_direct_convolution)
+static const zt_direct_convolution_type *const direct_tables[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+    ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_direct_convolution)};
+
 enum {
     /* Fewer filters than this would not repay the packing of a matrix. */
     FEWEST_PACKED_FILTERS = 4,
@@ -51,21 +56,24 @@ static int64_t block_of(int64_t whole, int64_t limit, int64_t *count) {
     return block;
 }
 
-static zt_status run(zt_filter_job *job, int64_t items, zt_task *const *tasks) {
+static zt_status run(zt_filter_job *job, int64_t items, const zt_convolution_job *c) {
+    const zt_filter_kernels *kernels =
+        is_direct(job) ? direct_tables[c->dtype][zt_isa_index()] : &kernels_for(c)->products;
     zt_sweep *s = &job->sweep;
     double windows = (double)s->tiles * (double)s->tile_positions * (double)s->groups;
     double work = windows * (double)(s->terms + 4) * (double)(job->filters + 4) / 2;
-    return zt_run_sweep(s, items, work / (double)items, tasks[is_direct(job)]);
+    return zt_run_sweep(s, items, work / (double)items,
+                        c->result == ZT_WEIGHT ? kernels->weights : kernels->outputs);
 }
 
 /* No block changes a bit of the result, so smaller ones can keep more threads busy. */
-static zt_status apply_filters(zt_filter_job *job, const zt_convolution_kernels *kernels) {
+static zt_status apply_filters(zt_filter_job *job, const zt_convolution_job *c) {
     cut(job);
     int64_t pieces = job->sweep.tiles * job->sweep.groups, threads = zt_get_num_threads();
     int64_t wanted = ZT_CEIL_DIV(4 * threads - 3, pieces);
     int64_t limit = ZT_MAX(ZT_MIN(job->filters / wanted, FILTER_BLOCK), FILTER_BLOCK / 4);
     job->filter_block = block_of(job->filters, limit, &job->filter_blocks);
-    return run(job, pieces * job->filter_blocks, kernels->outputs);
+    return run(job, pieces * job->filter_blocks, c);
 }
 
 static zt_filter_job over_input(const zt_convolution_job *c) {
@@ -84,7 +92,7 @@ static zt_filter_job over_input(const zt_convolution_job *c) {
 
 static zt_status find_output(const zt_convolution_job *c) {
     zt_filter_job job = over_input(c);
-    return apply_filters(&job, kernels_for(c));
+    return apply_filters(&job, c);
 }
 
 static zt_status find_weight(const zt_convolution_job *c) {
@@ -101,12 +109,12 @@ static zt_status find_weight(const zt_convolution_job *c) {
     chunks = ZT_CEIL_DIV(s->tiles, job.chunk_tiles);
     int64_t items = chunks * c->groups * job.term_blocks * job.filter_blocks;
     if (chunks == 1)
-        return run(&job, items, kernels_for(c)->weights);
+        return run(&job, items, c);
 
     if (!(job.weights = zt_allocate((size_t)(chunks * size * zt_itemsize(c->dtype)))))
         return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");
     zt_subtotals_job sum = {job.weights, chunks, size, c->arrays[ZT_WEIGHT]};
-    zt_status status = run(&job, items, kernels_for(c)->weights);
+    zt_status status = run(&job, items, c);
     if (status == ZT_OK)
         status = zt_parallel_for(size, 64, 4 * (double)chunks, kernels_for(c)->add_subtotals, &sum);
     zt_free(job.weights);
@@ -163,7 +171,7 @@ static zt_status find_phase_of_input(const zt_convolution_job *c, const zt_phase
     ZT_TRY(zt_parallel_for(c->groups * c->channels, BLOCK_GRAIN,
                            8 * (double)(c->filters * tap_count), kernels_for(c)->regroup,
                            &regrouping));
-    return apply_filters(&job, kernels_for(c));
+    return apply_filters(&job, c);
 }
 
 static zt_status find_input(const zt_convolution_job *c) {

@@ -50,10 +50,14 @@ typedef struct zt_subtotals_job {
     void *totals;
 } zt_subtotals_job;
 
+/* The items are (tile, group, filter block) for y, and (chunk, group, term block, filter block) for
+ * the weights. The direct kernels take a group in one block. */
+typedef struct zt_filter_kernels {
+    zt_task *outputs, *weights;
+} zt_filter_kernels;
+
 typedef struct zt_convolution_kernels {
-    /* By whether they are direct. The items are (tile, group, filter block) for y, and (chunk,
-     * group, term block, filter block) for the weights. A direct kernel takes one block. */
-    zt_task *outputs[2], *weights[2];
+    zt_filter_kernels products;
     zt_task *regroup;       /* over the channels of all groups */
     zt_task *add_subtotals; /* over the elements */
     zt_task *fill_input;    /* with the bias, over the planes of a zt_convolution_job */

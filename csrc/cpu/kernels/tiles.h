@@ -123,18 +123,25 @@ ZT_INLINE void store_strip(real *corner, const strip *s, int64_t step, vreal x) 
 /* A kernel that does little with each input would wait for memory in every copy. So as it computes
  * one tile it prefetches the next, which is that of the next group or else follows this one. */
 typedef struct lookahead {
-    uintptr_t source, next_row; /* no pointers, since they may lie outside the array */
+    uintptr_t source, planes, next_row; /* no pointers, since they may lie outside the array */
 } lookahead;
 
-ZT_INLINE lookahead look_past(const tile *t, int64_t group) {
+ZT_INLINE lookahead look_past(const tile *t, int64_t group, int64_t channel) {
     const zt_sweep *s = t->sweep;
     int64_t plane = ZT_VOLUME(s->axes, inputs), group_step = s->channels * plane;
     int64_t at = (t->image * s->groups + group) * group_step +
                  place_of(s->axes, t->start[0], t->start[1], t->start[2]);
-    at += s->groups > 1     ? group_step
-          : s->boxes[1] > 1 ? place_of(s->axes, 0, t->box[1], 0)
-                            : t->images * group_step;
+    int64_t corner = t->corner + channel * s->planes.channel_step;
+    if (s->groups > 1) {
+        at += group_step;
+        corner += s->planes.image_step / s->groups;
+    } else {
+        bool is_band = s->boxes[1] > 1;
+        at += is_band ? place_of(s->axes, 0, t->box[1], 0) : t->images * group_step;
+        corner += is_band ? t->box[1] * s->planes.steps[1] : t->images * s->planes.image_step;
+    }
     return (lookahead){(uintptr_t)s->source + (uintptr_t)at * sizeof(real),
+                       (uintptr_t)s->planes.data + (uintptr_t)corner * sizeof(real),
                        s->axes[1].stride > 1 ? (uintptr_t)s->axes[2].inputs * sizeof(real) : 0};
 }
 
@@ -142,6 +149,7 @@ ZT_INLINE void prefetch(lookahead ahead, const strip *s) {
     uintptr_t address = ahead.source + (uintptr_t)s->origin * sizeof(real);
     /* NOLINTBEGIN(performance-no-int-to-ptr) */
     __builtin_prefetch((const void *)address, 0, 2);
+    __builtin_prefetch((const void *)(ahead.planes + (uintptr_t)s->to * sizeof(real)), 0, 2);
     if (ahead.next_row)
         __builtin_prefetch((const void *)(address + ahead.next_row), 0, 2);
     /* NOLINTEND(performance-no-int-to-ptr) */

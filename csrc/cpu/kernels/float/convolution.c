@@ -1,6 +1,5 @@
-/* Convolutions: as matrix products over windows that are packed a slab at a time, or directly from
- * a tile's copy if a group has few filters. Either way an output is one chain of fused
- * multiply-adds in the order of its filter's weights, and then the bias. */
+/* Convolutions as matrix products, over windows that are packed a slab at a time. An output is one
+ * chain of fused multiply-adds in the order of its filter's weights, and then the bias. */
 #include "cpu/convolution.h"
 #include "cpu/kernels/packing.h"
 #include "cpu/kernels/product.h"
@@ -46,10 +45,6 @@ ZT_INLINE const strip *pack_windows(vreal *rows, int64_t pitch, const tile *t, c
     return s;
 }
 
-ZT_INLINE vreal bias_of(const zt_filter_job *job, int64_t filter) {
-    return job->bias ? v_splat(((const real *)job->bias)[filter]) : K(0);
-}
-
 /* The outputs */
 
 /* For some filters, at a block of positions from strip `first` on. Returns the next strip. */
@@ -72,7 +67,7 @@ static const strip *multiply_block(const zt_filter_job *job, const tile *t, cons
     int64_t step = job->sweep.planes.steps[2];
     for (int64_t m = 0; m < filters; m++) {
         real *corner = corner_in(t, filter + m);
-        vreal bias = bias_of(job, filter + m);
+        vreal bias = v_splat(job->bias ? ((const real *)job->bias)[filter + m] : 0);
         const real *row = (const real *)sums + m * PANEL_COLUMNS;
         int64_t panel_start = first->position;
         for (const strip *s = first; s < end; s++) {
@@ -102,50 +97,6 @@ static void outputs_by_products(void *context, int64_t begin, int64_t end) {
         for (const strip *s = t.strips; s->count;)
             s = multiply_block(job, &t, s, group * job->filters + filter,
                                ZT_MIN(job->filters - filter, job->filter_block));
-    }
-    zt_free(t.room);
-}
-
-static void apply_filter(const zt_filter_job *job, const tile *t, int64_t filter, lookahead ahead) {
-    const int64_t terms = job->sweep.terms, *offsets = job->sweep.offsets;
-    const real *weights = (const real *)job->weights + filter * terms, *copy = t->copy;
-    real *corner = corner_in(t, filter);
-    int64_t step = job->sweep.planes.steps[2];
-    vreal bias = bias_of(job, filter);
-    for (const strip *s = t->strips, *end = s + t->strip_count; s < end; s += STRIPS_AT_ONCE) {
-        vreal sums[STRIPS_AT_ONCE];
-        const real *from[STRIPS_AT_ONCE];
-        ZT_UNROLL
-        for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-            sums[i] = K(0);
-            from[i] = copy + s[i].from;
-            prefetch(ahead, s + i);
-            __builtin_prefetch(corner + s[i].to, 1);
-        }
-        for (int64_t k = 0; k < terms; k++) {
-
-            ZT_UNROLL
-            for (int i = 0; i < STRIPS_AT_ONCE; i++)
-                sums[i] = v_fma(v_splat(weights[k]), v_load(from[i] + offsets[k], LANES), sums[i]);
-        }
-        ZT_UNROLL
-        for (int i = 0; i < STRIPS_AT_ONCE; i++)
-            store_strip(corner, s + i, step, sums[i] + bias);
-    }
-}
-
-static void outputs_directly(void *context, int64_t begin, int64_t end) {
-    zt_filter_job *job = context;
-    zt_sweep *sweep = &job->sweep;
-    tile t;
-    if (!open_tile(&t, sweep, false, 0))
-        return;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t group = item % sweep->groups;
-        move_to_tile(&t, item / sweep->groups);
-        copy_tile(&t, group, 0, sweep->channels, 0);
-        for (int64_t m = 0; m < job->filters; m++)
-            apply_filter(job, &t, group * job->filters + m, look_past(&t, group));
     }
     zt_free(t.room);
 }
@@ -248,79 +199,6 @@ static void weights_by_products(void *context, int64_t begin, int64_t end) {
     zt_free(t.room);
 }
 
-/* So that every instruction set gives the same bits, the columns of a row are dealt to as many
- * sums as the widest vector has lanes. The terms at once are those of the usual 3 x 3. */
-enum { DEALT_SUMS = 64 / sizeof(real), DEALT_VECTORS = DEALT_SUMS / LANES, TERMS_AT_ONCE = 9 };
-
-/* Adds to one vector of the sums of each of some terms, from `term` on. */
-ZT_INLINE void add_strips(vreal *totals, const tile *t, const real *corner, int64_t term,
-                          int vector, lookahead ahead) {
-    vreal sums[TERMS_AT_ONCE];
-    const real *from[TERMS_AT_ONCE];
-    ZT_UNROLL
-    for (int k = 0; k < TERMS_AT_ONCE; k++) {
-        sums[k] = K(0);
-        from[k] = t->copy + t->sweep->offsets[ZT_MIN(term + k, t->sweep->terms - 1)];
-    }
-    for (const strip *s = t->strips; s->count; s++) {
-        if ((uint64_t)s->column / LANES % DEALT_VECTORS != (uint64_t)vector)
-            continue;
-        prefetch(ahead, s);
-        __builtin_prefetch(corner + s->to + t->sweep->planes.channel_step, 0, 2);
-        if (s->count == LANES) {
-            vreal y = v_load(corner + s->to, LANES);
-            ZT_UNROLL
-            for (int k = 0; k < TERMS_AT_ONCE; k++)
-                sums[k] = v_fma(y, v_load(from[k] + s->from, LANES), sums[k]);
-            continue;
-        }
-        /* Both factors are cleared, since what lies past the row may not be finite. */
-        vmask is_inside = v_lt(v_lane_numbers(), K(s->count));
-        vreal y = v_select(is_inside, v_load_stored(corner + s->to, s->count), K(0));
-        vuint kept = v_bits(v_select(is_inside, v_from_bits(~v_bits(K(0))), K(0)));
-        ZT_UNROLL
-        for (int k = 0; k < TERMS_AT_ONCE; k++)
-            sums[k] =
-                v_fma(y, v_from_bits(v_bits(v_load(from[k] + s->from, LANES)) & kept), sums[k]);
-    }
-    ZT_UNROLL
-    for (int k = 0; k < TERMS_AT_ONCE; k++)
-        totals[(term + k) * DEALT_VECTORS + vector] += sums[k];
-}
-
-static void weights_directly(void *context, int64_t begin, int64_t end) {
-    zt_filter_job *job = context;
-    zt_sweep *sweep = &job->sweep;
-    tile t;
-    int64_t pitch = ZT_CEIL_DIV(sweep->terms, TERMS_AT_ONCE) * TERMS_AT_ONCE * DEALT_VECTORS;
-    if (!open_tile(&t, sweep, false, job->filters * pitch))
-        return;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t group = item % sweep->groups, first = item / sweep->groups * job->chunk_tiles;
-        int64_t last = ZT_MIN(first + job->chunk_tiles, sweep->tiles);
-        memset(t.room, 0, (size_t)(job->filters * pitch) * sizeof(vreal));
-        for (int64_t number = first; number < last; number++) {
-            move_to_tile(&t, number);
-            copy_tile(&t, group, 0, sweep->channels, 0);
-            for (int64_t m = 0; m < job->filters; m++)
-                for (int64_t term = 0; term < sweep->terms; term += TERMS_AT_ONCE)
-                    for (int v = 0; v < DEALT_VECTORS && v * LANES < t.box[2]; v++)
-                        add_strips(t.room + m * pitch, &t, corner_in(&t, group * job->filters + m),
-                                   term, v, look_past(&t, group));
-        }
-        real *to = (real *)job->weights + item * job->filters * sweep->terms;
-        for (int64_t m = 0; m < job->filters; m++) {
-            for (int64_t k = 0; k < sweep->terms; k++) {
-                double total = 0;
-                for (int i = 0; i < DEALT_SUMS; i++)
-                    total += (double)v_lane(t.room + m * pitch + k * DEALT_VECTORS, i);
-                *to++ = (real)total;
-            }
-        }
-    }
-    zt_free(t.room);
-}
-
 static void add_subtotals(void *context, int64_t begin, int64_t end) {
     const zt_subtotals_job *job = context;
     for (int64_t i = begin; i < end; i += LANES) {
@@ -363,8 +241,7 @@ static void fill_input(void *context, int64_t begin, int64_t end) {
 }
 
 const zt_convolution_kernels ZT_EXPORTED(zt_convolution) = {
-    .outputs = {outputs_by_products, outputs_directly},
-    .weights = {weights_by_products, weights_directly},
+    .products = {outputs_by_products, weights_by_products},
     .regroup = regroup,
     .add_subtotals = add_subtotals,
     .fill_input = fill_input,

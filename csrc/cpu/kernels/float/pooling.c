@@ -98,7 +98,7 @@ ZT_INLINE bool sweep_maxima(const tile *t, const real *places, real *winners) {
     const int64_t terms = t->sweep->terms, *offsets = t->sweep->offsets;
     const real *copy = t->copy;
     real *corner = corner_in(t, 0);
-    lookahead ahead = look_past(t, 0);
+    lookahead ahead = look_past(t, 0, 0);
     unsigned doubts = 0;
     for (const strip *s = t->strips, *end = s + t->strip_count; s < end; s += AT_ONCE) {
         vreal largest[AT_ONCE], sum[AT_ONCE], winner[AT_ONCE];
