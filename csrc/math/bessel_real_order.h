@@ -18,28 +18,29 @@
 
 #include "math/bessel_real_order/results.h"
 
-#define BESSEL_ROW(name, kind, value)                               \
-    ZT_INLINE vreal name##_value(vreal v, vreal x) {                \
-        return value;                                               \
-    }                                                               \
-    ZT_INLINE vreal name##_regime(unsigned wrt, vreal v, vreal x) { \
-        return bessel_regime(kind, v, x);                           \
-    }
-
-#define BESSEL_OP(name, kind, form)                                               \
-    BESSEL_ROW(name, kind, bessel_value(kind, form, v, x))                        \
-    BESSEL_ROW(_##name##_vv, kind, bessel_curvature(kind, form, PART_VV, v, x))   \
-    BESSEL_ROW(_##name##_vx, kind, bessel_curvature(kind, form, PART_VX, v, x))   \
-    BESSEL_ROW(_##name##_xx, kind, bessel_curvature(kind, form, PART_XX, v, x))   \
-    ZT_INLINE vreal name##_grad_0(vreal dout, vreal v, vreal x) {                 \
-        return bessel_gradient(kind, form, 0, dout, v, x);                        \
-    }                                                                             \
-    ZT_INLINE vreal name##_grad_1(vreal dout, vreal v, vreal x) {                 \
-        return bessel_gradient(kind, form, 1, dout, v, x);                        \
-    }                                                                             \
-    ZT_INLINE void name##_grads(vreal dout, vreal v, vreal x, vreal *gradients) { \
-        bessel_gradients(kind, form, 3, dout, v, x, gradients);                   \
-    }                                                                             \
+#define BESSEL_OP(name, kind, form)                                                        \
+    ZT_INLINE vreal name##_value(vreal v, vreal x) {                                       \
+        return bessel_value(kind, form, v, x);                                             \
+    }                                                                                      \
+    ZT_INLINE vreal name##_grad_0(vreal dout, vreal v, vreal x) {                          \
+        return bessel_gradient(kind, form, 0, dout, v, x);                                 \
+    }                                                                                      \
+    ZT_INLINE vreal name##_grad_1(vreal dout, vreal v, vreal x) {                          \
+        return bessel_gradient(kind, form, 1, dout, v, x);                                 \
+    }                                                                                      \
+    ZT_INLINE void name##_grads(vreal dout, vreal v, vreal x, vreal *gradients) {          \
+        bessel_gradients(kind, form, 3, dout, v, x, gradients);                            \
+    }                                                                                      \
+    ZT_INLINE vreal name##_regime(unsigned wrt, vreal v, vreal x) {                        \
+        return bessel_regime(kind, v, x);                                                  \
+    }                                                                                      \
+    ZT_INLINE vreal _##name##_hessian_value(vreal v, vreal x, double row, double column) { \
+        return bessel_hessian(kind, form, v, x, entry_at(row, column, 2));                 \
+    }                                                                                      \
+    ZT_INLINE vreal _##name##_hessian_regime(unsigned wrt, vreal v, vreal x, double row,   \
+                                             double column) {                              \
+        return bessel_regime(kind, v, x);                                                  \
+    }                                                                                      \
     ZT_SINGULAR(name)
 
 BESSEL_OP(iv, BESSEL_I, FORM_PLAIN)

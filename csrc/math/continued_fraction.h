@@ -8,6 +8,10 @@
 
 #include "math/jet.h"
 
+/* Picks a depth or a tolerance by the precision of the results, since the lanes are float64 for
+ * both. Truncation errors stay below about 2^-28 and 2^-52. */
+#define BY_RESULT(narrow, wide) (ZT_BITS == 32 ? (narrow) : (wide))
+
 /* A depth is rounded up to a multiple of this. */
 #define FRACTION_STRIDE 4
 

@@ -17,6 +17,7 @@
 
 #include "math/gamma_quantile/derivatives.h"
 #include "math/gamma_quantile/limits.h"
+#include "math/hessian.h"
 
 /* In all of these the probability is q if `upper`, else p. */
 
@@ -44,50 +45,52 @@ ZT_INLINE vreal quantile_gradient(vreal dout, vreal a, vreal probability, bool u
     return gradients[wrt];
 }
 
-ZT_NOINLINE quantile_curvatures quantile_hessian(vreal a, vreal probability, bool upper) {
+ZT_NOINLINE vreal quantile_hessian(vreal a, vreal probability, bool upper, hessian_entry entry) {
     gamma_target asked = target_of(a, probability, upper), t = interior_target(asked);
     quantile_curvatures x = find_quantile_curvatures(t.a, t.p, t.q);
-    x.aa = with_quantile_limits(x.aa, K(1), asked, x_aa_limits);
-    x.ap = with_quantile_limits(x.ap, K(1), asked, x_ap_limits) * K(upper ? -1 : 1);
-    x.pp = with_quantile_limits(x.pp, K(1), asked, x_pp_limits);
+    if (entry.row == 1)
+        return with_quantile_limits(x.pp, K(1), asked, x_pp_limits);
+    if (entry.column == 1)
+        return with_quantile_limits(x.ap, K(1), asked, x_ap_limits) * K(upper ? -1 : 1);
+    vreal y = with_quantile_limits(x.aa, K(1), asked, x_aa_limits);
     vmask at_infinity = v_eq(asked.q, K(0)) & v_ge(a, K(0)) & v_isfinite(a);
     if (ZT_UNLIKELY(v_any(at_infinity))) {
         vreal limit = tail_with_curvature(a, K(1), true).d.curvature - 1 / a / a;
-        x.aa = v_select(at_infinity, limit, x.aa);
+        y = v_select(at_infinity, limit, y);
     }
-    return x;
+    return y;
 }
 
-#define QUANTILE_ROW(name, upper, value)                                      \
-    ZT_INLINE vreal name##_value(vreal a, vreal probability) {                \
-        return value;                                                         \
-    }                                                                         \
-    ZT_INLINE vreal name##_regime(unsigned wrt, vreal a, vreal probability) { \
-        gamma_target t = target_of(a, probability, upper);                    \
-        return number_quantile_region(t.a, t.p, t.q);                         \
-    }
+ZT_INLINE vreal quantile_regime(vreal a, vreal probability, bool upper) {
+    gamma_target t = target_of(a, probability, upper);
+    return number_quantile_region(t.a, t.p, t.q);
+}
 
-#define QUANTILE_OP(name, upper)                                                            \
-    QUANTILE_ROW(name, upper, quantile_value(a, probability, upper))                        \
-    ZT_INLINE vreal name##_grad_0(vreal dout, vreal a, vreal probability) {                 \
-        return quantile_gradient(dout, a, probability, upper, 0);                           \
-    }                                                                                       \
-    ZT_INLINE vreal name##_grad_1(vreal dout, vreal a, vreal probability) {                 \
-        return quantile_gradient(dout, a, probability, upper, 1);                           \
-    }                                                                                       \
-    ZT_INLINE void name##_grads(vreal dout, vreal a, vreal probability, vreal *gradients) { \
-        quantile_gradients(dout, a, probability, upper, gradients);                         \
-    }
+#define QUANTILE_OP(name, upper)                                                                   \
+    ZT_INLINE vreal name##_value(vreal a, vreal probability) {                                     \
+        return quantile_value(a, probability, upper);                                              \
+    }                                                                                              \
+    ZT_INLINE vreal name##_grad_0(vreal dout, vreal a, vreal probability) {                        \
+        return quantile_gradient(dout, a, probability, upper, 0);                                  \
+    }                                                                                              \
+    ZT_INLINE vreal name##_grad_1(vreal dout, vreal a, vreal probability) {                        \
+        return quantile_gradient(dout, a, probability, upper, 1);                                  \
+    }                                                                                              \
+    ZT_INLINE void name##_grads(vreal dout, vreal a, vreal probability, vreal *gradients) {        \
+        quantile_gradients(dout, a, probability, upper, gradients);                                \
+    }                                                                                              \
+    ZT_INLINE vreal name##_regime(unsigned wrt, vreal a, vreal probability) {                      \
+        return quantile_regime(a, probability, upper);                                             \
+    }                                                                                              \
+    ZT_INLINE vreal _##name##_hessian_value(vreal a, vreal probability, double row,                \
+                                            double column) {                                       \
+        return quantile_hessian(a, probability, upper, entry_at(row, column, 2));                  \
+    }                                                                                              \
+    ZT_INLINE vreal _##name##_hessian_regime(unsigned wrt, vreal a, vreal probability, double row, \
+                                             double column) {                                      \
+        return quantile_regime(a, probability, upper);                                             \
+    }                                                                                              \
+    ZT_SINGULAR(name)
 
 QUANTILE_OP(gammaincinv, false)
 QUANTILE_OP(gammainccinv, true)
-
-QUANTILE_ROW(_gammaincinv_aa, false, quantile_hessian(a, probability, false).aa)
-QUANTILE_ROW(_gammaincinv_ap, false, quantile_hessian(a, probability, false).ap)
-QUANTILE_ROW(_gammaincinv_pp, false, quantile_hessian(a, probability, false).pp)
-QUANTILE_ROW(_gammainccinv_aa, true, quantile_hessian(a, probability, true).aa)
-QUANTILE_ROW(_gammainccinv_aq, true, quantile_hessian(a, probability, true).ap)
-QUANTILE_ROW(_gammainccinv_qq, true, quantile_hessian(a, probability, true).pp)
-
-ZT_SINGULAR(gammaincinv)
-ZT_SINGULAR(gammainccinv)

@@ -48,7 +48,7 @@ ZT_NOINLINE vreal beta_quantile_regime(vreal a, vreal b, vreal probability) {
     }                                                                                             \
     ZT_INLINE vreal _##name##_hessian_value(vreal a, vreal b, vreal x, double row,                \
                                             double column) {                                      \
-        return kind##_hessian(a, b, x, __VA_ARGS__, (int)row, (int)column);                       \
+        return kind##_hessian(a, b, x, __VA_ARGS__, entry_at(row, column, 3));                    \
     }                                                                                             \
     ZT_INLINE vreal _##name##_hessian_regime(unsigned wrt, vreal a, vreal b, vreal x, double row, \
                                              double column) {                                     \

@@ -86,6 +86,11 @@ ZT_INLINE jet jet_fma_real(jet f, jet g, vreal c) {
     return sum;
 }
 
+/* ((1 + a f)(1 + a g) - 1) / a, for an a without curvature. */
+ZT_INLINE jet jet_compound(jet a, jet f, jet g) {
+    return jet_fma(jet_add_real(jet_mul_line(f, a.value, a.slope), K(1)), g, f);
+}
+
 ZT_INLINE jet jet_div(jet f, jet g) {
     vreal value = f.value / g.value, inverse = 1 / g.value;
     vreal slope = v_fma(-value, g.slope, f.slope) * inverse;

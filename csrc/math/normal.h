@@ -11,13 +11,9 @@
  */
 #pragma once
 
-#include "math/coefficients/normal.h"
-#include "math/erfc.h"
+#include "math/mills_ratio.h"
 #include "math/normal_quantile.h"
 #include "math/quotient.h"
-
-/* Beyond this Laplace's remainder is too small to see, and its fit could overflow. */
-#define LAPLACE_LIMIT BY_PRECISION(0x1p13, 0x1p28)
 
 /* Phi(-x) for 0 <= x <= GAUSSIAN_END, given its hazard. Making up for the rounding of the
  * reciprocal leaves room for log_ndtr, which magnifies this error. */
@@ -25,12 +21,6 @@ ZT_INLINE vreal normal_tail(vreal x, vreal hazard) {
     exp_parts e = gaussian(x, 0.5);
     vreal inverse = 1 / hazard, shortfall = v_fma(-inverse, hazard, K(1));
     return v_scale(v_fma(inverse, exp_growth(e) + shortfall, inverse), e.k);
-}
-
-/* s in Laplace's continued fraction phi(x) / Phi(-x) = x + 1 / (x + s) (DLMF 7.9.1), for x >= 0. */
-ZT_INLINE vreal laplace_fraction(vreal x) {
-    vfraction t = rational_parts(v_min(K(LAPLACE_LIMIT), x), &laplace_remainder);
-    return (t.below + t.below) / v_fma(x, t.below, t.above);
 }
 
 /* phi(x) / Phi(-x) - x, for x >= 0. */

@@ -2,7 +2,8 @@
  *
  * The logarithm L of a tail is then concave too, so Newton's method on it cannot run away. Its
  * higher derivatives follow from the density's alone: with the hazard h = L', the bend
- * k = L'' / L' is the density's log-slope less h. */
+ * k = L'' / L' is the density's log-slope less h. The gamma quantile has a step of a higher
+ * order, since its guess is good enough for one evaluation to do. */
 #pragma once
 
 #include "math/log.h"
@@ -36,8 +37,9 @@ ZT_INLINE quantile_step step_to_quantile(vreal residual, vreal hazard, vreal log
     vreal size = v_select(v_gt(v_abs(bent), K(REAL_EPSILON)), log1p_finite(held) / k, newton);
     vreal correction = size * size * k_slope * K(1.0 / 6);
     vreal reach = v_abs(newton) * (1 - k + v_sqrt(v_abs(k_slope)));
+    vmask is_last = v_not(v_gt(reach, K(ZT_BITS == 32 ? 0x1p-7 : 0x1p-13))) |
+                    v_lt(v_abs(size), K(REAL_EPSILON / 2));
     quantile_step step = {v_select(v_lt(reach, K(1)), v_fma(-correction, size, size), size),
-                          v_not(v_gt(reach, K(ZT_BITS == 32 ? 0x1p-7 : 0x1p-13))) |
-                              v_lt(v_abs(size), K(REAL_EPSILON / 2))};
+                          is_last};
     return step;
 }

@@ -26,7 +26,7 @@
         return student_distribution_gradient(dout, n, t, is_log, 1);                       \
     }                                                                                      \
     ZT_INLINE vreal _##name##_hessian_value(vreal n, vreal t, double row, double column) { \
-        return student_distribution_hessian(n, t, is_log, (int)row, (int)column);          \
+        return student_distribution_hessian(n, t, is_log, entry_at(row, column, 2));       \
     }
 
 DISTRIBUTION_OP(stdtr, false)
@@ -45,8 +45,8 @@ ZT_INLINE vreal stdtrit_grad_1(vreal dout, vreal n, vreal p) {
 }
 
 ZT_INLINE vreal _stdtrit_hessian_value(vreal n, vreal p, double row, double column) {
-    int in_p = (row != 0) + (column != 0);
-    return student_quantile_derivative(K(1), n, p, 2 - in_p, in_p);
+    hessian_entry entry = entry_at(row, column, 2);
+    return student_quantile_derivative(K(1), n, p, order_in(entry, 0), order_in(entry, 1));
 }
 
 ZT_SINGULAR(stdtr)

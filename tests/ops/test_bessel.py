@@ -7,7 +7,7 @@ from scipy import optimize, special
 import ztensor as zt
 from support import assert_same
 from support.accuracy import bessel as low_orders
-from support.accuracy.bessel_real_order import OPS, SECOND_DERIVATIVE_BOUND
+from support.accuracy.bessel_real_order import ENTRIES, OPS, SECOND_DERIVATIVE_BOUND
 from support.accuracy.sweep import Case, Sweep
 from support.exact_bessel import Parts, bessel
 from ztensor import _ztensor
@@ -85,7 +85,7 @@ def evaluate(lib, op, part, v, x, dtype="float64"):
         return getattr(lib, op)(v, x)
     if part in ("v", "x"):
         return getattr(lib.backward, op)(np.ones_like(v), v, x, wrt="vx".index(part))
-    return _ztensor.namespaces["ztensor"][f"_{op}_{part}"](v, x)
+    return _ztensor.namespaces["ztensor"][f"_{op}_hessian"](v, x, **ENTRIES[part])
 
 
 def exact(op, part, v, x):

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.record import Rule
-from .elementwise import GUARD, d, elementwise, second_derivative_kernels
+from .elementwise import GUARD, d, elementwise, hessian_kernel
 
 _SCALE = "use the scaled function, i0e or i1e, which cannot overflow"
 _LOGARITHM = "log_iv and log_kv do not overflow"
@@ -31,7 +31,7 @@ def _y1_curvature(x: Any) -> Any:
 
 def _of_real_order(op: Any, formula: str, *relatives: Any, **fields: Any) -> Rule:
     """Defines an op of (v, x), and gives its second derivative in x."""
-    second = second_derivative_kernels(op, "vv vx xx", *relatives)
+    second = hessian_kernel(op, *relatives)
     note = "dv has no elementary form; the kernel differentiates the method that gives the value."
     elementwise(op, second, advice=f"{GUARD}; {_LOGARITHM}", note=note, formula=formula, **fields)
     return second[-1]

@@ -110,8 +110,8 @@ def second_derivative_kernels(op: Any, pairs: str, *relatives: Any) -> list[Rule
     return [_last_derivative(f"{op.__name__}_{pair}", op, *relatives) for pair in pairs.split()]
 
 
-def hessian_kernel(op: Any) -> list[Rule]:
+def hessian_kernel(op: Any, *relatives: Any) -> list[Rule]:
     """From the private row `_<op>_hessian`, whose parameters pick the entry."""
-    kernel = _last_derivative(f"{op.__name__}_hessian", op)
+    kernel = _last_derivative(f"{op.__name__}_hessian", op, *relatives)
     pairs = itertools.combinations_with_replacement(range(op._operand_count), 2)
     return [functools.partial(kernel, row=i, column=j) for i, j in pairs]

@@ -1,13 +1,13 @@
 """The inverses of the incomplete gamma functions."""
 
 from .. import _ops as zt
-from .elementwise import GUARD, elementwise, second_derivative_kernels
+from .elementwise import GUARD, elementwise, hessian_kernel
 
 _IN_A = "da follows from the implicit function theorem, and holds also where the result underflows."
 
 elementwise(
     zt.gammaincinv,
-    second_derivative_kernels(zt.gammaincinv, "aa ap pp"),
+    hessian_kernel(zt.gammaincinv),
     advice=GUARD,
     note=_IN_A,
     scipy=("gammaincinv",),
@@ -19,7 +19,7 @@ elementwise(
 )
 elementwise(
     zt.gammainccinv,
-    second_derivative_kernels(zt.gammainccinv, "aa aq qq"),
+    hessian_kernel(zt.gammainccinv),
     advice=GUARD,
     note=_IN_A,
     scipy=("gammainccinv",),

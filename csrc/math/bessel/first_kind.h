@@ -22,7 +22,7 @@ ZT_INLINE vreal size_up_to(vreal x, vreal end) {
 }
 
 /* Carries y on from ASYMPTOTIC_START to |x|, along |x|^(-1/2), or for a slope |x|^(-3/2). */
-ZT_INLINE vreal continued(vreal y, vreal x, bool is_slope) {
+ZT_INLINE vreal extrapolated(vreal y, vreal x, bool is_slope) {
     vmask beyond = v_gt(v_abs(x), K(ASYMPTOTIC_START));
     if (ZT_LIKELY(!v_any(beyond)))
         return y;
@@ -31,25 +31,25 @@ ZT_INLINE vreal continued(vreal y, vreal x, bool is_slope) {
 }
 
 ZT_INLINE vreal i0e_value(vreal x) {
-    return continued(v_min(K(1), 1 / i0e_divisor(size_up_to(x, K(ASYMPTOTIC_START)))), x, false);
+    return extrapolated(v_min(K(1), 1 / i0e_divisor(size_up_to(x, K(ASYMPTOTIC_START)))), x, false);
 }
 
 /* 0 at the kink, as for |x|. */
 ZT_INLINE vreal i0e_grad(vreal dout, vreal x) {
     vreal size = size_up_to(x, K(ASYMPTOTIC_START));
     vreal slope = v_flipsign(-1 / (i0e_divisor(size) * GROWING(size, i0e_decay)), x);
-    return continued(dout * v_select(v_eq(x, K(0)), K(0), slope), x, true);
+    return extrapolated(dout * v_select(v_eq(x, K(0)), K(0), slope), x, true);
 }
 
 ZT_INLINE vreal i1e_value(vreal x) {
     vreal size = size_up_to(x, K(ASYMPTOTIC_START));
-    return continued(v_flipsign(size / i1e_divisor(size), x), x, false);
+    return extrapolated(v_flipsign(size / i1e_divisor(size), x), x, false);
 }
 
 ZT_INLINE vreal i1e_grad(vreal dout, vreal x) {
     vreal size = size_up_to(x, K(ASYMPTOTIC_START));
     vreal divisor = i1e_divisor(size);
-    return continued(dout * (GROWING(size, i1e_power) / v_fma(size, divisor, divisor)), x, true);
+    return extrapolated(dout * (GROWING(size, i1e_power) / v_fma(size, divisor, divisor)), x, true);
 }
 
 /* The two factors may round to a product under 1, whose logarithm would have the wrong sign. */

@@ -17,9 +17,10 @@
 
 /* A polynomial and a bounded part, for x up to ASYMPTOTIC_START. The bounded part is as good as
  * constant long before its own polynomials would overflow. */
-#define GROWING(x, name) v_fma(levelled(x), FALLING(levelled(x), name), POLYNOMIAL(x, name##_trend))
+#define GROWING(x, name) \
+    v_fma(held_in_range(x), FALLING(held_in_range(x), name), POLYNOMIAL(x, name##_trend))
 
-ZT_INLINE vreal levelled(vreal x) {
+ZT_INLINE vreal held_in_range(vreal x) {
     return v_min(K(BY_PRECISION(0x1p14, 0x1p30)), x);
 }
 

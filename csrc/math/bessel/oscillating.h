@@ -12,7 +12,7 @@
 #include "math/trigonometric.h"
 
 /* J or Y of an order, for x >= 2. */
-ZT_INLINE vreal wave(int order, bool is_y, vreal x) {
+ZT_INLINE vreal oscillation(int order, bool is_y, vreal x) {
     vreal bounded = v_min(K(ASYMPTOTIC_START), x);
     vreal modulus = order ? SETTLING(x, modulus1) : SETTLING(x, modulus0);
     vreal shift = order ? FALLING(bounded, phase1) : FALLING(bounded, phase0);
@@ -26,8 +26,8 @@ ZT_INLINE vreal wave(int order, bool is_y, vreal x) {
 }
 
 /* The derivative of J1 or Y1: J0 - J1 / x, and likewise. */
-ZT_INLINE vreal wave_slope(bool is_y, vreal x) {
-    return wave(0, is_y, x) - wave(1, is_y, x) / x;
+ZT_INLINE vreal oscillation_slope(bool is_y, vreal x) {
+    return oscillation(0, is_y, x) - oscillation(1, is_y, x) / x;
 }
 
 ZT_INLINE vmask jy_is_near(vreal x) {
@@ -54,13 +54,13 @@ ZT_INLINE vreal x_y1_near(vreal x) {
 }
 
 ZT_INLINE vreal j0_value(vreal x) {
-    RETURN_EITHER(jy_is_near(v_abs(x)), j0_near(x), wave(0, false, v_abs(x)));
+    RETURN_EITHER(jy_is_near(v_abs(x)), j0_near(x), oscillation(0, false, v_abs(x)));
 }
 
 /* -J1. A small x comes in last, since it may be subnormal. */
 ZT_INLINE vreal j0_grad(vreal dout, vreal x) {
     RETURN_EITHER(jy_is_near(v_abs(x)), -dout * j1_over_x_near(x) * x,
-                  -dout * v_flipsign(wave(1, false, v_abs(x)), x));
+                  -dout * v_flipsign(oscillation(1, false, v_abs(x)), x));
 }
 
 ZT_INLINE vreal j1_value(vreal x) {
@@ -69,25 +69,26 @@ ZT_INLINE vreal j1_value(vreal x) {
 
 ZT_INLINE vreal j1_grad(vreal dout, vreal x) {
     RETURN_EITHER(jy_is_near(v_abs(x)), dout * (j0_near(x) - j1_over_x_near(x)),
-                  dout * wave_slope(false, v_abs(x)));
+                  dout * oscillation_slope(false, v_abs(x)));
 }
 
 ZT_INLINE vreal y0_value(vreal x) {
-    RETURN_EITHER(jy_is_near(x), y0_near(x), wave(0, true, x));
+    RETURN_EITHER(jy_is_near(x), y0_near(x), oscillation(0, true, x));
 }
 
 ZT_INLINE vreal y0_grad(vreal dout, vreal x) {
-    RETURN_EITHER(jy_is_near(x), over_power(-dout, x_y1_near(x), x, 1), -dout * wave(1, true, x));
+    RETURN_EITHER(jy_is_near(x), over_power(-dout, x_y1_near(x), x, 1),
+                  -dout * oscillation(1, true, x));
 }
 
 ZT_INLINE vreal y1_value(vreal x) {
-    RETURN_EITHER(jy_is_near(x), x_y1_near(x) / v_abs(x), wave(1, true, x));
+    RETURN_EITHER(jy_is_near(x), x_y1_near(x) / v_abs(x), oscillation(1, true, x));
 }
 
 ZT_INLINE vreal y1_grad(vreal dout, vreal x) {
     RETURN_EITHER(jy_is_near(x),
                   over_power(dout, v_fma(x * x, finite_log(y0_near(x)), -x_y1_near(x)), x, 2),
-                  dout * wave_slope(true, x));
+                  dout * oscillation_slope(true, x));
 }
 
 ZT_SINGULAR(y0)

@@ -34,17 +34,17 @@ ZT_INLINE vreal times_exp_near(vreal y, vreal x) {
 }
 
 /* settled e^-x / sqrt x. */
-ZT_INLINE vscaled decayed(vreal settled, vreal x) {
+ZT_INLINE vscaled k_from_fit(vreal settled, vreal x) {
     return times_exp(settled / v_sqrt(x), v_max(K(-EXP_LIMIT), -x));
 }
 
 ZT_INLINE vreal k0_value(vreal x) {
-    RETURN_EITHER(k_is_near(x), k0_near(x), scaled_round(decayed(SETTLING(x, k0e), x)));
+    RETURN_EITHER(k_is_near(x), k0_near(x), scaled_round(k_from_fit(SETTLING(x, k0e), x)));
 }
 
 ZT_INLINE vreal k1_value(vreal x) {
     RETURN_EITHER(k_is_near(x), x_k1_near(x) / v_abs(x),
-                  scaled_round(decayed(SETTLING(x, k1e), x)));
+                  scaled_round(k_from_fit(SETTLING(x, k1e), x)));
 }
 
 ZT_INLINE vreal k0e_value(vreal x) {
@@ -59,13 +59,13 @@ ZT_INLINE vreal k1e_value(vreal x) {
 /* -K1 */
 ZT_INLINE vreal k0_grad(vreal dout, vreal x) {
     RETURN_EITHER(k_is_near(x), over_power(-dout, x_k1_near(x), x, 1),
-                  scaled_times(decayed(SETTLING(x, k1e), x), -dout));
+                  scaled_times(k_from_fit(SETTLING(x, k1e), x), -dout));
 }
 
 /* -K0 - K1 / x */
 ZT_INLINE vreal k1_grad(vreal dout, vreal x) {
     RETURN_EITHER(k_is_near(x), over_power(-dout, v_fma(x, x_k0_near(x), x_k1_near(x)), x, 2),
-                  scaled_times(decayed(SETTLING(x, k0e) + SETTLING(x, k1e) / x, x), -dout));
+                  scaled_times(k_from_fit(SETTLING(x, k0e) + SETTLING(x, k1e) / x, x), -dout));
 }
 
 /* (K0 - K1) e^x */

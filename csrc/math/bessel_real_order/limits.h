@@ -5,6 +5,7 @@
 #pragma once
 
 #include "math/bessel_real_order/terms.h"
+#include "math/masks.h"
 
 typedef enum bessel_form { FORM_PLAIN, FORM_SCALED, FORM_LOG } bessel_form;
 
@@ -93,8 +94,8 @@ ZT_INLINE vreal reflection(bessel_kind kind, bessel_form form, bessel_part part,
         vreal mirrored = K(part == PART_V || part == PART_VX ? -1 : 1);
         return v_select(is_direct, K(1), v_select(v_lt(v, K(0)) & v_ge(x, K(0)), mirrored, K(NAN)));
     }
-    vreal parity = v - 2 * v_floor(v * K(0.5)), odd = K(form == FORM_LOG ? NAN : -1);
-    vreal sign = v_select(v_eq(parity, K(1)), odd, K(1)) * K(part == PART_X ? -1 : 1);
+    vreal odd = K(form == FORM_LOG ? NAN : -1);
+    vreal sign = v_select(is_odd_number(v), odd, K(1)) * K(part == PART_X ? -1 : 1);
     sign = v_select(v_lt(x, K(0)), sign, v_select(v_isnan(x), x, K(1)));
     bool is_in_v = part == PART_V || part == PART_VV || part == PART_VX;
     sign = is_in_v ? K(NAN) : v_select(v_eq(v - v_floor(v), K(0)), sign, K(NAN));

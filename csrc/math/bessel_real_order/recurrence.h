@@ -7,7 +7,7 @@
 #include "math/bessel_real_order/low_order.h"
 
 /* In the lanes that are `inside`. */
-ZT_INLINE bessel_terms climb(bool is_scaled, vreal v, vreal x, vmask inside) {
+ZT_INLINE bessel_terms k_by_recurrence(bool is_scaled, vreal v, vreal x, vmask inside) {
     vreal steps = v_round(v), mu = v - steps, half_x = x * K(0.5);
     vpair log_two_over_x = pair_negate(log_half(x));
     vmask is_small = v_le(x, K(TEMME_END)), climbs = v_gt(steps, K(0));

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "math/gamma_quantile/target.h"
-#include "math/incomplete_gamma/prefactor.h"
+#include "math/prefactor.h"
 
 #define POWER_LAW_END 0x1p-60
 
@@ -30,8 +30,6 @@ ZT_NOINLINE power_law_quantile invert_power_law(vreal a, vreal p, vreal q) {
     vmask in_range = v_gt(lead, K(LEAST_EXPONENT));
     vpair log_x =
         pair_select(in_range, two_sum(lead, rest - log_norm / held), pair_of(K(LEAST_EXPONENT)));
-    exp_argument reduced = exp_reduce(log_x.hi);
-    vreal mantissa = prefactor_exp(reduced.head + (reduced.tail + log_x.lo));
-    power_law_quantile found = {scaled(mantissa, reduced.k), log_x.hi, norm};
+    power_law_quantile found = {prefactor_power(log_x), log_x.hi, norm};
     return found;
 }

@@ -41,25 +41,25 @@ ZT_NOINLINE vreal beta_tail_gradient(vreal dout, vreal a, vreal b, vreal x, bool
     return with_beta_limits(product_round(slope, dout), dout, a, b, x, result);
 }
 
-/* For row <= column. */
-ZT_NOINLINE vreal beta_tail_hessian(vreal a, vreal b, vreal x, bool upper, bool is_log, int row,
-                                    int column) {
+ZT_NOINLINE vreal beta_tail_hessian(vreal a, vreal b, vreal x, bool upper, bool is_log,
+                                    hessian_entry entry) {
     beta_point p = interior_beta_point(a, b, x);
     vmask of_upper = every_lane(upper);
     beta_tail t;
     start_tail(&t, &p);
     vreal y;
-    if (column < 2) {
-        shape_curvature k = find_curvature(&t, &p, every_lane(row == 1), row != column);
+    if (entry.column < 2) {
+        shape_curvature k =
+            find_curvature(&t, &p, every_lane(entry.row == 1), entry.row != entry.column);
         y = is_log ? log_tail_by_shapes(&t, &k, of_upper)
                    : scaled_round(tail_by_shapes(&t, &k, of_upper));
-    } else if (row < 2) {
-        shape_slopes s = find_slopes(&t, &p, every_lane(row == 1));
+    } else if (entry.row < 2) {
+        shape_slopes s = find_slopes(&t, &p, every_lane(entry.row == 1));
         vscaled slope = is_log ? log_tail_by_shape_and_logit(&t, s, of_upper)
                                : scaled_negated_where(of_upper, density_by_shape(&t, s));
         y = scaled_round(over_xy(&p, slope));
         /* Near x = 0 this one is finite, as a product of 1/x and a slope that may underflow. */
-        if (is_log && !upper && row == 1)
+        if (is_log && !upper && entry.row == 1)
             y = v_select(v_lt(p.x.hi * v_max(p.b, K(1)), K(0x1p-60)), -p.a / (p.a + 1), y);
     } else {
         set_ratio(&t, ratio_alone(&t.region));
@@ -67,7 +67,7 @@ ZT_NOINLINE vreal beta_tail_hessian(vreal a, vreal b, vreal x, bool upper, bool 
         vreal bend = negated_where(of_upper, is_log ? tail_bend(&t, of_upper) : gap_to_mode(&p));
         y = scaled_round(over_xy(&p, over_xy(&p, product_times(slope, bend))));
     }
-    beta_result result = {upper, is_log, (row == 0) + (column == 0), (row == 1) + (column == 1),
-                          (row == 2) + (column == 2)};
+    beta_result result = {upper, is_log, order_in(entry, 0), order_in(entry, 1),
+                          order_in(entry, 2)};
     return with_beta_limits(y, K(1), a, b, x, result);
 }

@@ -1,11 +1,12 @@
 /* The edges of the domain, where x is 0 or 1 or a shape is infinite, and what lies outside it.
  *
  * At an edge each result is its limit from inside. At the corners, which have none, x decides. The
- * methods themselves serve a shape of 0. Two shapes that are both 0 or both infinite give NaN. */
+ * methods themselves serve a shape of 0. Shapes that are both 0 or both infinite give NaN, and so
+ * do finite ones whose sum overflows. */
 #pragma once
 
+#include "math/hessian.h"
 #include "math/incomplete_beta/point.h"
-#include "math/incomplete_gamma/regions.h"
 
 /* A result: which tail, whether its logarithm, and the order of its derivative in each operand. */
 typedef struct beta_result {

@@ -4,6 +4,7 @@
  * its mirror image, in which a and x trade places with b and y. */
 #pragma once
 
+#include "math/masks.h"
 #include "math/pair.h"
 
 /* x and y are both exact, and positive. */
@@ -11,6 +12,10 @@ typedef struct beta_point {
     vreal a, b;
     vpair x, y;
 } beta_point;
+
+ZT_INLINE vmask are_shapes_ordinary(vreal a, vreal b) {
+    return v_gt(a, K(0)) & v_gt(b, K(0)) & v_isfinite(a + b);
+}
 
 ZT_INLINE beta_point point_at(vreal a, vreal b, vreal x) {
     beta_point p = {a, b, pair_of(x), fast_two_sum(K(1), -x)};
@@ -36,12 +41,4 @@ ZT_INLINE vreal gap_to_mean(const beta_point *p) {
 /* (c - 2) (mode - x), which is the slope of the density's logarithm in logit x. */
 ZT_INLINE vreal gap_to_mode(const beta_point *p) {
     return weighted_gap(two_sum(p->a, K(-1)), two_sum(p->b, K(-1)), p);
-}
-
-ZT_INLINE vmask mask_select(vmask m, vmask p, vmask q) {
-    return (m & p) | (v_not(m) & q);
-}
-
-ZT_INLINE vreal negated_where(vmask m, vreal x) {
-    return v_select(m, -x, x);
 }

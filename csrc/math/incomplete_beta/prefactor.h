@@ -1,14 +1,16 @@
 /* D = x^a y^b Gamma(c + 1) / (Gamma(a + 1) Gamma(b + 1)), the factor that both tails and the
  * density share. It is symmetric, and smooth where a shape is 0.
  *
- * Each gamma function is split as in incomplete_gamma/prefactor.h, into a norm and, for a large
+ * Each gamma function is split as in math/prefactor.h, into a norm and, for a large
  * argument z, the power (z/e)^z. With A for a if that is large and else for 1, and so on, the
  * powers join the exponent as a log(x C/A) + b log(y C/B). Those logarithms vanish at the mean. */
 #pragma once
 
 #include "math/digamma_difference.h"
 #include "math/incomplete_beta/point.h"
-#include "math/incomplete_gamma/prefactor.h"
+#include "math/log.h"
+#include "math/prefactor.h"
+#include "math/product.h"
 
 typedef struct beta_prefactor {
     /* With its exponent raised to LEAST_EXPONENT if it is less. */

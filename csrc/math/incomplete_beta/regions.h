@@ -12,8 +12,8 @@
  * The continued fraction gives the lower tail everywhere else. */
 #pragma once
 
+#include "math/continued_fraction.h"
 #include "math/incomplete_beta/point.h"
-#include "math/incomplete_gamma/regions.h"
 
 #define UNIFORM_FROM 100
 

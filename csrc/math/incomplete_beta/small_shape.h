@@ -9,16 +9,12 @@
 
 #include "math/digamma_difference.h"
 #include "math/incomplete_beta/regions.h"
-#include "math/incomplete_gamma/prefactor.h"
+#include "math/log.h"
 #include "math/log1p_remainder.h"
+#include "math/prefactor.h"
 
 /* More than r can be, so that b r / SMALL_SHAPE_UNIT stays in range. */
 #define SMALL_SHAPE_UNIT 1024.0
-
-/* ((1 + a f)(1 + a g) - 1) / a */
-ZT_INLINE jet compounded(jet a, jet f, jet g) {
-    return jet_fma(jet_add_real(jet_mul_line(f, a.value, a.slope), K(1)), g, f);
-}
 
 /* j, nested from its last term and over one denominator. */
 ZT_INLINE jet binomial_series(jet a, jet b, vreal x, vreal depth) {
@@ -69,13 +65,13 @@ ZT_INLINE log_jet small_shape_tail(const beta_region *region, vreal da, vreal db
     jet half = jet_mul_real(log_rise(a, jet_add_real(b, K(LARGE_SHAPE)), p->x.hi), K(0.5));
     jet root = jet_mul(half, JET_POLYNOMIAL(jet_mul(a, half), exprel_series));
     jet series = binomial_series(a, b, p->x.hi, v_select(region->small_shape, region->depth, K(0)));
-    jet rest = compounded(a, jet_compose(rgamma_rise_jet(p->a), a), series);
-    jet above = compounded(a, compounded(a, root, root), rest);
+    jet rest = jet_compound(a, jet_compose(rgamma_rise_jet(p->a), a), series);
+    jet above = jet_compound(a, jet_compound(a, root, root), rest);
 
     /* What the shift of b brought in: the product of 1 + a / (b + k). */
     jet below = jet_constant(K(0));
     for (int k = LARGE_SHAPE - 1; k >= 1; k--)
-        below = compounded(a, jet_inverse(jet_add_real(b, K(k))), below);
+        below = jet_compound(a, jet_inverse(jet_add_real(b, K(k))), below);
     jet fall = jet_div(jet_sub(below, above), jet_fma_real(a, below, K(1)));
     return jet_log(
         jet_fma_real(jet_mul_real(b, K(1 / SMALL_SHAPE_UNIT)), fall, K(1 / SMALL_SHAPE_UNIT)));

@@ -104,7 +104,6 @@ ZT_NOINLINE vreal tail_bend(const beta_tail *t, vmask upper) {
     return v_select(by_fraction, negated_where(upper, t->ratio.bend), difference);
 }
 
-/* A tail's logarithm. That of 1 - T takes its reduced argument from T itself. */
 ZT_NOINLINE vreal log_beta_tail(const beta_tail *t, vmask upper) {
     vmask own = is_own(t, upper);
     vscaled value = own_tail(t);

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "math/incomplete_beta/regions.h"
-#include "math/incomplete_gamma/uniform.h"
 #include "math/log1p_remainder.h"
+#include "math/mills_ratio.h"
 
 ZT_INLINE jet beta_temme_coefficient(int n, jet skew, jet square) {
     jet even = jet_polynomial(square, beta_temme_series[n], n / 2 + 1);

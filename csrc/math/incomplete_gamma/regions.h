@@ -15,26 +15,14 @@
 #pragma once
 
 #include "math/continued_fraction.h"
-
-/* Of the results. Truncation errors stay below about 2^-28 and 2^-52. */
-#define BY_RESULT(narrow, wide) (ZT_BITS == 32 ? (narrow) : (wide))
-
-/* From here on Stirling's series, and Temme's that contains it, reach full precision. */
-#define LARGE_SHAPE 10
+#include "math/masks.h"
+#include "math/prefactor.h"
 
 typedef struct gamma_region {
     vmask upper, small_shape, uniform;
     /* The terms that the fraction needs: at most 80, and 0 where another method serves. */
     vreal depth;
 } gamma_region;
-
-ZT_INLINE vmask every_lane(bool truth) {
-    return v_eq(K(truth), K(1));
-}
-
-ZT_INLINE vmask is_large_shape(vreal a) {
-    return v_ge(a, K(LARGE_SHAPE));
-}
 
 /* The depths are envelopes of the measured needs of the value and its derivatives. For large a they
  * depend on `nearness`, the reciprocal of (x - a)^2 / (x + a), alone.

@@ -7,6 +7,7 @@
 
 #include "math/incomplete_gamma/prefactor.h"
 #include "math/incomplete_gamma/ratio.h"
+#include "math/incomplete_gamma/regions.h"
 
 /* j, nested from its last term and over one denominator. */
 ZT_INLINE jet alternating_series(vreal a, vreal x) {
@@ -20,15 +21,12 @@ ZT_INLINE jet alternating_series(vreal a, vreal x) {
     return jet_div(above, below);
 }
 
-/* ((1 + a f)(1 + a g) - 1) / a */
-ZT_INLINE jet compound_rise(vreal a, jet f, jet g) {
-    return jet_fma(jet_add_real(jet_mul_line(f, a, K(1)), K(1)), g, f);
-}
-
 ZT_INLINE gamma_ratio small_shape_ratio(vreal a, vreal x, gamma_prefactor d) {
     jet log_power = jet_of(a * d.log_x, d.log_x, K(0));
     jet m = jet_mul_real(JET_POLYNOMIAL(log_power, exprel_series), d.log_x);
-    jet rise = compound_rise(a, m, compound_rise(a, rgamma_rise_jet(a), alternating_series(a, x)));
+    jet shape = jet_of(a, K(1), K(0));
+    jet rise =
+        jet_compound(shape, m, jet_compound(shape, rgamma_rise_jet(a), alternating_series(a, x)));
     log_jet prefactor = log_jet_of(scaled_round(d.value), d.slope, d.curvature);
     log_jet r = log_jet_div(jet_log(jet_mul_real(rise, K(-1))), prefactor);
     return central_ratio(a, x, every_lane(true), r);

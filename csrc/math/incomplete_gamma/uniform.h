@@ -10,9 +10,9 @@
  * row of coefficients instead of a table. The series' radius is 3.54, and here |eta| < 0.79. */
 #pragma once
 
-#include "math/erfc.h"
 #include "math/incomplete_gamma/prefactor.h"
 #include "math/incomplete_gamma/ratio.h"
+#include "math/mills_ratio.h"
 
 /* At fixed x, eta' = -1 / (a f). The series for f has no 0 / 0 at x = a. */
 ZT_INLINE jet uniform_eta(vreal w, vreal exponent, vreal sign) {
@@ -20,13 +20,6 @@ ZT_INLINE jet uniform_eta(vreal w, vreal exponent, vreal sign) {
     jet f = JET_POLYNOMIAL(jet_of(eta, K(1), K(0)), temme_series);
     vreal inverse = 1 / f.value, slope = -w * inverse;
     return jet_of(eta, slope, -slope * v_fma(slope * inverse, f.slope, w));
-}
-
-/* M' = y M - 1, which loses under six bits here. */
-ZT_INLINE jet mills_ratio(jet y) {
-    vreal m = 1 / (K(NORMAL_PEAK) * normal_hazard(y.value));
-    vreal slope = v_fma(y.value, m, K(-1)), curvature = v_fma(y.value, slope, m);
-    return jet_compose(jet_of(m, slope, curvature), y);
 }
 
 ZT_INLINE gamma_ratio uniform_ratio(vreal a, vreal x, vmask upper, vreal exponent) {

@@ -3,6 +3,7 @@
  * evaluations. */
 #pragma once
 
+#include "math/normal_quantile.h"
 #include "math/quantile_step.h"
 #include "math/student/tail.h"
 

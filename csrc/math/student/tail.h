@@ -15,19 +15,21 @@
  * part in n, whereas here every quantity is smooth in 1/n. */
 #pragma once
 
-#include "math/incomplete_gamma/prefactor.h"
+#include "math/log.h"
 #include "math/log1p_remainder.h"
-#include "math/normal.h"
+#include "math/mills_ratio.h"
+#include "math/prefactor.h"
+#include "math/product.h"
 
 #define STUDENT_SHIFT 10
 
-/* Jets and slopes are in log n to the first order: the k-th derivative is times n^k. */
+/* In its jets and slopes, the k-th derivative in n comes times n^k, which keeps it in range. */
 typedef struct student_tail {
     vreal n, t;
     /* sqrt(n + t^2) */
     vreal radius;
-    /* x^a, with its exponent raised to LEAST_EXPONENT by -beyond, and its logarithm's derivatives.
-     */
+    /* x^a = power e^beyond, where beyond is 0 unless log x^a < LEAST_EXPONENT, and the derivatives
+     * of that logarithm. */
     vscaled power;
     vreal beyond, slope, curvature;
     /* T / x^a */
@@ -48,13 +50,6 @@ ZT_INLINE vpair log1p_square(vreal t, vreal n, vreal *w) {
     *w = pair_round(ratio);
     return pair_normalize(
         pair_add_smaller(pair_mul_real(K_PAIR(LN2), k + (e - held)), twice_atanh_pair(s.hi, s.lo)));
-}
-
-/* The derivatives come from Laplace's fraction, and do not cancel. */
-ZT_INLINE jet erfcx_jet(jet z) {
-    vreal value = v_erfcx(z.value), t = z.value * K(SQRT2), s = laplace_fraction(t);
-    vreal fall = value / (t + s);
-    return jet_compose(jet_of(value, K(-SQRT2) * fall, 2 * s * fall), z);
 }
 
 /* 2 T e^(m s), with G in `norm`. */
@@ -150,7 +145,8 @@ ZT_NOINLINE student_tail student_tail_with_derivatives(vreal n, vreal t) {
     return find_student_tail(n, t, 2);
 }
 
-/* An infinite n is as good as this one. */
+/* A larger n is as good as 2^1000 while |t| < 2^470. Below 2^-1000 only the derivatives in n
+ * change, and as slowly as log n. */
 ZT_INLINE vreal interior_freedom(vreal n) {
     return v_clamp(n, K(0x1p-1000), K(0x1p1000));
 }

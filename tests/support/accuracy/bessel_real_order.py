@@ -7,6 +7,7 @@ from .sweep import Case, Difference, Sampler
 
 OPS = "iv", "ive", "log_iv", "kv", "kve", "log_kv"
 SHARE = 0.3
+ENTRIES = {a + b: {"row": "vx".index(a), "column": "vx".index(b)} for a, b in ("vv", "vx", "xx")}
 
 # Relative errors, in ULP of float64 and float32.
 SLOPE_BOUND = 1e-12 * 2**52, 1e-6 * 2**23
@@ -81,7 +82,7 @@ CASES = [
         ("x", (256 if op == "ive" else 128, 4), 1),
     ]
 ] + [
-    Case(f"_{op}_{part}", exact(op, part), points, SECOND_DERIVATIVE_BOUND, share=SHARE)
+    Case(f"_{op}_hessian", exact(op, part), points, SECOND_DERIVATIVE_BOUND, None, entry, SHARE)
     for op in OPS
-    for part in ("vv", "vx", "xx")
+    for part, entry in ENTRIES.items()
 ]

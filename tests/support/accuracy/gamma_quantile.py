@@ -57,14 +57,17 @@ def exact(upper, part):
     return function
 
 
-def cases(op, letter):
-    upper, options = letter == "q", {"share": 0.4}
+def cases(op, upper):
+    options = {"share": 0.4}
     yield Case(op, exact(upper, "value"), points, (16, 4), **options)
     for wrt, part in enumerate("ap"):
         yield Case(op, exact(upper, part), points, DERIVATIVE_BOUND, wrt, **options)
     for part in "aa", "ap", "pp":
-        row = f"_{op}_{part.replace('p', letter)}"
-        yield Case(row, exact(upper, part), points, SECOND_DERIVATIVE_BOUND, **options)
+        entry = {"row": "ap".index(part[0]), "column": "ap".index(part[1])}
+        second = exact(upper, part)
+        yield Case(
+            f"_{op}_hessian", second, points, SECOND_DERIVATIVE_BOUND, None, entry, **options
+        )
 
 
-CASES = [*cases("gammaincinv", "p"), *cases("gammainccinv", "q")]
+CASES = [*cases("gammaincinv", False), *cases("gammainccinv", True)]
