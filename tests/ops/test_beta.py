@@ -113,6 +113,12 @@ def test_students_distribution_has_its_limits(lib, op):
         assert_limits(lib, op, (np.inf, t), student(1e20, t)[op], student(1e40, t)[op])
 
 
+def test_infinite_degrees_of_freedom_give_the_normal_tail_however_far_out(lib):
+    t = -np.array([1e100, 1e130, 1e150, 1e154, 1e200, np.inf])
+    for part, want in [((), special.log_ndtr(t)), ((1,), -t), ((1, 1), -1)]:
+        np.testing.assert_allclose(evaluate(lib, "log_stdtr", part, np.inf, t), want, rtol=1e-14)
+
+
 def test_students_quantile_has_its_limits(lib):
     for df in (0.5, 3, 50):
         near, nearer = (student_quantile(df, p) for p in (1e-30, 1e-60))
@@ -208,10 +214,37 @@ def test_beta_of_negative_operands(lib, rng):
 
 
 def test_beta_at_the_poles_of_gamma(lib):
-    a, b = np.array([-2.0, 2, -5, -2, -2, -2, -0.5]), np.array([1.0, -4, 3, 3, -3, 0.5, -0.5])
-    want = [-1 / 2, 1 / 12, -1 / 30, np.inf, np.inf, np.inf, 0]
-    np.testing.assert_allclose(lib.beta(a, b)[:3], want[:3], rtol=1e-14)
+    finite = [(-2, 1, -1 / 2), (2, -4, 1 / 12), (-5, 3, -1 / 30), (-0.5, -0.5, 0)]
+    # In the last two, a + b rounds to a pole that would cancel the first.
+    poles = [(-2, 3), (-2, -3), (-2, 0.5), (-1, 2.5), (-3, 1e-20), (0.5, -1e17)]
+    a, b, want = np.array(finite + [(*pole, np.inf) for pole in poles]).T
+    np.testing.assert_allclose(lib.beta(a, b), want, rtol=1e-14)
     np.testing.assert_allclose(np.exp(lib.betaln(a, b)), np.abs(want), rtol=1e-14)
+
+
+@pytest.mark.filterwarnings("ignore::ztensor.GradientWarning")
+def test_beta_crosses_its_zeros_with_a_slope(lib):
+    a, b = np.array([-0.5, -1.5, -0.5, 2.25, -3.75]), np.array([0.5, 0.5, -0.5, -6.25, -1.25])
+    want = (special.beta(a + 1e-6, b) - special.beta(a - 1e-6, b)) / 2e-6
+    np.testing.assert_allclose(lib.backward.beta(np.ones(5), a, b), [want, want], rtol=1e-8)
+    assert np.isnan(zt.hessian(zt.beta)(-1.5, 0.5)), "the kernels lack it, and it is not 0"
+
+
+def test_betalns_derivatives_where_the_sum_overflows(lib):
+    a, b = np.array([1e308, 1.7e308]), np.array([1e308, 1e307])
+    want = -np.log1p(b / a), -np.log1p(a / b)
+    np.testing.assert_allclose(lib.backward.betaln(np.ones(2), a, b), want, rtol=1e-14)
+    assert zt.hessian(zt.betaln)(1e308, 1e308) == pytest.approx(0.5e-308, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("op", [*TAILS, *QUANTILES, *STUDENT, "iv", "gammaincinv"])
+def test_a_row_of_second_derivatives_takes_any_positions(op):
+    kernel = _ztensor.namespaces["ztensor"][f"_{op}_hessian"]
+    operands = (2.5, 3.0, 0.4) if op in TAILS + QUANTILES else (2.5, 0.4)
+    last = len(operands) - 1
+    want = kernel(*operands, row=0, column=last)
+    for row, column in (last, 0), (-(2**62), 2**62), (2**32, -1):
+        assert kernel(*operands, row=row, column=column) == want
 
 
 def test_scipys_ufuncs_reach_the_ops():

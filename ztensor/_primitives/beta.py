@@ -52,7 +52,7 @@ def _beta_ab(a: Any, b: Any) -> Any:
 def _unless_vanished(a: Any, b: Any, factor: Any) -> Any:
     """The beta function times a factor that is infinite where an infinite operand makes it 0."""
     value = zt.beta(a, b)
-    return value * zt.where(value == 0, 0, factor)
+    return value * zt.where((value == 0) & (a + b > 0), 0, factor)
 
 
 elementwise(
