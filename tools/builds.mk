@@ -26,7 +26,7 @@ pytest_on = -m pytest -q -o pythonpath='build/$1 tests tools docs/examples'
 ASAN = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 ASAN_ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
-ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma bessel \
+ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma bessel beta \
 	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile \
 	layouts spec fusion executor loops assignment summed_gradients solve_factors complex \
 	complex_generic factorisations scans matvec,\
