@@ -94,6 +94,10 @@ def test_an_element_without_weight_is_no_quantile():
 def test_warnings():
     with pytest.warns(zt.GradientWarning, match="xp decreases"):
         np.interp(zt.tensor(0.5), [1, 0], [2, 3])
+    jitted = zt.jit(lambda knots: np.interp(0.5, knots, [2, 3]))
+    assert jitted(np.array([0.0, 1])) == 2.5
+    with pytest.warns(zt.GradientWarning, match="xp decreases"):
+        jitted(np.array([1.0, 0]))
     with pytest.warns(np.exceptions.RankWarning) as caught:
         np.polyfit(zt.tensor([1.0, 1.0]), [1, 2], 1)
     assert caught[0].filename == __file__
@@ -207,3 +211,41 @@ def test_a_masked_assignment_has_a_gradient_under_vmap():
         return y.sum()
 
     assert_close(zt.vmap(zt.grad(f))(M), np.stack([*map(zt.grad(f), M)]), rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda p: np.polymul(p, [1, 2]),
+        lambda p: np.polymul([1, 2], p),
+        lambda p: np.roots(p),
+        lambda p: np.polydiv(p, [1, 0, 0, 0])[1],
+    ],
+)
+def test_a_dropped_leading_coefficient_warns_of_its_derivative(f):
+    p, moved = np.array([0.0, 1, 2]), np.array([0.1, 1, 2])
+
+    def total(p):
+        return np.sum(f(p))
+
+    assert_close(zt.jit(f)(p), f(p))
+    for derivative in (zt.grad(total), zt.jacfwd(total), zt.grad(zt.jit(total))):
+        assert_close(derivative(moved), zt.jit(zt.grad(total))(moved), atol=1e-12)
+        with pytest.warns(zt.GradientWarning, match="drops a leading coefficient"):
+            derivative(p)
+    with pytest.warns(zt.GradientWarning, match="drops a leading coefficient"):
+        zt.jit(zt.grad(total))(p)
+
+
+def test_a_dropped_coefficient_that_no_derivative_needs_is_quiet():
+    check_grads(lambda q: np.polymul([0.0, 1, 2], q), np.array([1.0, 2]))
+    check_grads(lambda p: np.polydiv(p, [1, 0, 1])[0], np.array([1.0, 2, 1, 2]))
+    assert np.polymul(zt.tensor([]), [1, 2]).tolist() == np.polymul([], [1, 2]).tolist()
+
+
+@pytest.mark.parametrize("f", [np.dot, np.inner, np.append])
+@pytest.mark.parametrize(("dtype", "number"), [("u1", 2), ("u1", -1), ("f4", 0.1)])
+def test_a_python_number_is_not_weak_where_numpy_makes_an_array_of_it(f, dtype, number):
+    x = np.array([3, 200], dtype)
+    for got in (f(zt.tensor(x), number).numpy(), zt.jit(f)(x, number)):
+        np.testing.assert_array_equal(got, f(x, number), strict=True)

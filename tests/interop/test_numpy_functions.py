@@ -132,10 +132,10 @@ POLYNOMIALS = """
 np.polyval(v, m); np.polyval([1, 2], s); np.polyval(m, 2); np.polyval(e, v); np.polyval([s, 1], v)
 np.polyval(np.poly1d([1, 2]), v); np.vander(v); np.vander(v - v[0], 5, True); np.vander(v, 0)
 np.vander(e, 2); np.polyadd(v, [1]); np.polysub(s, v); np.polyadd(e, v)
-np.polymul(v, [0, 1, 2]) # unbatched; np.polymul(0 * v, v) # unbatched; np.polyder(v)
+np.polymul(v, [0, 1, 2]) # unbatched; np.polymul(0 * v, v) # unbatched, drops; np.polyder(v)
 np.polyder(v, 4); np.polydiv(m.ravel()[:5], v) # unbatched; np.polydiv(v, [1, 2, 3, 4]) # unbatched
 np.polyint(v); np.polyint(v, 2, [s, 1]); np.polyint(v, 2, s); np.polyint(e)
-np.roots(v * [1, 9, 1]) # unbatched; np.roots(m.ravel()[:5] * [0, 1, 1, 1, 1]) # unbatched
+np.roots(v * [1, 9, 1]) # unbatched; np.roots(m.ravel()[:5] * [0, 1, 1, 1, 1]) # unbatched, drops
 np.roots(v * [1, 1, 0]) # unbatched; np.roots(s * np.ones(1)) # unbatched; np.poly(v); np.poly(m)
 np.poly(v * 1j) # unbatched; np.poly(e) * s; np.poly(s * np.array([1j, -1j])) # unbatched
 np.polyfit(m.ravel(), c.ravel(), 2); np.polyfit(v, m, 1, w=m[1])

@@ -2,7 +2,8 @@
 
 The line may use a 3 x 3 matrix `m` with entries in (0.1, 0.9), its first row `v`, its last element
 `s`, an empty vector `e`, and a matrix `c` that is always a plain array. The comment
-"# unbatched" marks a line that vmap must refuse.
+"# unbatched" marks a line that vmap must refuse, and ", drops" after it one that warns of a
+leading coefficient that it drops.
 """
 
 import contextlib
@@ -72,6 +73,8 @@ def assert_like_numpy(call, np=numpy):
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
+        if ", drops" in call:
+            warnings.filterwarnings("ignore", ".* drops a leading coefficient", zt.GradientWarning)
         check(zt.vjp(f, M)[0], wanted[0])
         # Each result is a view or a copy, as NumPy's is.
         overwrite = function_of(call, np, is_writable)

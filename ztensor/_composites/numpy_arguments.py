@@ -8,6 +8,7 @@ from .. import _ops as zt
 from .._core import labels
 from .._core.abstract import sample_of
 from .._core.array import Array
+from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor
 from .._core.number import Number, is_number
 from .._core.reading import as_ndarray
@@ -66,6 +67,11 @@ def viewable(x: Any) -> Any:
 def weak(x: Any) -> Any:
     """For where NumPy lets a Python number take the dtype of the array that it meets."""
     return x if is_number(x) else operand(x)
+
+
+def strong(x: Any) -> Any:
+    """For where NumPy first makes an array of a Python number, which so keeps its own dtype."""
+    return operand(x) if is_number(x) else as_one_array(x)
 
 
 def sample_like(x: Any) -> Any:

@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import _ops as zt
 from .._core.levels import trace_with_data
-from .._primitives.checks import require_all, require_shape, warn_if_any
+from .._primitives.checks import always_warn_if_any, require_all, require_shape
 from .._primitives.convolution import convolution
 from .._primitives.derivatives import conjugated, rounded
 from .lengths import larger, require, with_length
@@ -119,7 +119,8 @@ def _interp(
         x, xp, fp = x % period, xp[order], fp[order]
         xp = zt.concat([xp[-1:] - period, xp, xp[:1] + period])
         fp = zt.concat([fp[-1:], fp, fp[:1]])
-    warn_if_any(xp[1:] < xp[:-1], message="interp: xp decreases, so the result has no meaning")
+    message = "interp: xp decreases, so the result has no meaning"
+    always_warn_if_any(xp[1:] < xp[:-1], message=message)
     upper = zt.minimum(zt.maximum(zt.searchsorted(xp, x, side="right"), 1), xp.size - 1)
     lower = zt.maximum(upper - 1, 0)
     x0, x1, y0, y1 = xp[lower], xp[upper], fp[lower], fp[upper]

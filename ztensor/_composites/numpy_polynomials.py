@@ -11,6 +11,7 @@ from .. import linalg
 from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
+from .._primitives.markers import with_doubtful_derivative
 from .lengths import along, larger, positions, require
 from .numpy_arguments import (
     NotNumbers,
@@ -31,6 +32,14 @@ def _coefficients(label: str, p: Any) -> Any:
     if isinstance(p, np.poly1d):
         raise NotNumbers  # since the result would be one too
     return vector(operand(p), label, "a polynomial")
+
+
+def _lowest_terms(label: str, p: Any, count: int, advice: str) -> Any:
+    """NumPy drops leading zeros, and with them goes the derivative in those coefficients."""
+    if count == len(p):
+        return p
+    reason = f"{label} drops a leading coefficient that is zero, and so its derivative; {advice}"
+    return with_doubtful_derivative(p, reason=reason)[len(p) - count :]
 
 
 def _polyval(p: Any, x: Any) -> Any:
@@ -75,9 +84,13 @@ def _termwise(op: Function, label: str, p: Any, q: Any) -> Any:
 
 
 def _polymul(p: Any, q: Any) -> Any:
-    """NumPy drops the leading zeros of each factor."""
-    factors = [_coefficients("polymul", x) for x in (p, q)]
-    return convolve(*(zt.concat([trim_zeros(x[:-1], "f"), x[-1:]]) for x in factors))
+    def factor(x: Any) -> Any:
+        x = _coefficients("polymul", x)
+        if len(x) == 0:
+            return zt.zeros_like(x, shape=1)
+        return _lowest_terms("polymul", x, len(trim_zeros(x[:-1], "f")) + 1, "use np.convolve")
+
+    return convolve(factor(p), factor(q))
 
 
 def _polydiv(p: Any, q: Any) -> Any:
@@ -89,9 +102,13 @@ def _polydiv(p: Any, q: Any) -> Any:
         quotient[k] = p[k] / q[0]
         p[k : k + len(q)] -= quotient[k] * q
     # NumPy drops the remainder's leading terms that are close to zero.
-    while len(p) > 1 and abs(p[0]) <= 1e-8:
-        p = p[1:]
-    return quotient, p
+    kept = len(p)
+    while kept > 1 and abs(p[-kept]) <= 1e-8:
+        kept -= 1
+    # The terms that the division has cancelled are zero for any p and q.
+    remainder = p[-max(kept, len(q) - 1) :]
+    advice = "take the remainder as np.polysub(p, np.convolve(quotient, q))"
+    return quotient, _lowest_terms("polydiv", remainder, kept, advice)
 
 
 def _polyder(p: Any, m: int = 1) -> Any:
@@ -124,7 +141,8 @@ def _roots_of(p: Any) -> Any:
 
 
 def _roots(p: Any) -> Any:
-    p = inexact(trim_zeros(vector(operand(p), "roots", "p"), "f"))
+    p = inexact(vector(operand(p), "roots", "p"))
+    p = _lowest_terms("roots", p, len(trim_zeros(p, "f")), "leave it out, or move it from zero")
     if len(p) < 2:
         return zt.zeros_like(p, shape=0, dtype=float)
     roots, known = _roots_of(p), trim_zeros(stop_gradient(p), "b")

@@ -7,12 +7,11 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import linalg
-from .._core.dispatch import as_one_array
 from .._core.levels import known_shape
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import conjugated
 from . import einsum
-from .numpy_arguments import cast, copy_in_order, operand
+from .numpy_arguments import cast, copy_in_order, operand, strong
 from .numpy_shapes import at_least
 from .precision import Function, result_dtype
 
@@ -21,14 +20,14 @@ _LIKELY_LENGTH = 128
 
 
 def _dot(a: Any, b: Any) -> Any:
-    a, b = as_one_array(a), as_one_array(b)
+    a, b = strong(a), strong(b)
     if np.ndim(a) == 0 or np.ndim(b) == 0:
         return zt.multiply(a, b)
     return zt.matmul(a, b) if np.ndim(b) <= 2 else zt.tensordot(a, b, axes=((-1,), (-2,)))
 
 
 def _inner(a: Any, b: Any) -> Any:
-    a, b = as_one_array(a), as_one_array(b)
+    a, b = strong(a), strong(b)
     return zt.tensordot(a, b, axes=((-1,), (-1,))) if np.ndim(a) and np.ndim(b) else _dot(a, b)
 
 

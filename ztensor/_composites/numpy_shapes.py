@@ -19,6 +19,7 @@ from .numpy_arguments import (
     order_letter,
     part,
     require_one_example,
+    strong,
     viewable,
 )
 from .precision import Function, result_dtype
@@ -279,7 +280,7 @@ FUNCTIONS: dict[Any, Function] = {
     np.dstack: lambda arrays: zt.concat([*map(_at_least_3d, arrays)], axis=2),
     np.column_stack: _column_stack,
     np.block: _block,
-    np.append: lambda x, values, axis=None: zt.concat([x, values], axis=axis),
+    np.append: lambda x, values, axis=None: zt.concat([strong(x), strong(values)], axis=axis),
     np.unstack: rows,
     np.split: lambda x, sections, axis=0: _split(np.split, viewable(x), sections, axis),
     np.array_split: lambda x, sections, axis=0: _split(np.array_split, viewable(x), sections, axis),

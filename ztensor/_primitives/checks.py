@@ -131,6 +131,7 @@ define(
 
 @primitive()
 def warn_if_any(mask: Any, /, *, message: str) -> list[Any]:
+    """A Program runs it only after a kernel has met an infinite derivative."""
     if move(zt.any(mask), to="cpu"):
         warn(message)
     return []
@@ -141,11 +142,18 @@ def _capture_warning(lowering: Any, mask: Any, /, message: str) -> list[Any]:
     return []
 
 
-define(
-    warn_if_any,
-    capture=_capture_warning,
-    key="check.warn",
-    batch=lambda batch, op, mask, message: op(batch.data(mask), message=message),
-    infer=_no_result,
-    is_check=True,
-)
+@primitive()
+def always_warn_if_any(mask: Any, /, *, message: str) -> list[Any]:
+    """A Program runs it in every call."""
+    return warn_if_any(mask, message=message)  # type: ignore[no-any-return]
+
+
+for _op, _key in ((warn_if_any, "check.warn"), (always_warn_if_any, "check.warn_always")):
+    define(
+        _op,
+        capture=_capture_warning,
+        key=_key,
+        batch=lambda batch, op, mask, message: op(batch.data(mask), message=message),
+        infer=_no_result,
+        is_check=_op is warn_if_any,
+    )

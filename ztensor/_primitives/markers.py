@@ -10,6 +10,7 @@ from .._core.record import define, ignores_all, primitive
 from .._core.saving import placeholder
 from .._core.tracking import constant
 from . import batching, masks
+from .checks import always_warn_if_any
 from .derivatives import linear
 
 
@@ -98,6 +99,31 @@ define(
     jvp=_refuse_derivative,
     batch=batching.elementwise,
     mask=masks.anywhere,
+    infer=like_operand,
+    is_identity=True,
+)
+
+
+@primitive()
+def with_doubtful_derivative(x: Any, /, *, reason: str) -> Any:
+    """x, which warns if a derivative that is not zero passes through it."""
+    return x
+
+
+def _warned(derivative: Any, reason: str) -> Any:
+    always_warn_if_any(zt.not_equal(derivative, 0), message=reason)
+    return derivative
+
+
+define(
+    with_doubtful_derivative,
+    key="with_doubtful_derivative",
+    vjp=lambda dout, wanted, x, reason: [_warned(dout, reason)],
+    jvp=lambda tangents, x, reason: _warned(tangents[0], reason),
+    is_piecewise_linear=True,
+    ignores=ignores_all,
+    batch=batching.elementwise,
+    mask=lambda live, i, call: live,
     infer=like_operand,
     is_identity=True,
 )
