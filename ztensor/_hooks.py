@@ -8,7 +8,7 @@ from ._core import dispatch, number, saving, views
 from ._core.hooks import Hook, hooks
 from ._core.tensor import Tensor
 from ._interop import dlpack, foreign
-from ._primitives import assignment, indexing
+from ._primitives import assignment, derivatives, indexing
 from ._transforms import reverse
 
 
@@ -32,6 +32,7 @@ hooks.refresh = views.refresh
 hooks.as_number = number.as_number
 hooks.index = indexing.index
 hooks.assign = assignment.assign_into
+hooks.from_parts = derivatives.from_parts
 hooks.backward = reverse.accumulate
 hooks.array_namespace = lambda: import_module("ztensor.array_api")
 hooks.array_ufunc = _loading("array_ufunc")

@@ -1,5 +1,6 @@
 """`ztensor.numpy` is NumPy, with arrays that can hold what a transform follows."""
 
+import copy
 import math
 import pickle
 import subprocess
@@ -139,9 +140,25 @@ def counts_and_masks(x):
 
 def copies_and_aliases(x):
     y = np.array(x)
-    same, view, copy = np.asarray(y), np.array(y, copy=False, ndmin=2), np.array(y)
-    same[0], view[0, 1], copy[2] = 7, x[0] ** 2, 9
-    return x, y, same, copy
+    same, view, other = np.asarray(y), np.array(y, copy=False, ndmin=2), np.array(y)
+    shallow, deep = copy.copy(y), copy.deepcopy({"y": y})["y"]
+    same[0], view[0, 1], other[2], shallow[0], deep[1] = 7, x[0] ** 2, 9, 5, 6
+    return x, y, same, other, shallow, deep
+
+
+def parts_of_complex_numbers(x):
+    z, y = np.empty((2, 3), complex), np.zeros(3)
+    z.real, z.imag, y.real = x, 2, x * x
+    z[1].imag = y
+    z.real += y
+    return z.real, z.imag, y
+
+
+def constants_in_python(x):
+    doses, times, counts = {0.0: 1, 0.5: 2}, np.arange(0, 1, 0.25), np.ones(2, int) + 1
+    total = sum(doses.get(t, 0) for t in times) + len(set(np.zeros(3))) + len([0] * counts[0])
+    total += times.item(-1) + np.eye(2).item(1, 1) + np.eye(2).item((0, 1)) + np.eye(2).item(3)
+    return x * (total + numpy.frombuffer(times.tobytes()).sum())
 
 
 def integers_in_python(x):
@@ -161,12 +178,44 @@ def constants_in_other_libraries(x):
 
 @pytest.mark.parametrize(
     "f",
-    [fills, counts_and_masks, copies_and_aliases, integers_in_python, constants_in_other_libraries],
+    [
+        fills,
+        counts_and_masks,
+        copies_and_aliases,
+        parts_of_complex_numbers,
+        integers_in_python,
+        constants_in_python,
+        constants_in_other_libraries,
+    ],
 )
 def test_a_function_keeps_its_value(f):
     for transformed in (lambda x: zt.vjp(f, x)[0], zt.jit(f), zt.program(f, zt.Spec(3, float))):
         assert_close(transformed(X), f(X), rtol=1e-14)
     zt.testing.check_grads(zt.vmap(f), numpy.stack([X, X[::-1]]))
+
+
+def test_a_floating_element_is_a_key_by_value_unless_it_is_tracked():
+    def dose(times):
+        return times.sum() * {0.5: 2.0, 3.0: 5.0}.get(times[0], 1.0)
+
+    jitted = zt.jit(dose)
+    for times in (X, X[1:], X[::-1]):
+        assert jitted(times) == dose(times)
+
+    def memoised(x):
+        squares = {}
+        return sum(squares.setdefault(v, v * v) for v in x)
+
+    assert_close(zt.grad(zt.jit(memoised))(numpy.ones(2)), numpy.full(2, 2.0))
+    assert {*np.union1d(zt.tensor(X), X)} == {*X}
+    a, b = (zt.tensor(1.0, requires_grad=True) for _ in "ab")
+    nan = zt.tensor(math.nan)
+    assert len({a, b, a * 1, b * 1, nan, nan}) == 5
+
+
+def test_an_untracked_result_goes_to_a_file(tmp_path):
+    np.kron(zt.tensor(X), X).tofile(tmp_path / "values")
+    assert_close(np.fromfile(tmp_path / "values"), np.kron(X, X))
 
 
 def test_lengths_stay_unknown_in_a_trace():
@@ -216,6 +265,9 @@ def test_a_rule_makes_what_it_gets():
         ("np.array(x, dtype=object)", TypeError, "not numbers would lose"),
         ("np.asarray_chkfinite(x / 0)", ValueError, "infinity"),
         ("np.geomspace(x[0], 0)", ValueError, "zero"),
+        ("x.tobytes()", TypeError, "tobytes.. would lose"),
+        ("setattr(x * 2, 'imag', 1)", TypeError, "no imaginary part"),
+        ("np.dot([x[0], 1], [1, 2])", TypeError, "collect several"),
         ("np.r_['r', x]", TypeError, "np.matrix"),
     ],
 )

@@ -10,9 +10,10 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import _ztensor
-from .._ztensor import Tracer, dispatch, is_watched
+from .._ztensor import TensorBase, Tracer, dispatch, is_watched
 from . import labels
 from .devices import move
+from .diagnostics import transforming
 from .hooks import hooks
 from .levels import known_shape, trace_with_data
 from .reading import is_unreadable, wants_the_call
@@ -24,9 +25,11 @@ _ORDINARY = frozenset([float, int, np.ndarray, np.float64])
 
 
 def _repeats(n: Any, other: Any) -> bool:
-    """Whether `other * n` repeats a list, as it does for the NumPy integer that n is under jit."""
-    is_integer = isinstance(other, list | tuple) and not n.ndim and n.dtype.kind in "iu"
-    return is_integer and bool(trace_with_data(n))
+    """Whether `other * n` repeats a list, since under a transform n stands for a NumPy integer."""
+    if not isinstance(other, list | tuple) or n.ndim or n.dtype.kind not in "iu":
+        return False
+    is_constant = isinstance(n, TensorBase) and n._level is None
+    return bool(trace_with_data(n)) or (is_constant and transforming.makes_tensors)
 
 
 def _operator(op: Callable[..., Any], is_reflected: bool = False) -> Operator:
@@ -144,13 +147,24 @@ class Array(Tracer):
         """The real part, which is this array itself unless that is complex."""
         return self._part(zt.real) if self.dtype.kind == "c" else self
 
+    @real.setter
+    def real(self, values: Any) -> None:
+        self._assign_part(values, is_real=True)
+
     @property
     def imag(self) -> Any:
         """The imaginary part."""
         return self._part(zt.imag)
 
+    @imag.setter
+    def imag(self, values: Any) -> None:
+        self._assign_part(values, is_real=False)
+
     def _part(self, op: Any) -> Any:
         return op(self)
+
+    def _assign_part(self, values: Any, is_real: bool) -> None:
+        raise AttributeError(f"a {type(self).__name__} has no data to assign into")
 
     def transpose(self, *axes: Any) -> Any:
         """`zt.permute_dims`, with the axes as one sequence or spread out."""
@@ -233,8 +247,12 @@ class Array(Tracer):
         whole: Any = zt.trunc(self) if self.dtype.kind == "f" and trace_with_data(self) else self
         return int(whole._on_host("int()", "use zt.astype").item())
 
-    def item(self) -> Any:
-        """The one element as a Python number, which carries no gradient."""
+    def item(self, *index: Any) -> Any:
+        """The one element, or that at an index, as a Python number, which carries no gradient."""
+        if index:  # of which jit then reads no more than that element
+            key = _spread(index)
+            is_flat = not isinstance(key, tuple)
+            return (zt.reshape(self, -1) if is_flat else self)[key].item()
         return self._on_host(".item()").item()
 
     def _on_host(self, action: str, advice: str = "") -> Any:

@@ -21,6 +21,7 @@ class Hooks:
     as_number: Hook
     index: Hook
     assign: Hook
+    from_parts: Hook
     backward: Hook
     array_ufunc: Hook
     array_function: Hook

@@ -107,11 +107,11 @@ class Number(Tensor):
     def __pos__(self) -> Any:
         return self
 
-    @property
+    @property  # type: ignore[misc]
     def real(self) -> Any:
         return self if self.dtype.kind != "c" else self.item().real
 
-    @property
+    @property  # type: ignore[misc]
     def imag(self) -> Any:
         return (_sample(self) if self.dtype.kind != "c" else self.item()).imag
 

@@ -99,7 +99,7 @@ def refused_call(action: str, advice: str) -> tuple[str, str]:
         )
     if expression == "[]" and "ndarray" in action:
         return "`array[tensor]`", "write zt.take(array, tensor, axis=0)"
-    if is_call and expression.endswith(".dot"):
+    if is_call and expression.endswith(".dot") and expression not in ("np.dot", "numpy.dot"):
         return f"{expression}()", "write `X @ tensor` or np.dot(X, tensor) for X.dot(tensor)"
     if is_call and action in ("conversion to an ndarray", "float()") and expression != "float":
         return f"{action} in {expression}()", advice

@@ -18,7 +18,7 @@ from .reading import as_ndarray
 from .refusals import is_asked_by_sparse_product
 from .tape import GLOBAL_TAPE, is_leaf
 from .tracking import constant
-from .updates import check_read, note_update
+from .updates import check_read, note_update, settle_update
 from .views import raveled
 
 DLPACK_DEVICES = {"cpu": (1, 0), "cuda": (2, 0)}
@@ -173,6 +173,14 @@ class Tensor(Array, TensorBase):
         """The values as nested lists of Python numbers."""
         return move(self._export(".tolist()"), to="cpu").tolist()
 
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The values' bytes, as an ndarray gives them."""
+        return np.asarray(move(self._export(".tobytes()"), to="cpu")).tobytes(order)
+
+    def tofile(self, *args: Any, **kwargs: Any) -> None:
+        """Writes the values to a file, as an ndarray does."""
+        np.asarray(move(self._export(".tofile()"), to="cpu")).tofile(*args, **kwargs)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if (self._level or self.device != "cpu") and is_asked_by_sparse_product():
             return np.array(None)
@@ -213,10 +221,16 @@ class Tensor(Array, TensorBase):
         return int(zt.round(self)) if digits is None else zt.round(self, digits)
 
     def __hash__(self) -> int:
-        """An integer such as `counts[i]` must find its equal in a dict or a set."""
-        has_value = self._level is None or self._level.has_data
-        is_key = has_value and self.dtype.kind in "biu" and not self.ndim
-        return hash(self.item()) if is_key else object.__hash__(self)
+        """An element such as `times[i]` must find its equal in a dict or a set.
+
+        A tracked one must not, since two of equal value may have different gradients.
+        """
+        if self.ndim or not (self._level is None or self._level.has_data):
+            return object.__hash__(self)
+        if is_inexact(self.dtype):
+            self._export("use as a key of a dict or a set", "use .item()")
+        value = self.item()
+        return hash(value) if value == value else object.__hash__(self)
 
     def __format__(self, specification: str) -> str:
         return format(self.item(), specification) if specification else repr(self)
@@ -233,16 +247,39 @@ class Tensor(Array, TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not is_leaf(self):
-            self._export("pickling or copying")
+            self._export("pickling")
         arguments = (self.detach().numpy(), None, is_leaf(self), self.device)
         if not is_leaf(self) or self._node.grad is None:
             return tensor, arguments
         return tensor, arguments, (None, {"grad": self.grad.numpy()})
 
+    def __copy__(self) -> "Tensor":
+        """A leaf's is a leaf of its own. Through any other, gradients return."""
+        if not is_leaf(self):
+            return +self
+        twin = tensor(self.detach(), requires_grad=True)
+        twin.grad = self._node.grad
+        return twin
+
+    def __deepcopy__(self, memo: Any) -> "Tensor":
+        return self.__copy__()
+
     # Changing them
 
     def __setitem__(self, key: Any, value: Any) -> None:
         hooks.assign(self, key, value)
+
+    def _assign_part(self, values: Any, is_real: bool) -> None:
+        if self.dtype.kind != "c":
+            if not is_real:
+                raise TypeError(f"a Tensor of {self.dtype} has no imaginary part to assign into")
+            self[...] = values
+            return
+        op = zt.real if is_real else zt.imag
+        settle_update(self, [(self, (op, {}))], values)  # for `z.real += x`
+        part = wrap(zt.zeros_like(self.real))
+        part[...] = values
+        self[...] = hooks.from_parts(*(part, self.imag) if is_real else (self.real, part))
 
     def fill(self, value: Any) -> None:
         """Assigns one number to every element."""
