@@ -227,6 +227,10 @@ def test_an_op_without_a_cuda_version_refuses_by_its_own_name(cuda, lib, lacking
     assert calls
     name = lacking.name.rpartition(".")[2]
     for operands, parameters in calls:
+        if lacking.is_exception_on_cuda(*operands, **parameters):
+            got, want = (lookup(own, lacking.name)(*operands, **parameters) for own in (lib, zt))
+            assert_same(got, want, lacking.ulps)
+            continue
         with pytest.raises(NotImplementedError, match=rf"^(\w+\.)?{name}\b.*CUDA"):
             lookup(lib, lacking.name)(*operands, **parameters)
 

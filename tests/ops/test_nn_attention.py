@@ -97,6 +97,11 @@ def test_the_result_may_be_changed_before_the_backward_pass(rng):
     assert_same(tuple(pull(v)), gradients(v, q, k, v)[:3])
 
 
+def test_an_enormous_empty_result_costs_nothing():
+    x = np.empty((2**40, 3, 0))
+    assert attend(x, x, x).shape == gradients(1.0, x, x, x, wrt=0).shape == x.shape
+
+
 X = np.ones((4, 3, 2))
 
 

@@ -132,6 +132,7 @@ X = np.ones((2, 4, 3))
         (lambda: zt.nn.rms_norm(X, 3, np.ones(1)), r"rms_norm: weight has shape \(1,\)"),
         (lambda: zt.nn.layer_norm(X, 3, eps=-1), "eps must not be negative"),
         (lambda: zt.nn.group_norm(X[:0], 3), "does not divide the channels"),
+        (lambda: zt.nn.normalize(X[:0], np.nan), "p must be finite"),
         (lambda: zt.nn.group_norm(X, 0), "num_groups must be positive"),
         (lambda: zt.nn.instance_norm(X[0]), "samples, channels, positions"),
         (lambda: zt.nn.batch_norm(X, None, None), "needed unless training"),

@@ -91,18 +91,34 @@ class _Definition:
         self.has_operands = self._is_variadic or count > 0
         self.has_several_operands = self._is_variadic or count > 1
 
+    @functools.cached_property
+    def _positions_and_defaults(self) -> tuple[list[str], dict[str, Any]]:
+        parameters = self.signature.parameters.values()
+        positions = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        return positions, {p.name: p.default for p in parameters if p.default is not p.empty}
+
+    def _by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Every argument. `Signature.bind` is slow, and only words the error of a wrong call."""
+        positions, defaults = self._positions_and_defaults
+        given = dict(zip(positions, args, strict=False)) | kwargs
+        arguments = defaults | given
+        is_each_once = len(given) == len(args) + len(kwargs)
+        if not is_each_once or arguments.keys() != self.signature.parameters.keys():
+            self.signature.bind(*args, **kwargs)
+        return arguments
+
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Operands, Function]:
         """The operands, and the function of those alone that the parameters make."""
         if self._rewrite:
             args, kwargs = self._rewrite(args, kwargs)
-        bound = self.signature.bind(*args, **kwargs)
         if self.named:
-            bound.apply_defaults()
-            operands = {name: bound.arguments.pop(name) for name in self.named}
-            options = with_abstract_specs(bound.arguments)
+            arguments = self._by_name(args, kwargs)
+            operands = {name: arguments.pop(name) for name in self.named}
+            options = with_abstract_specs(arguments)
             return operands, lambda *xs: self.function(
                 **dict(zip(self.named, xs, strict=True)), **options
             )
+        bound = self.signature.bind(*args, **kwargs)
         if len(args) < len(self._names):
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs

@@ -34,8 +34,9 @@ def require_real(**operands: Any) -> None:
 
 def floating_dtype(*operands: Any) -> Any:
     """That of an op on these which makes float64 of integers."""
-    if len(operands) == 1 and hasattr(operands[0], "dtype") and operands[0].dtype.kind == "f":
-        return operands[0].dtype.newbyteorder("=")
+    first, *others = (getattr(x, "dtype", None) for x in operands)
+    if first is not None and first.kind == "f" and all(first is other for other in others):
+        return first.newbyteorder("=")
     return result_dtype(zt.xlogy, *operands)
 
 

@@ -33,8 +33,9 @@ def _heads(*operands: Any) -> tuple[Any, ...]:
 
 
 def _shapes(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> Arrays:
-    rows = (*_heads(query, key, value), query.shape[-2])
-    return tuple(Variable(shape, query.dtype) for shape in [(*rows, value.shape[-1]), rows, rows])
+    """The result, and each query's peak and total, which are as empty as the result is."""
+    rows, width = (*_heads(query, key, value), query.shape[-2]), value.shape[-1]
+    return tuple(Variable((*rows, n), query.dtype) for n in [width, width and 1, width and 1])
 
 
 def _is_empty(query: Any, key: Any, value: Any, *_: Any) -> bool:

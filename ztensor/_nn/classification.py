@@ -11,10 +11,10 @@ from typing import Any
 
 from .. import _ops as zt
 from .._composites.composite import composite, differentiated
-from .._composites.lengths import along, larger, positions
+from .._composites.lengths import along, is_empty, larger, positions
 from .._composites.operands import array_of, as_integers
 from .._core.abstract import Variable
-from .._core.levels import as_tensor, is_floating, known_shape, shape_of
+from .._core.levels import bare, is_floating, known_shape, shape_of
 from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import times
 from .._primitives.masks import Mask
@@ -95,15 +95,16 @@ def _parted(x: Any, weight: Any) -> tuple[tuple[Any, ...], Any, tuple[Any, ...]]
 def _labels(target: Any, x: Any, weight: Any, ignore_index: Any) -> tuple[Any, Any]:
     """The labels, with -1 for those that are ignored, and their weights, with 0 for those."""
     before, classes, after = _parted(x, weight)
-    labels = as_integers(array_of(target), "", "target")
+    labels = bare(array_of(target))
+    if labels.dtype != "int64":
+        labels = bare(as_integers(labels, "", "target"))
     message = "target has shape {}, but must have the input's without its classes, {}"
     require_shape(shape_of(labels), before + after, ValueError, message)
-    counts = labels != operator.index(ignore_index)
-    require_all(
-        ((labels >= 0) & (labels < classes)) | ~counts,
-        message=f"a target is out of range for the classes, and ignore_index is {ignore_index}",
-        error="IndexError",
-    )
+    counts = zt.not_equal(labels, operator.index(ignore_index))
+    is_class = zt.logical_and(zt.greater_equal(labels, 0), zt.less(labels, classes))
+    if not is_empty(shape_of(labels)):
+        message = f"a target is out of range for the classes, and ignore_index is {ignore_index}"
+        require_all(zt.where(counts, is_class, True), message=message, error="IndexError")
     labels = zt.where(counts, labels, -1)
     if weight is None:
         return labels, zt.astype(counts, x.dtype)
@@ -160,12 +161,13 @@ def cross_entropy(
         labels, label_weights = _labels(target, x, weight, ignore_index)
         total = zt.sum(label_weights, dtype="float64")
         if smoothing:
-            shares = [even * (zt.ones_like(x, shape=(classes,)) if weight is None else weight)]
-            label_weights = (1 - smoothing) * label_weights
+            factors = zt.ones_like(x, shape=()) if weight is None else weight
+            shares = [zt.broadcast_to(even * factors, (classes,))]
+            label_weights = zt.multiply(1 - smoothing, label_weights)
     # Only the gradient of the weights, which divide the mean, needs the losses.
     is_unread = differentiated.get() == "cross_entropy" and weight is None
     (losses,) = _cross_entropy(x, labels, label_weights, *shares, rank=x.ndim, is_unread=is_unread)
-    return reduced(as_tensor(losses), dtype, reduction, empty, total)
+    return reduced(losses, dtype, reduction, empty, total)
 
 
 @composite(
@@ -195,6 +197,7 @@ def nll_loss(
     x = zt.moveaxis(x, min(x.ndim - 1, 1), -1)
     if known_shape(x)[-1] in (0, None):  # so that an ignored label has something to pick
         x = zt.concat([x, zt.zeros_like(x, shape=(*shape_of(labels), 1))], axis=-1)
-    picked = zt.take_along_axis(x, labels[..., None], -1)[..., 0]
-    losses = times(label_weights, zt.where(labels < 0, 0, -picked))
-    return reduced(losses, dtype, reduction, empty, zt.sum(label_weights, dtype="float64"))
+    picked = zt.take_along_axis(x, zt.expand_dims(labels, -1), -1)[..., 0]
+    losses = times(label_weights, zt.where(zt.less(labels, 0), 0, -picked))
+    total = zt.sum(label_weights, dtype="float64") if reduction == "mean" else None
+    return reduced(losses, dtype, reduction, empty, total)

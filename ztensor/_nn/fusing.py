@@ -14,13 +14,15 @@ import numpy as np
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.devices import as_tensors
+from .._core.levels import bare
 from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._primitives import masks
 from .._primitives.derivatives import Tangents, with_tensors
 from .._primitives.masks import Call, Mask
-from .._primitives.routines import Routine, routine
+from .._primitives.routines import routine
 from .._transforms.recording import Recording
+from .._ztensor import tracers_in
 
 Arrays = tuple[Any, ...]
 
@@ -69,7 +71,7 @@ def fused(
     kept: Sequence[int] = (),
     residuals: int = 0,
     is_empty: Rule = lambda x, *_: x.size == 0,
-) -> Routine:
+) -> Rule:
     """The private op, which gives a tuple. Every rule takes the parameters by name.
 
     A caller that will only differentiate the results can say `is_unread=True`, and may get zeros.
@@ -158,4 +160,10 @@ def fused(
         jvp=functools.partial(_pushed, gradient_formula),
         mask=masks.anywhere,
     )
-    return op
+
+    def call(*operands: Any, **parameters: Any) -> Any:
+        """Tensors that no transform follows go straight to the kernel."""
+        arrays = [*map(bare, operands)]
+        return op(*operands if tracers_in(arrays) else arrays, **parameters)
+
+    return call

@@ -157,13 +157,13 @@ def _normalized(
     groups: int | None = None,
     pools_samples: bool = False,
     gives_moments: bool = False,
-) -> list[Any]:
+) -> Any:
     shape = shape_of(x)[-last_axes:] if last_axes else shape_of(x)[1:2]
     weight, bias = (
         zt.broadcast_to(zt.full_like(x, default, shape=()), shape) if y is None else y
         for y, default in [(weight, 1), (bias, 0)]
     )
-    results = _norm(
+    return _norm(
         x,
         weight,
         bias,
@@ -176,7 +176,6 @@ def _normalized(
         gives_moments=gives_moments,
         is_unread=differentiated.get() in _LINEAR_IN_THE_RESULTS,
     )
-    return [*map(as_tensor, results)]
 
 
 def _require_shapes(shape: Sequence[Any], meaning: str, **operands: Any) -> None:
@@ -242,8 +241,8 @@ def _by_channel(
         new = (1 - momentum) * old + momentum * measured
         return rounded(zt.where(samples * count == 0, old, new), dtype)
 
-    unbiased = moments[1] * (count / larger(count - 1, 1))
-    return rounded(y, dtype), updated(mean, moments[0]), updated(variance, unbiased)
+    unbiased = as_tensor(moments[1]) * (count / larger(count - 1, 1))
+    return rounded(y, dtype), updated(mean, as_tensor(moments[0])), updated(variance, unbiased)
 
 
 _NOTE = (
@@ -373,10 +372,11 @@ def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> A
     """
     dtype, (x,) = in_working_precision({"input": input})
     axes = normalize_axis_tuple(lengths(dim), x.ndim)
+    p, eps = p if p in (math.inf, -math.inf) else as_real(p, "p"), _as_epsilon(eps)
     if p == 2 and axes and min(axes) == x.ndim - len(axes):
         (y,) = _normalized(x, None, None, eps, kind="unit length", last_axes=len(axes))
         return rounded(y, dtype)
     if is_empty(shape_of(x)):  # which may have any number of norms
         return zt.astype(x, dtype)
-    norm, eps = vector_norm(as_double(x), axis=axes, keepdims=True, ord=p), _as_epsilon(eps)
+    norm = vector_norm(as_double(x), axis=axes, keepdims=True, ord=p)
     return rounded(x / zt.where(norm < eps, eps, norm), dtype)

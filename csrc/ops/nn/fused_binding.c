@@ -216,8 +216,8 @@ static PyObject *fused_attention(py_call *call, PyObject *args) {
             job.dmask = new_zeros(&a, spec_of(a.dtype, &job.mask, 0));
     } else {
         job.y = new_result(&a, result).data;
-        job.peaks = new_result(&a, rows).data;
-        job.totals = new_result(&a, rows).data;
+        job.peaks = new_result(&a, with_axis(rows, 1)).data;
+        job.totals = new_result(&a, with_axis(rows, 1)).data;
     }
     return FINISH(a, (double)job.queries * (double)zt_view_size(&job.value), zt_cpu_attend(&job));
 }

@@ -126,8 +126,21 @@ SPECS = [
         batch_norm,
         batch_calls,
         large_calls=lambda make: [call(*with_statistics(make, IMAGES), training=True)],
+        is_exception_on_cuda=lambda *_, training=False, **__: not training,
         **OPTIONS,
     ),
-    layer("instance_norm", instance_norm, instance_calls, **OPTIONS),
-    layer("normalize", normalize, normalize_calls, **OPTIONS),
+    layer(
+        "instance_norm",
+        instance_norm,
+        instance_calls,
+        is_exception_on_cuda=lambda *_, use_input_stats=True: not use_input_stats,
+        **OPTIONS,
+    ),
+    layer(
+        "normalize",
+        normalize,
+        normalize_calls,
+        is_exception_on_cuda=lambda x, p=2, dim=1, **_: p != 2 or np.max(dim) < x.ndim - 1,
+        **OPTIONS,
+    ),
 ]
