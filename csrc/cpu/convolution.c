@@ -112,7 +112,7 @@ static zt_status find_weight(const zt_convolution_job *c) {
         return run(&job, items, c);
 
     if (!(job.weights = zt_allocate((size_t)(chunks * size * zt_itemsize(c->dtype)))))
-        return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");
+        return zt_lack_scratch();
     zt_subtotals_job sum = {job.weights, chunks, size, c->arrays[ZT_WEIGHT]};
     zt_status status = run(&job, items, c);
     if (status == ZT_OK)
@@ -189,7 +189,7 @@ static zt_status find_input(const zt_convolution_job *c) {
                                (void *)c));
     int64_t bytes_a_tap = c->groups * c->filters * c->channels * zt_itemsize(c->dtype);
     int64_t *taps = zt_allocate((size_t)most_taps * (sizeof *taps + (size_t)bytes_a_tap));
-    zt_status status = taps ? ZT_OK : ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");
+    zt_status status = taps ? ZT_OK : zt_lack_scratch();
     for (int64_t phase = 0; status == ZT_OK && phase < ZT_VOLUME(phases, count); phase++)
         status = find_phase_of_input(c, phases, phase, taps, taps + most_taps);
     zt_free(taps);

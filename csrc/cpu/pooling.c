@@ -30,7 +30,7 @@ static zt_status pool_by_plane(zt_pooling_job *job, zt_task *task) {
     size_t count = (size_t)(axes[0].outputs + axes[1].outputs + axes[2].outputs);
     zt_window *windows = zt_allocate(count * sizeof *windows), *next = windows;
     if (!windows)
-        return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");
+        return zt_lack_scratch();
     double visits = 1;
     for (int a = 0; a < ZT_IMAGE_AXES; a++) {
         double along = 0;
@@ -43,7 +43,7 @@ static zt_status pool_by_plane(zt_pooling_job *job, zt_task *task) {
     }
     zt_status status = zt_parallel_for(job->sweep.images, 1, 20 * visits, task, job);
     zt_free(windows);
-    return status;
+    return status == ZT_OK && job->sweep.lacks_memory ? zt_lack_scratch() : status;
 }
 
 /* The sweep holds a tap's place in its window as a float. */

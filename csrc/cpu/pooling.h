@@ -6,6 +6,7 @@
 typedef enum zt_pooling {
     /* The first largest element, or the last NaN. Each window must hold an input. */
     ZT_MAXIMA,
+    /* Of windows without dilation. */
     ZT_MEANS,
     /* These write x, given y. */
     ZT_ADJOINT_OF_MEANS,
@@ -17,7 +18,7 @@ typedef struct zt_window {
     int64_t first, count, size;
 } zt_window;
 
-/* Everything is dense, aligned and in C's order, and the result is not empty. */
+/* Everything is dense, aligned and in C's order, and no length is zero. */
 typedef struct zt_pooling_job {
     /* The caller gives its axes, and as `images` the number of planes. Along an axis without taps
      * the windows are adaptive: window o is the least that covers part o of `outputs` like parts.

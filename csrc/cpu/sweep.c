@@ -92,7 +92,5 @@ zt_status zt_run_sweep(zt_sweep *s, int64_t count, double cost, zt_task *task) {
         status = zt_parallel_for(count, 1, cost, task, s);
     }
     zt_free(s->offsets);
-    return status == ZT_OK && s->lacks_memory
-               ? ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch")
-               : status;
+    return status == ZT_OK && s->lacks_memory ? zt_lack_scratch() : status;
 }

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "core/error.h"
 #include "cpu/isa.h"
 #include "cpu/pool.h"
 
@@ -58,6 +59,10 @@ typedef struct zt_sweep {
     int64_t terms, *offsets;
     atomic_bool lacks_memory;
 } zt_sweep;
+
+static inline zt_status zt_lack_scratch(void) {
+    return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");
+}
 
 /* Into tiles of roughly so many positions, from no more than so many images. */
 void zt_cut_sweep(zt_sweep *sweep, int64_t positions, int64_t most_images);

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from .. import _ops as zt
-from .._composites.composite import composite
+from .._composites.composite import composite, differentiated
 from .._composites.lengths import along, emptied, is_empty, positions, require
 from .._composites.operands import array_of
 from .._composites.precision import require_real
@@ -46,11 +46,11 @@ def _operands(
 
 
 def _apply(x: Any, w: Any, bias: list[Any], lengths: Any, role: int, **geometry: Any) -> Any:
+    name = f"conv{'' if role == OUTPUT else '_transpose'}{len(lengths)}d"
     if device_of(x) != "cpu":
-        kind = "conv" if role == OUTPUT else "conv_transpose"
-        raise NotImplementedError(
-            f"{kind}{len(lengths)}d has no CUDA version; move its operands with .to('cpu')"
-        )
+        raise NotImplementedError(f"{name} has no CUDA version; move its operands with .to('cpu')")
+    if differentiated.get() == name:
+        geometry["is_unread"] = True
     images = x if x.ndim == w.ndim else x[None]
     factors = (images, w) if role == OUTPUT else (w, images)
     y = convolve(*factors, frame_of(lengths), *bias, role=role, **geometry)

@@ -13,6 +13,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import rank_of, shape_of
@@ -58,10 +60,16 @@ def convolve(
     stride: Sequence[int],
     dilation: Sequence[int],
     padding: Sequence[int] | None,
+    is_unread: bool = False,
 ) -> Any:
-    """The frame has the result's lengths. `padding` is that in front; None centres the taps."""
+    """The frame has the result's lengths. `padding` is that in front; None centres the taps.
+
+    A result that `is_unread`, and will only be differentiated, is not computed.
+    """
     shape: Any = _shape(a, b, frame, role=role, groups=groups).shape
     rank = len(stride)
+    if is_unread:
+        return np.empty(shape, a.dtype)
     if not (a.size and b.size and math.prod(shape)):
         return zt.full(shape, 0, dtype=a.dtype) + (_along_channels(bias[0], rank) if bias else 0)
     taps = (a, frame, b)[role].shape[-rank:]
@@ -71,6 +79,7 @@ def convolve(
 
 
 def _gradient(dout: Any, i: int, a: Any, b: Any, /, *, role: int, **geometry: Any) -> Any:
+    geometry.pop("is_unread", None)
     rank = len(geometry["stride"])
     if i == _BIAS:
         return zt.sum(dout, (-rank - 2, *range(-rank, 0)))

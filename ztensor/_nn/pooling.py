@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._composites.composite import composite
+from .._composites.composite import composite, differentiated
 from .._composites.lengths import as_length, require
 from .._composites.operands import on_cpu
 from .._core.levels import known_shape
@@ -97,13 +97,15 @@ def _avg_pool(
     if divisor == 0:
         raise ValueError("divisor_override must not be 0")
     options = {"counts_padding": bool(count_include_pad), "divisor": divisor}
+    options["is_unread"] = differentiated.get() == f"avg_pool{rank}d"
     return rounded(means(x, frame_of(counts), windows=windows, **options), dtype)
 
 
 def _adaptive_avg_pool(rank: int, input: Any, output_size: Any) -> Any:
     dtype, x = _images("adaptive_avg_pool", rank, input)
     frame = frame_of(_adaptive_counts(rank, x, output_size))
-    return rounded(means(x, frame, windows=adaptive(rank)), dtype)
+    is_unread = differentiated.get() == f"adaptive_avg_pool{rank}d"
+    return rounded(means(x, frame, windows=adaptive(rank), is_unread=is_unread), dtype)
 
 
 @composite("ztensor.nn", operands=("input",), note=_MAX_NOTE)

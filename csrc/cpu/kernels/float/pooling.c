@@ -1,52 +1,113 @@
-/* Pooling: a window at a time, for any windows, and for small maxima a vector of them at a time. */
+/* Pooling: a row at a time for any windows, and a tile at a time for the maxima of small ones. */
 #include "cpu/pooling.h"
 #include "cpu/kernels/tiles.h"
 
-/* Does the job's work for y[at], whose window is the product of these three. A mean is summed in
- * float64, in C's order. */
-ZT_INLINE void pool_window(const zt_pooling_job *job, zt_pooling kind, real *x, int64_t at,
-                           zt_window layers, zt_window rows, zt_window columns) {
+/* The rows of x that one row of windows covers. */
+typedef struct band {
+    zt_window layers, rows;
+    real *plane;
+    int64_t first, layer_step, row_step; /* within the plane */
+} band;
+
+ZT_INLINE band band_of(const zt_pooling_job *job, int64_t plane, int64_t z, int64_t y) {
     const zt_window_axis *axes = job->sweep.axes;
-    real *y = (real *)job->y + at, largest = -INFINITY;
-    double size = (double)layers.size * (double)rows.size * (double)columns.size, sum = 0;
-    double divisor = job->divisor != 0 ? job->divisor : size;
-    real share = kind == ZT_ADJOINT_OF_MEANS ? (real)((double)*y / divisor) : 0;
-    int64_t width = axes[2].inputs, layer_step = axes[1].inputs * width;
-    int64_t corner = layers.first * layer_step + rows.first * width + columns.first, index = corner;
-    for (int64_t z = 0; z < layers.count; z++) {
-        for (int64_t row = 0; row < rows.count; row++) {
-            int64_t i = corner + z * axes[0].dilation * layer_step + row * axes[1].dilation * width;
-            for (int64_t k = 0; k < columns.count; k++, i += axes[2].dilation) {
-                if (kind == ZT_MEANS) {
-                    sum += (double)x[i];
-                } else if (kind == ZT_ADJOINT_OF_MEANS) {
-                    x[i] += share;
-                } else if (x[i] > largest || isnan(x[i])) {
-                    largest = x[i];
-                    index = i;
+    zt_window layers = job->windows[0][z], rows = job->windows[1][y];
+    int64_t width = axes[2].inputs, layer = axes[1].inputs * width;
+    return (band){layers,
+                  rows,
+                  (real *)job->x + plane * axes[0].inputs * layer,
+                  layers.first * layer + rows.first * width,
+                  axes[0].dilation * layer,
+                  axes[1].dilation * width};
+}
+
+ZT_INLINE double divisor_of(const zt_pooling_job *job, band b, zt_window columns) {
+    double size = (double)b.layers.size * (double)b.rows.size * (double)columns.size;
+    return job->divisor != 0 ? job->divisor : size;
+}
+
+/* These work on the row of y from `at` on. */
+
+ZT_INLINE void row_of_maxima(const zt_pooling_job *job, band b, int64_t at) {
+    const zt_window_axis *axis = &job->sweep.axes[2];
+    for (int64_t o = 0; o < axis->outputs; o++) {
+        zt_window columns = job->windows[2][o];
+        real largest = -INFINITY;
+        int64_t corner = b.first + columns.first, index = corner;
+        for (int64_t z = 0; z < b.layers.count; z++) {
+            for (int64_t y = 0; y < b.rows.count; y++) {
+                int64_t i = corner + z * b.layer_step + y * b.row_step;
+                for (int64_t k = 0; k < columns.count; k++, i += axis->dilation) {
+                    if (b.plane[i] > largest || isnan(b.plane[i])) {
+                        largest = b.plane[i];
+                        index = i;
+                    }
                 }
             }
         }
+        ((real *)job->y)[at + o] = largest;
+        if (job->indices)
+            job->indices[at + o] = index;
     }
-    if (kind != ZT_ADJOINT_OF_MEANS)
-        *y = kind == ZT_MEANS ? (real)(sum / divisor) : largest;
-    if (kind == ZT_MAXIMA && job->indices)
-        job->indices[at] = index;
 }
 
-ZT_INLINE void pool_planes(const zt_pooling_job *job, zt_pooling kind, int64_t begin, int64_t end) {
+/* In float64: first down the columns of the band, into `sums`, and then along each window. */
+ZT_INLINE void row_of_means(const zt_pooling_job *job, band b, int64_t at, double *restrict sums) {
+    const int64_t width = job->sweep.axes[2].inputs, count = job->sweep.axes[2].outputs;
+    memset(sums, 0, (size_t)width * sizeof *sums);
+    for (int64_t z = 0; z < b.layers.count; z++)
+        for (int64_t y = 0; y < b.rows.count; y++)
+            for (int64_t i = 0; i < width; i++)
+                sums[i] += (double)b.plane[b.first + z * b.layer_step + y * b.row_step + i];
+    for (int64_t o = 0; o < count; o++) {
+        zt_window columns = job->windows[2][o];
+        double sum = 0;
+        for (int64_t k = 0; k < columns.count; k++)
+            sum += sums[columns.first + k];
+        ((real *)job->y)[at + o] = (real)(sum / divisor_of(job, b, columns));
+    }
+}
+
+/* The same steps backwards. */
+ZT_INLINE void spread_row(const zt_pooling_job *job, band b, int64_t at, double *restrict sums) {
+    const int64_t width = job->sweep.axes[2].inputs, count = job->sweep.axes[2].outputs;
+    memset(sums, 0, (size_t)width * sizeof *sums);
+    for (int64_t o = 0; o < count; o++) {
+        zt_window columns = job->windows[2][o];
+        double share = (double)((const real *)job->y)[at + o] / divisor_of(job, b, columns);
+        for (int64_t k = 0; k < columns.count; k++)
+            sums[columns.first + k] += share;
+    }
+    for (int64_t z = 0; z < b.layers.count; z++)
+        for (int64_t y = 0; y < b.rows.count; y++)
+            for (int64_t i = 0; i < width; i++)
+                b.plane[b.first + z * b.layer_step + y * b.row_step + i] += (real)sums[i];
+}
+
+ZT_INLINE void pool_planes(zt_pooling_job *job, zt_pooling kind, int64_t begin, int64_t end) {
     const zt_window_axis *axes = job->sweep.axes;
+    double *sums = kind == ZT_MAXIMA ? NULL : zt_allocate((size_t)axes[2].inputs * sizeof *sums);
+    if (kind != ZT_MAXIMA && !sums) {
+        job->sweep.lacks_memory = true;
+        return;
+    }
     int64_t size = ZT_VOLUME(axes, inputs), at = begin * ZT_VOLUME(axes, outputs);
     for (int64_t plane = begin; plane < end; plane++) {
-        real *x = (real *)job->x + plane * size;
         if (kind == ZT_ADJOINT_OF_MEANS)
-            memset(x, 0, (size_t)size * sizeof *x);
-        for (int64_t z = 0; z < axes[0].outputs; z++)
-            for (int64_t row = 0; row < axes[1].outputs; row++)
-                for (int64_t column = 0; column < axes[2].outputs; column++)
-                    pool_window(job, kind, x, at++, job->windows[0][z], job->windows[1][row],
-                                job->windows[2][column]);
+            memset((real *)job->x + plane * size, 0, (size_t)size * sizeof(real));
+        for (int64_t z = 0; z < axes[0].outputs; z++) {
+            for (int64_t y = 0; y < axes[1].outputs; y++, at += axes[2].outputs) {
+                band b = band_of(job, plane, z, y);
+                if (kind == ZT_MAXIMA)
+                    row_of_maxima(job, b, at);
+                else if (kind == ZT_MEANS)
+                    row_of_means(job, b, at, sums);
+                else
+                    spread_row(job, b, at, sums);
+            }
+        }
     }
+    zt_free(sums);
 }
 
 static void maxima(void *job, int64_t begin, int64_t end) {
