@@ -59,7 +59,9 @@ ZT_NOINLINE vscaled betaln_slope(vreal given_a, vreal given_b) {
     vscaled y = product_over(product_over(product_times(scaled_of(-sum), b), c), unit);
     vmask is_ordinary = v_gt(a, K(0)) & v_gt(c, K(0)) & v_isfinite(c);
     if (ZT_UNLIKELY(!v_all(is_ordinary))) {
-        vreal difference = digamma_times_anywhere(K(1), a) - digamma_times_anywhere(K(1), c);
+        vmask reflects = do_poles_cancel(a, b) & v_lt(a, b);
+        vreal difference = digamma_times_anywhere(K(1), v_select(reflects, 1 - a, a)) -
+                           digamma_times_anywhere(K(1), v_select(reflects, 1 - c, c));
         difference = v_select(v_eq(a, K(INFINITY)) & v_isfinite(b), K(0), difference);
         y = product_select(is_ordinary, y, scaled_of(difference));
     }
@@ -72,8 +74,9 @@ ZT_INLINE vreal _betaln_aa_value(vreal given_a, vreal given_b) {
     vreal c = a + b, y = v_fma(b / c / a, 1 / a + 1 / c, trigamma_difference(a, b));
     vmask is_ordinary = v_gt(a, K(0)) & v_gt(c, K(0)) & v_isfinite(c);
     if (ZT_UNLIKELY(!v_all(is_ordinary))) {
-        vreal difference =
-            polygamma_times_anywhere(K(1), a, 1) - polygamma_times_anywhere(K(1), c, 1);
+        vmask reflects = do_poles_cancel(a, b) & v_lt(a, b);
+        vreal difference = polygamma_times_anywhere(K(1), v_select(reflects, 1 - c, a), 1) -
+                           polygamma_times_anywhere(K(1), v_select(reflects, 1 - a, c), 1);
         y = v_select(is_ordinary, y, difference);
     }
     return y * scale;

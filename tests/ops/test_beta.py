@@ -220,6 +220,9 @@ def test_beta_at_the_poles_of_gamma(lib):
     a, b, want = np.array(finite + [(*pole, np.inf) for pole in poles]).T
     np.testing.assert_allclose(lib.beta(a, b), want, rtol=1e-14)
     np.testing.assert_allclose(np.exp(lib.betaln(a, b)), np.abs(want), rtol=1e-14)
+    # B(a, 2) = 1 / (a (a + 1))
+    assert lib.backward.beta(1.0, np.array(-4.0), 2.0, wrt=0) == pytest.approx(7 / 144)
+    assert zt.hessian(lambda a: zt.betaln(a, 2.0))(-4.0) == pytest.approx(1 / 16 + 1 / 9)
 
 
 @pytest.mark.filterwarnings("ignore::ztensor.GradientWarning")
