@@ -206,7 +206,15 @@ def test_a_floating_element_is_a_key_by_value_unless_it_is_tracked():
         squares = {}
         return sum(squares.setdefault(v, v * v) for v in x)
 
-    assert_close(zt.grad(zt.jit(memoised))(numpy.ones(2)), numpy.full(2, 2.0))
+    with pytest.warns(zt.GradientWarning, match="does not find its equal"):
+        assert_close(zt.grad(zt.jit(memoised))(numpy.ones(2)), numpy.full(2, 2.0))
+    for transform in (zt.grad(dose), lambda x: zt.vmap(dose)(x[None])):
+        with pytest.warns(zt.GradientWarning, match="does not find its equal"):
+            transform(X)
+    first, second = zt.tensor(1.0), zt.tensor(1.0)
+    names = {first: "first", second: "second"}
+    first[...] = 2
+    assert (names[first], names[second]) == ("first", "second")
     assert {*np.union1d(zt.tensor(X), X)} == {*X}
     a, b = (zt.tensor(1.0, requires_grad=True) for _ in "ab")
     nan = zt.tensor(math.nan)

@@ -223,9 +223,18 @@ class Tensor(Array, TensorBase):
     def __hash__(self) -> int:
         """An element such as `times[i]` must find its equal in a dict or a set.
 
-        A tracked one must not, since two of equal value may have different gradients.
+        A tracked one must not, since two of equal value may have different gradients. What holds
+        an array rather than a scalar, as `zt.tensor(1.0)` does, is a key by identity.
         """
-        if self.ndim or not (self._level is None or self._level.has_data):
+        level = self._level
+        if self.ndim or (isinstance(self._payload, np.ndarray) and not (level and level.is_batch)):
+            return object.__hash__(self)
+        if level and not level.has_data:
+            if level.is_open and level is not GLOBAL_TAPE:
+                warn(
+                    "a tracked or batched number does not find its equal in a dict or a set; "
+                    "look it up as zt.stop_gradient(x).item(), or choose with where"
+                )
             return object.__hash__(self)
         if is_inexact(self.dtype):
             self._export("use as a key of a dict or a set", "use .item()")

@@ -17,6 +17,7 @@ from .._core.levels import as_tensor
 from ..scipy.special import logsumexp
 
 _LOGSUMEXP = "scipy.special._logsumexp.logsumexp"
+_ITS_LOCALS = {"a", "axis", "b", "return_sign", "out", "out_inf"}
 _SEARCHES = ("scipy.optimize._elementwise.find_root", "scipy.optimize._elementwise.find_minimum")
 
 
@@ -26,7 +27,7 @@ def _name_of(frame: FrameType) -> str:
 
 def where(condition: Any, x1: Any, x2: Any, /) -> Any:
     """x1 where the condition holds, else x2."""
-    if _name_of(caller := sys._getframe(1)) == _LOGSUMEXP:
+    if _name_of(caller := sys._getframe(1)) == _LOGSUMEXP and not _fault_of(caller):
         # It ends by choosing between that formula and the plain one. Ours stands in for the first.
         given = caller.f_locals
         own = logsumexp(given["a"], given["axis"], given["b"], True, given["return_sign"])
@@ -42,7 +43,7 @@ def _fault_of(frame: FrameType) -> str:
             "the solution; search with zt.stop_gradient on the parameters, and then take Newton "
             "steps from the result with the tracked ones"
         )
-    if name == _LOGSUMEXP and not {"out", "out_inf"} <= {*frame.f_code.co_varnames}:
+    if name == _LOGSUMEXP and not {*frame.f_code.co_varnames} >= _ITS_LOCALS:
         return (
             "this version of SciPy's logsumexp may have wrong derivatives at tied maxima and at "
             "zero weights; use ztensor.scipy.special.logsumexp"
