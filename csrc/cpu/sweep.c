@@ -24,6 +24,9 @@ static int64_t even_part(int64_t whole, int64_t limit) {
     return ZT_CEIL_DIV(whole, ZT_CEIL_DIV(whole, limit));
 }
 
+/* Wider windows do so much with each input that copying it again costs nothing. */
+enum { LONGEST_COSTLY_OVERLAP = 8 };
+
 /* Neighbouring boxes copy the overlap of their windows twice, so a box is not cut thinner than
  * twice that, and short of four times the size it is not cut along a later axis instead. */
 static void cut_boxes(zt_sweep *s, int64_t positions, int64_t most_images) {
@@ -31,7 +34,8 @@ static void cut_boxes(zt_sweep *s, int64_t positions, int64_t most_images) {
     s->tile_positions = s->tiles = 1;
     for (int a = ZT_IMAGE_AXES - 1; a >= 0; a--) {
         zt_window_axis axis = s->axes[a];
-        int64_t limit = ZT_MAX(positions / s->tile_positions, 2 * (axis.taps - 1) / axis.stride);
+        int64_t overlap = ZT_MIN((axis.taps - 1) / axis.stride, LONGEST_COSTLY_OVERLAP);
+        int64_t limit = ZT_MAX(positions / s->tile_positions, 2 * overlap);
         bool has_earlier_axis = a > 0 && s->axes[a - 1].outputs > 1;
         if (has_earlier_axis && s->tile_positions * axis.outputs <= 4 * positions)
             limit = axis.outputs;

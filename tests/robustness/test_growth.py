@@ -54,6 +54,9 @@ STREAMING = {
     "16-bit matvec": lambda n: job(zt.matmul, ones(n // 100, 100, dtype="float16"), ones(100)),
     "and transposed": lambda n: job(zt.matmul, ones(1000), ones(1000, n // 1000, dtype="float16")),
     "matrix_power": lambda n: job(zt.matrix_power, identities(n // 16, 4), -5),
+    "conv2d": lambda n: job(zt.nn.conv2d, ones(1, 4, n // 400, 100), ones(4, 4, 3, 3)),
+    "conv_transpose1d": lambda n: job(zt.nn.conv_transpose1d, ones(1, 1, n), ones(1, 1, 5)),
+    "max_pool1d": lambda n: job(zt.nn.max_pool1d, ones(1, n), 3, 1),
     "the exponent": lambda n: job(zt.backward.matrix_power, 1.0, identities(1, 50), n**3),
 }
 # and these at most in proportion.

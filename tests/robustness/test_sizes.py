@@ -97,6 +97,21 @@ EMPTIES = {
         (1, 0, HUGE, 2),
     ),
     "no images": (lambda: zt.nn.interpolate(np.ones((0, 1, 2)), HUGE), (0, 1, HUGE)),
+    "conv2d": (
+        lambda: zt.nn.conv2d(np.ones((0, 1, 3, HUGE)), np.ones((2, 1, 3, 1)), np.ones(2)),
+        (0, 2, 1, HUGE),
+    ),
+    "no filters": (
+        lambda: zt.backward.conv1d(1.0, np.ones((0, 0, HUGE)), np.ones((0, 0, 3)), wrt=0),
+        (0, 0, HUGE),
+    ),
+    "conv_transpose1d": (
+        lambda: zt.nn.conv_transpose1d(np.ones((0, 1, HUGE)), np.ones((1, 1, 1))),
+        (0, 1, HUGE),
+    ),
+    "max_pool1d": (lambda: zt.backward.max_pool1d(1.0, np.ones((0, HUGE)), 2), (0, HUGE)),
+    "no windows": (lambda: zt.nn.adaptive_avg_pool2d(np.ones((1, 2, 2)), (HUGE, 0)), (1, HUGE, 0)),
+    "unfold": (lambda: zt.nn.unfold(np.ones((0, 1, 1, HUGE)), 1), (0, 1, HUGE)),
     "no labels": (lambda: zt.nn.one_hot([], HUGE), (0, HUGE)),
     "no signals": (lambda: zt.backward.irfft(1.0, WIDE), (0, HUGE)),
     "eye": (lambda: zt.eye(0, HUGE), (0, HUGE)),

@@ -119,7 +119,7 @@ typedef struct block {
 static void pack_outputs(vreal *slab, const tile *t, int64_t position, int64_t count,
                          int64_t filter, int64_t filters) {
     const zt_planes *planes = &t->sweep->planes;
-    int64_t run = t->positions / t->images;
+    int64_t run = t->box[0] * t->box[1] * t->box[2];
     for (int64_t done = 0, rows; done < count; done += rows) {
         int64_t image = (position + done) / run, within = (position + done) % run;
         rows = ZT_MIN(count - done, run - within);
@@ -156,7 +156,7 @@ static void store_transposed(const block *b, int64_t step, const vreal *sums, bo
 static void add_tile(const tile *t, const block *b, bool adds) {
     vreal *slab = t->room, *windows = slab + SLAB_VECTORS;
     vreal *sums = windows + b->terms * WINDOWS_PITCH;
-    int64_t slabs = ZT_CEIL_DIV(t->positions, SLAB_ROWS);
+    int64_t slabs = ZT_MAX(ZT_CEIL_DIV(t->positions, SLAB_ROWS), 1);
     int64_t slab_rows = ZT_CEIL_DIV(t->positions, slabs * LANES) * LANES;
     for (const strip *s = t->strips, *next = s; s->count; s = next) {
         for (int64_t k = 0; k < b->terms; k += TERMS_PACKED_AT_ONCE)
