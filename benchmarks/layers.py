@@ -1,7 +1,7 @@
 """The "layers" group: its sizes and data, and each library's way to a layer.
 
-Every library gets images as (samples, channels, height, width), and attention's operands as
-(samples, heads, positions, depth).
+Images are (samples, channels, height, width), and attention's operands (samples, heads, positions,
+depth). PyTorch gets images with the channels last in memory where that is its faster way.
 """
 
 import functools
@@ -26,6 +26,7 @@ SIZES: dict[str, list[Shape]] = {
     "cross_entropy": [(256, 1000), (256, 32_000), (16_384, 10), (4, 21, 128, 128)],
 }
 GROUPS = 32
+FASTER_WITH_CHANNELS_LAST = ("conv2d", "depthwise_conv2d", "max_pool2d", "interpolate")
 
 
 def sizes() -> Iterator[tuple[str, Shape, bool, int | None]]:

@@ -22,6 +22,10 @@ class Library:
     def array(self, x: np.ndarray) -> Any:
         return x
 
+    def arrays(self, name: str, operands: list[np.ndarray]) -> list[Any]:
+        """Converted, in the layout that suits the library's op."""
+        return [*map(self.array, operands)]
+
     def to_numpy(self, x: Any) -> np.ndarray:
         return np.asarray(x)
 
@@ -125,6 +129,12 @@ class PyTorch(Library):
         if x.dtype.name == "bfloat16":  # which PyTorch does not know in an ndarray
             return self.torch.tensor(x.view("int16")).view(self.torch.bfloat16)
         return self.torch.tensor(x)
+
+    def arrays(self, name: str, operands: list[np.ndarray]) -> list[Any]:
+        arrays = super().arrays(name, operands)
+        if name in layers.FASTER_WITH_CHANNELS_LAST:
+            return [x.contiguous(memory_format=self.torch.channels_last) for x in arrays]
+        return arrays
 
     def to_numpy(self, x: Any) -> np.ndarray:
         return (x.float() if x.dtype == self.torch.bfloat16 else x).detach().numpy()

@@ -58,7 +58,7 @@ class Session:
         if function is None:
             return None
         function = library.finished(function)
-        arrays = [library.array(x) for x in case.arrays()]
+        arrays = library.arrays(case.op, case.arrays())
         try:
             result = function(*arrays)
         except NotImplementedError:

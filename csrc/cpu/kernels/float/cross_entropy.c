@@ -168,8 +168,9 @@ static void visit_lanes(const zt_cross_entropy_job *job, int64_t index, int64_t 
         at_label = v_select(v_eq(labels, number), x[c], at_label);
     }
     bool is_backward = job->dout;
+    vreal parts[2];
     for (int64_t c = 0; c < classes; c++) {
-        vreal parts[2], term = split_term(&s, x[c], parts);
+        vreal term = split_term(&s, x[c], parts);
         below += parts[0];
         ties += parts[1];
         if (is_backward)
@@ -184,14 +185,17 @@ static void visit_lanes(const zt_cross_entropy_job *job, int64_t index, int64_t 
         return;
     }
     s.dout = v_load((const real *)job->dout + index, left);
-    for (int64_t c = 0; shares && c < classes; c++)
+    vreal label_share = K(0);
+    number = K(0);
+    for (int64_t c = 0; shares && c < classes; c++, number += 1) {
         s.shared += shares[c];
+        label_share = v_select(v_eq(labels, number), shares[c], label_share);
+    }
+    at_label = label_gradient(&s, split_term(&s, at_label, parts), label_share);
     number = K(0);
     for (int64_t c = 0; c < classes; c++, number += 1) {
-        vreal share = shares ? shares[c] : K(0);
-        vreal dx = v_select(v_eq(labels, number), label_gradient(&s, x[c], share),
-                            class_gradient(&s, x[c], share));
-        x[c] = v_select(is_dropped, K(0), dx);
+        vreal dx = v_select(is_dropped, K(0), class_gradient(&s, x[c], shares ? shares[c] : K(0)));
+        x[c] = v_select(v_eq(labels, number), at_label, dx);
     }
 }
 
@@ -217,47 +221,53 @@ static void visit_short_rows(const zt_cross_entropy_job *job, int64_t begin, int
     }
 }
 
-/* A strip of one row's positions. It is wide enough to use whole cache lines of each class. */
-enum { STRIP_VECTORS = 64 / sizeof(vreal) };
+/* A strip of one row's positions, for all classes, is as many cache lines wide as fit this room. */
+enum { LINE = 64 / sizeof(real), STRIP_ROOM = ZT_MOST_STRIDED_CLASSES * LINE / LANES };
 
-static void load_strip(vreal *to, const real *from, const zt_cross_entropy_job *job, int64_t left) {
-    for (int64_t c = 0, classes = job->classes, step = job->positions; c < classes; c++) {
-        __builtin_prefetch(from + c * step + 4 * STRIP_VECTORS * LANES, 0, 2);
-        for (int64_t v = 0; v < STRIP_VECTORS && v * LANES < left; v++)
-            to[v * classes + c] = v_load_stored(from + c * step + v * LANES, left - v * LANES);
+static void load_strip(vreal *to, const real *from, const zt_cross_entropy_job *job,
+                       int64_t count) {
+    for (int64_t c = 0, classes = job->classes; c < classes; c++, from += job->positions) {
+        for (int64_t i = 0; i < count; i += LINE)
+            __builtin_prefetch(from + count + i, 0, 2);
+        for (int64_t v = 0; v * LANES < count; v++)
+            to[v * classes + c] = v_load_stored(from + v * LANES, count - v * LANES);
+    }
+}
+
+static void store_strip(real *to, const vreal *from, const zt_cross_entropy_job *job,
+                        int64_t count) {
+    for (int64_t c = 0, classes = job->classes; c < classes; c++, to += job->positions) {
+        for (int64_t i = 0; i < count; i += LINE)
+            __builtin_prefetch(to + count + i, 0, 2);
+        for (int64_t v = 0; v * LANES < count; v++)
+            v_store_stored(to + v * LANES, count - v * LANES, from[v * classes + c]);
     }
 }
 
 static void visit_strip(const zt_cross_entropy_job *job, int64_t row_number, int64_t first,
-                        int64_t left) {
-    vreal x[STRIP_VECTORS * ZT_MOST_STRIDED_CLASSES],
-        shares[STRIP_VECTORS * ZT_MOST_STRIDED_CLASSES];
-    int64_t classes = job->classes, step = job->positions;
-    int64_t corner = row_number * classes * step + first;
-    int64_t vectors = ZT_MIN(ZT_CEIL_DIV(left, LANES), STRIP_VECTORS);
-    load_strip(x, (const real *)job->x + corner, job, left);
+                        int64_t count) {
+    vreal x[STRIP_ROOM], shares[STRIP_ROOM];
+    int64_t classes = job->classes, corner = row_number * classes * job->positions + first;
+    load_strip(x, (const real *)job->x + corner, job, count);
     if (job->shares && job->rows_alike)
         repeat_shares(shares, job, row_number);
     else if (job->shares)
-        load_strip(shares, (const real *)job->shares + corner, job, left);
-    for (int64_t v = 0; v < vectors; v++)
-        visit_lanes(job, row_number * step + first + v * LANES, left - v * LANES, x + v * classes,
+        load_strip(shares, (const real *)job->shares + corner, job, count);
+    for (int64_t v = 0; v * LANES < count; v++)
+        visit_lanes(job, row_number * job->positions + first + v * LANES, count - v * LANES,
+                    x + v * classes,
                     job->shares ? shares + (job->rows_alike ? 0 : v * classes) : NULL);
-    real *dx = job->dx;
-    for (int64_t c = 0; dx && c < classes; c++) {
-        __builtin_prefetch(dx + corner + c * step + 4 * STRIP_VECTORS * LANES, 1, 2);
-        for (int64_t v = 0; v < vectors; v++)
-            v_store_stored(dx + corner + c * step + v * LANES, left - v * LANES,
-                           x[v * classes + c]);
-    }
+    if (job->dout)
+        store_strip((real *)job->dx + corner, x, job, count);
 }
 
 static void visit_samples(void *context, int64_t begin, int64_t end) {
     const zt_cross_entropy_job *job = context;
     if (job->positions > 1) {
+        int64_t width = ZT_MOST_STRIDED_CLASSES / job->classes * LINE;
         for (int64_t i = begin, count; i < end; i += count) {
             int64_t first = i % job->positions;
-            count = ZT_MIN(ZT_MIN(end - i, job->positions - first), STRIP_VECTORS * LANES);
+            count = ZT_MIN(ZT_MIN(end - i, job->positions - first), width);
             visit_strip(job, i / job->positions, first, count);
         }
     } else if (job->classes <= ZT_FEW_CLASSES) {
