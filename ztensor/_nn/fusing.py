@@ -14,7 +14,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.devices import as_tensors
-from .._core.levels import bare
+from .._core.levels import as_tensor, bare
 from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._primitives import masks
@@ -162,8 +162,8 @@ def fused(
     )
 
     def call(*operands: Any, **parameters: Any) -> Any:
-        """Tensors that no transform follows go straight to the kernel."""
+        """Without a transform, straight to the kernel. A tape need not copy what is a Tensor."""
         arrays = [*map(bare, operands)]
-        return op(*operands if tracers_in(arrays) else arrays, **parameters)
+        return op(*map(as_tensor, operands) if tracers_in(arrays) else arrays, **parameters)
 
     return call

@@ -29,17 +29,19 @@ ZT_INLINE vreal v_padded(vreal x, int64_t left, real filler) {
 ZT_INLINE real add_subtotals(vreal *vectors) {
     ZT_UNROLL
     for (int round = 1; round <= __builtin_ctz(SUM_VECTORS); round++) {
+        int half = SUM_VECTORS >> round;
         UNROLL_SUM_VECTORS
-        for (int v = 0; v < SUM_VECTORS >> round; v++)
-            vectors[v] += vectors[v + (SUM_VECTORS >> round)];
+        for (int v = 0; v < half; v++)
+            vectors[v] += vectors[v + half];
     }
     real lanes[LANES];
     memcpy(lanes, vectors, sizeof lanes);
     ZT_UNROLL
     for (int round = 1; round <= __builtin_ctz(LANES); round++) {
+        int half = LANES >> round;
         ZT_UNROLL
-        for (int lane = 0; lane < LANES >> round; lane++)
-            lanes[lane] += lanes[lane + (LANES >> round)];
+        for (int lane = 0; lane < half; lane++)
+            lanes[lane] += lanes[lane + half];
     }
     return lanes[0];
 }
@@ -57,12 +59,11 @@ ZT_INLINE void add_terms(vreal (*sums)[SUM_VECTORS], int count, int64_t i, int64
     }
 }
 
-/* A pass over data in the cache can meanwhile fetch the run that is needed `next`, if not NULL. */
+/* A pass over data in the cache can meanwhile fetch the run that is needed `next`. One that has no
+ * use for that names its own. */
 ZT_INLINE void fetch_ahead(const real *next, int64_t i) {
-    if (next) {
-        __builtin_prefetch(next + i, 0, 2);
-        __builtin_prefetch(next + i + SUBTOTALS / 2, 0, 2);
-    }
+    __builtin_prefetch(next + i, 0, 2);
+    __builtin_prefetch(next + i + SUBTOTALS / 2, 0, 2);
 }
 
 /* Adds to `count` totals, one or two. */
@@ -98,6 +99,7 @@ ZT_INLINE void map_run(real *out, int64_t length, term_function *terms_of, const
             v_store_stored(out + i, LANES, term);
         }
     }
+#pragma GCC unroll 1
     for (; i < length; i += LANES) {
         terms_of(context, i, length - i, &term);
         v_store_stored(out + i, length - i, term);

@@ -135,17 +135,17 @@ static void visit_row(const zt_cross_entropy_job *job, int64_t index) {
     settle(&r.s, K(sums[0]), K(sums[1]), r.dx);
     if (!r.dx) {
         if (r.shares)
-            sum_run(&total, 1, r.length, loss_term, &r, NULL);
+            sum_run(&total, 1, r.length, loss_term, &r, r.x);
         vreal loss = K(total) + weighted_loss(&r.s, r.s.label_weight, K(r.x[label]));
         ((real *)job->losses)[index] = first_lane(loss);
         return;
     }
     if (r.shares)
-        sum_run(&total, 1, r.length, share_term, &r, NULL);
+        sum_run(&total, 1, r.length, share_term, &r, r.x);
     r.s.shared = K(total);
     r.s.dout = K(((const real *)job->dout)[index]);
     vreal at_label = label_gradient(&r.s, K(r.dx[label]), K(r.shares ? r.shares[label] : 0));
-    map_run(r.dx, r.length, gradient_term, &r, NULL);
+    map_run(r.dx, r.length, gradient_term, &r, r.x);
     r.dx[label] = first_lane(at_label);
 }
 

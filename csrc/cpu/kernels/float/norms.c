@@ -31,7 +31,6 @@ typedef struct statistics {
 
 /* A run, with all that its terms need. Its weight and bias are runs too, or one for all. */
 typedef struct run {
-    const real *next_x, *dx; /* to be fetched meanwhile */
     const real *x, *dout, *weights, *biases;
     real *dweights, *dbiases;
     vreal scale, center, drift, slope, weight, bias;
@@ -40,9 +39,8 @@ typedef struct run {
 } run;
 
 /* What to fetch ahead. Beside a long set there would be no room for it in the cache. */
-ZT_INLINE const real *if_short(const set *s, const void *array, int64_t first) {
-    bool is_short = s->runs * s->run_length <= LONGEST_FETCHED_SET;
-    return array && is_short ? (const real *)array + first : NULL;
+ZT_INLINE const real *to_fetch(const set *s, const run *r, const void *array, int64_t first) {
+    return s->runs * s->run_length <= LONGEST_FETCHED_SET ? (const real *)array + first : r->x;
 }
 
 ZT_INLINE run run_with(statistics s) {
@@ -74,10 +72,10 @@ ZT_INLINE void measure(const set *s, statistics *found) {
     run r = run_with(*found);
     double totals[2] = {0, 0}, count = (double)(s->runs * s->run_length);
     for (int64_t k = 0; k < s->runs; k++) {
-        r.x = (const real *)s->job->x + s->first + k * s->run_step;
-        const real *next =
-            if_short(s, s->job->dout ? s->job->dout : s->job->y, s->first + k * s->run_step);
-        sum_run(totals, 2, s->run_length, moment_terms, &r, next);
+        int64_t first = s->first + k * s->run_step;
+        r.x = (const real *)s->job->x + first;
+        sum_run(totals, 2, s->run_length, moment_terms, &r,
+                to_fetch(s, &r, s->job->dout ? s->job->dout : s->job->y, first));
     }
     found->drift = s->job->kind == ZT_STANDARD_SCORE ? totals[0] / count : 0;
     double square = s->job->kind == ZT_UNIT_LENGTH ? totals[1] : totals[1] / count;
@@ -122,36 +120,23 @@ static void find_statistics(const set *s, statistics *found) {
         rescale(s, found);
 }
 
-/* Calls `visit` on each stretch of the set that has one weight, or that has one for each element.
- */
-typedef void stretch_function(run *r, int64_t first, int64_t length, void *context);
+/* A stretch of a set has one weight, or else one for each of its elements. */
+typedef struct stretches {
+    int64_t in_a_run, length;
+} stretches;
 
-ZT_INLINE void each_stretch(const set *s, run r, bool has_own_weights, stretch_function *visit,
-                            void *context) {
-    const zt_norm_job *job = s->job;
-    int64_t length = has_own_weights ? job->channels : job->positions;
-    int64_t stretches = has_own_weights ? 1 : job->channels;
-    r.has_own_weights = has_own_weights;
-    for (int64_t k = 0; k < s->runs; k++) {
-        for (int64_t c = 0; c < stretches; c++) {
-            int64_t first = s->first + k * s->run_step + c * length;
-            run own = r;
-            own.x = (const real *)job->x + first;
-            own.next_x = if_short(s, job->x, first + s->ahead);
-            own.dx = if_short(s, job->dx, first);
-            own.weights = (const real *)job->weight + s->first_weight + c;
-            own.weight = K(*own.weights);
-            if (job->dout) {
-                own.dout = (const real *)job->dout + first;
-                own.dweights += c;
-                own.dbiases += c;
-            } else {
-                own.biases = (const real *)job->bias + s->first_weight + c;
-                own.bias = K(*own.biases);
-            }
-            visit(&own, first, length, context);
-        }
-    }
+ZT_INLINE stretches stretches_of(const zt_norm_job *job, bool has_own_weights) {
+    return has_own_weights ? (stretches){1, job->channels}
+                           : (stretches){job->channels, job->positions};
+}
+
+/* Points `r` at the stretch of run k that starts with channel c, and returns its place in x. */
+ZT_INLINE int64_t move_to(run *r, const set *s, int64_t k, int64_t c) {
+    int64_t first = s->first + k * s->run_step + c * s->job->positions;
+    r->x = (const real *)s->job->x + first;
+    r->weights = (const real *)s->job->weight + s->first_weight + c;
+    r->weight = K(*r->weights);
+    return first;
 }
 
 /* Forwards */
@@ -162,8 +147,20 @@ ZT_INLINE void result_term(const void *context, int64_t i, int64_t left, vreal *
     terms[0] = v_fma(score(r, i, left), weight_at(r, i, left), bias);
 }
 
-ZT_INLINE void write_results(run *r, int64_t first, int64_t length, void *y) {
-    map_run((real *)y + first, length, result_term, r, r->next_x);
+ZT_INLINE void write_results(const set *s, statistics found, bool has_own_weights) {
+    const zt_norm_job *job = s->job;
+    stretches parts = stretches_of(job, has_own_weights);
+    run r = run_with(found);
+    r.has_own_weights = has_own_weights;
+    for (int64_t k = 0; k < s->runs; k++) {
+        for (int64_t c = 0; c < parts.in_a_run; c++) {
+            int64_t first = move_to(&r, s, k, c);
+            r.biases = (const real *)job->bias + s->first_weight + c;
+            r.bias = K(*r.biases);
+            map_run((real *)job->y + first, parts.length, result_term, &r,
+                    to_fetch(s, &r, job->x, first + s->ahead));
+        }
+    }
 }
 
 ZT_INLINE void forward(const set *s, statistics found, int64_t index) {
@@ -171,9 +168,9 @@ ZT_INLINE void forward(const set *s, statistics found, int64_t index) {
     ((real *)job->mean)[index] = (real)found.mean;
     ((real *)job->variance)[index] = (real)found.variance;
     if (job->positions == 1)
-        each_stretch(s, run_with(found), true, write_results, job->y);
+        write_results(s, found, true);
     else
-        each_stretch(s, run_with(found), false, write_results, job->y);
+        write_results(s, found, false);
 }
 
 /* Backwards. With g = dout weight, dx = (g - mean(g) - score mean(g score)) scale slope. */
@@ -195,21 +192,27 @@ ZT_INLINE void dout_terms(const void *context, int64_t i, int64_t left, vreal *t
     }
 }
 
-typedef struct dout_sums {
-    double weighted[2], plain[2];
-} dout_sums;
-
-ZT_INLINE void sum_douts(run *r, int64_t first, int64_t length, void *context) {
-    dout_sums *sums = context;
-    double own[2] = {0, 0};
-    sum_run(own, 2, length, dout_terms, r, r->dx);
-    for (int k = 0; k < 2; k++) {
-        sums->weighted[k] += r->has_own_weights ? own[k] : own[k] * (double)*r->weights;
-        sums->plain[k] += own[k];
-    }
-    if (!r->has_own_weights) {
-        *r->dbiases += (real)own[0];
-        *r->dweights += (real)own[1];
+/* Gives the sums of g and of g score, and adds to the subtotals of dbias and dweight. */
+ZT_INLINE void sum_douts(double *weighted, const set *s, run r, int64_t subtotal) {
+    const zt_norm_job *job = s->job;
+    stretches parts = stretches_of(job, r.has_own_weights);
+    for (int64_t c = 0; c < parts.in_a_run; c++) {
+        double sums[2] = {0, 0};
+        r.dbiases = (real *)job->dbias + subtotal + c;
+        r.dweights = (real *)job->dweight + subtotal + c;
+        for (int64_t k = 0; k < s->runs; k++) {
+            int64_t first = move_to(&r, s, k, c);
+            r.dout = (const real *)job->dout + first;
+            sum_run(sums, 2, parts.length, dout_terms, &r, to_fetch(s, &r, job->dx, first));
+        }
+        double weight = 1;
+        if (!r.has_own_weights) {
+            weight = (double)((const real *)job->weight)[s->first_weight + c];
+            *r.dbiases += (real)sums[0];
+            *r.dweights += (real)sums[1];
+        }
+        weighted[0] += weight * sums[0];
+        weighted[1] += weight * sums[1];
     }
 }
 
@@ -219,26 +222,25 @@ ZT_INLINE void gradient_term(const void *context, int64_t i, int64_t left, vreal
     terms[0] = v_fma(-score(r, i, left), r->dout_along_scores, centered) * r->slope * r->scale;
 }
 
-ZT_INLINE void write_gradients(run *r, int64_t first, int64_t length, void *dx) {
-    map_run((real *)dx + first, length, gradient_term, r, r->next_x);
-}
-
 ZT_INLINE void differentiate(const set *s, statistics found, int64_t subtotal,
                              bool has_own_weights) {
     const zt_norm_job *job = s->job;
+    stretches parts = stretches_of(job, has_own_weights);
     run r = run_with(found);
-    r.dweights = (real *)job->dweight + subtotal;
-    r.dbiases = (real *)job->dbias + subtotal;
-    dout_sums sums = {{0, 0}, {0, 0}};
-    each_stretch(s, r, has_own_weights, sum_douts, &sums);
-    if (job->pools_samples && job->channels == 1) { /* too many terms for a plain sum */
-        *r.dbiases = (real)sums.plain[0];
-        *r.dweights = (real)sums.plain[1];
-    }
+    r.has_own_weights = has_own_weights;
+    double sums[2] = {0, 0};
+    sum_douts(sums, s, r, subtotal);
     double count = job->kind == ZT_UNIT_LENGTH ? 1 : (double)(s->runs * s->run_length);
-    r.dout_mean = K(job->kind == ZT_STANDARD_SCORE ? sums.weighted[0] / count : 0);
-    r.dout_along_scores = K(found.is_clamped ? 0 : sums.weighted[1] / count);
-    each_stretch(s, r, has_own_weights, write_gradients, job->dx);
+    r.dout_mean = K(job->kind == ZT_STANDARD_SCORE ? sums[0] / count : 0);
+    r.dout_along_scores = K(found.is_clamped ? 0 : sums[1] / count);
+    for (int64_t k = 0; k < s->runs; k++) {
+        for (int64_t c = 0; c < parts.in_a_run; c++) {
+            int64_t first = move_to(&r, s, k, c);
+            r.dout = (const real *)job->dout + first;
+            map_run((real *)job->dx + first, parts.length, gradient_term, &r,
+                    to_fetch(s, &r, job->x, first + s->ahead));
+        }
+    }
 }
 
 /* A set whose results are all unused has a gradient of 0, even if they are NaN. */
@@ -256,7 +258,7 @@ static bool clears_unused(const set *s) {
 ZT_INLINE void backward(const set *s, statistics found, int64_t subtotal) {
     if (clears_unused(s))
         return;
-    if (s->job->positions == 1 && s->job->channels > 1)
+    if (s->job->positions == 1)
         differentiate(s, found, subtotal, true);
     else
         differentiate(s, found, subtotal, false);
