@@ -30,7 +30,8 @@ int py_record_flag(PyObject *record, PyObject *name) {
 
 static bool is_number(PyObject *object) {
     return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object) ||
-           PyComplex_CheckExact(object) || object == Py_None || PyArray_IsScalar(object, Number);
+           PyComplex_CheckExact(object) || object == Py_None || PyArray_IsScalar(object, Number) ||
+           PyArray_IsScalar(object, Bool);
 }
 
 static bool is_set(PyObject *field) {
@@ -54,10 +55,14 @@ static bool is_plain_item(PyObject *item) {
     return is_number(slice->start) && is_number(slice->stop) && is_number(slice->step);
 }
 
-/* Numbers, and tuples of them as in axes, shapes and keys: those can be saved as they are. */
-static bool are_plain_parameters(PyObject *parameters) {
+/* Numbers, and tuples of them as in axes, shapes and keys: those can be saved as they are. So can
+ * strings and dtypes, but an op in Python that takes one may be a check, which gives no array. */
+static bool are_plain_parameters(PyObject *op, PyObject *parameters) {
     PyObject *value;
     for (Py_ssize_t position = 0; PyDict_Next(parameters, &position, NULL, &value);) {
+        if (Py_IS_TYPE(op, &py_op_type) &&
+            (PyUnicode_CheckExact(value) || PyArray_DescrCheck(value)))
+            continue;
         bool is_tuple = PyTuple_CheckExact(value);
         for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_GET_SIZE(value) : 1); i++)
             if (!is_plain_item(is_tuple ? PyTuple_GET_ITEM(value, i) : value))
@@ -238,7 +243,7 @@ static PyObject *record_call(py_call *call, py_level *tape, PyObject *record, Py
 static PyObject *answer_usual_call(py_call *call, PyObject *op, PyObject *operands,
                                    PyObject *parameters) {
     py_level *highest = NULL;
-    if (is_checkpointing || !are_plain_parameters(parameters))
+    if (is_checkpointing || !are_plain_parameters(op, parameters))
         return Py_NotImplemented;
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands); i++) {
         py_tensor *tensor = py_as_tensor(PyTuple_GET_ITEM(operands, i));
