@@ -167,6 +167,7 @@ SPECS = [
         interpolate_calls,
         large_calls=large_interpolate_calls,
         runs_on_cuda=False,
+        is_exception_on_cuda=lambda x, mode="nearest", **_: mode.startswith("nearest"),
     ),
     layer("grid_sample", grid_sample, grid_sample_calls, ulps=64),
     layer("affine_grid", affine_grid, affine_grid_calls),
