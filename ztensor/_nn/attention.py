@@ -39,7 +39,7 @@ def _shapes(query: Any, key: Any, value: Any, *_: Any, **__: Any) -> Arrays:
 
 
 def _is_empty(query: Any, key: Any, value: Any, *_: Any) -> bool:
-    return 0 in (*query.shape[:-1], *key.shape[:-1], *value.shape)
+    return 0 in (*known_shape(query)[:-1], *known_shape(key)[:-1], *known_shape(value))
 
 
 def _scale_for(query: Any, scale: float | None) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.devices import as_tensors
-from .._core.levels import as_tensor, bare
+from .._core.levels import as_tensor, bare, known_shape
 from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._primitives import masks
@@ -70,7 +70,7 @@ def fused(
     covered: Sequence[int],
     kept: Sequence[int] = (),
     residuals: int = 0,
-    is_empty: Rule = lambda x, *_: x.size == 0,
+    is_empty: Rule = lambda x, *_: 0 in known_shape(x),
 ) -> Rule:
     """The private op, which gives a tuple. Every rule takes the parameters by name.
 
@@ -117,6 +117,8 @@ def fused(
 
     def vjp(douts: dict[int, Any], wanted: Sequence[int], /, *arrays: Any, **options: Any) -> Any:
         operands = split(arrays)[0]
+        if is_empty(*operands):  # the formula's statistics could be enormous
+            return [zt.zeros_like(untracked(operands[i])) for i in wanted]
         options.pop("is_unread", None)
         by_kernel = tuple(i for i in wanted if i in covered and 0 in douts)
         found: dict[int, Any] = {}

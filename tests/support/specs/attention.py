@@ -27,7 +27,7 @@ def calls(make):
     yield call(*operands(make, (2, 1, 3, 2), (2, 4, 2), (4, 3), (3, 4)), is_causal=True, scale=0.5)
     mask = (make.rng.random((4, 3, 3)) < 0.7) & (np.arange(3) != 1)[:, None]
     yield call(*operands(make, (4, 3, 2), (2, 3, 2), (2, 3, 1)), mask, enable_gqa=True)
-    yield call(*operands(make, (0, 3, 2), (1, 4, 2), (1, 4, 3)))
+    yield call(*operands(make, (0, 5, 2), (1, 4, 2), (1, 4, 3)))
     yield call(*operands(make, (0, 2), (4, 2), (4, 3)))
     yield call(*operands(make, (3, 2), (0, 2), (0, 3), (3, 0)))
     yield call(*operands(make, (3, 0), (4, 0), (4, 3)))
