@@ -130,14 +130,16 @@ ZT_NOINLINE vscaled slope_at_zero_of_beta(vreal a, vreal b) {
     return scaled(negated_where(is_quotient_negative(a, b), size.m), size.e);
 }
 
-/* Where an infinite argument has made B zero, so is its slope. */
+/* Where an infinite argument has made B zero, so is its slope. That in a is a multiple of a^(-b-1).
+ */
 ZT_INLINE vreal beta_grad_0(vreal dout, vreal a, vreal b) {
     vscaled value = beta_scaled(a, b), slope = betaln_slope(a, b);
     vreal y = product_round(product_times(scaled(value.m, value.e + slope.e), slope.m), dout);
     vmask at_zero = is_gamma_pole(a + b) & v_not(is_gamma_pole(a) | is_gamma_pole(b));
     if (ZT_UNLIKELY(v_any(at_zero)))
         y = v_select(at_zero, product_round(slope_at_zero_of_beta(a, b), dout), y);
-    return v_select(v_gt(a, K(0)) & v_gt(b, K(0)) & v_eq(a + b, K(INFINITY)), K(0), y);
+    vreal least_b = v_select(v_eq(a, K(INFINITY)), K(-1), K(0));
+    return v_select(v_gt(a, K(0)) & v_gt(b, least_b) & v_eq(a + b, K(INFINITY)), K(0), y);
 }
 
 ZT_INLINE vreal beta_grad_1(vreal dout, vreal a, vreal b) {

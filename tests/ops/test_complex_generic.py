@@ -33,7 +33,9 @@ log_gammaincc bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift
 bitwise_right_shift cumulative_logsumexp segment_max segment_min quantile nanquantile fft.rfft
 fft.rfft2 fft.rfftn bincount fft.ihfft
 ndtr log_ndtr ndtri erfcx erfinv erfcinv xlog1py gamma rgamma gammasgn multigammaln
-gammaincinv gammainccinv
+gammaincinv gammainccinv beta betaln betainc betaincc log_betainc log_betaincc betaincinv
+betainccinv stdtr log_stdtr stdtrit i0 i1 i0e i1e k0 k1 k0e k1e j0 j1 y0 y1 iv ive log_iv kv kve
+log_kv
 """.split()  # noqa: SIM905
 REFUSED += [spec.name for spec in SPECS if re.match(r"nn\.(?!pixel_)", spec.name)]
 

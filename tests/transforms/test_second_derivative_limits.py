@@ -72,6 +72,9 @@ def test_a_second_derivative_that_tends_to_zero_is_zero_at_infinity(spec):
     for parameters in spec.variants:
         hessian = zt.hessian(lambda v, p=parameters: op(*v, **p))
         for axis, sign, other in itertools.product(range(arity), (1, -1), (0.7, 2.5, -1.5, 0.0)):
+            # These take a negative operand only at whole orders, as all large floats happen to be.
+            if spec.name in ("iv", "ive") and axis == 0 and min(sign, other) < 0:
+                continue
             far, further, limit = (
                 hessian(np.where(np.arange(arity) == axis, sign * size, other))
                 for size in (1e100, 1e150, np.inf)

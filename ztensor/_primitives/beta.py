@@ -41,7 +41,8 @@ def _betaln_ab(a: Any, b: Any) -> Any:
 
 
 def _beta_aa(a: Any, b: Any) -> Any:
-    return _unless_vanished(a, b, d(zt.betaln, a, b) ** 2 + _betaln_aa(a, b))
+    inside = _unless_vanished(a, b, d(zt.betaln, a, b) ** 2 + _betaln_aa(a, b))
+    return zt.where((a == math.inf) & (b > -2), 0, inside)  # a multiple of a**(-b - 2)
 
 
 def _beta_ab(a: Any, b: Any) -> Any:

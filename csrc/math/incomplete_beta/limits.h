@@ -19,7 +19,7 @@ ZT_INLINE vmask is_inside(vreal a, vreal b, vreal x) {
 }
 
 ZT_INLINE vreal finite_shape(vreal shape) {
-    return v_select(v_eq(shape, K(INFINITY)), K(0x1p1000), v_abs(shape));
+    return v_select(v_eq(shape, K(INFINITY)), K(0x1p900), v_abs(shape));
 }
 
 /* The nearest point that the methods accept. A limit that is finite is reached there. */
@@ -68,6 +68,9 @@ ZT_NOINLINE vreal substitute_beta_limits(vreal y, vreal dout, vreal a, vreal b, 
     beta_result mirror = {!r.upper, r.is_log, r.in_b, r.in_a, r.in_x};
     vreal reflected = r.in_x == 1 ? -dout : dout;
     vreal limit = v_select(v_isfinite(a + b), y, K(NAN));
+    /* Such a curvature is what is left of 1 / a at the stand-in for infinity. */
+    if (r.in_a + r.in_b == 2)
+        y = v_select(v_not(v_isfinite(a + b)) & v_lt(v_abs(y), K(0x1p-800)), K(0), y);
     limit = v_select(v_isfinite(b) & v_not(v_isfinite(a)), limit_at_infinity(y, dout, r), limit);
     limit = v_select(v_isfinite(a) & v_not(v_isfinite(b)), limit_at_infinity(y, reflected, mirror),
                      limit);
