@@ -224,6 +224,8 @@ def test_a_floating_element_is_a_key_by_value_unless_it_is_tracked():
 def test_an_untracked_result_goes_to_a_file(tmp_path):
     np.kron(zt.tensor(X), X).tofile(tmp_path / "values")
     assert_close(np.fromfile(tmp_path / "values"), np.kron(X, X))
+    with pytest.raises(TypeError, match="a path or an open file, not int"):
+        zt.tensor(X).tofile(0)
 
 
 def test_lengths_stay_unknown_in_a_trace():

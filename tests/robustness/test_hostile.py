@@ -146,7 +146,8 @@ def other_calls():
     yield job(zt.Spec, (None, 2), "float64")
     for name, _ in inspect.getmembers(zt.Tensor, is_our_method):
         is_public = name.endswith("__") or not name.startswith("_")
-        if is_public and name not in ("__array_function__", "__array_ufunc__"):
+        # tofile would take each string for a path.
+        if is_public and name not in ("__array_function__", "__array_ufunc__", "tofile"):
             yield job(getattr(zt.tensor(x), name))
 
 

@@ -53,20 +53,21 @@ def shapes_given(spec, call):
 
 
 def check_enormous_empties():
-    """Each length of a result is linear in an operand's, so two small calls foretell the large."""
+    """Each length of a result is linear in an operand's, over steps that every stride divides. So
+    two small calls foretell the large."""
     checked = set()
     for spec in (spec for spec in SPECS if spec.name not in EMPTIES):
         for call, length in empty_calls(spec):
-            at_7, at_8 = (shapes_given(spec, stretched(call, length, n)) for n in (7, 8))
+            first, second = (shapes_given(spec, stretched(call, length, n)) for n in (16, 28))
             want = (
-                at_7
-                and at_8
+                first
+                and second
                 and [
-                    tuple(a + (b - a) * (HUGE - 7) for a, b in zip(*pair, strict=True))
-                    for pair in zip(at_7, at_8, strict=True)
+                    tuple(a + (b - a) * (HUGE - 16) // 12 for a, b in zip(*pair, strict=True))
+                    for pair in zip(first, second, strict=True)
                 ]
             )
-            if want and all(0 in shape or max(shape, default=0) < HUGE for shape in want):
+            if want and all(0 in shape or max(shape, default=0) < HUGE // 24 for shape in want):
                 assert shapes_given(spec, stretched(call, length, HUGE)) == want, (spec.name, call)
                 checked.add(spec.name)
     return checked

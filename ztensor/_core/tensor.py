@@ -1,5 +1,6 @@
 """Tensor: an array that transforms can follow, and that can live on a GPU."""
 
+import os
 import sys
 from typing import Any
 
@@ -177,9 +178,11 @@ class Tensor(Array, TensorBase):
         """The values' bytes, as an ndarray gives them."""
         return np.asarray(move(self._export(".tobytes()"), to="cpu")).tobytes(order)
 
-    def tofile(self, *args: Any, **kwargs: Any) -> None:
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Writes the values to a file, as an ndarray does."""
-        np.asarray(move(self._export(".tofile()"), to="cpu")).tofile(*args, **kwargs)
+        if not (isinstance(fid, str | bytes | os.PathLike) or hasattr(fid, "flush")):
+            raise TypeError(f"tofile: fid must be a path or an open file, not {type(fid).__name__}")
+        np.asarray(move(self._export(".tofile()"), to="cpu")).tofile(fid, sep, format)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if (self._level or self.device != "cpu") and is_asked_by_sparse_product():

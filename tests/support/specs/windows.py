@@ -42,6 +42,7 @@ def linear_calls(make):
     yield call(make((0, 3)), make((2, 3)), make((2,)))
     yield call(make((2, 0)), make((2, 0)), make((2,)))
     yield call(make((2, 3)), make((0, 3)))
+    yield call(make((0, 4, 3)), make((2, 3)), make((2,)))
 
 
 def unfold_calls(make):
