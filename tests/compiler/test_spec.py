@@ -43,9 +43,10 @@ def with_gradient(spec, operands, parameters):
 def check_exact(op, operands, parameters):
     want = outcome(op, operands, parameters)
     got = outcome(op, *map_arrays(exact, (operands, parameters)))
-    # A composite's kernel runs the op, which meets a bad index, before it can look at dout.
-    is_masked = op._record.is_composite and type(want) is IndexError and "dout" in str(got)
-    if isinstance(got, Exception) and not is_masked:
+    if isinstance(got, Exception):
+        if type(want) is IndexError and type(got) is not IndexError:
+            # The call has two faults, and only arrays show the bad index. Mend that one.
+            want = outcome(op, *map_arrays(np.zeros_like, (operands, parameters)))
         assert (type(got), str(got)) == (type(want), str(want))
     elif isinstance(want, Exception):
         with pytest.raises(type(want), match=IN_THE_DATA):
