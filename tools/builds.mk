@@ -29,7 +29,8 @@ ASAN_SETTINGS = ISAS=$(ASAN_ISA) CFLAGS='$(QUICK) -g1 $(ASAN)'
 ASAN_TESTS ?= $(foreach name,generic elementwise elementary activations gamma incomplete_gamma bessel beta \
 	reductions shapes shape_outputs indexing matrices matrix_power autodiff dlpack sizes hostile \
 	layouts spec fusion executor loops assignment summed_gradients solve_factors complex \
-	complex_generic factorisations scans matvec,\
+	complex_generic factorisations scans matvec convolution pooling resampling nn_norms \
+	nn_classification nn_attention,\
 	$(filter-out tests/commits/%,$(wildcard tests/*/test_$(name).py))) -k 'not 200_000 and not large_calls and not run_out'
 
 test-asan: export ZTENSOR_ISA = $(ASAN_ISA)

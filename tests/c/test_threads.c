@@ -4,8 +4,12 @@
 #include <string.h>
 
 #include "check.h"
+#include "cpu/convolution.h"
+#include "cpu/fused.h"
 #include "cpu/memory.h"
 #include "cpu/pool.h"
+#include "cpu/pooling.h"
+#include "cpu/resampling.h"
 
 enum { CALLERS = 4, ITEMS = 1000, SIDE = 4, COUNT = 8192 * SIDE * SIDE };
 
@@ -87,8 +91,45 @@ static int64_t ids[COUNT];
 typedef struct results {
     double mapped[COUNT], soft[COUNT], taken[COUNT], joined[COUNT], iota[COUNT], powers[COUNT];
     double products[COUNT], segments[100][128], variance;
+    double convolved[3][COUNT], pooled[2][COUNT], resampled[COUNT], normalized[3][COUNT];
+    double losses[COUNT], attended[3][COUNT];
     int64_t indices[COUNT];
 } results;
+
+/* x as images of 4 channels, or as rows. */
+static void run_every_layer(results *r) {
+    enum { LENGTH = 256, ROWS = COUNT / LENGTH, KEYS = 8 };
+    zt_window_axis axis = {LENGTH, LENGTH, .taps = 3, .stride = 1, .dilation = 1, .padding = 1};
+    for (int result = ZT_INPUT; result <= ZT_OUTPUT; result++) {
+        zt_convolution_job job = {ZT_FLOAT64,          {ZT_UNIT_AXIS, ZT_UNIT_AXIS, axis},
+                                  .images = ROWS / 4,  .groups = 1,
+                                  .channels = 4,       .filters = 4,
+                                  .arrays = {x, x, x}, .result = result};
+        job.arrays[result] = r->convolved[result];
+        CHECK(!zt_cpu_convolve(&job));
+    }
+    for (int kind = ZT_MAXIMA; kind <= ZT_MEANS; kind++)
+        CHECK(!zt_cpu_pool(
+            &(zt_pooling_job){.sweep = {{ZT_UNIT_AXIS, ZT_UNIT_AXIS, axis}, .images = ROWS},
+                              .kind = kind,
+                              .dtype = ZT_FLOAT64,
+                              .x = x,
+                              .y = r->pooled[kind]}));
+    CHECK(!zt_resample(&(zt_resampling){x, r->resampled, ZT_FLOAT64, ROWS, LENGTH, LENGTH / 2,
+                                        .inner = 1, .filter = ZT_FILTER_CUBIC, .step = 2}));
+    CHECK(!zt_cpu_normalize(
+        &(zt_norm_job){ZT_FLOAT64, .stacks = 1, .samples = ROWS, .groups = 1, .channels = LENGTH,
+                       .positions = 1, .x = x, .weight = x, .dout = x, .dx = r->normalized[0],
+                       .dweight = r->normalized[1], .dbias = r->normalized[2]}));
+    CHECK(!zt_cpu_cross_entropy(&(zt_cross_entropy_job){ZT_FLOAT64, ROWS, LENGTH, .positions = 1,
+                                                        .x = x, .label_weights = x, .labels = ids,
+                                                        .losses = r->losses}));
+    zt_view keys = MATRIX(x, KEYS, LENGTH);
+    CHECK(!zt_cpu_attend(&(zt_attention_job){
+        ZT_FLOAT64, .scale = 1, .heads = 1, .queries = ROWS, .keys = KEYS, .depth = LENGTH,
+        .width = LENGTH, .query = MATRIX(x, ROWS, LENGTH), .key = keys, .value = keys,
+        .y = r->attended[0], .peaks = r->attended[1], .totals = r->attended[2]}));
+}
 
 static results *run_every_driver(void) {
     results *r = calloc(1, sizeof *r);
@@ -116,6 +157,7 @@ static results *run_every_driver(void) {
     CHECK(!zt_nonzero(&vector, &found));
     CHECK(!zt_matrix_power(&batch, &INTEGER(3), ZT_SINGULAR_FAIL, &powers));
     CHECK(!zt_matmul(&batch, &batch, &products));
+    run_every_layer(r);
     return r;
 }
 
