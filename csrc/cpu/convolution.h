@@ -31,8 +31,7 @@ typedef struct zt_filter_job {
     const void *bias;
     /* The filters and terms of a group are shared out in blocks. */
     int64_t filter_block, filter_blocks, term_block, term_blocks;
-    /* The weights' gradient is summed over so many tiles at a time, each into weights of its own.
-     */
+    /* The weights' gradient has a subtotal for each chunk of this many tiles. */
     int64_t chunk_tiles;
 } zt_filter_job;
 

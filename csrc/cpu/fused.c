@@ -44,8 +44,9 @@ zt_status zt_cpu_attend(zt_attention_job *job) {
     /* Heads that add to the same entries of the mask's gradient take turns. */
     bool shares_dmask =
         job->dmask.data && zt_size(job->dmask.rank - 2, job->dmask.shape) < job->heads;
-    ZT_TRY(zt_parallel_for(items, shares_dmask ? items : 1, cost,
-                           *attentions[job->dtype][zt_isa_index()], job));
+    int64_t grain = shares_dmask ? items : 1;
+    job->has_long_items = cost * (double)grain >= ZT_LONG_WORK;
+    ZT_TRY(zt_parallel_for(items, grain, cost, *attentions[job->dtype][zt_isa_index()], job));
     return job->lacks_memory ? ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate room for the scores")
                              : ZT_OK;
 }

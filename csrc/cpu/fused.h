@@ -71,6 +71,9 @@ typedef struct zt_attention_job {
     void *dquery, *dkey, *dvalue;
     /* Has the mask's shape and starts as 0. Its data is NULL if it is not wanted. */
     zt_view dmask;
+
+    /* The driver's and the kernels' own. */
+    bool has_long_items;
     atomic_bool lacks_memory;
 } zt_attention_job;
 

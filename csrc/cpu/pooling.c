@@ -41,7 +41,9 @@ static zt_status pool_by_plane(zt_pooling_job *job, zt_task *task) {
         }
         visits *= along;
     }
-    zt_status status = zt_parallel_for(job->sweep.images, 1, 20 * visits, task, job);
+    double cost = 20 * visits;
+    job->sweep.has_long_items = cost >= ZT_LONG_WORK;
+    zt_status status = zt_parallel_for(job->sweep.images, 1, cost, task, job);
     zt_free(windows);
     return status == ZT_OK && job->sweep.lacks_memory ? zt_lack_scratch() : status;
 }

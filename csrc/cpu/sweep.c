@@ -91,6 +91,7 @@ zt_status zt_run_sweep(zt_sweep *s, int64_t count, double cost, zt_task *task) {
     zt_status status = ZT_OK;
     s->offsets = zt_allocate((size_t)s->terms * sizeof *s->offsets);
     s->lacks_memory = !s->offsets;
+    s->has_long_items = cost >= ZT_LONG_WORK;
     if (s->offsets) {
         find_offsets(s);
         status = zt_parallel_for(count, 1, cost, task, s);

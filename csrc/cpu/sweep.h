@@ -57,8 +57,14 @@ typedef struct zt_sweep {
     int64_t lengths[ZT_IMAGE_AXES], channel_step, copy_size;
     /* A window's terms are its taps in each channel of a group. These are their places there. */
     int64_t terms, *offsets;
+    bool has_long_items;
     atomic_bool lacks_memory;
 } zt_sweep;
+
+/* Whether a kernel should give up in the middle of an item. */
+static inline bool zt_sweep_is_interrupted(const zt_sweep *s) {
+    return s->has_long_items && zt_is_interrupted();
+}
 
 static inline zt_status zt_lack_scratch(void) {
     return ZT_FAIL(ZT_ERROR_MEMORY, "there is no memory for scratch");

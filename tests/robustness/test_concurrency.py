@@ -200,6 +200,17 @@ LONG_CALLS = {
     "powers": lambda: zt.matrix_power(repeated(np.eye(64), 2**15), 2**62 - 1),
     "one integer power": lambda: zt.matrix_power(np.eye(1000, dtype=int), 2**62 - 1),
     "products": lambda: zt.matmul(*(repeated(np.ones(s), 2**22) for s in [(2, 9999), (9999, 2)])),
+    "wide maxima": lambda: zt.nn.max_pool1d(np.ones((1, 2**18)), 2**17, 1),
+    "wide means": lambda: zt.nn.avg_pool1d(np.ones((1, 2**18)), 2**17, 1),
+    "a long filter's gradient": lambda: zt.backward.conv1d(
+        1.0, np.ones((1, 2**17), "float32"), np.ones((3, 1, 2**17), "float32"), padding=2**17, wrt=1
+    ),
+    "short convolutions": lambda: zt.vmap(lambda x, w: zt.nn.conv1d(x, w, padding=2**11 - 1))(
+        np.ones((2**12, 1, 2**10)), np.ones((2**12, 1, 1, 2**10))
+    ),
+    "many keys": lambda: zt.nn.scaled_dot_product_attention(
+        np.ones((1, 4)), *[repeated(np.ones(4), 2**32)] * 2
+    ),
 }
 
 

@@ -219,7 +219,8 @@ static PyObject *fused_attention(py_call *call, PyObject *args) {
         job.peaks = new_result(&a, with_axis(rows, 1)).data;
         job.totals = new_result(&a, with_axis(rows, 1)).data;
     }
-    return FINISH(a, (double)job.queries * (double)zt_view_size(&job.value), zt_cpu_attend(&job));
+    double scores = (double)job.heads * (double)job.queries * (double)job.keys;
+    return FINISH(a, scores * ((double)job.depth + (double)job.width), zt_cpu_attend(&job));
 }
 
 PY_METHOD(fused_norm, "norm")

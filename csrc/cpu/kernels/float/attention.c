@@ -109,10 +109,13 @@ static int64_t keys_in_sight(const block *b) {
     return b->job->is_causal ? ZT_MIN(b->job->keys, b->first + b->count) : b->job->keys;
 }
 
+static bool is_interrupted(const zt_attention_job *job) {
+    return job->has_long_items && zt_is_interrupted();
+}
+
 /* Scores */
 
-/* Puts the tile's part of the mask into `spare`, as numbers to add. Returns whether any is finite.
- */
+/* Puts the tile's part of the mask into `spare`, as terms to add. False if all are -inf. */
 static bool load_mask(block *b, int64_t first_key) {
     int64_t rows = b->mask.row_step ? b->count : 1, keys = b->spare.rows;
     int64_t corner = b->first * b->mask.row_step + first_key * b->mask.column_step;
@@ -188,7 +191,7 @@ static void forward(block *b) {
         b->peaks[v] = K(-INFINITY);
         b->totals[v] = K(0);
     }
-    for (int64_t j = 0; j < keys_in_sight(b); j += ZT_KEY_BLOCK) {
+    for (int64_t j = 0; j < keys_in_sight(b) && !is_interrupted(job); j += ZT_KEY_BLOCK) {
         if (!score_tile(b, j))
             continue;
         for (int64_t v = 0; v < b->pitch; v++)
@@ -274,7 +277,8 @@ static void backward_block(block *b) {
     const zt_attention_job *job = b->job;
     load_douts(b);
     clear(b->dqueries);
-    for (int64_t j = 0, step = b->pitch * LANES; j < keys_in_sight(b); j += ZT_KEY_BLOCK) {
+    for (int64_t j = 0, step = b->pitch * LANES; j < keys_in_sight(b) && !is_interrupted(job);
+         j += ZT_KEY_BLOCK) {
         if (!score_tile(b, j))
             continue;
         product(b->spare, false, row_of(b->value, j), b->value.row_step, 1, b->douts);
@@ -300,9 +304,8 @@ static void backward(block *b, int64_t head) {
     const zt_attention_job *job = b->job;
     clear(b->dkeys);
     clear(b->dvalues);
-    bool is_long = (double)job->queries * (double)job->keys >= ZT_LONG_WORK;
     for (int64_t first = 0; first < job->queries; first += ZT_QUERY_BLOCK) {
-        if (is_long && zt_is_interrupted())
+        if (is_interrupted(job))
             return;
         begin_block(b, head, first);
         backward_block(b);
@@ -355,7 +358,7 @@ static void attend(void *context, int64_t begin, int64_t end) {
         return;
     }
     int64_t blocks = ZT_CEIL_DIV(job->queries, ZT_QUERY_BLOCK);
-    for (int64_t item = begin; item < end; item++) {
+    for (int64_t item = begin; item < end && !is_interrupted(job); item++) {
         if (job->dout) {
             backward(&b, item);
         } else {

@@ -190,7 +190,7 @@ static void weights_by_products(void *context, int64_t begin, int64_t end) {
                    term, ZT_MIN(sweep->terms - term, job->term_block),
                    (real *)job->weights + (piece * job->filters + filter) * sweep->terms + term};
         int64_t last = ZT_MIN(first + job->chunk_tiles, sweep->tiles);
-        for (int64_t number = first; number < last; number++) {
+        for (int64_t number = first; number < last && !zt_sweep_is_interrupted(sweep); number++) {
             move_to_tile(&t, number);
             copy_tile(&t, group, term / taps, ZT_CEIL_DIV(term + b.terms, taps), 0);
             add_tile(&t, &b, number > first);

@@ -79,7 +79,6 @@ static void apply_filter(const zt_filter_job *job, const tile *t, int64_t filter
             prefetch(ahead, s + i);
         }
         for (int64_t k = 0; k < terms; k++) {
-
             ZT_UNROLL
             for (int i = 0; i < STRIPS_AT_ONCE; i++)
                 sums[i] = v_fma(v_splat(weights[k]), v_load(from[i] + offsets[k], LANES), sums[i]);
@@ -208,7 +207,7 @@ static void weights_directly(void *context, int64_t begin, int64_t end) {
         int64_t group = item % sweep->groups, first = item / sweep->groups * job->chunk_tiles;
         int64_t last = ZT_MIN(first + job->chunk_tiles, sweep->tiles);
         memset(t.room, 0, (size_t)(job->filters * pitch) * sizeof(vreal));
-        for (int64_t number = first; number < last; number++) {
+        for (int64_t number = first; number < last && !zt_sweep_is_interrupted(sweep); number++) {
             move_to_tile(&t, number);
             copy_tile(&t, group, 0, sweep->channels, 0);
             for (int64_t m = 0; m < job->filters; m++)

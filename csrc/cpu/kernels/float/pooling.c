@@ -26,13 +26,19 @@ ZT_INLINE double divisor_of(const zt_pooling_job *job, band b, zt_window columns
     return job->divisor != 0 ? job->divisor : size;
 }
 
+/* One row of wide windows can take minutes. */
+ZT_INLINE bool stops_at(const zt_pooling_job *job, int64_t window) {
+    enum { WINDOWS_BETWEEN_CHECKS = 64 };
+    return (window + 1) % WINDOWS_BETWEEN_CHECKS == 0 && zt_sweep_is_interrupted(&job->sweep);
+}
+
 /* These work on the row of y from `at` on. */
 
 ZT_INLINE void row_of_maxima(const zt_pooling_job *job, band b, int64_t at) {
     const zt_window_axis *axis = &job->sweep.axes[2];
-    for (int64_t o = 0; o < axis->outputs; o++) {
+    for (int64_t o = 0; o < axis->outputs && !stops_at(job, o); o++) {
         zt_window columns = job->windows[2][o];
-        real largest = -INFINITY;
+        real largest = (real)-INFINITY;
         int64_t corner = b.first + columns.first, index = corner;
         for (int64_t z = 0; z < b.layers.count; z++) {
             for (int64_t y = 0; y < b.rows.count; y++) {
@@ -59,7 +65,7 @@ ZT_INLINE void row_of_means(const zt_pooling_job *job, band b, int64_t at, doubl
         for (int64_t y = 0; y < b.rows.count; y++)
             for (int64_t i = 0; i < width; i++)
                 sums[i] += (double)b.plane[b.first + z * b.layer_step + y * b.row_step + i];
-    for (int64_t o = 0; o < count; o++) {
+    for (int64_t o = 0; o < count && !stops_at(job, o); o++) {
         zt_window columns = job->windows[2][o];
         double sum = 0;
         for (int64_t k = 0; k < columns.count; k++)
@@ -72,7 +78,7 @@ ZT_INLINE void row_of_means(const zt_pooling_job *job, band b, int64_t at, doubl
 ZT_INLINE void spread_row(const zt_pooling_job *job, band b, int64_t at, double *restrict sums) {
     const int64_t width = job->sweep.axes[2].inputs, count = job->sweep.axes[2].outputs;
     memset(sums, 0, (size_t)width * sizeof *sums);
-    for (int64_t o = 0; o < count; o++) {
+    for (int64_t o = 0; o < count && !stops_at(job, o); o++) {
         zt_window columns = job->windows[2][o];
         double share = (double)((const real *)job->y)[at + o] / divisor_of(job, b, columns);
         for (int64_t k = 0; k < columns.count; k++)
@@ -97,6 +103,8 @@ ZT_INLINE void pool_planes(zt_pooling_job *job, zt_pooling kind, int64_t begin, 
             memset((real *)job->x + plane * size, 0, (size_t)size * sizeof(real));
         for (int64_t z = 0; z < axes[0].outputs; z++) {
             for (int64_t y = 0; y < axes[1].outputs; y++, at += axes[2].outputs) {
+                if (zt_sweep_is_interrupted(&job->sweep))
+                    break;
                 band b = band_of(job, plane, z, y);
                 if (kind == ZT_MAXIMA)
                     row_of_maxima(job, b, at);
@@ -210,7 +218,7 @@ static void maxima_by_tile(void *context, int64_t begin, int64_t end) {
     }
     for (int64_t number = begin; number < end && !job->is_in_doubt; number++) {
         move_to_tile(&t, number);
-        copy_tile(&t, 0, 0, 1, -INFINITY);
+        copy_tile(&t, 0, 0, 1, (real)-INFINITY);
         if (job->indices ? sweep_maxima(&t, places, winners) : sweep_maxima(&t, places, NULL))
             job->is_in_doubt = true;
         else if (job->indices)

@@ -28,7 +28,8 @@ static PyObject *resample_axis(py_call *call, PyObject *args) {
         .aligns_corners = aligns_corners,
         .is_transposed = is_transposed,
     };
-    if (filter < 0 || filter >= ZT_FILTER_COUNT || !(step >= 0 && step <= 2.0 * r.old_length)) {
+    if (filter < 0 || filter >= ZT_FILTER_COUNT ||
+        !(step >= 0 && step <= 2 * (double)r.old_length)) {
         py_fail(call, PyExc_ValueError, "there is no such filter or step");
         return NULL;
     }

@@ -1,6 +1,6 @@
-/* The kernels behind the routines of convolution and pooling in ztensor/_primitives/, which see to
+/* The kernels behind the routines of convolution and pooling in ztensor/_nn/, which see to
  * it that the shapes agree and that the result is not empty. */
-#include "python/binding.h"
+#include "python/device.h"
 
 #include "core/compiler.h"
 #include "cpu/convolution.h"
@@ -42,11 +42,14 @@ static bool read_axes(PyObject *windows, const zt_view *x, const zt_view *y, zt_
 }
 
 /* Each array, the bias too, has the same leading axes, over which the job is repeated. */
-static zt_status convolve_stack(zt_convolution_job job, const zt_view *views, int stack_rank) {
+static zt_status convolve_stack(zt_convolution_job job, const zt_view *views, int stack_rank,
+                                bool is_long) {
     int64_t count = zt_size(stack_rank, views[0].shape), itemsize = zt_itemsize(job.dtype);
     int64_t bias_bytes = views[job.result].shape[stack_rank + 1] * itemsize;
     zt_status status = ZT_OK;
     for (int64_t i = 0; status == ZT_OK && i < count; i++) {
+        if (is_long && zt_is_interrupted())
+            return ZT_FAIL(ZT_INTERRUPTED, "the op was interrupted");
         for (int k = 0; k < 3; k++)
             job.arrays[k] = (char *)views[k].data + zt_view_size(&views[k]) / count * i * itemsize;
         status = zt_cpu_convolve(&job);
@@ -79,8 +82,10 @@ static PyObject *convolve(py_call *call, PyObject *args) {
     job.filters = views[ZT_WEIGHT].shape[stack_rank] / groups;
     job.channels = views[ZT_WEIGHT].shape[stack_rank + 1];
     double work = (double)zt_view_size(&views[ZT_OUTPUT]) * (double)job.channels *
-                  (double)ZT_VOLUME(job.axes, taps);
-    return PY_RUN(call, work, convolve_stack(job, views, stack_rank)) ? result : NULL;
+                      (double)ZT_VOLUME(job.axes, taps) +
+                  (double)zt_view_size(&views[ZT_INPUT]);
+    bool is_long = work >= ZT_LONG_WORK;
+    return PY_RUN(call, work, convolve_stack(job, views, stack_rank, is_long)) ? result : NULL;
 }
 
 static PyObject *pool(py_call *call, PyObject *args) {
@@ -116,28 +121,13 @@ static PyObject *pool(py_call *call, PyObject *args) {
     return PY_RUN(call, work, zt_cpu_pool(&job)) ? result : NULL;
 }
 
-static PyObject *in_call(const char *label, PyObject *(*body)(py_call *, PyObject *),
-                         PyObject *args) {
-    py_call call;
-    py_call_begin(&call, label);
-    PyObject *result = Py_XNewRef(body(&call, args));
-    py_call_end(&call);
-    return result;
-}
-
-static PyObject *convolve_method(PyObject *module, PyObject *args) {
-    return in_call("convolution", convolve, args);
-}
-
-static PyObject *pool_method(PyObject *module, PyObject *args) {
-    return in_call("pooling", pool, args);
-}
+PY_METHOD(convolve, "convolution")
+PY_METHOD(pool, "pooling")
 
 PyMethodDef py_window_methods[] = {
     {"convolve_windows", convolve_method, METH_VARARGS,
-     "convolve_windows(role, shape, a, b, windows, groups, bias): the input, weight or output of "
-     "a\n"
-     "convolution, as role is 0, 1 or 2, from the other two. See cpu/convolution.h."},
+     "convolve_windows(role, shape, a, b, windows, groups, bias): the input, weight or output\n"
+     "of a convolution, as role is 0, 1 or 2, from the other two. See cpu/convolution.h."},
     {"pool_windows", pool_method, METH_VARARGS,
      "pool_windows(kind, shape, operand, windows, indices, counts_padding, divisor): see\n"
      "cpu/pooling.h. With indices=True it gives them too."},
