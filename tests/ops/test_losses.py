@@ -164,3 +164,11 @@ def test_labels_out_of_range(label):
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("log_target", [False, True])
+def test_kl_div_keeps_its_slopes_at_a_nan_input(log_target):
+    target = [0.0 if log_target else 1.0]
+    dinput, dtarget = zt.backward.kl_div(2.0, [np.nan], target, log_target=log_target)
+    assert_same(dinput, np.array([-2.0]))
+    assert np.isnan(dtarget).all()

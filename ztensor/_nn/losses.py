@@ -6,6 +6,7 @@ from .. import _ops as zt
 from .._composites.composite import composite
 from .._composites.matrix_arguments import chosen
 from .._core.levels import as_tensor, known_shape, shape_of
+from .._core.tracking import stop_gradient
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import broadcast_with, times
 from .arguments import as_real, in_working_precision
@@ -226,7 +227,7 @@ def kl_div(
     chosen("reduction", reduction, dict.fromkeys(["none", "mean", "sum", "batchmean"]))
     dtype, (x, y) = _compared(input, target)
     terms = _product(zt.exp(y), y - x) if log_target else zt.xlogy(y, y) - _product(y, x)
-    terms = zt.where(zt.isnan(x), x, terms)
+    terms = terms + zt.where(zt.isnan(x), stop_gradient(x), 0)  # a target of 0 hides no NaN
     if reduction == "batchmean":
         return reduced(terms, dtype, "mean", empty, x.shape[0] if x.ndim else 1)
     return reduced(terms, dtype, reduction, empty)
