@@ -68,6 +68,36 @@ def test_a_nan_reaches_only_the_queries_that_see_it(rng):
     assert np.isnan(attend(q, k, v, is_causal=True)).all(-1).tolist() == [0, 0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+@pytest.mark.parametrize("spoiled", [[1], [2], [1, 2]])
+@pytest.mark.parametrize("hiding", ["bool", "additive", "causal", "both"])
+def test_keys_and_values_that_no_query_sees_may_hold_anything(rng, junk, spoiled, hiding):
+    clean = [rng.normal(size=(2, length, 3)) for length in (4, 6, 6)]
+    is_real = np.arange(6) < np.array([4, 4 if hiding == "causal" else 2])[:, None, None]
+    options = {
+        "bool": {"attn_mask": is_real},
+        "additive": {"attn_mask": np.where(is_real, 0, -np.inf)},
+        "causal": {"is_causal": True},
+        "both": {"attn_mask": is_real | ~np.tri(4, 6, dtype=bool), "is_causal": True},
+    }[hiding]
+    padded = [np.where(is_real.mT, x, junk) if i in spoiled else x for i, x in enumerate(clean)]
+
+    def loss(*operands):
+        return zt.sum(attend(*operands, **options) ** 2)
+
+    def with_derivatives(*operands):
+        return zt.jvp(zt.grad(loss, (0, 1, 2)), operands, tuple(clean))
+
+    assert_same(attend(*padded, **options), attend(*clean, **options))
+    assert_same(gradients(1.0, *padded, **options), gradients(1.0, *clean, **options))
+    assert_same(with_derivatives(*padded), with_derivatives(*clean))
+
+
+def test_fewer_key_heads_suggest_grouping():
+    with pytest.raises(ValueError, match="need enable_gqa=True"):
+        attend(np.ones((4, 3, 2)), np.ones((2, 3, 2)), np.ones((2, 3, 2)))
+
+
 def test_huge_scores_and_masks(rng):
     q, k, v = rng.normal(size=(3, 120, 4)).astype("float32")
     assert_same(attend(q, k, v, scale=1e9), v[np.argmax(q @ k.T, -1)])

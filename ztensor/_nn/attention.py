@@ -14,7 +14,7 @@ from .._composites.composite import composite
 from .._composites.lengths import broadcast_length, larger, positions, require, with_length
 from .._composites.operands import array_of
 from .._core.abstract import Variable
-from .._core.levels import is_floating, known_shape, shape_of
+from .._core.levels import as_tensor, bare, is_floating, known_shape, shape_of
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded, sum_like
 from .._primitives.masks import Mask
@@ -46,12 +46,37 @@ def _scale_for(query: Any, scale: float | None) -> Any:
     return larger(query.shape[-1], 1) ** -0.5 if scale is None else scale
 
 
+def _is_allowed(mask: Any) -> Any:
+    return mask if mask.dtype == bool else mask != -math.inf
+
+
+def _without_padding(query: Any, key: Any, value: Any, mask: Any, is_causal: bool) -> list[Any]:
+    """The keys and values, with zeros for those that no query sees, since 0 * NaN is NaN."""
+    if mask is None and not is_causal:
+        return [key, value]
+    is_seen = True if mask is None else _is_allowed(mask)
+    if is_causal:  # where one row of the mask serves all queries, the last one sees the most
+        rows, count = 1 if mask is None else mask.shape[-2], query.shape[-2]
+        queries, keys = positions(count - rows, count, query), positions(0, key.shape[-2], key)
+        is_seen = zt.logical_and(is_seen, keys <= queries[:, None])
+    is_used = zt.expand_dims(zt.any(is_seen, -2), -1)
+    return [zt.where(is_used, x, 0) for x in (key, value)]
+
+
 def _values(
     query: Any, key: Any, value: Any, mask: Any = None, *rest: Any, is_causal: bool, scale: Any
 ) -> Arrays:
     heads = _heads(query, key, value)
-    matrices = [zt.broadcast_to(x, heads + x.shape[-2:]) for x in (query, key, value)]
-    return fused_attention(is_causal, _scale_for(query, scale), *matrices, mask, *rest)
+
+    def run(*operands: Any) -> Arrays:
+        matrices = [zt.broadcast_to(bare(x), heads + x.shape[-2:]) for x in operands]
+        return fused_attention(is_causal, _scale_for(query, scale), *matrices, mask, *rest)
+
+    found = run(query, key, value)
+    # A NaN or an infinity in the padding shows in the result, or in the query's gradient.
+    if (mask is not None or is_causal) and math.isnan(zt.max(found[0], empty=0)):
+        return run(query, *_without_padding(query, key, value, mask, is_causal))
+    return found
 
 
 def _gradients(dout: Any, saved: Any, wanted: Sequence[int], *operands: Any, **options: Any) -> Any:
@@ -64,14 +89,13 @@ def _is_seen(query: Any, key: Any, mask: Any, is_causal: bool) -> Any:
     """For each query and key."""
     queries, keys = (positions(0, x.shape[-2], x) for x in (query, key))
     is_seen = (keys <= queries[:, None]) | (not is_causal)
-    return (
-        is_seen if mask is None else is_seen & (mask if mask.dtype == bool else mask != -math.inf)
-    )
+    return is_seen if mask is None else is_seen & _is_allowed(mask)
 
 
 def _formula(
     query: Any, key: Any, value: Any, mask: Any = None, *, is_causal: bool, scale: Any
 ) -> list[Any]:
+    key, value = map(as_tensor, _without_padding(query, key, value, mask, is_causal))
     scores = query * _scale_for(query, scale) @ key.mT
     scores = scores if mask is None or mask.dtype == bool else scores + mask
     scores = zt.where(_is_seen(query, key, mask, is_causal), scores, -math.inf)
@@ -156,7 +180,8 @@ def scaled_dot_product_attention(
     1 / sqrt(E). With `enable_gqa`, each head of `key` and `value`, on the third axis from the end,
     serves a group of adjacent heads of `query`. `dropout_p` must be 0.
 
-    A query that sees no key, because all are masked or `key` is empty, gives zeros.
+    A query that sees no key, because all are masked or `key` is empty, gives zeros. A key and a
+    value that no query sees may hold NaN.
 
     >>> mask = [[True, True], [False, False]]
     >>> zt.nn.scaled_dot_product_attention([[0.0], [1.0]], [[1.0], [2.0]], [[10.0], [20.0]], mask)
@@ -179,7 +204,7 @@ def scaled_dot_product_attention(
         size = heads[-1] // larger(groups, 1)
         require(groups * size == heads[-1], f"{shapes}: the key's heads must divide the query's")
     else:
-        heads = _common_axes([q, k, v], 2, message)
+        heads = _common_axes([q, k, v], 2, f"{message}; fewer key heads need enable_gqa=True")
     if mask is not None:
         message = f"attn_mask of shape {known_shape(mask)} does not broadcast to the scores' {{1}}"
         mask = _of_rank(mask if mask.dtype == bool else rounded(mask, q.dtype), q.ndim)
