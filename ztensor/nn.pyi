@@ -46,7 +46,7 @@ def max_pool2d(input: Any, kernel_size: int | Sequence[int], stride: int | Seque
 def max_pool3d(input: Any, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False, return_indices: bool = False) -> Any: """`max_pool2d` for volumes, of (N, C, D, H, W) or (C, D, H, W)."""
 def mse_loss(input: Any, target: Any, *, reduction: Literal['none', 'mean', 'sum'] = 'mean', weight: Any = None, empty: float | None = None) -> Any: """The squared error (input - target)**2: its mean, its sum, or with "none" each element's."""
 def nll_loss(input: Any, target: Any, weight: Any = None, *, ignore_index: int = -100, reduction: Literal['none', 'mean', 'sum'] = 'mean', empty: float | None = None) -> Any: """-input[target], for log-probabilities of shape (classes,) or (samples, classes, ...)."""
-def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Any: """input / max(norm, eps), with the p-norm along the axis or axes `dim`."""
+def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Any: """input / max(norm, eps), with the p-norm along the axis or axes `dim`, or all for None."""
 def one_hot(tensor: Any, num_classes: SupportsIndex = -1) -> Any: """For each integer label, `num_classes` int64 zeros with a 1 at the label, on a new last axis."""
 def pixel_shuffle(input: Any, upscale_factor: SupportsIndex) -> Any: """Makes (..., C, H r, W r) of (..., C r r, H, W): r r channels become a square of pixels."""
 def pixel_unshuffle(input: Any, downscale_factor: SupportsIndex) -> Any: """Makes (..., C r r, H, W) of (..., C, H r, W r), undoing `pixel_shuffle`, empty or not."""

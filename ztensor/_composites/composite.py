@@ -190,9 +190,10 @@ def _kernel_for(definition: _Definition) -> Function:
                 differentiated.reset(token)
 
         recording = _naming(label, Recording, run, inputs)
+        parts = _naming(label, trees.leaves_along, recording.value, args[0], "dout")
         douts = [
-            as_array(as_one_array(y), label, "dout")
-            for y in trees.leaves_along(recording.value, args[0], "dout")
+            None if y is None and len(parts) > 1 else as_array(as_one_array(y), label, "dout")
+            for y in parts
         ]
         borrows = not tracers_in(args, kwargs)  # then the boundary copies whatever is a view
         found = _naming(label, recording.pull, douts, releases=True, borrows=borrows)

@@ -1,6 +1,5 @@
 """The activations that are not elementwise in one array: `prelu` and `glu`."""
 
-import operator
 from typing import Any, SupportsIndex
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -11,7 +10,7 @@ from .._composites.lengths import along, require
 from .._core.levels import known_shape
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
-from .arguments import in_working_precision
+from .arguments import as_int, in_working_precision
 
 
 @composite(
@@ -50,7 +49,7 @@ def glu(input: Any, dim: SupportsIndex = -1) -> Any:
     array([1.5])
     """
     dtype, (x,) = in_working_precision({"input": input})
-    axis = normalize_axis_index(operator.index(dim), x.ndim)
+    axis = normalize_axis_index(as_int(dim, "dim"), x.ndim)
     length, before = x.shape[axis], (slice(None),) * axis
     require(length % 2 == 0, f"axis {axis} of shape {known_shape(x)} must have an even length")
     value, gate = x[(*before, slice(length // 2))], x[(*before, slice(length // 2, None))]

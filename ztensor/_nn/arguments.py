@@ -2,11 +2,13 @@
 
 import math
 import numbers
+import operator
 from typing import Any
 
 from .._composites.operands import array_of, device_among
 from .._composites.precision import floating_dtype, require_real, working_dtype
 from .._core.levels import as_tensor, is_floating, is_tracked
+from .._core.tensor import Tensor
 from .._primitives.derivatives import rounded
 
 
@@ -20,6 +22,11 @@ def in_working_precision(required: dict[str, Any], **optional: Any) -> tuple[Any
             raise TypeError(f"{name} must be an array, not None")
     operands = required | optional
     given = {name: x for name, x in operands.items() if x is not None}
+    first = next(iter(given.values()))
+    if all(type(x) is Tensor and x.dtype is first.dtype for x in given.values()) and (
+        first.dtype.char in "fd"
+    ):
+        return first.dtype, [*operands.values()]
     require_real(**given)
     dtype = floating_dtype(*given.values())
     working, device = working_dtype(dtype), device_among(*given.values())
@@ -41,3 +48,10 @@ def as_real(value: Any, name: str) -> float:
     if not math.isfinite(number := float(value)):
         raise ValueError(f"{name} must be finite, but is {number}")
     return number
+
+
+def as_int(value: Any, name: str) -> int:
+    """A parameter that is one integer."""
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    return operator.index(value)

@@ -6,7 +6,6 @@ each class. Its parameter `rank` is that of the logits without the axes that `vm
 """
 
 import math
-import operator
 from typing import Any
 
 from .. import _ops as zt
@@ -19,7 +18,7 @@ from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import times
 from .._primitives.masks import Mask
 from .._ztensor import fused_cross_entropy
-from .arguments import as_real, in_working_precision
+from .arguments import as_int, as_real, in_working_precision
 from .fusing import Arrays, fused, swapped
 from .reducing import Reduction, reduced
 
@@ -99,8 +98,9 @@ def _labels(target: Any, x: Any, weight: Any, ignore_index: Any) -> tuple[Any, A
     if labels.dtype != "int64":
         labels = bare(as_integers(labels, "", "target"))
     message = "target has shape {}, but must have the input's without its classes, {}"
+    message += ", since integers are labels and not probabilities" * (labels.ndim == x.ndim)
     require_shape(shape_of(labels), before + after, ValueError, message)
-    counts = zt.not_equal(labels, operator.index(ignore_index))
+    counts = zt.not_equal(labels, as_int(ignore_index, "ignore_index"))
     is_class = zt.logical_and(zt.greater_equal(labels, 0), zt.less(labels, classes))
     if not is_empty(shape_of(labels)):
         message = f"a target is out of range for the classes, and ignore_index is {ignore_index}"

@@ -255,8 +255,7 @@ def conv_transpose3d(
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     """input @ weight.T + bias, for an input of shape (..., n) and a weight of (m, n) or (n,).
 
-    bias has one term for each output, or one for all. An empty batch gives an empty result, and
-    n = 0 the bias.
+    bias broadcasts to the result. An empty batch gives an empty result, and n = 0 the bias.
 
     >>> zt.nn.linear([1.0, 2.0], [[1.0, 0.0], [1.0, 1.0]], [0.5, 0.5])
     array([1.5, 3.5])
@@ -271,8 +270,8 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     require_shape(x.shape[-1:], w.shape[-1:], ValueError, message)
     y = zt.matmul(x, zt.permute_dims(w))
     if b is not None and b.ndim:
-        message = "bias has the shape {0}, but the weight needs {1}"
-        require_shape(b.shape, w.shape[:-1], ValueError, message, also=1)
+        message = f"bias has the shape {{}}, which does not broadcast to {known_shape(y)}"
+        require_shape(b.shape, y.shape[-b.ndim :], ValueError, message, also=1)
     return rounded(y if b is None else y + b, dtype)
 
 

@@ -1,6 +1,5 @@
 """From integer labels to vectors: `embedding` and `one_hot`."""
 
-import operator
 from typing import Any, SupportsIndex
 
 from .. import _ops as zt
@@ -14,7 +13,7 @@ from .._core.levels import as_tensor, bare, is_floating, known_shape
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_all
 from .._primitives.derivatives import rounded
-from .arguments import as_real, in_working_precision
+from .arguments import as_int, as_real, in_working_precision
 
 
 def _require_below(labels: Any, count: Any, message: str) -> None:
@@ -75,7 +74,7 @@ def embedding(
     if scale_grad_by_freq and is_floating(rows.dtype):
         rows = _with_gradient_shared(rows, labels, count)
     if padding_idx is not None:
-        row = operator.index(padding_idx)
+        row = as_int(padding_idx, "padding_idx")
         require(count > max(row, -row - 1), f"padding_idx {row} is no row of {table}")
         is_padding = zt.expand_dims(zt.equal(labels, row + count if row < 0 else row), -1)
         rows = zt.where(is_padding, stop_gradient(rows), rows)
@@ -99,7 +98,7 @@ def one_hot(tensor: Any, num_classes: SupportsIndex = -1) -> Any:
     """
     require_real(tensor=tensor)
     labels = as_integers(array_of(tensor), "one_hot", "tensor")
-    if not is_abstract(num_classes) and operator.index(num_classes) == -1:
+    if not is_abstract(num_classes) and as_int(num_classes, "num_classes") == -1:
         require(labels.size > 0, "empty labels have no greatest, so num_classes must be given")
         count = as_integer(bare(zt.maximum(zt.max(labels, empty=0), 0))) + 1
     else:

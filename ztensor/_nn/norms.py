@@ -7,7 +7,6 @@ own shapes, since the gradient of a reshape is a copy.
 
 import functools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .._primitives.masks import Mask
 from .._ztensor import fused_norm
-from .arguments import as_real, in_working_precision
+from .arguments import as_int, as_real, in_working_precision
 from .fusing import Arrays, fused, swapped
 
 # What a set is brought to, in the order of zt_norm_kind.
@@ -299,7 +298,7 @@ def group_norm(
     array([[-1.,  1.,  1., -1.]])
     """
     dtype, (x, weight, bias) = _with_channels(input, 2, weight=weight, bias=bias)
-    if (groups := operator.index(num_groups)) < 1:
+    if (groups := as_int(num_groups, "num_groups")) < 1:
         raise ValueError(f"num_groups must be positive, but is {groups}")
     message = f"num_groups is {groups}, and does not divide the channels of shape {known_shape(x)}"
     require(x.shape[1] % groups == 0, message)
@@ -362,7 +361,7 @@ def instance_norm(
     note="Where the norm is below eps, the gradient is dout / eps.",
 )
 def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Any:
-    """input / max(norm, eps), with the p-norm along the axis or axes `dim`.
+    """input / max(norm, eps), with the p-norm along the axis or axes `dim`, or all for None.
 
     An empty input gives an empty result.
 
@@ -371,7 +370,7 @@ def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> A
            [0.  , 0.  ]])
     """
     dtype, (x,) = in_working_precision({"input": input})
-    axes = normalize_axis_tuple(lengths(dim), x.ndim)
+    axes = normalize_axis_tuple(range(x.ndim) if dim is None else lengths(dim), x.ndim)
     p, eps = p if p in (math.inf, -math.inf) else as_real(p, "p"), _as_epsilon(eps)
     if p == 2 and axes and min(axes) == x.ndim - len(axes):
         (y,) = _normalized(x, None, None, eps, kind="unit length", last_axes=len(axes))

@@ -1,12 +1,12 @@
 """What convolution and pooling share: their parameters, and the lengths of their results."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 from .. import _ops as zt
 from .._composites.lengths import require
 from .._core.levels import known_shape
+from .arguments import as_int
 
 Sizes = int | Sequence[int]
 
@@ -23,9 +23,7 @@ def for_each_axis(value: Any, rank: int, name: str) -> tuple[Any, ...]:
 
 
 def as_size(value: Any, name: str, least: int) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
-    size = operator.index(value)
+    size = as_int(value, name)
     if not least <= size < _LIMIT:
         raise ValueError(f"{name} must be at least {least} and below 2**31, but is {size}")
     return size
