@@ -98,6 +98,29 @@ def test_fewer_key_heads_suggest_grouping():
         attend(np.ones((4, 3, 2)), np.ones((2, 3, 2)), np.ones((2, 3, 2)))
 
 
+@pytest.mark.parametrize("filler", [np.nan, np.inf])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_key_and_a_value_change_no_bit_for_the_queries_that_do_not_see_them(
+    isa, rng, dtype, filler
+):
+    q, k, v = rng.normal(size=(3, 2, 110, 19)).astype(dtype)
+
+    def outcome():
+        op, kernel = (module.scaled_dot_product_attention for module in (zt.nn, zt.backward))
+        return op(q, k, v, is_causal=True)[:, :100], kernel(q, q, k, v, is_causal=True)[0][:, :100]
+
+    want = outcome()
+    k[:, 100] = v[:, 100] = filler
+    assert_same(outcome(), want)
+
+
+def test_a_value_reaches_just_the_queries_that_see_it_however_small_its_weight():
+    q, k, v = np.ones((3, 60, 1))
+    k[5], v[5] = -1e4, np.nan
+    y = zt.nn.scaled_dot_product_attention(q, k, v, is_causal=True)
+    assert np.isnan(y[:, 0]).tolist() == [i >= 5 for i in range(60)]
+
+
 def test_huge_scores_and_masks(rng):
     q, k, v = rng.normal(size=(3, 120, 4)).astype("float32")
     assert_same(attend(q, k, v, scale=1e9), v[np.argmax(q @ k.T, -1)])

@@ -161,6 +161,32 @@ ZT_INLINE vreal shift_for(vreal peak) {
     return v_select(v_eq(peak, K(-INFINITY)), K(0), peak);
 }
 
+/* Hidden keys. They have a weight of 0, which is not enough if they hold a NaN or an infinity. */
+
+static bool may_hide_non_finite(const block *b, strided m, int64_t first_key, int64_t columns) {
+    if (!b->mask.data && !b->job->is_causal)
+        return false;
+    unsigned found = 0;
+    for (int64_t j = first_key; j < first_key + b->scores.rows; j++)
+        for (int64_t e = 0; e < columns; e += LANES)
+            found |= v_mask_bits(v_not(v_isfinite(v_load(row_of(m, j) + e, columns - e))));
+    return found;
+}
+
+/* Adds m' weights to c as `product` would, but for the terms where `spare` is `hidden`. */
+ZT_NOINLINE void add_seen_terms(const block *b, vmatrix c, strided m, int64_t first_key,
+                                vmatrix weights, real hidden) {
+    for (int64_t j = 0; j < weights.rows; j++) {
+        for (int64_t v = 0; v < c.pitch; v++) {
+            vmask is_hidden = v_eq(matrix_row(b->spare, j)[v], K(hidden));
+            for (int64_t e = 0; e < c.rows; e++) {
+                vreal *sum = matrix_row(c, e) + v, x = K(row_of(m, first_key + j)[e]);
+                *sum = v_select(is_hidden, *sum, v_fma(x, matrix_row(weights, j)[v], *sum));
+            }
+        }
+    }
+}
+
 /* Forwards */
 
 /* Makes terms of the scores, and brings what has been summed so far to the new peak. */
@@ -194,9 +220,16 @@ static void forward(block *b) {
     for (int64_t j = 0; j < keys_in_sight(b) && !is_interrupted(job); j += ZT_KEY_BLOCK) {
         if (!score_tile(b, j))
             continue;
+        bool needs_care = may_hide_non_finite(b, b->value, j, job->width);
+        if (needs_care)
+            memcpy(b->spare.data, b->scores.data,
+                   (size_t)(b->scores.rows * b->pitch) * sizeof(vreal));
         for (int64_t v = 0; v < b->pitch; v++)
             advance_softmax(b, v);
-        product(b->results, true, row_of(b->value, j), 1, b->value.row_step, b->scores);
+        if (needs_care)
+            add_seen_terms(b, b->results, b->value, j, b->scores, (real)-INFINITY);
+        else
+            product(b->results, true, row_of(b->value, j), 1, b->value.row_step, b->scores);
     }
     for (int64_t v = 0; v < b->pitch; v++) {
         vreal total = b->totals[v];
@@ -288,7 +321,10 @@ static void backward_block(block *b) {
         int64_t keys = b->scores.rows;
         product(some_rows(b->dvalues, j, keys), true, probabilities, step, 1, b->dout_rows);
         product(some_rows(b->dkeys, j, keys), true, dscores, step, 1, b->query_rows);
-        product(b->dqueries, true, row_of(b->key, j), 1, b->key.row_step, b->spare);
+        if (may_hide_non_finite(b, b->key, j, job->depth))
+            add_seen_terms(b, b->dqueries, b->key, j, b->spare, 0);
+        else
+            product(b->dqueries, true, row_of(b->key, j), 1, b->key.row_step, b->spare);
         if (b->dmask.data)
             add_to_dmask(b, j);
     }
