@@ -124,7 +124,8 @@ class Case:
             matrix = LAYOUTS[self.layout][0](operands[0])
             return [matrix, rng.uniform(-1, 1, matrix.shape[-1]).astype(self.dtype)]
         dout = [rng.uniform(0.5, 2, self.shape).astype(self.dtype)] if self.is_gradient else []
-        return dout + [view(x) for view, x in zip(LAYOUTS[self.layout], operands, strict=False)]
+        views = zip((*LAYOUTS[self.layout], np.asarray), operands, strict=False)
+        return dout + [view(x) for view, x in views]
 
 
 Ratios = dict[str, list[tuple[float, Case]]]
