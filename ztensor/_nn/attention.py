@@ -67,16 +67,8 @@ def _values(
     query: Any, key: Any, value: Any, mask: Any = None, *rest: Any, is_causal: bool, scale: Any
 ) -> Arrays:
     heads = _heads(query, key, value)
-
-    def run(*operands: Any) -> Arrays:
-        matrices = [zt.broadcast_to(bare(x), heads + x.shape[-2:]) for x in operands]
-        return fused_attention(is_causal, _scale_for(query, scale), *matrices, mask, *rest)
-
-    found = run(query, key, value)
-    # A NaN or an infinity in the padding shows in the result, or in the query's gradient.
-    if (mask is not None or is_causal) and math.isnan(zt.max(found[0], empty=0)):
-        return run(query, *_without_padding(query, key, value, mask, is_causal))
-    return found
+    matrices = [zt.broadcast_to(bare(x), heads + x.shape[-2:]) for x in (query, key, value)]
+    return fused_attention(is_causal, _scale_for(query, scale), *matrices, mask, *rest)
 
 
 def _gradients(dout: Any, saved: Any, wanted: Sequence[int], *operands: Any, **options: Any) -> Any:
