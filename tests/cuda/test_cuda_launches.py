@@ -32,6 +32,8 @@ def test_an_empty_result_launches_nothing_but_the_check_of_its_indices(launches)
         for operands, parameters in spec.calls(Maker(np.dtype(spec.dtypes[-1]))):
             if all(x.size == 0 for x in arrays_in(op(*operands, **parameters))):
                 checks = sum(np.size(parameters.get(name, [])) > 0 for name in ("ids", "indices"))
+                if spec.name == "nn.embedding" and operands[0].size:
+                    checks = 5  # take's, and four to refuse a negative index
                 assert launches(op, *operands, **parameters) <= checks, spec.name
                 seen.add(spec.name)
     assert len(seen) > 100

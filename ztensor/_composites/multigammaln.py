@@ -8,7 +8,7 @@ from .. import _ops as zt
 from .._core.levels import as_tensor
 from .._primitives.derivatives import rounded
 from .composite import composite
-from .lengths import positions
+from .lengths import is_empty, positions
 from .precision import as_double, floating_dtype, require_real
 
 
@@ -28,6 +28,8 @@ def multigammaln(a: Any, /, d: int) -> Any:
         raise ValueError(f"d must be a whole number that is not negative, but is {d}")
     require_real(a=a)
     a, d = as_tensor(a), int(d)
+    if is_empty(a.shape):
+        return zt.lgamma(a)
     # A sum and not a choice, so that the gradient is NaN there too.
     inside = as_double(a) + zt.where(as_double(a) < (d - 1) / 2, math.nan, 0.0)
     terms = zt.lgamma(inside[..., None] - positions(0, d, a, "float64") / 2)

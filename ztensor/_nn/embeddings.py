@@ -18,6 +18,8 @@ from .arguments import as_int, as_real, in_working_precision
 
 def _require_below(labels: Any, count: Any, message: str) -> None:
     """A negative label does not count from the end, since -1 often stands for padding."""
+    if is_empty(labels.shape):
+        return
     is_valid = zt.logical_and(labels >= 0, labels < count)
     require_all(is_valid, message=message, error="IndexError")
 

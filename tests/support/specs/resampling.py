@@ -167,7 +167,9 @@ SPECS = [
         interpolate_calls,
         large_calls=large_interpolate_calls,
         runs_on_cuda=False,
-        is_exception_on_cuda=lambda x, mode="nearest", **_: mode.startswith("nearest"),
+        is_exception_on_cuda=lambda x, mode="nearest", size=None, **_: (
+            mode.startswith("nearest") or size == 0
+        ),
     ),
     layer("grid_sample", grid_sample, grid_sample_calls, ulps=64),
     layer("affine_grid", affine_grid, affine_grid_calls),
