@@ -6,8 +6,8 @@
  * Worst errors found, in ULP of either precision:
  *
  *                  ndtr   log_ndtr   erfcx   quantiles
- *   values          2.6        3.7     2.9         2.7
- *   derivatives     2.5        5.0     4.1         5.7
+ *   values          2.6        3.7     2.9         2.9
+ *   derivatives     2.5        5.0     4.1         6.6
  */
 #pragma once
 

@@ -10,42 +10,60 @@
 #define QUANTILE_SQRT2_HI (0x1.6a09e6p+0F)
 #define QUANTILE_SQRT2_LO (0x1.9fcef4p-26F)
 
-#define QUANTILE_TAIL_FROM (0x1.8p+2F)
+#define QUANTILE_TAIL_BELOW (0x1.44e52p-9F)
+
+#define QUANTILE_KNOT (0x1p-3F)
 
 #define QUANTILE_ROOT_END (0x1.48p+3F)
 
 #define ERFINV_SLOPE_HI (0x1.c5bf88p-1F)
 #define ERFINV_SLOPE_LO (0x1.1b4ef6p-25F)
 
-/* (x / y - ERFINV_SLOPE) / w in w - 3 on [-3, 3]; error 2^-27.1 */
-ZT_TABLE real erfinv_centre[] = {
-    0x1.f75726p-3F,
-    -0x1.69df0ap-10F,
-    -0x1.7cc8d2p-10F,
-    0x1.aee374p-13F,
-    -0x1.cf28c4p-19F,
-    -0x1.9e4f8ep-19F,
-    0x1.d66506p-22F,
-    0x1.eab4aap-29F,
-    -0x1.fbdb22p-28F,
-    0x1.5bd834p-31F,
+#define ERFINV_CHORD_HI (0x1.271a38p+0F)
+#define ERFINV_CHORD_LO (0x1.fed99p-27F)
+
+/* p in x / y = SLOPE + (1 - r) (CHORD + (KNOT - r) p / q); error 2^-27.9 */
+ZT_TABLE real erfinv_above[] = {
+    0x1.67850cp+3F,
+    0x1.c67c9p+9F,
+    0x1.6d7906p+13F,
+    0x1.0cb966p+15F,
+    0x1.5b3332p+14F,
+};
+
+/* q */
+ZT_TABLE real erfinv_below[] = {
+    0x1p+0F,
+    0x1.32ac3p+7F,
+    0x1.d4a11p+11F,
+    0x1.6ca066p+14F,
+    0x1.432d58p+15F,
+    0x1.2e6308p+14F,
 };
 
 #define NDTRI_SLOPE_HI (0x1.40d93p+0F)
 #define NDTRI_SLOPE_LO (0x1.ff627p-24F)
 
-/* (x / y - NDTRI_SLOPE) / w in w - 3 on [-3, 3]; error 2^-27.1 */
-ZT_TABLE real ndtri_centre[] = {
-    0x1.63ea5ap-2F,
-    -0x1.ffc384p-10F,
-    -0x1.0d421ap-9F,
-    0x1.30b0b8p-12F,
-    -0x1.46a0d6p-18F,
-    -0x1.25361p-18F,
-    0x1.4b3cf8p-21F,
-    0x1.9009dap-28F,
-    -0x1.61b2ecp-27F,
-    0x1.d126eep-31F,
+#define NDTRI_CHORD_HI (0x1.a1567cp+0F)
+#define NDTRI_CHORD_LO (0x1.0fa942p-24F)
+
+/* p in x / y = SLOPE + (1 - r) (CHORD + (KNOT - r) p / q); error 2^-27.6 */
+ZT_TABLE real ndtri_above[] = {
+    0x1.fc7008p+3F,
+    0x1.415ed2p+10F,
+    0x1.026d94p+14F,
+    0x1.7c086ep+15F,
+    0x1.eb0396p+14F,
+};
+
+/* q */
+ZT_TABLE real ndtri_below[] = {
+    0x1p+0F,
+    0x1.32ac28p+7F,
+    0x1.d4a0fep+11F,
+    0x1.6ca04ap+14F,
+    0x1.432d3ep+15F,
+    0x1.2e62dap+14F,
 };
 
 /* erfinv(y) - s in s - 2, for s = sqrt(-log(1 - y^2)) >= sqrt(6) */
@@ -64,68 +82,84 @@ ZT_TABLE rational_fit erfinv_tail = {
 #define QUANTILE_SQRT2_HI (0x1.6a09e667f3bccp+0)
 #define QUANTILE_SQRT2_LO (0x1.21165f626cdd5p-53)
 
-#define QUANTILE_TAIL_FROM (0x1.8p+2)
+#define QUANTILE_TAIL_BELOW (0x1.44e51f113d4d6p-9)
+
+#define QUANTILE_KNOT (0x1p-3)
 
 #define QUANTILE_ROOT_END (0x1.b8p+4)
 
 #define ERFINV_SLOPE_HI (0x1.c5bf891b4ef6ap-1)
 #define ERFINV_SLOPE_LO (0x1.4f38760a41abbp-54)
 
-/* (x / y - ERFINV_SLOPE) / w in w - 3 on [-3, 3]; error 2^-56.5 */
-ZT_TABLE real erfinv_centre[] = {
-    0x1.f7572654c901p-3,
-    -0x1.69df13faf5c46p-10,
-    -0x1.7cc83828ace19p-10,
-    0x1.aee2b1a5935dfp-13,
-    -0x1.d1541cf1bd2fp-19,
-    -0x1.9dd047d527a0ep-19,
-    0x1.ddde5cd60bc3ap-22,
-    0x1.c43ad39285fa6p-30,
-    -0x1.2227df1f3db8dp-27,
-    0x1.10d024c68e162p-30,
-    0x1.5ae3d64de2753p-35,
-    -0x1.9f8a5d487f69ep-36,
-    0x1.272a781a8b5b2p-39,
-    0x1.c39730c1213e7p-43,
-    -0x1.23a896c4cb572p-44,
-    0x1.1c6656cb313b1p-48,
-    0x1.c9e2c023bb9c8p-51,
-    -0x1.90c10535d4f3ep-53,
-    0x1.26f62b14c7784p-58,
-    0x1.b9308876b8f84p-59,
-    -0x1.827fc24a7a0f6p-62,
-    -0x1.aeb596af807f1p-66,
-    0x1.4dd9acf1e281dp-68,
+#define ERFINV_CHORD_HI (0x1.271a383fdb321p+0)
+#define ERFINV_CHORD_LO (0x1.582541cda36c1p-54)
+
+/* p in x / y = SLOPE + (1 - r) (CHORD + (KNOT - r) p / q); error 2^-58.2 */
+ZT_TABLE real erfinv_above[] = {
+    0x1.c667abfabbd1dp+3,
+    0x1.a7728978fe146p+12,
+    0x1.5e7403c6633d4p+19,
+    0x1.9f4550211e159p+24,
+    0x1.a992b5d72d99ep+28,
+    0x1.9c6b8f4d78565p+31,
+    0x1.8834bc235a3fap+33,
+    0x1.6cda7bc36a412p+34,
+    0x1.3b095a9f155e3p+34,
+    0x1.b5657dd78ab91p+32,
+    0x1.5f3de930e2925p+29,
+};
+
+/* q */
+ZT_TABLE real erfinv_below[] = {
+    0x1p+0,
+    0x1.6262257f0b95fp+9,
+    0x1.94f317bc1b6cap+16,
+    0x1.47367e616afcp+22,
+    0x1.cd454062a48fbp+26,
+    0x1.3a3d08394423dp+30,
+    0x1.b36154424a734p+32,
+    0x1.3841918420004p+34,
+    0x1.cabb27684357ep+34,
+    0x1.4880d4e490b88p+34,
+    0x1.9391f3fb7a703p+32,
+    0x1.30c5ae1bd9703p+29,
 };
 
 #define NDTRI_SLOPE_HI (0x1.40d931ff62705p+0)
 #define NDTRI_SLOPE_LO (0x1.2caf9483f5ce4p-53)
 
-/* (x / y - NDTRI_SLOPE) / w in w - 3 on [-3, 3]; error 2^-57.1 */
-ZT_TABLE real ndtri_centre[] = {
-    0x1.63ea59a47679p-2,
-    -0x1.ffc370c9f0989p-10,
-    -0x1.0d40ec94ffd1bp-9,
-    0x1.30ae9c7d823aap-12,
-    -0x1.490977d7f39c1p-18,
-    -0x1.249c432ba6ca3p-18,
-    0x1.51e7750ed2607p-21,
-    0x1.3fc65765f674ep-29,
-    -0x1.9a57983ff00fp-27,
-    0x1.81d0dedb426b2p-30,
-    0x1.ea92beb4773e3p-35,
-    -0x1.25d4bfe2bedcfp-35,
-    0x1.a1716aff37f6bp-39,
-    0x1.3f4ea3fa5bf7ap-42,
-    -0x1.9c8f415b3c07fp-44,
-    0x1.925f137518aa1p-48,
-    0x1.447987149ce0dp-50,
-    -0x1.1ba75190fb087p-52,
-    0x1.94147b2e18e6ap-58,
-    0x1.38f973b7164e7p-58,
-    -0x1.0d14dd7bf43ccp-61,
-    -0x1.33a65c552bceap-65,
-    0x1.cf0137985a0aap-68,
+#define NDTRI_CHORD_HI (0x1.a1567d0fa941p+0)
+#define NDTRI_CHORD_LO (0x1.402197fc100ccp-53)
+
+/* p in x / y = SLOPE + (1 - r) (CHORD + (KNOT - r) p / q); error 2^-58.1 */
+ZT_TABLE real ndtri_above[] = {
+    0x1.415015e7a1222p+4,
+    0x1.2b6c2b446325dp+13,
+    0x1.ef9d9ad5340a3p+19,
+    0x1.25a4093fc5fb1p+25,
+    0x1.2cecf528a4d11p+29,
+    0x1.23a005cdd8497p+32,
+    0x1.1554de719f42cp+34,
+    0x1.01fd8788904b2p+35,
+    0x1.bd87690377eb6p+34,
+    0x1.3549371781043p+33,
+    0x1.f0bb210c92db2p+29,
+};
+
+/* q */
+ZT_TABLE real ndtri_below[] = {
+    0x1p+0,
+    0x1.6262257f0b95ep+9,
+    0x1.94f317bc1b6c8p+16,
+    0x1.47367e616afbcp+22,
+    0x1.cd454062a48f5p+26,
+    0x1.3a3d083944235p+30,
+    0x1.b36154424a72dp+32,
+    0x1.384191841ffe9p+34,
+    0x1.cabb27684357ap+34,
+    0x1.4880d4e490b0ep+34,
+    0x1.9391f3fb7a74fp+32,
+    0x1.30c5ae1bd9417p+29,
 };
 
 /* erfinv(y) - s in s - 2, for s = sqrt(-log(1 - y^2)) >= sqrt(6) */

@@ -1,10 +1,11 @@
 import functools
 from collections.abc import Iterator
 
-from fitting import DIGITS, Real, constant, mp, polynomial, split, write_header
-from rational import chebyshev_grid, fit_rational, rational
+from fitting import DIGITS, Real, constant, mp, split, table, write_header
+from rational import chebyshev_grid, fit_rational, proper_rational, rational
 
 TAIL_FROM = 6
+KNOT = mp.mpf(1) / 8
 # No positive number's logarithm is below minus the square of this.
 ROOT_END = {32: 10.25, 64: 27.5}
 
@@ -17,27 +18,33 @@ def quantile(w: Real) -> Real:
 
 
 def centre_definitions(name: str, unit: Real, bits: int) -> Iterator[str]:
-    slope, middle = unit * mp.sqrt(mp.pi) / 2, mp.mpf(TAIL_FROM) / 2
+    slope = unit * mp.sqrt(mp.pi) / 2
 
-    def ratio(w: Real) -> Real:
-        return unit * quantile(w) / mp.sqrt(-mp.expm1(-w))
+    def ratio(r: Real) -> Real:
+        return unit * quantile(-2 * mp.log(r)) / mp.sqrt(1 - r * r)
 
-    yield split(f"{name.upper()}_SLOPE", slope, bits)
-    yield polynomial(
-        f"{name}_centre",
-        f"(x / y - {name.upper()}_SLOPE) / w in w - {TAIL_FROM / 2:g}",
-        lambda t: (ratio(t + middle) - slope) / (t + middle),
-        (-middle, middle),
-        {32: 9, 64: 22}[bits],
+    def chord(r: Real) -> Real:
+        return (ratio(r) - slope) / (1 - r)
+
+    above, below, error = proper_rational(
+        lambda r: (chord(r) - chord(KNOT)) / (KNOT - r),
+        lambda r: (1 - r) * (abs(KNOT - r) + 2.0**-7) / ratio(r),
+        [mp.exp(-w / 2) for w in chebyshev_grid(0, TAIL_FROM)],
+        {32: 5, 64: 11}[bits],
         bits,
-        weight=lambda t: (t + middle) / ratio(t + middle),
     )
+    meaning = "p in x / y = SLOPE + (1 - r) (CHORD + (KNOT - r) p / q)"
+    yield split(f"{name.upper()}_SLOPE", slope, bits)
+    yield split(f"{name.upper()}_CHORD", chord(KNOT), bits)
+    yield table(f"{name}_above", above, bits, f"{meaning}; error 2^{float(mp.log(error, 2)):.1f}")
+    yield table(f"{name}_below", below, bits, "q")
 
 
 def definitions(bits: int) -> Iterator[str]:
     yield '#include "math/rational.h"'
     yield split("QUANTILE_SQRT2", mp.sqrt(2), bits)
-    yield constant("QUANTILE_TAIL_FROM", TAIL_FROM, bits)
+    yield constant("QUANTILE_TAIL_BELOW", mp.exp(-TAIL_FROM), bits)
+    yield constant("QUANTILE_KNOT", KNOT, bits)
     yield constant("QUANTILE_ROOT_END", ROOT_END[bits], bits)
     yield from centre_definitions("erfinv", 1, bits)
     yield from centre_definitions("ndtri", mp.sqrt(2), bits)
