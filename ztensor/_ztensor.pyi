@@ -92,12 +92,10 @@ def solve_recurrence(a: NDArray[Any], b: NDArray[Any], axis: int, reverse: bool,
 def fused_attention(*arguments: Any) -> tuple[NDArray[Any], ...]: ...
 def fused_cross_entropy(*arguments: Any) -> tuple[NDArray[Any], ...]: ...
 def fused_norm(*arguments: Any) -> tuple[NDArray[Any], ...]: ...
-def resample_axis(
+def resample_axes(
     x: NDArray[Any],
-    axis: int,
-    length: int,
+    axes: tuple[tuple[int, float], ...],
     filter: int,
-    step: float,
     aligns_corners: bool,
     is_transposed: bool,
     /,

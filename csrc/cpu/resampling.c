@@ -1,12 +1,16 @@
-/* The taps of each filter. Positions and weights are in float64 for every dtype. */
+/* The taps of each filter, and the passes over the axes. Positions and weights are in float64 for
+ * every dtype. */
 #include "cpu/resampling.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "core/shape.h"
 #include "cpu/isa.h"
+#include "cpu/memory.h"
 #include "cpu/pool.h"
 
 ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_resampling_kernels)
@@ -47,18 +51,19 @@ static bool is_smoothing(const zt_resampling *r) {
     return r->filter >= ZT_FILTER_SMOOTH_LINEAR;
 }
 
-static double widening(const zt_resampling *r) {
-    return is_smoothing(r) && r->step > 1 ? r->step : 1;
+static double widening(const zt_resampling *r, zt_resampled_axis axis) {
+    return is_smoothing(r) && axis.step > 1 ? axis.step : 1;
 }
 
 /* Writes the taps of new sample j, and returns their end. */
-static zt_tap *write_taps(const zt_resampling *r, int64_t j, zt_tap *first) {
-    double half = r->aligns_corners && !is_smoothing(r) ? 0 : 0.5, width = widening(r);
-    double position = ((double)j + half) * r->step - half, reach = radii[r->filter] * width;
+static zt_tap *write_taps(const zt_resampling *r, zt_resampled_axis axis, int64_t j,
+                          zt_tap *first) {
+    double half = r->aligns_corners && !is_smoothing(r) ? 0 : 0.5, width = widening(r, axis);
+    double position = ((double)j + half) * axis.step - half, reach = radii[r->filter] * width;
     double total = 0;
     zt_tap *end = first;
     for (int64_t i = (int64_t)(position - reach) - 1; (double)i < position + reach; i++) {
-        int64_t index = ZT_MAX(0, ZT_MIN(i, r->old_length - 1));
+        int64_t index = ZT_MAX(0, ZT_MIN(i, axis.old_length - 1));
         double weight = weight_at(r->filter, ((double)i - position) / width);
         if (weight == 0 || (index != i && is_smoothing(r)))
             continue;
@@ -84,12 +89,14 @@ static void free_taps(const zt_tap_product *p) {
     free(p->taps);
 }
 
-static bool fill_taps(const zt_resampling *r, zt_tap_product *p) {
-    size_t most = (size_t)(2 * radii[r->filter] * widening(r)) + 2;
-    if (!allocate_taps(p, most * (size_t)r->new_length))
+static bool fill_taps(const zt_resampling *r, zt_resampled_axis axis, zt_tap_product *p) {
+    size_t most = (size_t)(2 * radii[r->filter] * widening(r, axis)) + 2;
+    p->x_length = axis.old_length;
+    p->y_length = axis.new_length;
+    if (!allocate_taps(p, most * (size_t)axis.new_length))
         return false;
-    for (int64_t j = 0; j < r->new_length; j++)
-        p->starts[j + 1] = write_taps(r, j, p->taps + p->starts[j]) - p->taps;
+    for (int64_t j = 0; j < axis.new_length; j++)
+        p->starts[j + 1] = write_taps(r, axis, j, p->taps + p->starts[j]) - p->taps;
     return true;
 }
 
@@ -114,22 +121,115 @@ static bool transpose_taps(zt_tap_product *p) {
     return has_room;
 }
 
+/* The products that take one plane from x to y, in order. */
+typedef struct plan {
+    const zt_resampling *resampling;
+    const zt_resampling_kernels_type *kernels;
+    zt_tap_product passes[ZT_MOST_RESAMPLED_AXES];
+    int count;
+    /* In bytes: a plane of x, one of y, and the largest between two passes. */
+    int64_t x_size, y_size, scratch_size;
+    int64_t planes_at_once;
+    atomic_bool lacks_memory;
+} plan;
+
+static bool add_pass(plan *p, int axis, int64_t *lengths) {
+    const zt_resampling *r = p->resampling;
+    zt_tap_product *pass = &p->passes[p->count++];
+    if (!fill_taps(r, r->axes[axis], pass) || (r->is_transposed && !transpose_taps(pass)))
+        return false;
+    lengths[axis] = pass->y_length;
+    pass->outer = zt_size(axis, lengths);
+    pass->inner = zt_size(r->rank - axis - 1, lengths + axis + 1);
+    p->scratch_size = ZT_MAX(p->scratch_size, p->y_size);
+    p->y_size = zt_size(r->rank, lengths) * zt_itemsize(r->dtype);
+    return true;
+}
+
+/* The last axis costs the most an element, so it takes its turn when the plane is smallest. */
+static bool add_passes(plan *p) {
+    const zt_resampling *r = p->resampling;
+    int64_t lengths[ZT_MOST_RESAMPLED_AXES] = {0}, goals[ZT_MOST_RESAMPLED_AXES] = {0};
+    for (int a = 0; a < r->rank; a++) {
+        lengths[a] = r->is_transposed ? r->axes[a].new_length : r->axes[a].old_length;
+        goals[a] = r->is_transposed ? r->axes[a].old_length : r->axes[a].new_length;
+    }
+    p->x_size = zt_size(r->rank, lengths) * zt_itemsize(r->dtype);
+    for (int a = 0; a < r->rank; a++)
+        if (goals[a] < lengths[a] && !add_pass(p, a, lengths))
+            return false;
+    for (int a = r->rank - 1; a >= 0; a--)
+        if (goals[a] > lengths[a] && !add_pass(p, a, lengths))
+            return false;
+    return true;
+}
+
+static double cost_of_element(const zt_tap_product *p) {
+    double taps = (double)p->starts[p->y_length] / (double)p->y_length;
+    return (2 + taps) * (p->inner > 1 ? 1 : 2);
+}
+
 static zt_status multiply(zt_tap_product *p, const zt_resampling_kernels_type *kernel) {
-    double cost = 2 + (double)p->starts[p->y_length] / (double)p->y_length; /* of an element */
     if (p->inner > 1)
-        return zt_parallel_for(p->outer * p->y_length, 1, cost * (double)p->inner,
+        return zt_parallel_for(p->outer * p->y_length, 1, cost_of_element(p) * (double)p->inner,
                                kernel->along_rows, p);
     int64_t items =
         ZT_CEIL_DIV(p->outer, ZT_RESAMPLED_ROWS) * ZT_CEIL_DIV(p->y_length, ZT_RESAMPLED_SAMPLES);
     int64_t size = ZT_RESAMPLED_ROWS * ZT_MIN(p->y_length, ZT_RESAMPLED_SAMPLES);
-    return zt_parallel_for(items, 1, 2 * cost * (double)size, kernel->across_rows, p);
+    return zt_parallel_for(items, 1, cost_of_element(p) * (double)size, kernel->across_rows, p);
+}
+
+/* Takes planes `begin` to `end` through all the passes, `planes_at_once` at a time. */
+static zt_status run_passes(plan *p, int64_t begin, int64_t end) {
+    int64_t room = p->planes_at_once * p->scratch_size;
+    char *scratch = room ? zt_allocate((size_t)(room * (p->count - 1))) : NULL;
+    if (room && !scratch) {
+        p->lacks_memory = true;
+        return ZT_OK;
+    }
+    zt_status status = ZT_OK;
+    for (int64_t first = begin; first < end; first += p->planes_at_once) {
+        const void *from = (const char *)p->resampling->x + first * p->x_size;
+        for (int i = 0; i < p->count && status == ZT_OK; i++) {
+            zt_tap_product pass = p->passes[i];
+            pass.outer *= ZT_MIN(p->planes_at_once, end - first);
+            pass.x = from;
+            from = pass.y = i + 1 < p->count ? scratch + i * room
+                                             : (char *)p->resampling->y + first * p->y_size;
+            status = multiply(&pass, p->kernels);
+        }
+    }
+    zt_free(scratch);
+    return status;
+}
+
+/* These passes are too short to be interrupted. */
+static void run_passes_in_cache(void *context, int64_t begin, int64_t end) {
+    run_passes(context, begin, end);
+}
+
+/* Small planes go through all the passes while they are in the cache, and the threads share the
+ * planes. Large ones go through each pass together, and the threads share that. */
+static zt_status run_plan(plan *p) {
+    enum { SCRATCH_BYTES = 16 << 10, LARGEST_CACHED_PLANE = 256 << 10 };
+    int64_t planes = p->resampling->planes;
+    double cost = 0;
+    for (const zt_tap_product *pass = p->passes; pass < p->passes + p->count; pass++)
+        cost += cost_of_element(pass) * (double)(pass->outer * pass->y_length * pass->inner);
+    p->planes_at_once = planes;
+    int64_t most_planes = (int64_t)(ZT_LONG_WORK / 4.0 / cost);
+    if (!p->scratch_size || p->scratch_size > LARGEST_CACHED_PLANE || !most_planes)
+        return run_passes(p, 0, planes);
+    p->planes_at_once = ZT_MIN(ZT_CEIL_DIV(SCRATCH_BYTES, p->scratch_size), most_planes);
+    return zt_parallel_for(planes, p->planes_at_once, cost, run_passes_in_cache, p);
 }
 
 zt_status zt_resample(const zt_resampling *r) {
-    zt_tap_product p = {r->x, r->y, r->outer, r->old_length, r->new_length, r->inner, NULL, NULL};
-    zt_status status = fill_taps(r, &p) && (!r->is_transposed || transpose_taps(&p))
-                           ? multiply(&p, kernels[r->dtype][zt_isa_index()])
-                           : ZT_FAIL(ZT_ERROR_MEMORY, "no memory for the filter's weights");
-    free_taps(&p);
-    return status;
+    plan p = {.resampling = r, .kernels = kernels[r->dtype][zt_isa_index()]};
+    p.lacks_memory = !add_passes(&p);
+    zt_status status = p.lacks_memory ? ZT_OK : run_plan(&p);
+    for (int i = 0; i < p.count; i++)
+        free_taps(&p.passes[i]);
+    return p.lacks_memory ? ZT_FAIL(ZT_ERROR_MEMORY, "no memory for the weights and the scratch")
+                          : status;
 }

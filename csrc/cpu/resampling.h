@@ -1,4 +1,4 @@
-/* Resampling along one axis: each new sample is a weighted sum of a few old ones, its taps. */
+/* Resampling an axis at a time: each new sample is a weighted sum of a few old ones, its taps. */
 #pragma once
 
 #include "ztensor.h"
@@ -14,18 +14,26 @@ typedef enum zt_filter {
     ZT_FILTER_COUNT,
 } zt_filter;
 
-/* x is dense, of shape (outer, old_length, inner), and y of (outer, new_length, inner). They are
- * float32 or float64, and not empty. If `is_transposed` the two change shapes, and y is the
- * gradient for a dout of x. */
+enum { ZT_MOST_RESAMPLED_AXES = 3 };
+
+/* New sample j lies at (j + 1/2) step, where old sample i lies at i + 1/2. If the corners are
+ * aligned, an interpolating filter leaves out both halves. */
+typedef struct zt_resampled_axis {
+    int64_t old_length, new_length;
+    double step;
+} zt_resampled_axis;
+
+/* x is a dense stack of planes with the old lengths, and y one with the new. They are float32 or
+ * float64, and not empty. If `is_transposed` the two change shapes, and y is the gradient for a
+ * dout of x. An axis that keeps its length is left as it is, and at least one does not keep it. */
 typedef struct zt_resampling {
     const void *x;
     void *y;
     zt_dtype dtype;
-    int64_t outer, old_length, new_length, inner;
+    int64_t planes;
+    int rank;
+    zt_resampled_axis axes[ZT_MOST_RESAMPLED_AXES];
     zt_filter filter;
-    /* New sample j lies at (j + 1/2) step, where old sample i lies at i + 1/2. If the corners are
-     * aligned, an interpolating filter leaves out both halves. */
-    double step;
     bool aligns_corners, is_transposed;
 } zt_resampling;
 
@@ -49,7 +57,7 @@ typedef struct zt_tap_product {
 } zt_tap_product;
 
 /* An item of `across_rows` is this many samples of this many rows. */
-enum { ZT_RESAMPLED_SAMPLES = 1024, ZT_RESAMPLED_ROWS = 16 };
+enum { ZT_RESAMPLED_SAMPLES = 1024, ZT_RESAMPLED_ROWS = 32 };
 
 /* Both are tasks of a zt_tap_product, and add a sample's terms in the order of its taps. */
 typedef struct zt_resampling_kernels_type {

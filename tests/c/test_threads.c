@@ -115,8 +115,9 @@ static void run_every_layer(results *r) {
                               .dtype = ZT_FLOAT64,
                               .x = x,
                               .y = r->pooled[kind]}));
-    CHECK(!zt_resample(&(zt_resampling){x, r->resampled, ZT_FLOAT64, ROWS, LENGTH, LENGTH / 2,
-                                        .inner = 1, .filter = ZT_FILTER_CUBIC, .step = 2}));
+    CHECK(!zt_resample(&(zt_resampling){x, r->resampled, ZT_FLOAT64, ROWS, .rank = 1,
+                                        .axes = {{LENGTH, LENGTH / 2, 2}},
+                                        .filter = ZT_FILTER_CUBIC}));
     CHECK(!zt_cpu_normalize(
         &(zt_norm_job){ZT_FLOAT64, .stacks = 1, .samples = ROWS, .groups = 1, .channels = LENGTH,
                        .positions = 1, .x = x, .weight = x, .dout = x, .dx = r->normalized[0],

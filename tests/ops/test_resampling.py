@@ -51,6 +51,29 @@ def test_filters_wider_than_the_cached_columns(old, new, isa, rng):
     close(zt.backward.interpolate(dout, x, new, mode="linear", antialias=True), dout @ matrix)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("planes", "old", "new"),
+    [
+        (37, (9, 13), (20, 139)),  # a few planes at a time, and fewer at the end
+        (3, (61, 30), (29, 47)),
+        (2, (290, 130), (300, 270)),  # too large for the cache
+        (11, (5, 6, 7), (9, 4, 18)),
+        (5, (5, 6, 7), (5, 9, 7)),
+    ],
+)
+def test_all_axes_at_once_are_each_axis_in_turn(planes, old, new, dtype, isa, rng):
+    x, dout = (rng.normal(size=(planes, 1, *shape)).astype(dtype) for shape in (old, new))
+    y, dx = x, dout
+    for axis, (n, m) in enumerate(zip(old, new, strict=True), 2):
+        matrix = reference.resizing_matrix(n, m, None, "linear", False, False)
+        y = np.moveaxis(np.moveaxis(y, axis, -1) @ matrix.T, -1, axis)
+        dx = np.moveaxis(np.moveaxis(dx, axis, -1) @ matrix, -1, axis)
+    mode, atol = "bilinear" if len(old) == 2 else "trilinear", 1e-11 if dtype == "float64" else 2e-5
+    close(nn.interpolate(x, new, mode=mode), y, atol=atol)
+    close(zt.backward.interpolate(dout, x, new, mode=mode), dx, atol=atol)
+
+
 def test_values_from_pytorch():
     x = np.array([[[[0.0, 1.0, 4.0, 9.0]]]])
     close(nn.interpolate(x, (1, 2), mode="bicubic").ravel(), [0.21875, 6.78125])

@@ -14,7 +14,7 @@ from .._core.levels import rank_of, shape_of
 from .._core.record import define, ignores_all
 from .._primitives.masks import Call, Mask
 from .._primitives.routines import routine
-from .._ztensor import resample_axis
+from .._ztensor import resample_axes
 from .windows import frame_of
 
 # In the order of zt_filter.
@@ -41,26 +41,28 @@ def resampled(
     scales: Sequence[float | None],
     aligns_corners: bool,
     is_transposed: bool,
+    is_unread: bool = False,
 ) -> Any:
-    """x is float32 or float64. A scale of None is the ratio of the lengths."""
-    shape: Any = _shape(x, frame).shape
+    """x is float32 or float64. A scale of None is the ratio of the lengths.
+
+    A result that `is_unread`, and will only be differentiated, is not computed.
+    """
+    shape = *x.shape[: -len(scales)], *frame.shape[1:]
+    if is_unread:
+        return np.empty(shape, x.dtype)
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
-    # The last axis costs the most an element, so it takes its turn when the array is smallest.
-    axes = range(x.ndim - len(scales), x.ndim)
-    shrinking = [axis for axis in axes if shape[axis] < x.shape[axis]]
-    y = x
-    for axis in shrinking + [axis for axis in reversed(axes) if axis not in shrinking]:
-        old, new = (shape[axis], x.shape[axis]) if is_transposed else (x.shape[axis], shape[axis])
-        if old != new:
-            step = _step(old, new, scales[axis - x.ndim], aligns_corners)
-            y = resample_axis(
-                y, axis, shape[axis], _FILTERS.index(filter), step, aligns_corners, is_transposed
-            )
-    return x.copy() if y is x else y
+    if shape == x.shape:
+        return x.copy()
+    axes = []
+    for given, length, scale in zip(x.shape[-len(scales) :], frame.shape[1:], scales, strict=True):
+        old, new = (length, given) if is_transposed else (given, length)
+        axes.append((length, _step(old, new, scale, aligns_corners)))
+    return resample_axes(x, tuple(axes), _FILTERS.index(filter), aligns_corners, is_transposed)
 
 
 def _vjp(dout: Any, wanted: Sequence[int], x: Any, frame: Any, /, **options: Any) -> list[Any]:
+    options.pop("is_unread", None)
     back = frame_of(shape_of(x)[-len(options["scales"]) :])
     return [resampled(dout, back, **options | {"is_transposed": not options["is_transposed"]})]
 

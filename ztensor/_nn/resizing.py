@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
 from .. import _ops as zt
-from .._composites.composite import composite
+from .._composites.composite import composite, differentiated
 from .._composites.lengths import as_length, emptied, is_empty, positions, require
 from .._composites.matrix_arguments import chosen
 from .._composites.operands import array_of
@@ -147,6 +147,7 @@ def interpolate(
         scales=tuple(scales),
         aligns_corners=bool(align_corners),
         is_transposed=False,
+        is_unread=differentiated.get() == "interpolate",
     )
     return rounded(y, dtype)
 
