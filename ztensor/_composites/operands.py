@@ -29,9 +29,13 @@ def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:
 def on_cpu(label: str, x: Any) -> Any:
     """An operand as a Tensor that NumPy can read."""
     x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the dtype
+    require_cpu(label, x)
+    return x
+
+
+def require_cpu(label: str, x: Any) -> None:
     if device_of(x) != "cpu":
         raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
-    return x
 
 
 def as_integers(x: Any, label: str, name: str) -> Any:

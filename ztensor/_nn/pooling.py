@@ -5,7 +5,7 @@ from typing import Any
 
 from .._composites.composite import composite, differentiated
 from .._composites.lengths import as_length, require
-from .._composites.operands import on_cpu
+from .._composites.operands import require_cpu
 from .._core.levels import known_shape
 from .._primitives.derivatives import rounded
 from .arguments import as_real, in_working_precision
@@ -22,7 +22,8 @@ def _images(name: str, rank: int, input: Any) -> tuple[Any, Any]:
     """The result's dtype, and the input in the one to compute in."""
     dtype, (x,) = in_working_precision({"input": input})
     has_batch(x, rank)
-    return dtype, on_cpu(f"{name}{rank}d", x)
+    require_cpu(f"{name}{rank}d", x)
+    return dtype, x
 
 
 def _sliding(

@@ -57,9 +57,11 @@ static inline void find_strips(tile *t) {
     const int64_t *steps = s->planes.steps, width = t->box[2], rows = t->box[0] * t->box[1];
     bool is_run = steps[2] == 1 && steps[1] == s->axes[2].outputs &&
                   steps[0] == steps[1] * s->axes[1].outputs;
+    bool images_adjoin = s->planes.image_step == rows * width;
     strip *next = t->strips;
     int64_t position = 0;
     for (int64_t image = 0; image < t->images; image++) {
+        int64_t rows_in_run = images_adjoin ? (t->images - image) * rows : rows;
         for (int64_t row = 0; row < rows; row++) {
             int64_t z = row / t->box[1], y = row % t->box[1];
             int64_t from = ((image * s->lengths[0] + z) * s->lengths[1] + y) * s->lengths[2];
@@ -68,7 +70,7 @@ static inline void find_strips(tile *t) {
                              place_of(s->axes, z, y, 0);
             for (int64_t x = 0, n; x < width; x += n, position += n) {
                 n = ZT_MIN(width - x, LANES - (t->aligns ? position % LANES : 0));
-                bool has_room = is_run && (rows - row) * width - x >= LANES;
+                bool has_room = is_run && (rows_in_run - row) * width - x >= LANES;
                 *next++ = (strip){
                     from + x, to + x * steps[2], position, x, origin + x * s->axes[2].stride,
                     (int)n,   has_room};

@@ -142,22 +142,26 @@ static void adjoint_of_maxima(void *context, int64_t begin, int64_t end) {
     }
 }
 
+/* Where each window of a full tile starts in its plane, from the first. A tile is cut short only
+ * along its first long axis, so its windows are the first of these. */
+static void find_origins(const zt_sweep *s, int64_t *origins) {
+    for (int64_t image = 0; image < s->tile_images; image++)
+        for (int64_t z = 0; z < s->box[0]; z++)
+            for (int64_t y = 0; y < s->box[1]; y++)
+                for (int64_t x = 0; x < s->box[2]; x++)
+                    *origins++ = place_of(s->axes, z, y, x);
+}
+
 /* `winners` has the place of each maximum in its window, for each position of a tile. */
-static void store_indices(const zt_pooling_job *job, const tile *t, const real *winners) {
+static void store_indices(const zt_pooling_job *job, const tile *t, const int64_t *origins,
+                          const real *winners) {
     const zt_window_axis *axes = job->sweep.axes;
-    int64_t *indices = job->indices + t->corner, width = t->box[2], stride = axes[2].stride;
+    int64_t *restrict indices = job->indices + t->corner;
     int64_t padding =
         (axes[0].padding * axes[1].inputs + axes[1].padding) * axes[2].inputs + axes[2].padding;
-    for (int64_t image = 0; image < t->images; image++) {
-        for (int64_t z = 0; z < t->box[0]; z++) {
-            for (int64_t y = 0; y < t->box[1]; y++, indices += width, winners += width) {
-                int64_t origin =
-                    place_of(axes, t->start[0] + z, t->start[1] + y, t->start[2]) - padding;
-                for (int64_t x = 0; x < width; x++, origin += stride)
-                    indices[x] = origin + (int32_t)winners[x];
-            }
-        }
-    }
+    int64_t first = place_of(axes, t->start[0], t->start[1], t->start[2]) - padding;
+    for (int64_t i = 0, count = t->positions; i < count; i++)
+        indices[i] = first + origins[i] + (int32_t)winners[i];
 }
 
 /* Tells whether a window may hold a NaN, which this passes over, or with `winners` has the maximum
@@ -207,9 +211,14 @@ static void maxima_by_tile(void *context, int64_t begin, int64_t end) {
     zt_sweep *sweep = &job->sweep;
     const zt_window_axis *axes = sweep->axes;
     tile t;
-    if (!open_tile(&t, sweep, false, sweep->tile_positions / LANES + 2))
+    int64_t vectors = job->indices ? sweep->tile_positions / LANES + 2 : 0;
+    int64_t origin_vectors = vectors * (64 / REAL_BITS);
+    if (!open_tile(&t, sweep, false, origin_vectors + vectors))
         return;
-    real places[ZT_MOST_SWEPT_TAPS], *winners = (real *)t.room;
+    int64_t *origins = (int64_t *)t.room;
+    real places[ZT_MOST_SWEPT_TAPS], *winners = (real *)(t.room + origin_vectors);
+    if (job->indices)
+        find_origins(sweep, origins);
     for (int64_t k = 0; k < sweep->terms; k++) {
         int64_t row = k / axes[2].taps, x = k % axes[2].taps * axes[2].dilation;
         int64_t z = row / axes[1].taps * axes[0].dilation,
@@ -222,7 +231,7 @@ static void maxima_by_tile(void *context, int64_t begin, int64_t end) {
         if (job->indices ? sweep_maxima(&t, places, winners) : sweep_maxima(&t, places, NULL))
             job->is_in_doubt = true;
         else if (job->indices)
-            store_indices(job, &t, winners);
+            store_indices(job, &t, origins, winners);
     }
     zt_free(t.room);
 }
