@@ -136,9 +136,17 @@ static void adjoint_of_maxima(void *context, int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; plane++) {
         real *x = (real *)job->x + plane * size;
         memset(x, 0, (size_t)size * sizeof *x);
-        for (int64_t at = plane * count; at < (plane + 1) * count; at++)
-            if ((uint64_t)job->indices[at] < (uint64_t)size)
-                x[job->indices[at]] += ((const real *)job->y)[at];
+        const int64_t *indices = job->indices + plane * count;
+        const real *y = (const real *)job->y + plane * count;
+        /* The indices spread over a plane, so they also serve to fetch the next one. */
+        const real *ahead = plane + 1 < end ? x + size : x;
+        for (int64_t i = 0; i < count; i++) {
+            uint64_t index = (uint64_t)indices[i];
+            if (index < (uint64_t)size) {
+                x[index] += y[i];
+                __builtin_prefetch(ahead + index, 1, 2);
+            }
+        }
     }
 }
 
