@@ -65,7 +65,8 @@ def _sliced(length: int | None, part: slice) -> int | None:
 
 def _infer_view(x: Variable, key: Key, copy: bool = False) -> tuple[Variable, None]:
     # NumPy refuses too many indices, and a second Ellipsis.
-    np.empty((0,) * len(x.shape))[tuple(k if k is None or k is ... else slice(None) for k in key)]
+    empty = np.empty((0,) * len(x.shape), bool)  # without a dtype, NumPy 2.4 leaks a reference
+    empty[tuple(k if k is None or k is ... else slice(None) for k in key)]
     spare = len(x.shape) - sum(item is not None and item is not ... for item in key)
     shape: list[int | None] = []
     axis = 0
