@@ -13,8 +13,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import rank_of, shape_of
@@ -60,16 +58,10 @@ def convolve(
     stride: Sequence[int],
     dilation: Sequence[int],
     padding: Sequence[int] | None,
-    is_unread: bool = False,
 ) -> Any:
-    """The frame has the result's lengths. `padding` is that in front; None centres the taps.
-
-    A result that `is_unread`, and will only be differentiated, is not computed.
-    """
+    """The frame has the result's lengths. `padding` is that in front; None centres the taps."""
     shape: Any = _shape(a, b, frame, role=role, groups=groups).shape
     rank = len(stride)
-    if is_unread:
-        return np.empty(shape, a.dtype)
     if not (a.size and b.size and math.prod(shape)):
         return zt.full(shape, 0, dtype=a.dtype) + (_along_channels(bias[0], rank) if bias else 0)
     taps = (a, frame, b)[role].shape[-rank:]

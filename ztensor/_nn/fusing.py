@@ -74,8 +74,7 @@ def fused(
 ) -> Rule:
     """The private op, which gives a tuple. Every rule takes the parameters by name.
 
-    A caller that will only differentiate the results can say `is_unread=True`, and may get zeros.
-    No result may then be `kept`.
+    Like any routine it takes `is_unread`, but no result may then be `kept`.
 
     - `shapes(*operands)` describes the results, and `values(*operands)` computes them.
     - `gradients(dout, saved, wanted, *operands)` takes the first result's dout to the operands in
@@ -90,7 +89,7 @@ def fused(
         return arrays[: len(arrays) - len(kept)], arrays[len(arrays) - len(kept) :]
 
     @routine(name, shapes=shapes)
-    def op(*operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
+    def op(*operands: Any, **parameters: Any) -> Any:
         if is_empty(*operands):
             return _zeros(shapes(*operands, **parameters))
         return values(*operands, **parameters)
@@ -109,9 +108,6 @@ def fused(
         return _pulled(formula, {0: dout}, wanted, *split(arrays)[0], **parameters)
 
     def forward(*operands: Any, **parameters: Any) -> tuple[Arrays, Arrays]:
-        if parameters.get("is_unread") and all(type(x) is np.ndarray for x in operands):
-            found = shapes(*operands, **parameters)
-            return tuple(zt.broadcast_to(y.dtype.type(), y.shape) for y in found), ()
         results = op(*operands, **parameters)
         return results, tuple(untracked(results[k]) for k in kept)
 

@@ -62,12 +62,8 @@ def means(
     counts_padding: bool = False,
     divisor: float | None = None,
     is_adjoint: bool = False,
-    is_unread: bool = False,
 ) -> Any:
-    """A result that `is_unread`, and will only be differentiated, is not computed."""
     shape = _shape(x, frame).shape
-    if is_unread:
-        return np.empty(shape, x.dtype)
     if not (x.size and math.prod(shape)):
         has_divisor = is_adjoint or counts_padding or divisor
         return np.full(shape, 0 if has_divisor else np.nan, x.dtype)

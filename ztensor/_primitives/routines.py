@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Variable
 from .._core.record import Primitive, Rule
@@ -23,23 +24,30 @@ from .._ztensor import DeviceArray
 
 
 class Routine(Primitive):
-    """Its operands are arrays, not Python's numbers, and its parameters are never traced."""
+    """Its operands are arrays, not Python's numbers, and its parameters are never traced.
+
+    A caller that will only differentiate the results can say `is_unread=True`, and gets zeros.
+    """
 
     def __init__(self, compute: Rule, name: str, shapes: Rule) -> None:
         super().__init__(compute)
         self.run, self._compute, self._name, self._shapes = self._run, compute, name, shapes
         self.fields: dict[str, Any] = {"name": name, "infer": self._infer, "capture": self._capture}
 
-    def _run(self, *operands: Any, **parameters: Any) -> Any:
+    def _run(self, *operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
         if DeviceArray in map(type, operands):
             raise NotImplementedError(
                 f"{self._name} has no CUDA version; move its operands with .to('cpu')"
             )
+        if is_unread:
+            return unread(self._infer(*operands, **parameters)[0])
         with np.errstate(all="ignore"):
             results = self._compute(*map(_native, operands), **parameters)
         return tuple(map(_bare, results)) if isinstance(results, tuple) else _bare(results)
 
-    def _infer(self, *operands: Any, **parameters: Any) -> tuple[Any, None]:
+    def _infer(
+        self, *operands: Any, is_unread: bool = False, **parameters: Any
+    ) -> tuple[Any, None]:
         variables = (Variable(x.shape, x.dtype.newbyteorder("=")) for x in operands)
         return self._shapes(*variables, **parameters), None
 
@@ -56,8 +64,15 @@ class Routine(Primitive):
             out[...] = y
 
 
+def unread(results: Any) -> Any:
+    """Zeros that take no memory, in place of a Variable or a tuple of them."""
+    if isinstance(results, tuple):
+        return tuple(map(unread, results))
+    return zt.broadcast_to(results.dtype.type(), results.shape)
+
+
 def _native(x: Any) -> Any:
-    return np.asarray(x, x.dtype.newbyteorder("="))
+    return np.asarray(x, None if x.dtype.isnative else x.dtype.newbyteorder("="))
 
 
 def _bare(y: Any) -> Any:
