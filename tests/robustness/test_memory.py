@@ -5,6 +5,7 @@ import functools
 import gc
 import itertools
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import ztensor as zt
 from support import COMPLEX, REALS, arrays_in
 from support.isolated import counter, give_back_recycled_memory
 from support.jobs import JOBS, PYTHON_JOBS, Job, as_bytes
+from ztensor._compiler import replays
 from ztensor._core.record import RECORDS
 
 ROUNDS = 8
@@ -21,6 +23,7 @@ COMPOSITES = {record.key for record in RECORDS if record.is_composite}
 
 def holdings(objects):
     """The blocks in use, and the references to each of `objects`."""
+    replays._history_of.cache_clear()  # which is bounded, but fills only after many rounds
     gc.collect()
     give_back_recycled_memory()
     sys._clear_type_cache()
@@ -141,3 +144,13 @@ def outs_as_allocations_fail():
 
 def test_a_failed_allocation_leaves_out_as_it_was(watched):
     assert watched(outs_as_allocations_fail) == {(True, True), (False, False)}
+
+
+def faults_of_replays(name):
+    """A call is traced at once, so that the allocations which fail are a replay's or a trace's."""
+    with mock.patch.object(replays, "CALLS_BEFORE_TRACING", 1):
+        return leaks_in_calls(name) + faults_as_allocations_fail(name)
+
+
+def test_replays_neither_leak_nor_mind_a_failed_allocation(watched):
+    assert watched(faults_of_replays, "nn.group_norm") == []

@@ -39,6 +39,9 @@ _NAMED = "Returns a tuple for ({}), or with `wrt=i` item i alone.\n"
 # The op whose function `zt.backward` is running. Nobody will read that function's result.
 differentiated: contextvars.ContextVar[str] = contextvars.ContextVar("differentiated", default="")
 
+# What a public module puts around its composites and their kernels, given their operands' names.
+wrappers: dict[str, Callable[[Function, tuple[str, ...]], Function]] = {}
+
 
 def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
     """Arrays, or Tensors that a transform follows. Python's numbers stay weak."""
@@ -261,8 +264,10 @@ def composite(
     def declare(function: Function) -> Function:
         definition = _Definition(function, operand_count, rewrite, operands)
         op = _view_op_for(definition) if gives_view else _op_for(definition)
-        op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]
         kernel = _kernel_for(definition) if has_gradient and definition.has_operands else None
+        if wrapper := wrappers.get(modules[0]):
+            op, kernel = wrapper(op, operands), kernel and wrapper(kernel, ("dout", *operands))
+        op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]
         if kernel:
             kernel.__module__ = "ztensor.backward"
             publish("ztensor.backward", kernel)
