@@ -31,13 +31,24 @@ ZT_INLINE void load_row(vreal *x, const real *from, const int64_t *offsets) {
         x[k] = v_load(from + offsets[k], LANES);
 }
 
+/* Takes in the next row of the copy, and gives the sum that it completes. */
+ZT_INLINE vreal finish_row(vreal *upper, vreal *lower, const vreal *w, const real *from,
+                           const int64_t *offsets) {
+    vreal x[SIDE];
+    load_row(x, from, offsets);
+    vreal sum = add_row(*upper, w + 2 * SIDE, x);
+    *upper = add_row(*lower, w + SIDE, x);
+    *lower = add_row(K(0), w, x);
+    return sum;
+}
+
 /* The last column goes first, since its stores run over into the first. */
 static void apply_down_columns(const zt_filter_job *job, const tile *t, int64_t filter,
                                lookahead ahead) {
     const zt_sweep *sweep = &job->sweep;
     const int64_t offsets[] = {0, sweep->offsets[1], sweep->offsets[2]}, pitch = sweep->lengths[2];
     const int64_t across = ZT_CEIL_DIV(t->box[2], LANES), layer = across * t->box[1];
-    const int64_t step = sweep->planes.steps[2];
+    const int64_t step = sweep->planes.steps[2], row_step = sweep->planes.steps[1];
     real *corner = corner_in(t, filter);
     vreal bias = bias_of(job, filter), w[SQUARE], x[SIDE];
     ZT_UNROLL
@@ -52,12 +63,19 @@ static void apply_down_columns(const zt_filter_job *job, const tile *t, int64_t 
             load_row(x, from += pitch, offsets);
             vreal lower = add_row(K(0), w, x);
             upper = add_row(upper, w + SIDE, x);
-            for (int64_t i = column; i < layer; i += across) {
+            /* Only a column's last strips can lack room. */
+            int64_t roomy = t->box[1];
+            while (roomy > 0 && !first[(roomy - 1) * across + column].has_room)
+                roomy--;
+            real *to = corner + first[column].to;
+            for (int64_t y = 0; y < roomy; y++, to += row_step) {
                 prefetch(ahead, in_order++);
-                load_row(x, from += pitch, offsets);
-                store_strip(corner, first + i, step, add_row(upper, w + 2 * SIDE, x) + bias);
-                upper = add_row(lower, w + SIDE, x);
-                lower = add_row(K(0), w, x);
+                v_store(to, LANES, finish_row(&upper, &lower, w, from += pitch, offsets) + bias);
+            }
+            for (int64_t i = roomy * across + column; i < layer; i += across) {
+                prefetch(ahead, in_order++);
+                store_strip(corner, first + i, step,
+                            finish_row(&upper, &lower, w, from += pitch, offsets) + bias);
             }
         }
     }
