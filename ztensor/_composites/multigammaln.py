@@ -5,7 +5,7 @@ import numbers
 from typing import Any
 
 from .. import _ops as zt
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, known_shape
 from .._primitives.derivatives import rounded
 from .composite import composite
 from .lengths import is_empty, positions
@@ -28,7 +28,7 @@ def multigammaln(a: Any, /, d: int) -> Any:
         raise ValueError(f"d must be a whole number that is not negative, but is {d}")
     require_real(a=a)
     a, d = as_tensor(a), int(d)
-    if is_empty(a.shape):
+    if is_empty(known_shape(a)):
         return zt.lgamma(a)
     # A sum and not a choice, so that the gradient is NaN there too.
     inside = as_double(a) + zt.where(as_double(a) < (d - 1) / 2, math.nan, 0.0)

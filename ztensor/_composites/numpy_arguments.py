@@ -127,7 +127,7 @@ def is_in_order(x: Any, order: Any) -> bool:
 def order_letter(order: Any, default: str) -> str:
     if order in ("C", "F", "A", "K"):
         return str(order)
-    np.empty(0).copy(order)  # which checks it
+    np.empty(0, bool).copy(order)  # which checks it
     return str(order or default).upper()
 
 

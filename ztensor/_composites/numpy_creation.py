@@ -65,7 +65,7 @@ def _asarray_chkfinite(x: Any, dtype: Any = None, order: Any = None) -> Any:
 
 
 def _require(x: Any, dtype: Any = None, requirements: Any = None) -> Any:
-    np.require(np.empty(0), None, requirements)  # which checks them
+    np.require(np.empty(0, bool), None, requirements)  # which checks them
     letters = {name[0].upper() for name in requirements or ()}
     order = "F" if "F" in letters else "C" if "C" in letters else "A"
     is_view = getattr(x, "_link", None) is not None

@@ -37,7 +37,7 @@ def _of_numbers(answer: Function, count: int = 1) -> Function:
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:
-    np.empty(0).sort(kind=kind, stable=stable)  # which checks the two
+    np.empty(0, bool).sort(kind=kind, stable=stable)  # which checks the two
     return bool(stable) or (kind is not None and kind[0] in "smSM")
 
 
