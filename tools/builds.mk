@@ -91,7 +91,7 @@ PYTHON_newest = $(NEWEST_PYTHON)
 NUMPY_oldest = numpy==2.1.0
 NUMPY_newest = --upgrade numpy
 # The kernels are the same, so these are the tests of what touches CPython and NumPy.
-VERSION_TESTS ?= tests/interop tests/releases tests/compiler/test_program.py \
+VERSION_TESTS ?= tests/interop tests/scipy_namespace tests/releases tests/compiler/test_program.py \
 	$(foreach name,autodiff assignment transforms custom_rules loop_growth updates ownership,\
 	tests/transforms/test_$(name).py) \
 	$(foreach name,docstrings records matrices factorisations fourier order,tests/ops/test_$(name).py) \

@@ -1,17 +1,15 @@
 """The namespaces that load on first use."""
 
-import subprocess
-import sys
-
 import pytest
 
 import ztensor as zt
+from support.isolated import output_of
 
 NAMESPACES = ("array_api", "nn", "numpy", "scipy")
 
 
 def output_of(code):
-    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    return output_of(code).split()
 
 
 def test_importing_ztensor_loads_none():

@@ -243,6 +243,7 @@ def test_a_dropped_coefficient_that_no_derivative_needs_is_quiet():
     assert np.polymul(zt.tensor([]), [1, 2]).tolist() == np.polymul([], [1, 2]).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:(?s).*np.concatenate:FutureWarning")  # NumPy 2.6's, of append
 @pytest.mark.parametrize("f", [np.dot, np.inner, np.append])
 @pytest.mark.parametrize(("dtype", "number"), [("u1", 2), ("u1", -1), ("f4", 0.1)])
 def test_a_python_number_is_not_weak_where_numpy_makes_an_array_of_it(f, dtype, number):

@@ -3,8 +3,6 @@
 import copy
 import math
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -15,6 +13,7 @@ import scipy.sparse
 
 import ztensor as zt
 import ztensor.numpy as np
+from support.isolated import output_of
 from support.numpy_calls import assert_like_numpy, split
 from ztensor._interop.numpy_creators import CREATORS
 from ztensor.testing import assert_close
@@ -58,7 +57,7 @@ def test_numpys_functions_are_loaded_on_first_use():
     code = """import sys, numpy, ztensor
 loaded = lambda: any(".numpy_" in name for name in sys.modules if name.startswith("ztensor"))
 print(loaded(), ztensor.grad(numpy.exp)(0.0), loaded())"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False 1.0 True\n"
+    assert output_of(code) == "False 1.0 True\n"
 
 
 CALLS = """

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy
 from scipy import fft, integrate, special, stats
 from scipy.optimize import elementwise
 
@@ -41,11 +42,20 @@ FUNCTIONS = {
 }
 
 
+# From SciPy 1.18 on these branch on whether their data has a NaN.
+LOOKING_FOR_NAN = {"gmean", "skew", "kurtosis", "sem", "variation", "entropy", "circmean", "tvar"}
+LOOKING_FOR_NAN |= {"moment", "trimmed mean"}
+
+
 def check_function(name):
     f = FUNCTIONS[name]
     want = np.stack([f(X), f(Y)])
     np.testing.assert_allclose(f(zt.tensor(X)).numpy(), want[0], rtol=1e-12)
-    np.testing.assert_allclose(zt.vmap(f)(np.stack([X, Y])), want, rtol=1e-12)
+    if name in LOOKING_FOR_NAN and np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
+        with pytest.raises(TypeError, match="needs one example's values"):
+            zt.vmap(f)(np.stack([X, Y]))
+    else:
+        np.testing.assert_allclose(zt.vmap(f)(np.stack([X, Y])), want, rtol=1e-12)
     np.testing.assert_allclose([*map(zt.jit(f), (X, Y))], want, rtol=1e-12)
     zt.testing.check_grads(f, X, order=2)
 

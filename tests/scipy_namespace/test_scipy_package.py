@@ -2,8 +2,6 @@
 
 import doctest
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import scipy.optimize
 
 import ztensor as zt
 import ztensor.scipy
+from support.isolated import output_of
 from ztensor._core.record import RECORDS
 
 WITHOUT_SCIPY = """
@@ -34,14 +33,12 @@ for code in [
 """
 
 
-def output_of(script):
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stderr == ""
-    return result.stdout.splitlines()
+def lines_of(script):
+    return output_of(script).splitlines()
 
 
 def test_without_scipy():
-    *lines, refusal = output_of(WITHOUT_SCIPY)
+    *lines, refusal = lines_of(WITHOUT_SCIPY)
     names = "optimize special.hyp2f1 special.erf.outer linalg.schur signal.butter stats.norm.rvs"
     assert lines == [
         "0.0 0.0 [[2.]] [6]",
@@ -58,7 +55,7 @@ def test_importing_does_not_import_scipy():
     script = (
         "import sys; from ztensor.scipy import *; print(stats.norm.cdf(0), 'scipy' in sys.modules)"
     )
-    assert output_of(script) == ["0.5 False"]
+    assert lines_of(script) == ["0.5 False"]
 
 
 def test_scipys_submodules_are_imported_through_ours():
@@ -80,7 +77,7 @@ for code in ["import ztensor.scipy.optimise", "from ztensor.scipy.stats import n
     except ImportError as error:
         print(str(error).partition(" (")[0])
 """
-    assert output_of(script) == [
+    assert lines_of(script) == [
         "True True",
         "True True",
         "ztensor.scipy.stats scipy.optimize",

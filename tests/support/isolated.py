@@ -49,6 +49,14 @@ def _within_two_minutes(function, *args):
     return function(*args)
 
 
+def output_of(script):
+    """What a new interpreter prints. It starts beside this ztensor, whichever build that is."""
+    folder = Path(zt.__file__).parents[1]
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=folder)
+    assert (run.returncode, run.stderr) == (0, "")
+    return run.stdout
+
+
 def _cap():
     from support import specs  # noqa: F401, so that the cap comes after its libraries
 
