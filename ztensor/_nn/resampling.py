@@ -41,15 +41,9 @@ def resampled(
     scales: Sequence[float | None],
     aligns_corners: bool,
     is_transposed: bool,
-    is_unread: bool = False,
 ) -> Any:
-    """x is float32 or float64. A scale of None is the ratio of the lengths.
-
-    A result that `is_unread`, and will only be differentiated, is not computed.
-    """
+    """x is float32 or float64. A scale of None is the ratio of the lengths."""
     shape = *x.shape[: -len(scales)], *frame.shape[1:]
-    if is_unread:
-        return np.empty(shape, x.dtype)
     if 0 in shape or not x.size:
         return np.zeros(shape, x.dtype)
     if shape == x.shape:
