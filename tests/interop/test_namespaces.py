@@ -8,23 +8,23 @@ from support.isolated import output_of
 NAMESPACES = ("array_api", "nn", "numpy", "scipy")
 
 
-def output_of(code):
+def words_of(code):
     return output_of(code).split()
 
 
 def test_importing_ztensor_loads_none():
-    loaded = output_of("import sys, ztensor; print(*sys.modules)")
+    loaded = words_of("import sys, ztensor; print(*sys.modules)")
     assert "ztensor.linalg" in loaded
     assert not {f"ztensor.{name}" for name in NAMESPACES} & set(loaded)
 
 
 def test_a_star_import_leaves_the_users_numpy():
-    assert output_of("import numpy; from ztensor import *; print(numpy.__name__)") == ["numpy"]
+    assert words_of("import numpy; from ztensor import *; print(numpy.__name__)") == ["numpy"]
 
 
 @pytest.mark.parametrize("name", NAMESPACES)
 def test_each_loads_on_first_use(name):
-    assert output_of(f"import ztensor; print(ztensor.{name}.__name__)") == [f"ztensor.{name}"]
+    assert words_of(f"import ztensor; print(ztensor.{name}.__name__)") == [f"ztensor.{name}"]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_each_loads_on_first_use(name):
     ],
 )
 def test_each_way_to_a_layer_loads_it(code):
-    assert "mse_loss" in output_of(f"import ztensor as zt; {code}")
+    assert "mse_loss" in words_of(f"import ztensor as zt; {code}")
 
 
 def test_other_names_are_missing():

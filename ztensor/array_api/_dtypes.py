@@ -52,7 +52,7 @@ def finfo(type: Any, /) -> FloatLimits:
     return FloatLimits(info.bits, *limits, info.dtype)  # type: ignore[call-arg, arg-type]
 
 
-def iinfo(type: Any, /) -> np.iinfo[Any]:
+def iinfo(type: Any, /) -> "np.iinfo[Any]":
     """The limits of an integer dtype or array."""
     return np.iinfo(_dtype_of(type))
 
