@@ -14,7 +14,8 @@ ISAS_x86_64 = avx2 avx512
 ISAS_aarch64 = neon
 ISAS_arm64 = neon
 # A mask of one lane is a bool, on which & and | are meant. GCC passes over this option of Clang's.
-FLAGS_scalar = -Wno-bitwise-instead-of-logical
+# Only processors without AVX2 or NEON run these kernels, so they are built for size.
+FLAGS_scalar = -Wno-bitwise-instead-of-logical -Os
 FLAGS_avx2 = -mavx2 -mfma -mf16c
 FLAGS_avx512 = -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c
 
