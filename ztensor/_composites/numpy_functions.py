@@ -10,9 +10,7 @@ from .. import linalg
 from .._core import labels
 from . import padding
 from .numpy_arguments import operand, viewable
-from .precision import (
-    Function,
-)
+from .precision import Function
 from .scans import cumulative_prod
 
 

@@ -29,8 +29,8 @@ from .._composites import (
     numpy_shapes,
     numpy_statistics,
     numpy_ufunc_methods,
-    numpy_ufuncs,
     numpy_writing,
+    special_functions,
 )
 from .._composites.initial_values import JOINS, starting_from
 from .._composites.numpy_arguments import DependsOnValues, NotNumbers, dtype_or_type, operand
@@ -63,7 +63,8 @@ _NUMPY: dict[Any, Function] = {
     **numpy_statistics.FUNCTIONS,
     **numpy_writing.FUNCTIONS,
 }
-_SCIPY = {name: record.op for record in RECORDS for name in record.scipy} | numpy_ufuncs.SCIPY
+# By name, since SciPy need not be installed.
+_SCIPY = {name: record.op for record in RECORDS for name in record.scipy} | special_functions.UFUNCS
 
 
 def _on_values(

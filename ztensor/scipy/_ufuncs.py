@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._composites.composite import as_op
-from .._composites.numpy_ufuncs import SCIPY
+from .._composites.special_functions import UFUNCS
 from .._core.record import RECORDS
 from .._interop.ufunc_adapters import has_override
 from .._ztensor import tracers_in
@@ -62,7 +62,7 @@ def _op_for(name: str, formula: Function) -> Function:
 def ufuncs() -> dict[str, Function]:
     """By SciPy's names. The logarithms of those that SciPy lacks are there too."""
     ops = {name: record.op for record in RECORDS for name in record.scipy}
-    ops |= {name: _op_for(name, formula) for name, formula in SCIPY.items()}
+    ops |= {name: _op_for(name, formula) for name, formula in UFUNCS.items()}
     logarithms = {f"log_{name}" for name in ops}
     own = {r.key: r.op for r in RECORDS if r.key in logarithms}
     return own | {name: Ufunc(name, op) for name, op in ops.items()}
