@@ -30,7 +30,7 @@ _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _UNNAMED = "".join(map(chr, range(256, 256 + MAX_RANK)))
 
 # What the search for an order takes an unknown length to be, unless a known one is greater.
-_LIKELY_LENGTH = 128
+LIKELY_LENGTH = 128
 _MOST_SEARCHED_IN_FULL = 4
 _ANY_MEMORY = 2**1000
 
@@ -229,7 +229,7 @@ def _path(factors: Sequence[_Factor], output: str, optimize: Any) -> _Path:
     if len(factors) < 3:
         return [range(len(factors))]
     lengths = _known_lengths(factors)
-    guess = max([_LIKELY_LENGTH, *lengths.values()])
+    guess = max([LIKELY_LENGTH, *lengths.values()])
 
     def likely_shape(factor: _Factor) -> tuple[int, ...]:
         pairs = zip(factor.term, known_shape(factor.array), strict=True)

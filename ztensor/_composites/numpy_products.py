@@ -15,9 +15,6 @@ from .numpy_arguments import cast, copy_in_order, operand, strong
 from .numpy_shapes import at_least
 from .precision import Function, result_dtype
 
-# What the search for an order of products takes an unknown length to be.
-_LIKELY_LENGTH = 128
-
 
 def _dot(a: Any, b: Any) -> Any:
     a, b = strong(a), strong(b)
@@ -80,7 +77,7 @@ def _multi_dot(arrays: Any) -> Any:
     if len(xs) < 2 or {x.ndim for x in xs[1:-1]} != {2} or {xs[0].ndim, xs[-1].ndim} - {1, 2}:
         raise np.linalg.LinAlgError("multi_dot: it takes two arrays, or a longer chain of matrices")
     lengths = [(1, *known_shape(x))[-2] for x in xs[:-1]] + [*(*known_shape(xs[-1]), 1)[:2]]
-    sides = [_LIKELY_LENGTH if n is None else n for n in lengths]
+    sides = [einsum.LIKELY_LENGTH if n is None else n for n in lengths]
 
     @functools.cache
     def cheapest(i: int, j: int) -> tuple[int, int]:

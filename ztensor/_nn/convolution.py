@@ -5,7 +5,7 @@ from typing import Any, Literal
 from .. import _ops as zt
 from .._composites.composite import composite, differentiated
 from .._composites.lengths import along, emptied, is_empty, positions, require
-from .._composites.operands import array_of
+from .._composites.operands import array_of, require_cpu
 from .._composites.precision import require_real
 from .._core.devices import device_of
 from .._core.levels import known_shape
@@ -13,7 +13,7 @@ from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .arguments import in_working_precision
 from .convolution_rules import INPUT, OUTPUT, convolve
-from .windows import Sizes, as_size, as_sizes, frame_of, has_batch, span_of, window_counts
+from .windows import Sizes, as_size, as_sizes, frame_of, require_images, span_of, window_counts
 
 Padding = Sizes | Literal["same", "valid"]
 
@@ -27,7 +27,7 @@ def _operands(
 ) -> tuple[Any, Any, Any, list[Any]]:
     """The result's dtype, the input, the weight, and a list with the bias if there is one."""
     dtype, (x, w, b) = in_working_precision({"input": input, "weight": weight}, bias=bias)
-    has_batch(x, rank)
+    require_images(x, rank)
     if w.ndim != rank + 2:
         raise ValueError(f"weight must have {rank + 2} axes, but has the shape {known_shape(w)}")
     described = f"a weight of shape {known_shape(w)} with groups={groups}"
@@ -47,8 +47,7 @@ def _operands(
 
 def _apply(x: Any, w: Any, bias: list[Any], lengths: Any, role: int, **geometry: Any) -> Any:
     name = f"conv{'' if role == OUTPUT else '_transpose'}{len(lengths)}d"
-    if device_of(x) != "cpu":
-        raise NotImplementedError(f"{name} has no CUDA version; move its operands with .to('cpu')")
+    require_cpu(name, x)
     if differentiated.get() == name:
         geometry["is_unread"] = True
     images = x if x.ndim == w.ndim else x[None]
@@ -300,7 +299,7 @@ def unfold(
     """
     x = array_of(input)
     require_real(input=x)
-    has_batch(x, 2)
+    require_images(x, 2)
     taps, strides = as_sizes(kernel_size, 2, "kernel_size", 1), as_sizes(stride, 2, "stride", 1)
     dilations, widths = as_sizes(dilation, 2, "dilation", 1), as_sizes(padding, 2, "padding", 0)
     counts = window_counts(x, taps, strides, widths, dilations)

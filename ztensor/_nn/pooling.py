@@ -10,7 +10,7 @@ from .._core.levels import known_shape
 from .._primitives.derivatives import rounded
 from .arguments import as_real, in_working_precision
 from .pooling_rules import Windows, adaptive, maxima, maxima_and_indices, means
-from .windows import Sizes, as_sizes, for_each_axis, frame_of, has_batch, window_counts
+from .windows import Sizes, as_sizes, for_each_axis, frame_of, require_images, window_counts
 
 OutputSize = int | Sequence[int | None]
 
@@ -21,7 +21,7 @@ _MEAN_NOTE = "Each element of a window gets that window's dout, over its divisor
 def _images(name: str, rank: int, input: Any) -> tuple[Any, Any]:
     """The result's dtype, and the input in the one to compute in."""
     dtype, (x,) = in_working_precision({"input": input})
-    has_batch(x, rank)
+    require_images(x, rank)
     require_cpu(f"{name}{rank}d", x)
     return dtype, x
 

@@ -19,7 +19,7 @@ from .._primitives.derivatives import Tangents
 from .._primitives.masks import Call, Mask
 from .._primitives.routines import routine
 from .._ztensor import pool_windows
-from .windows import frame_of
+from .windows import frame_of, framed
 
 # (taps, stride, dilation, padding) for each axis.
 Windows = tuple[tuple[int, int, int, int], ...]
@@ -29,10 +29,6 @@ _MAXIMA, _MEANS, _ADJOINT_OF_MEANS, _ADJOINT_OF_MAXIMA = range(4)  # as in csrc/
 
 def adaptive(rank: int) -> Windows:
     return ((0, 1, 1, 0),) * rank
-
-
-def _shape(x: Any, frame: Any, *_: Any, **__: Any) -> Any:
-    return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
 
 
 def _frame_like(x: Any, frame: Any) -> Any:
@@ -52,7 +48,7 @@ def _as_dout(live: Mask, x: Any, frame: Any) -> Any:
 # Means
 
 
-@routine("avg_pool", shapes=_shape)
+@routine("avg_pool", shapes=framed)
 def means(
     x: Any,
     frame: Any,
@@ -63,7 +59,7 @@ def means(
     divisor: float | None = None,
     is_adjoint: bool = False,
 ) -> Any:
-    shape = _shape(x, frame).shape
+    shape = framed(x, frame).shape
     if not (x.size and math.prod(shape)):
         has_divisor = is_adjoint or counts_padding or divisor
         return np.full(shape, 0 if has_divisor else np.nan, x.dtype)
@@ -99,31 +95,31 @@ define(
 # Maxima
 
 
-@routine("max_pool", shapes=_shape)
+@routine("max_pool", shapes=framed)
 def maxima(x: Any, frame: Any, /, *, windows: Windows) -> Any:
-    shape = _shape(x, frame).shape
+    shape = framed(x, frame).shape
     if not math.prod(shape):
         return np.empty(shape, x.dtype)
     return pool_windows(_MAXIMA, shape, x, windows)
 
 
 def _shapes_with_indices(x: Any, frame: Any, **_: Any) -> tuple[Variable, Variable]:
-    y = _shape(x, frame)
+    y = framed(x, frame)
     return y, Variable(y.shape, np.dtype(np.int64))
 
 
 @routine("max_pool", shapes=_shapes_with_indices)
 def maxima_and_indices(x: Any, frame: Any, /, *, windows: Windows) -> Any:
-    shape = _shape(x, frame).shape
+    shape = framed(x, frame).shape
     if not math.prod(shape):
         return np.empty(shape, x.dtype), np.empty(shape, np.int64)
     return pool_windows(_MAXIMA, shape, x, windows, True)
 
 
-@routine("max_pool", shapes=_shape)
+@routine("max_pool", shapes=framed)
 def scattered(y: Any, frame: Any, indices: Any, /) -> Any:
     """Planes with the sum of the elements of y that have each index."""
-    shape = _shape(y, frame).shape
+    shape = framed(y, frame).shape
     if not (y.size and math.prod(shape)):
         return np.zeros(shape, y.dtype)
     return pool_windows(_ADJOINT_OF_MAXIMA, shape, y, adaptive(frame.ndim - 1), indices)

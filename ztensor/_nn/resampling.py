@@ -9,20 +9,15 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.abstract import Variable
 from .._core.levels import rank_of, shape_of
 from .._core.record import define, ignores_all
 from .._primitives.masks import Call, Mask
 from .._primitives.routines import routine
 from .._ztensor import resample_axes
-from .windows import frame_of
+from .windows import frame_of, framed
 
 # In the order of zt_filter.
 _FILTERS = ("linear", "cubic", "smooth linear", "smooth cubic", "lanczos")
-
-
-def _shape(x: Any, frame: Any, **_: Any) -> Variable:
-    return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
 
 
 def _step(old: int, new: int, scale: float | None, aligns_corners: bool) -> float:
@@ -31,7 +26,7 @@ def _step(old: int, new: int, scale: float | None, aligns_corners: bool) -> floa
     return old / new if scale is None else 1 / scale
 
 
-@routine("interpolate", shapes=_shape)
+@routine("interpolate", shapes=framed)
 def resampled(
     x: Any,
     frame: Any,

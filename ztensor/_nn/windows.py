@@ -5,6 +5,7 @@ from typing import Any
 
 from .. import _ops as zt
 from .._composites.lengths import require
+from .._core.abstract import Variable
 from .._core.levels import known_shape
 from .arguments import as_int
 
@@ -33,14 +34,13 @@ def as_sizes(value: Any, rank: int, name: str, least: int) -> tuple[int, ...]:
     return tuple(as_size(n, name, least) for n in for_each_axis(value, rank, name))
 
 
-def has_batch(x: Any, rank: int) -> bool:
-    """Of images with `rank` axes after their channels."""
+def require_images(x: Any, rank: int) -> None:
+    """They have `rank` axes after their channels, and perhaps a batch before those."""
     if x.ndim not in (rank + 1, rank + 2):
         raise ValueError(
             f"input must have {rank + 2} axes, or {rank + 1} without a batch, but has the shape "
             f"{known_shape(x)}"
         )
-    return bool(x.ndim == rank + 2)
 
 
 def span_of(taps: Any, dilation: int) -> Any:
@@ -78,3 +78,8 @@ def window_counts(
 def frame_of(lengths: Sequence[Any]) -> Any:
     """A routine's parameters cannot be traced, so lengths come as those of an empty operand."""
     return zt.zeros((0, *lengths), dtype=bool)
+
+
+def framed(x: Any, frame: Any, *_: Any, **__: Any) -> Any:
+    """The shape rule of a routine that gives the last axes of x the frame's lengths."""
+    return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
