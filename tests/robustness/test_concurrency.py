@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import threading
 import time
+import traceback
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from numpy.lib.stride_tricks import as_strided
 
 import ztensor as zt
 from support import assert_same, using_threads
+from support.isolated import separate_process
 from support.jobs import JOBS, as_bytes
 
 THREADS = 8
@@ -136,37 +138,47 @@ def test_a_list_of_operands_may_change_during_a_call(switching_in_allocations):
 forks = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
-def holds_in_a_child(function):
+def exit_code_of_a_child(function):
+    """What it returns there; 255 if it raises, and below 0 if a signal ends it."""
     if (child := os.fork()) == 0:
         try:
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(120)
-            os._exit(0 if function() else 1)
+            os._exit(function())
+        except BaseException:
+            traceback.print_exc()
         finally:
-            os._exit(2)
-    return os.waitpid(child, 0)[1] == 0
+            os._exit(255)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-@forks
-@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_a_forked_child_starts_a_pool_of_its_own_whatever_the_parent_was_doing():
+def thread_counts_of_children():
+    """Of one that is forked while the pool is idle, and of five while it is busy."""
     x = np.linspace(0, 1, 1_000_000)
     want, stop = zt.exp(x), threading.Event()
 
-    def works():
-        return np.array_equal(zt.exp(x), want) and len(os.listdir("/proc/self/task")) == 3
+    def count_threads():
+        np.testing.assert_array_equal(zt.exp(x), want)
+        return len(os.listdir("/proc/self/task"))
 
     def keep_the_pool_busy():
         while not stop.is_set():
             zt.exp(x)
 
     with using_threads(3), concurrent.futures.ThreadPoolExecutor(1) as executor:
-        assert holds_in_a_child(works)
+        counts = [exit_code_of_a_child(count_threads)]
         executor.submit(keep_the_pool_busy)
         try:
-            assert all(holds_in_a_child(works) for _ in range(5))
+            return counts + [exit_code_of_a_child(count_threads) for _ in range(5)]
         finally:
             stop.set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_a_forked_child_starts_a_pool_of_its_own_whatever_the_parent_was_doing():
+    # In this process, what other tests have left would run in the children too: hooks, finalizers.
+    with separate_process(None) as run:
+        assert run(thread_counts_of_children) == [3] * 6
 
 
 # Ctrl-C. Left alone these calls would take from ten seconds to hours, and yet need little memory.
@@ -251,9 +263,9 @@ def test_ctrl_c_ends_a_call_on_any_instruction_set(isa):
 def test_the_thread_that_forked_takes_ctrl_c_in_the_child():
     with concurrent.futures.ThreadPoolExecutor(1) as executor:
         interrupts = executor.submit(
-            holds_in_a_child, lambda: is_interrupted_within_a_second(LONG_CALLS["cheap"])
+            exit_code_of_a_child, lambda: is_interrupted_within_a_second(LONG_CALLS["cheap"])
         )
-        assert interrupts.result()
+        assert interrupts.result() == 1
 
 
 def test_a_handler_may_call_ops_and_let_the_call_go_on():
