@@ -61,4 +61,5 @@ const zt_cuda_interface zt_cuda = {
     .synchronize = zt_cuda_synchronize,
     .hand_over = zt_cuda_hand_over,
     .check_device = zt_cuda_check_device,
+    .find_routine = zt_cuda_find_routine,
 };

@@ -13,6 +13,7 @@ extern "C" {
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/view.h"
+#include "cuda/routine.h"
 
 zt_status zt_cuda_count_devices(int *count);
 zt_status zt_cuda_check_device(void);
@@ -23,6 +24,9 @@ zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes);
 zt_status zt_cuda_send(void *target, const void *source, size_t bytes);
 zt_status zt_cuda_synchronize(void);
 zt_status zt_cuda_hand_over(uintptr_t consumer);
+
+/* NULL if there is none of that name. */
+zt_cuda_routine *zt_cuda_find_routine(const char *name);
 
 /* Converts one element on the host, where a .cu file cannot call math/convert.h. */
 void zt_cuda_convert_scalar(void *target, zt_dtype to, const void *source, zt_dtype from);

@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 #include "core/op_table.h"
+#include "cuda/routine.h"
 
 #define ZT_CUDA_CAPSULE "ztensor._ztensor_cuda.interface"
 
@@ -26,6 +27,8 @@ typedef struct zt_cuda_interface {
     zt_status (*hand_over)(uintptr_t stream);
     /* Like count_devices, but fails too if this build has no code for the first GPU. */
     zt_status (*check_device)(void);
+    /* NULL if there is none of that name. */
+    zt_cuda_routine *(*find_routine)(const char *name);
 } zt_cuda_interface;
 
 extern const zt_cuda_interface zt_cuda;

@@ -2,64 +2,34 @@
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>
-#include <dlfcn.h>
 
-#include <mutex>
 #include <vector>
+
+#include "cuda/library.cuh"
 
 using namespace zt;
 
-#define TEXT_OF(number) #number
-#define FILE_OF(name, major) "lib" name ".so." TEXT_OF(major)
-
-/* Returns from the calling function if the call fails. */
-#define CALL(library, function, ...) \
-    ZT_TRY(library.call<decltype(function)>(#function, __VA_ARGS__))
-
 namespace {
 
-/* A handle must not serve two threads at once. Its stream is the legacy default one from the start.
- */
-template <class Handle> struct library {
-    const char *file;
-    int out_of_memory; /* the status that says so */
-    void *code = nullptr;
-    Handle handle = nullptr;
-    std::mutex in_use = {};
-
-    template <class Function, class... Arguments>
-    zt_status call(const char *name, Arguments... arguments) {
-        code = code ? code : dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-        auto *function = code ? (Function *)dlsym(code, name) : nullptr;
-        if (!function)
-            return ZT_FAIL(ZT_ERROR_DEVICE, "large matrices on cuda need the toolkit's %s: %s",
-                           file, dlerror());
-        device_scope scope;
-        ZT_TRY(scope.enter());
-        if (int status = function(arguments...))
-            return ZT_FAIL(status == out_of_memory ? ZT_ERROR_MEMORY : ZT_ERROR_DEVICE,
-                           "%s failed with status %d", name, status);
-        return ZT_OK;
-    }
-};
-
-library<cublasHandle_t> blas = {FILE_OF("cublas", CUBLAS_VER_MAJOR), CUBLAS_STATUS_ALLOC_FAILED};
-library<cusolverDnHandle_t> solver = {FILE_OF("cusolver", CUSOLVER_VER_MAJOR),
-                                      CUSOLVER_STATUS_ALLOC_FAILED};
+library blas = {ZT_LIBRARY_FILE("cublas", CUBLAS_VER_MAJOR), CUBLAS_STATUS_ALLOC_FAILED, true};
+library solver = {ZT_LIBRARY_FILE("cusolver", CUSOLVER_VER_MAJOR), CUSOLVER_STATUS_ALLOC_FAILED};
+cublasHandle_t blas_handle;
+cusolverDnHandle_t solver_handle;
 
 zt_status start_blas() {
-    cublasHandle_t handle = blas.handle;
+    cublasHandle_t handle = blas_handle;
     if (!handle)
-        CALL(blas, cublasCreate_v2, &handle);
-    blas.handle = handle;
+        ZT_CALL_IN(blas, cublasCreate_v2, &handle);
+    blas_handle = handle;
+    ZT_CALL_IN(blas, cublasSetStream_v2, handle, ZT_STREAM);
     return ZT_OK;
 }
 
 zt_status start_solver() {
-    cusolverDnHandle_t handle = solver.handle;
+    cusolverDnHandle_t handle = solver_handle;
     if (!handle)
-        CALL(solver, cusolverDnCreate, &handle);
-    solver.handle = handle;
+        ZT_CALL_IN(solver, cusolverDnCreate, &handle);
+    solver_handle = handle;
     return ZT_OK;
 }
 
@@ -98,10 +68,10 @@ zt_status zt::blas_multiply(zt_dtype dtype, int64_t rows, int64_t inner, int64_t
     std::lock_guard<std::mutex> lock(blas.in_use);
     ZT_TRY(start_blas());
     /* TF32 is used only by a handle or a compute type that asks for it. */
-    CALL(blas, cublasGemmStridedBatchedEx_64, blas.handle, operation_for(a), operation_for(b), rows,
-         columns, inner, one, a.data, type, a.leading, a.batch_step, b.data, type, b.leading,
-         b.batch_step, zero, c.data, type, c.leading, c.batch_step, count,
-         is_narrow ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+    ZT_CALL_IN(blas, cublasGemmStridedBatchedEx_64, blas_handle, operation_for(a), operation_for(b),
+               rows, columns, inner, one, a.data, type, a.leading, a.batch_step, b.data, type,
+               b.leading, b.batch_step, zero, c.data, type, c.leading, c.batch_step, count,
+               is_narrow ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
     return ZT_OK;
 }
 
@@ -110,11 +80,12 @@ zt_status zt::factorise_lu(const factors &f) {
     workspace w;
     std::lock_guard<std::mutex> lock(solver.in_use);
     ZT_TRY(start_solver());
-    CALL(solver, cusolverDnXgetrf_bufferSize, solver.handle, nullptr, f.side, f.side, type, f.data,
-         f.side, type, &w.device_bytes, &w.host_bytes);
+    ZT_CALL_IN(solver, cusolverDnXgetrf_bufferSize, solver_handle, nullptr, f.side, f.side, type,
+               f.data, f.side, type, &w.device_bytes, &w.host_bytes);
     ZT_TRY(w.allocate());
-    CALL(solver, cusolverDnXgetrf, solver.handle, nullptr, f.side, f.side, type, f.data, f.side,
-         f.pivots, type, w.on_device.data, w.device_bytes, w.on_host.data(), w.host_bytes, f.info);
+    ZT_CALL_IN(solver, cusolverDnXgetrf, solver_handle, nullptr, f.side, f.side, type, f.data,
+               f.side, f.pivots, type, w.on_device.data, w.device_bytes, w.on_host.data(),
+               w.host_bytes, f.info);
     return w.finish();
 }
 
@@ -124,11 +95,12 @@ zt_status zt::factorise_cholesky(const factors &f, bool lower) {
     workspace w;
     std::lock_guard<std::mutex> lock(solver.in_use);
     ZT_TRY(start_solver());
-    CALL(solver, cusolverDnXpotrf_bufferSize, solver.handle, nullptr, triangle, f.side, type,
-         f.data, f.side, type, &w.device_bytes, &w.host_bytes);
+    ZT_CALL_IN(solver, cusolverDnXpotrf_bufferSize, solver_handle, nullptr, triangle, f.side, type,
+               f.data, f.side, type, &w.device_bytes, &w.host_bytes);
     ZT_TRY(w.allocate());
-    CALL(solver, cusolverDnXpotrf, solver.handle, nullptr, triangle, f.side, type, f.data, f.side,
-         type, w.on_device.data, w.device_bytes, w.on_host.data(), w.host_bytes, f.info);
+    ZT_CALL_IN(solver, cusolverDnXpotrf, solver_handle, nullptr, triangle, f.side, type, f.data,
+               f.side, type, w.on_device.data, w.device_bytes, w.on_host.data(), w.host_bytes,
+               f.info);
     return w.finish();
 }
 
@@ -138,7 +110,7 @@ zt_status zt::solve_with_lu(const factors &f, int64_t columns, void *b) {
     scratch<int> info;
     ZT_TRY(info.allocate(1));
     std::lock_guard<std::mutex> lock(solver.in_use);
-    CALL(solver, cusolverDnXgetrs, solver.handle, nullptr, CUBLAS_OP_N, f.side, columns, type,
-         f.data, f.side, f.pivots, type, b, f.side, info.data);
+    ZT_CALL_IN(solver, cusolverDnXgetrs, solver_handle, nullptr, CUBLAS_OP_N, f.side, columns, type,
+               f.data, f.side, f.pivots, type, b, f.side, info.data);
     return ZT_OK;
 }

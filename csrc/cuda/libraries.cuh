@@ -1,7 +1,4 @@
-/* What is used of cuBLAS and cuSOLVER. Their matrices are stored by columns.
- *
- * Together they are most of a gigabyte, so each is loaded when it is first called, and everything
- * else works without them. Only their 64-bit interfaces are used. */
+/* What is used of cuBLAS and cuSOLVER. Their matrices are stored by columns. */
 #pragma once
 
 #include "cuda/runtime.cuh"

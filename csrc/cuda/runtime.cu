@@ -3,6 +3,7 @@
 
 static cudaMemPool_t pool;
 static int multiprocessor_count;
+static thread_local cudaStream_t recording;
 
 namespace zt {
 
@@ -12,6 +13,18 @@ zt_status checked(const char *function, cudaError_t error) {
     return ZT_FAIL(error == cudaErrorMemoryAllocation ? ZT_ERROR_MEMORY : ZT_ERROR_DEVICE,
                    "%s failed: %s (%s)", function, cudaGetErrorString(error),
                    cudaGetErrorName(error));
+}
+
+cudaStream_t stream() {
+    return recording ? recording : cudaStreamLegacy;
+}
+
+void use_stream(cudaStream_t stream) {
+    recording = stream == cudaStreamLegacy ? nullptr : stream;
+}
+
+zt_status refuse_if_recording() {
+    return recording ? ZT_FAIL(ZT_ERROR_DEVICE, "a graph cannot hold the host's work") : ZT_OK;
 }
 
 zt_status device_scope::enter() {
@@ -31,6 +44,7 @@ int multiprocessors() {
 }
 
 zt_status upload(void *target, const void *source, size_t bytes) {
+    ZT_TRY(refuse_if_recording());
     device_scope scope;
     ZT_TRY(scope.enter());
     ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyHostToDevice, ZT_STREAM);
@@ -89,6 +103,7 @@ zt_status zt_cuda_allocate(size_t bytes, void **data) {
     cudaError_t error = cudaMallocFromPoolAsync(data, bytes, pool, ZT_STREAM);
     if (error != cudaErrorMemoryAllocation)
         return zt::checked("cudaMallocFromPoolAsync", error);
+    ZT_TRY(zt::refuse_if_recording());
     /* The pool may have grown in the attempt. */
     ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
     ZT_CUDA_TRY(cudaMemPoolTrimTo, pool, 0);
@@ -103,6 +118,7 @@ void zt_cuda_release(void *data) {
 }
 
 zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes) {
+    ZT_TRY(zt::refuse_if_recording());
     zt::device_scope scope;
     ZT_TRY(scope.enter());
     ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyDefault, ZT_STREAM);
@@ -115,6 +131,7 @@ zt_status zt_cuda_send(void *target, const void *source, size_t bytes) {
 }
 
 zt_status zt_cuda_synchronize(void) {
+    ZT_TRY(zt::refuse_if_recording());
     zt::device_scope scope;
     ZT_TRY(scope.enter());
     ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);

@@ -1,14 +1,15 @@
 /* The host's side of every job: checked calls, launches and scratch memory.
  *
  * All work goes to the first visible GPU and into its legacy default stream, which is also where
- * PyTorch and CuPy work unless told otherwise. */
+ * PyTorch and CuPy work unless told otherwise. Only while a thread records a graph does it have
+ * another. */
 #pragma once
 
 #include <cuda_runtime.h>
 
 #include "cuda/backend.h"
 
-#define ZT_STREAM cudaStreamLegacy
+#define ZT_STREAM zt::stream()
 
 /* Returns from the calling function if a call of the CUDA runtime fails. */
 #define ZT_CUDA_TRY(function, ...) ZT_TRY(zt::checked(#function, function(__VA_ARGS__)))
@@ -19,6 +20,14 @@ constexpr int WARP = 32;
 constexpr int BLOCK = 256; /* threads, unless a kernel has a reason of its own */
 
 zt_status checked(const char *function, cudaError_t error);
+
+cudaStream_t stream();
+
+/* Sets this thread's stream: one that is recording, or the legacy default one again. */
+void use_stream(cudaStream_t stream);
+
+/* For the work that a graph could not repeat, because the host has a part in it. */
+zt_status refuse_if_recording();
 
 /* Makes our GPU the thread's current one while it lives, should another library have changed that.
  * What this header declares takes care of it; a call into cuBLAS does not. */

@@ -181,5 +181,6 @@ static PyMethodDef methods[] = {
 bool py_add_cuda(PyObject *module) {
     return PyModule_AddType(module, &py_device_array_type) == 0 &&
            PyModule_AddFunctions(module, methods) == 0 &&
+           PyModule_AddFunctions(module, py_routine_methods) == 0 &&
            PyModule_AddFunctions(module, py_dlpack_methods) == 0;
 }

@@ -64,6 +64,10 @@ bool py_arg_on_host(py_call *call, int slot, zt_view *view);
 
 bool py_add_cuda(PyObject *module);
 
+/* cuda_routines.c */
+
+extern PyMethodDef py_routine_methods[];
+
 /* dlpack.c */
 
 extern PyMethodDef py_dlpack_methods[];

@@ -1,24 +1,31 @@
 """Routines: primitives that a Python function computes on ndarrays, mostly by calling NumPy.
 
 The executor calls the function in the middle of a Program, so a routine ends no stage and can be in
-a loop's body. None has a CUDA version.
+a loop's body. Its version for CUDA is written in ops, and in routines of the CUDA extension.
 
     @routine("sort", shapes=lambda x: x)
     def sorted_rows(x, /):
         return np.sort(x)
 
+    @sorted_rows.on_cuda
+    def _sorted_rows_on_cuda(x, /):
+        return launch("sort", [x], [x])[0]
+
     define(sorted_rows, **sorted_rows.fields, key="sorted_rows", batch=..., vjp=...)
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _ops as zt
+from .. import _ztensor
 from .._core import trees
 from .._core.abstract import Variable
+from .._core.devices import move
+from .._core.levels import as_tensor, bare
 from .._core.record import Primitive, Rule
 from .._ztensor import DeviceArray
 
@@ -33,12 +40,24 @@ class Routine(Primitive):
         super().__init__(compute)
         self.run, self._compute, self._name, self._shapes = self._run, compute, name, shapes
         self.fields: dict[str, Any] = {"name": name, "infer": self._infer, "capture": self._capture}
+        self._on_cuda: Rule | None = None
 
-    def _run(self, *operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
-        if DeviceArray in map(type, operands):
+    def on_cuda(self, compute: Rule) -> Rule:
+        """Declares the version for CUDA, which gets untracked Tensors there, and gives such too."""
+        self._on_cuda = compute
+        return compute
+
+    def _run_on_cuda(self, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
+        if self._on_cuda is None:
             raise NotImplementedError(
                 f"{self._name} has no CUDA version; move its operands with .to('cpu')"
             )
+        tensors = [as_tensor(move(x, to="cuda")) for x in operands]
+        return trees.map_leaves(bare, self._on_cuda(*tensors, **parameters))
+
+    def _run(self, *operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
+        if DeviceArray in map(type, operands):
+            return self._run_on_cuda(operands, parameters)
         if is_unread:
             return unread(self._infer(*operands, **parameters)[0])
         with np.errstate(all="ignore"):
@@ -62,6 +81,16 @@ class Routine(Primitive):
         results = trees.leaves_of(self._run(*arrays[:count], **parameters))
         for out, y in zip(arrays[count:], results, strict=True):
             out[...] = y
+
+
+def launch(name: str, inputs: Sequence[Any], outputs: Sequence[Any], *options: int) -> list[Any]:
+    """Calls a routine of the CUDA extension (csrc/cuda/routines.cuh) on untracked Tensors.
+
+    It fills a new Tensor with the shape and dtype of each of `outputs`, which may be Variables.
+    """
+    described = tuple((y.shape, y.dtype) for y in outputs)
+    results = _ztensor.launch(name, tuple(map(bare, inputs)), described, tuple(map(int, options)))
+    return [*map(as_tensor, results)]
 
 
 def unread(results: Any) -> Any:

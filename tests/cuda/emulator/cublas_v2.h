@@ -5,9 +5,6 @@
 
 #define CUBLAS_VER_MAJOR 13
 
-/* Found by name, as in the real libraries. */
-#define EMULATED_EXPORT extern "C" __attribute__((visibility("default")))
-
 enum cudaDataType { CUDA_R_32F, CUDA_R_64F };
 
 enum cublasStatus_t {
@@ -25,6 +22,8 @@ enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT = -1 };
 typedef struct emulated_blas *cublasHandle_t;
 
 EMULATED_EXPORT cublasStatus_t cublasCreate_v2(cublasHandle_t *handle);
+
+EMULATED_EXPORT cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream);
 
 EMULATED_EXPORT cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int64_t m,

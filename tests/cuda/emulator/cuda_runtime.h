@@ -7,11 +7,15 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <functional>
 #include <tuple>
 
 #include "device_functions.h"
 
 #define CUDART_VERSION 13000
+
+/* A library's functions are found by name, as in the real ones. */
+#define EMULATED_EXPORT extern "C" __attribute__((visibility("default")))
 
 /* The sanitizer does not look into memcpy. */
 #ifdef __SANITIZE_ADDRESS__
@@ -27,6 +31,7 @@ enum cudaError_t {
     cudaErrorInvalidResourceHandle,
 };
 
+cudaError_t cudaGetLastError();
 const char *cudaGetErrorName(cudaError_t error);
 const char *cudaGetErrorString(cudaError_t error);
 
@@ -88,6 +93,22 @@ cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cuda
                             cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t stream);
 
+/* Graphs */
+
+typedef struct emulated_graph *cudaGraph_t, *cudaGraphExec_t;
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed = 2 };
+enum { cudaStreamNonBlocking = 1 };
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph,
+                                 unsigned long long flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph);
+
 /* Launches */
 
 struct cudaLaunchConfig_t {
@@ -120,10 +141,18 @@ struct device_access {
 /* Whether these bytes lie within one allocation. For use during a device_access. */
 bool is_device_memory(const void *data, size_t bytes);
 
+/* Whether a graph is being recorded from the stream. */
+bool is_recording(cudaStream_t stream);
+
 /* Ends the process, for what a GPU would answer with a fault, a hang or garbage. */
 [[noreturn]] void fault(const char *reason);
 
-cudaError_t launch(const cudaLaunchConfig_t &config, void (*thread)(void *), region context);
+/* Does the work now, unless the stream is recording a graph, which then keeps it. */
+void queue(cudaStream_t stream, std::function<void()> work);
+
+bool is_valid(const cudaLaunchConfig_t &config);
+
+void launch(const cudaLaunchConfig_t &config, void (*thread)(void *), region context);
 
 } // namespace emulator
 
@@ -134,6 +163,11 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
     auto thread = [kernel, copies = std::tuple<Parameters...>(arguments...)] {
         std::apply(kernel, copies);
     };
-    return emulator::launch(*config, [](void *own) { (*(decltype(thread) *)own)(); },
-                            {&thread, sizeof thread});
+    if (!emulator::is_valid(*config))
+        return cudaErrorInvalidConfiguration;
+    emulator::queue(config->stream, [thread, shape = *config]() mutable {
+        emulator::launch(shape, [](void *own) { (*(decltype(thread) *)own)(); },
+                         {&thread, sizeof thread});
+    });
+    return cudaSuccess;
 }

@@ -13,6 +13,10 @@ void emulator::fault(const char *reason) {
     abort();
 }
 
+cudaError_t cudaGetLastError() {
+    return cudaSuccess;
+}
+
 const char *cudaGetErrorName(cudaError_t error) {
     static const char *const names[] = {
         "cudaSuccess",
@@ -62,7 +66,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int dev
     return cudaSetDevice(device);
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    if (emulator::is_recording(stream))
+        emulator::fault("the host waits for a stream that is recording");
     return cudaSuccess;
 }
 

@@ -120,6 +120,14 @@ EMULATED_ATOMICS(unsigned long long)
 EMULATED_ATOMIC(atomicMin, long long, x < old ? x : old)
 EMULATED_ATOMIC(atomicMax, long long, x > old ? x : old)
 
+inline unsigned atomicInc(unsigned *target, unsigned last) {
+    unsigned old = *target;
+    *target = old >= last ? 0 : old + 1;
+    return old;
+}
+
+inline void __threadfence() {}
+
 /* Bits */
 
 inline unsigned __umulhi(unsigned a, unsigned b) {

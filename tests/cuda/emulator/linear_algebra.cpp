@@ -1,11 +1,11 @@
 /* cuBLAS and cuSOLVER by the textbook algorithms, with the checks that they document. */
-#include <dlfcn.h>
-
 #include <algorithm>
 
 #include "cusolverDn.h"
 
-struct emulated_blas {};
+struct emulated_blas {
+    cudaStream_t stream = cudaStreamLegacy;
+};
 struct emulated_solver {};
 
 namespace {
@@ -111,18 +111,15 @@ template <class T> int factorise_lower(matrix<T> a, int64_t n) {
 
 } // namespace
 
-/* The linker sends the back end's dlopen here, which makes this module both libraries. */
-extern "C" void *__real_dlopen(const char *file, int mode);
-
-extern "C" void *__wrap_dlopen(const char *file, int mode) {
-    Dl_info self;
-    dladdr(&the_blas, &self);
-    bool is_emulated = !strcmp(file, "libcublas.so.13") || !strcmp(file, "libcusolver.so.12");
-    return __real_dlopen(is_emulated ? self.dli_fname : file, mode);
-}
-
 cublasStatus_t cublasCreate_v2(cublasHandle_t *handle) {
     *handle = &the_blas;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+    if (handle != &the_blas)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    handle->stream = stream;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -144,9 +141,11 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (count > 1 && c_step == 0)
         emulator::fault("the results of a batch of products overlap");
-    run_as(c_type, [&](auto zero) {
+    auto scalar = [&](const void *x) {
+        return c_type == CUDA_R_32F ? *(const float *)x : *(const double *)x;
+    };
+    auto multiply = [=, scale = scalar(alpha), kept = scalar(beta)](auto zero) {
         using T = decltype(zero);
-        T scale = *(const T *)alpha, kept = *(const T *)beta;
         for (int64_t item = 0; item < count; item++) {
             matrix<T> left((const T *)a + item * a_step, m, k, lda, a_transposed);
             matrix<T> right((const T *)b + item * b_step, k, n, ldb, b_transposed);
@@ -159,7 +158,8 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
                 out(i, j) = scale * (T)sum + (kept == 0 ? 0 : kept * out(i, j));
             }
         }
-    });
+    };
+    emulator::queue(handle->stream, [=] { run_as(c_type, multiply); });
     return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -110,7 +110,9 @@ cudaError_t cudaFreeAsync(void *data, cudaStream_t) {
 }
 
 cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
+                            cudaStream_t stream) {
+    if (emulator::is_recording(stream))
+        emulator::fault("copies in a graph are not emulated");
     emulator::device_access access;
     bool to_device = emulator::arena.holds(target), from_device = emulator::arena.holds(source);
     if ((kind != cudaMemcpyDefault && kind != to_device + 2 * from_device) ||
@@ -121,10 +123,12 @@ cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cuda
     return cudaSuccess;
 }
 
-cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t) {
-    emulator::device_access access;
-    if (!emulator::is_device_memory(target, bytes))
-        return cudaErrorInvalidValue;
-    memset(target, value, bytes);
+cudaError_t cudaMemsetAsync(void *target, int value, size_t bytes, cudaStream_t stream) {
+    emulator::queue(stream, [=] {
+        emulator::device_access access;
+        if (!emulator::is_device_memory(target, bytes))
+            emulator::fault("memory is set that is not within one allocation");
+        memset(target, value, bytes);
+    });
     return cudaSuccess;
 }

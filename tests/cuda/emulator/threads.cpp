@@ -176,14 +176,6 @@ void run_block() {
     }
 }
 
-bool is_valid(const cudaLaunchConfig_t &config) {
-    dim3 grid = config.gridDim, block = config.blockDim;
-    uint64_t count = (uint64_t)block.x * block.y * block.z;
-    return grid.x > 0 && grid.y > 0 && grid.z > 0 && grid.x <= INT32_MAX && grid.y <= 65535 &&
-           grid.z <= 65535 && count > 0 && count <= MOST_THREADS && block.z <= 64 &&
-           config.dynamicSmemBytes <= MOST_SHARED_BYTES;
-}
-
 } // namespace
 
 int __syncthreads_count(int predicate) {
@@ -214,10 +206,15 @@ emulator::meeting emulator::meet(unsigned mask, uint64_t value, int source) {
     return threads[current].outcome;
 }
 
-cudaError_t emulator::launch(const cudaLaunchConfig_t &config, void (*code)(void *),
-                             region context) {
-    if (!is_valid(config))
-        return cudaErrorInvalidConfiguration;
+bool emulator::is_valid(const cudaLaunchConfig_t &config) {
+    dim3 grid = config.gridDim, block = config.blockDim;
+    uint64_t count = (uint64_t)block.x * block.y * block.z;
+    return grid.x > 0 && grid.y > 0 && grid.z > 0 && grid.x <= INT32_MAX && grid.y <= 65535 &&
+           grid.z <= 65535 && count > 0 && count <= MOST_THREADS && block.z <= 64 &&
+           config.dynamicSmemBytes <= MOST_SHARED_BYTES;
+}
+
+void emulator::launch(const cudaLaunchConfig_t &config, void (*code)(void *), region context) {
     device_access access;
     watch_kernel(context);
     emulated_launches++;
@@ -234,5 +231,4 @@ cudaError_t emulator::launch(const cudaLaunchConfig_t &config, void (*code)(void
         memset(zt_dynamic_shared, 0xff, config.dynamicSmemBytes);
         run_block();
     }
-    return cudaSuccess;
 }
