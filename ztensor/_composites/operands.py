@@ -26,9 +26,14 @@ def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:
     return as_tensor(zt.full((), x, dtype=dtype, device=device)) if is_number(x) else x
 
 
+def as_operand(x: Any, device: Device = "cpu") -> Any:
+    """A Tensor whose dtype has been checked. A number goes to the device."""
+    return as_tensor(zt.expand_dims(array_of(x, device), ()))
+
+
 def on_cpu(label: str, x: Any) -> Any:
     """An operand as a Tensor that NumPy can read."""
-    x = as_tensor(zt.expand_dims(array_of(x), ()))  # which checks the dtype
+    x = as_operand(x)
     require_cpu(label, x)
     return x
 
