@@ -5,7 +5,7 @@
 
 #define CUBLAS_VER_MAJOR 13
 
-enum cudaDataType { CUDA_R_32F, CUDA_R_64F };
+enum cudaDataType { CUDA_R_32F, CUDA_R_64F, CUDA_C_32F = 4, CUDA_C_64F };
 
 enum cublasStatus_t {
     CUBLAS_STATUS_SUCCESS = 0,
