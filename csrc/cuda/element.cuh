@@ -70,7 +70,7 @@ template <class T> ZT_NOINLINE T load_converted(const char *p, zt_dtype dtype) {
         return convert<T>(*(const From *)p);
     ZT_EACH_FLOAT_TYPE(ZT_LOAD)
     ZT_EACH_INTEGER_TYPE(ZT_LOAD)
-    if constexpr (dtype_of<T> >= ZT_COMPLEX64) {
+    if constexpr (dtype_of<T> >= ZT_COMPLEX64 || dtype_of<T> == ZT_BOOL) {
         ZT_EACH_COMPLEX_TYPE(ZT_LOAD)
     }
 #undef ZT_LOAD
@@ -82,18 +82,19 @@ template <class T> ZT_NOINLINE void store_converted(char *p, zt_dtype dtype, T x
     if (dtype == DTYPE)     \
         *(To *)p = convert<To>(x);
     ZT_EACH_FLOAT_TYPE(ZT_STORE)
+    ZT_EACH_COMPLEX_TYPE(ZT_STORE)
     if constexpr (dtype_of<T> <= ZT_INT64) {
         ZT_EACH_INTEGER_TYPE(ZT_STORE)
     }
 #undef ZT_STORE
 }
 
-/* An element of any dtype as a T; a complex one only as a complex T. Other dtypes cost a call. */
+/* Any element as a T; a complex one only as a complex T or a bool. Other dtypes cost a call. */
 template <class T> ZT_INLINE T load(const char *p, zt_dtype dtype) {
     return dtype == dtype_of<T> ? *(const T *)p : load_converted<T>(p, dtype);
 }
 
-/* Stores a real T as any float, and an integer or bool also as any of those. */
+/* Stores a T as any float or complex number, and an integer or bool also as any of those. */
 template <class T> ZT_INLINE void store(char *p, zt_dtype dtype, T x) {
     if (dtype == dtype_of<T>)
         *(T *)p = x;

@@ -27,19 +27,6 @@ struct gradient_of : zt::map_function<real, Row::arity + 1, real, wrt == 3 ? 2 :
     }
 };
 
-template <class Row, unsigned... wrt> bool enter_gradients() {
-    return (zt::enter<Row, gradient_of<Row, wrt>>(wrt) && ...);
-}
-
-template <class Row> bool enter_gradients_by_arity() {
-    if constexpr (Row::arity == 1)
-        return enter_gradients<Row, 1>();
-    else if constexpr (Row::arity == 2)
-        return enter_gradients<Row, 1, 2, 3>();
-    else
-        return enter_gradients<Row, 1, 2, 4>();
-}
-
 #ifdef ZT_JOINT_GRADIENTS
 #define BOTH(name)                          \
     name##_grads(in[0], in[1], in[2], out); \
@@ -57,8 +44,8 @@ template <class Row> bool enter_gradients_by_arity() {
         BOTH(name);                                                                              \
     }
 
-#define BUILD(name, Output, ...)     \
-    ZT_ROW(name, value, __VA_ARGS__) \
+#define BUILD(name, Output, ...)            \
+    ZT_ROW(name, name##_value, __VA_ARGS__) \
     const bool has_##name = zt::enter<name##_row, value_of<name##_row, Output>>();
 
 #define BUILD_INTEGERS(...)
@@ -67,7 +54,7 @@ template <class Row> bool enter_gradients_by_arity() {
 #define BUILD_FLOATS(name, operands, rule, cost, parameters)            \
     ZT_BACKWARD(name, operands, parameters)                             \
     BUILD(name, real, operands, rule, cost, parameters, BACKWARD(name)) \
-    const bool has_##name##_gradients = enter_gradients_by_arity<name##_row>();
+    const bool has_##name##_gradients = zt::enter_gradients<name##_row, gradient_of>();
 #define BUILD_NUMBERS BUILD_FLOATS
 
 #define OP(name, operands, rule, kernels, field, cost, parameters, formula) \

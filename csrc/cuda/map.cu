@@ -12,7 +12,7 @@
 
 using namespace zt;
 
-map_kernel zt::op_kernels[ZT_OP_COUNT][ZT_FLOAT64 + 1][5];
+map_kernel zt::op_kernels[ZT_OP_COUNT][ZT_COMPLEX128 + 1][5];
 
 static bool is_on_host(const zt_plan_array &array) {
     return array.device == ZT_CPU;
@@ -95,17 +95,10 @@ static zt_status launch_all(const map_kernel &kernel, const zt_plan &plan, const
 zt_status zt_cuda_map(const zt_map_job *job) {
     const zt_plan &plan = job->plan;
     if (!job->op) {
-        if (zt_is_complex(plan.arrays[0].dtype) && !zt_is_complex(job->output_dtype))
-            return ZT_FAIL(ZT_ERROR_UNSUPPORTED,
-                           "the truth of a complex number has no CUDA version");
         zt_dtype to = job->output_dtype;
         zt_dtype from = is_on_host(plan.arrays[0]) ? to : plan.arrays[0].dtype;
         return launch_all(conversion_kernel(from, to), plan, nullptr);
     }
-    for (int k = 0; k < plan.count; k++)
-        if (zt_is_complex(plan.arrays[k].dtype) || zt_is_complex(job->precision))
-            return ZT_FAIL(ZT_ERROR_UNSUPPORTED, "%s has no CUDA version for complex numbers",
-                           job->op->name);
     const map_kernel &kernel = op_kernels[job->op->id][job->precision][job->wrt];
     if (!kernel.function)
         return ZT_FAIL(ZT_ERROR_DEVICE, "the CUDA extension was built without %s for %s",

@@ -199,7 +199,7 @@ struct map_kernel {
 };
 
 /* By op, precision and a job's `wrt`. Each unit enters its kernels when the extension is loaded. */
-extern map_kernel op_kernels[ZT_OP_COUNT][ZT_FLOAT64 + 1][5];
+extern map_kernel op_kernels[ZT_OP_COUNT][ZT_COMPLEX128 + 1][5];
 
 map_kernel conversion_kernel(zt_dtype from, zt_dtype to);
 

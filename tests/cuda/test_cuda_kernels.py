@@ -1,12 +1,23 @@
 """The elementwise kernel's two paths, against the CPU's bits. Sizes exceed a tile."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
 
 import ztensor as zt
-from support import COMPLEX, FLOATS, HALVES, REALS, assert_same, lookup, lookup_backward
+from support import (
+    BOOL,
+    COMPLEX,
+    FLOATS,
+    HALVES,
+    REALS,
+    assert_same,
+    lookup,
+    lookup_backward,
+    map_arrays,
+)
 from support.on_device import to_device, to_host
 from support.specs import SPECS
 from support.specs.base import ElementwiseSpec, Maker
@@ -14,6 +25,7 @@ from ztensor import _ztensor
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
+ELEMENTWISE = [spec for spec in SPECS if isinstance(spec, ElementwiseSpec)]
 LENGTH = 4096 + 37
 SPECIAL = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 1, -1, 0.5, 2, 1e-7, 1e-40, -1e-310, 1e30]
 
@@ -22,6 +34,8 @@ def anything(rng, dtype, shape=(LENGTH,)):
     """Random bits, among which floats have special values and plenty of ordinary ones."""
     if dtype == "bool":
         return rng.random(shape) < 0.5
+    if dtype in COMPLEX:
+        return anything(rng, np.finfo(dtype).dtype, (*shape, 2)).view(dtype)[..., 0]
     x = rng.integers(0, 256, (*shape, dtype.itemsize), "uint8").view(dtype).reshape(shape)
     if dtype in FLOATS:
         with np.errstate(all="ignore"):
@@ -31,7 +45,13 @@ def anything(rng, dtype, shape=(LENGTH,)):
     return x
 
 
-@pytest.mark.parametrize("spec", [s for s in SPECS if isinstance(s, ElementwiseSpec)], ids=str)
+def assert_same_parts(got, want):
+    """A NaN in one part does not excuse the other, and zeros have signs."""
+    split = functools.partial(map_arrays, lambda z: [z.real, z.imag] if z.dtype in COMPLEX else z)
+    assert_same(split(got), split(want))
+
+
+@pytest.mark.parametrize("spec", ELEMENTWISE, ids=str)
 def test_ops_and_gradients_have_the_bits_of_the_cpu(lib, spec, rng):
     for dtype, parameters in itertools.product(spec.dtypes, spec.variants):
         draws = [[Maker(dtype)((LENGTH,), *domain) for domain in spec.domains]]
@@ -48,11 +68,46 @@ def test_ops_and_gradients_have_the_bits_of_the_cpu(lib, spec, rng):
                 )
 
 
-@pytest.mark.parametrize("source", REALS, ids=str)
+def takes_complex_numbers(spec):
+    try:
+        lookup(zt, spec.name)(*[1j] * len(spec.domains), **spec.variants[0])
+    except TypeError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("spec", [*filter(takes_complex_numbers, ELEMENTWISE)], ids=str)
+def test_complex_ops_and_gradients_have_the_bits_of_the_cpu(lib, spec, rng):
+    for dtype, parameters in itertools.product(COMPLEX, spec.variants):
+        operands = [anything(rng, dtype, (1024 + 37,)) for _ in spec.domains]
+        want = lookup(zt, spec.name)(*operands, **parameters)
+        assert_same_parts(lookup(lib, spec.name)(*operands, **parameters), want)
+        if lookup_backward(zt, spec.name):
+            dout = anything(rng, want.dtype, want.shape)
+            assert_same_parts(
+                lookup_backward(lib, spec.name)(dout, *operands, **parameters),
+                lookup_backward(zt, spec.name)(dout, *operands, **parameters),
+            )
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_complex_numbers_meet_other_dtypes(lib, dtype, rng):
+    z = anything(rng, dtype, (300,))
+    for other in REALS + COMPLEX:
+        x = anything(rng, other, z.shape)
+        for name in ("multiply", "equal", "logical_and"):
+            assert_same_parts(getattr(lib, name)(x, z), getattr(zt, name)(x, z))
+        assert_same_parts(lib.add(x, x, out=z.copy()), zt.add(x, x, out=z.copy()))
+        assert_same_parts(lib.backward.multiply(z, x, z), zt.backward.multiply(z, x, z))
+    for out in (np.zeros(300, target) for target in FLOATS + COMPLEX):
+        assert_same_parts(lib.abs(z, out=out.copy()), zt.abs(z, out=out))
+
+
+@pytest.mark.parametrize("source", REALS + COMPLEX, ids=str)
 def test_every_conversion(lib, source, rng):
     x = anything(rng, source)
-    for target in REALS:
-        assert_same(lib.astype(x, target), zt.astype(x, target))
+    for target in (BOOL if source in COMPLEX else REALS) + COMPLEX:
+        assert_same_parts(lib.astype(x, target), zt.astype(x, target))
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=str)
@@ -76,7 +131,7 @@ def test_the_ops_on_signs_give_nan_its_sign(lib, dtype):
         assert_same(result, nans[: len(want)])
 
 
-@pytest.mark.parametrize("dtype", REALS, ids=str)
+@pytest.mark.parametrize("dtype", REALS + COMPLEX, ids=str)
 @pytest.mark.parametrize("shape", [(), (80,), (70, 1), (3, 1, 1), (3, 1, 80), (3, 70, 80)], ids=str)
 def test_broadcast_operands(lib, dtype, shape, rng):
     x, y = anything(rng, dtype, (3, 70, 80)), anything(rng, dtype, shape or (1,)).reshape(shape)
@@ -86,7 +141,7 @@ def test_broadcast_operands(lib, dtype, shape, rng):
     assert_same(lib.where(condition, x, True), zt.where(condition, x, True))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64", "complex64"])
 @pytest.mark.parametrize(
     "key",
     [np.s_[:, 1:81], np.s_[:, :80], np.s_[:, :77], np.s_[::-1, 16:], np.s_[::2, ::-1]],

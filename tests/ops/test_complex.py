@@ -3,6 +3,7 @@
 import collections
 import itertools
 import os
+import re
 
 import numpy as np
 import pytest
@@ -47,12 +48,12 @@ def test_error_is_within_the_bound(name, is_gradient, dtype):
     "name",
     "exp log sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split(),  # noqa: SIM905
 )
-def test_cuts_zeros_and_infinities_are_the_c_librarys(name, dtype, isa):
+def test_cuts_zeros_and_infinities_are_the_c_librarys(lib, name, dtype, isa):
     """NumPy calls it. Beside a NaN, C99 leaves the sign of an infinity or a zero open."""
-    z = grid([0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, inf, -inf, nan], dtype)
+    z = grid([0.0, -0.0, 0.5, -0.5, 1, -1, 2, -2, 4, -5.5, inf, -inf, nan], dtype)
     with np.errstate(all="ignore"):
         want = getattr(np, name)(z)
-    got, is_signed = getattr(zt, name)(z), ~np.isnan(want)
+    got, is_signed = getattr(lib, name)(z), ~np.isnan(want)
     for part in (np.real, np.imag):
         eps = np.finfo(dtype).eps
         np.testing.assert_allclose(abs(part(got)), abs(part(want)), rtol=16 * eps)
@@ -60,23 +61,50 @@ def test_cuts_zeros_and_infinities_are_the_c_librarys(name, dtype, isa):
 
 
 @pytest.mark.parametrize("dtype", COMPLEX, ids=str)
-def test_nothing_leaves_the_range_on_the_way(dtype):
+def test_products_and_quotients_keep_infinities_and_zeros(lib, dtype, isa):
+    """The rules of C99's G.5.1, to which a number with one infinite part is infinite."""
+    z = grid([0.0, -0.0, 0.5, -3, inf, -inf, nan], dtype)
+    kinds = {"0": z[z == 0], "1": z[np.isfinite(z) & (z != 0)], "inf": z[np.isinf(z)]}
+    kinds["nan"] = z[np.isnan(z) & ~np.isinf(z)]
+    holds = {"0": lambda y: y == 0, "inf": np.isinf, "nan": lambda y: np.isnan(y) & ~np.isinf(y)}
+    rules = """inf*1=inf 1*inf=inf inf*inf=inf inf*0=nan nan*1=nan 0*nan=nan inf/1=inf inf/0=inf
+        1/0=inf 1/inf=0 0/inf=0 0/0=nan inf/inf=nan nan/1=nan 1/nan=nan"""
+    for rule in rules.split():
+        left, right, result = re.split("[*/=]", rule)
+        op = lib.multiply if "*" in rule else lib.divide
+        assert holds[result](op(kinds[left][:, None], kinds[right])).all(), rule
+    corner = np.array([complex(inf, inf)], dtype)
+    assert_same(lib.multiply(corner, 1j).real, -corner.real)
+    assert_same(lib.divide(1, corner).imag, -np.zeros_like(corner.real))
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_special_powers_are_the_c_librarys(lib, dtype, isa):
+    z, w = grid([0.0, 0.5, -2, inf, -inf, nan], dtype)[:, None], grid([0.5, -2.5, inf, nan], dtype)
+    with np.errstate(all="ignore"):
+        want = np.power(z[1:], w)
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(lib.pow(z[1:], w)), part(want), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", COMPLEX, ids=str)
+def test_nothing_leaves_the_range_on_the_way(lib, dtype):
     info = np.finfo(dtype)
     for unit in (2.0 ** (info.maxexp - 3), 4 * float(info.smallest_subnormal)):
         z = np.array([complex(3 * unit, 4 * unit)], dtype)
-        assert zt.abs(z).item() == 5 * unit
-        assert zt.divide(z, z).item() == 1
-        assert_same(zt.sqrt(z), np.array([(2 + 1j) * unit**0.5], dtype), 2)
+        assert lib.abs(z).item() == 5 * unit
+        assert lib.divide(z, z).item() == 1
+        assert_same(lib.sqrt(z), np.array([(2 + 1j) * unit**0.5], dtype), 2)
 
 
-def test_an_overflow_spoils_nothing_else():
-    assert zt.multiply(1e200 + 1e-200j, 1e200 + 0j) == complex(inf, 1)
-    assert zt.pow([1e-10 + 0j, inf], [1e307, 1]).tolist() == [0, inf]
+def test_an_overflow_spoils_nothing_else(lib):
+    assert lib.multiply([1e200 + 1e-200j], 1e200 + 0j) == complex(inf, 1)
+    assert lib.pow([1e-10 + 0j, inf], [1e307, 1]).tolist() == [0, inf]
 
 
-def test_a_product_keeps_to_the_order_of_its_factors():
-    assert zt.prod(np.tile([2, 0.5], 128).astype("complex64")) == 1
-    assert zt.prod([1e200, 0, 1e200, 0j, 3]) == 0
+def test_a_product_keeps_to_the_order_of_its_factors(lib):
+    assert lib.prod(np.tile([2, 0.5], 128).astype("complex64")) == 1
+    assert lib.prod([1e200, 0, 1e200, 0j, 3]) == 0
 
 
 @pytest.mark.parametrize("form", [memoryview, collections.deque, np.ndarray.tolist])
@@ -85,23 +113,25 @@ def test_any_array_like_may_be_complex(op, form):
     assert_same(op(form(Z[0])), op(Z[0]))
 
 
-def test_an_empty_value_that_does_not_fit_is_shown_whole():
+def test_an_empty_value_that_does_not_fit_is_shown_whole(lib):
     with pytest.raises(ValueError, match=r"empty is 0\+1e\+300j"):
-        zt.mean(Z.astype("complex64"), empty=1e300j)
+        lib.mean(Z.astype("complex64"), empty=1e300j)
 
 
-def test_whole_powers_are_exact():
-    assert zt.pow(1j, [2, 3, -1, 0]).tolist() == [-1, -1j, -1j, 1]
-    assert zt.pow(0j, [0, 2, 0.5 + 1j]).tolist() == [1, 0, 0]
+def test_whole_powers_are_exact(lib):
+    assert lib.pow(1j, [2, 3, -1, 0]).tolist() == [-1, -1j, -1j, 1]
+    assert lib.pow(0j, [0, 2, 0.5 + 1j]).tolist() == [1, 0, 0]
+    for neighbour in (2, nan):
+        assert lib.pow([1e300 + 1e-300j, neighbour], 1)[0] == 1e300 + 1e-300j
 
 
 @pytest.mark.parametrize("real", [*FLOATS, np.dtype(bool), np.dtype("int8"), np.dtype("int64")])
-def test_promotion_is_numpys(real):
+def test_promotion_is_numpys(lib, real):
     x = np.ones(2, real)
     like = np.ones(2, "float16") if real.kind == "V" else x  # NumPy has no rule for bfloat16
     for other in (1j, np.complex64(1j), np.ones(2, "complex128")):
-        assert_same(zt.multiply(x, other), like * other)
-    assert zt.multiply(Z.astype("complex64"), 2.0).dtype == "complex64"
+        assert_same(lib.multiply(x, other), like * other)
+    assert lib.multiply(Z.astype("complex64"), 2.0).dtype == "complex64"
 
 
 def test_the_gradient_is_that_in_the_real_part_plus_i_times_that_in_the_imaginary():
@@ -184,7 +214,6 @@ def test_a_sparse_matrix_may_be_complex():
 
 
 NUMPY_CODE = [
-    lambda z: np.average(z, 1, [1, 2, 3]),
     lambda z: np.average(z.real, 1, z),
     lambda z: np.cumprod(z, 1),
     lambda z: np.minimum.accumulate(z, 1),
@@ -198,13 +227,16 @@ NUMPY_CODE = [
     lambda z: np.median(z, 1),
     lambda z: np.pad(z, 2, "reflect", reflect_type="odd"),
     lambda z: np.pad(z, 2, "linear_ramp", end_values=1),
-    lambda z: np.var(z, where=Z.real > 0),
     lambda z: np.fft.ifft(np.fft.fft(z) ** 2),
     lambda z: np.sign(z) * np.angle(z),
 ]
+WITH_ARRAYS_ON_THE_CPU = [
+    lambda z: np.average(z, 1, [1, 2, 3]),
+    lambda z: np.var(z, where=Z.real > 0),
+]
 
 
-@pytest.mark.parametrize("f", NUMPY_CODE)
+@pytest.mark.parametrize("f", NUMPY_CODE + WITH_ARRAYS_ON_THE_CPU)
 def test_numpy_code_differentiates(f):
     assert_close(zt.vjp(f, Z)[0], f(Z))
     check_grads(f, Z, order=2, rtol=1e-5)
@@ -218,10 +250,7 @@ def test_weights_in_logsumexp():
     assert_close(zt.backward.logsumexp(Z[:, 0], Z, 1, b=b), want)
 
 
-def test_cuda_has_complex_sums_and_matrix_products_and_refuses_elementwise_arithmetic(cuda):
-    z = zt.tensor(Z, device=cuda)
-    for f in (np.sum, np.mean, np.cumsum, lambda z: z @ z.T):
-        np.testing.assert_allclose(f(z).numpy(), f(Z), rtol=1e-14)
-    for f in (zt.exp, zt.prod, lambda z: z * 2):
-        with pytest.raises(NotImplementedError, match="complex"):
-            f(z)
+@pytest.mark.parametrize("f", NUMPY_CODE)
+def test_numpy_code_differentiates_on_cuda(cuda, f):
+    step = zt.value_and_grad(lambda z: np.sum(abs(f(z) - 1j) ** 2))
+    assert_same([y.numpy() for y in step(zt.tensor(Z, device=cuda))], step(Z), ulps=32)

@@ -21,6 +21,7 @@ from support import (
 from support.specs import SPECS
 from support.specs.base import Maker
 from support.tracing import as_exact_program
+from ztensor._core.trees import leaves_of
 from ztensor.testing import check_grads
 
 COMPLEX64, COMPLEX128 = COMPLEX
@@ -81,7 +82,7 @@ def each(specs):
     return pytest.mark.parametrize("spec", specs, ids=str)
 
 
-def functions_of(spec, count, seed=0):
+def functions_of(spec, count, seed=0, device=None):
     """The op as a function of its complex operands, for a few calls from all over the spec."""
     # The spread or softmax of one number is a constant, and a complete Q has a free phase.
     calls = [
@@ -94,6 +95,10 @@ def functions_of(spec, count, seed=0):
         def f(*moving, operands=operands, parameters=parameters):
             rest = iter(moving)
             filled = map_arrays(lambda x: next(rest) if x.dtype in COMPLEX else x, operands)
+            if device:
+                filled, parameters = map_arrays(
+                    lambda x: zt.tensor(x, device=device), (filled, parameters)
+                )
             return lookup(zt, spec.name)(*filled, **parameters)
 
         yield f, complex_in(operands)
@@ -105,14 +110,14 @@ def random_like(item, seed=1):
 
 
 @each([spec for spec in SPECS if spec.name in REFUSED])
-def test_the_other_ops_refuse_by_name(spec):
+def test_the_other_ops_refuse_by_name(lib, spec):
     operands, parameters = next(calls_of(spec))
     with pytest.raises(TypeError, match=f"^{spec.name.rpartition('.')[2]}: .*complex"):
-        lookup(zt, spec.name)(*operands, **parameters)
+        lookup(lib, spec.name)(*operands, **parameters)
 
 
 @each(TAKING)
-def test_agrees_with_the_reference(spec):
+def test_agrees_with_the_reference(lib, spec):
     for dtype in COMPLEX:
         for operands, parameters in calls_of(spec, dtype):
             with np.errstate(all="ignore"):
@@ -121,7 +126,7 @@ def test_agrees_with_the_reference(spec):
                     want = REFERENCES[spec.name](*wide, **parameters).astype(dtype)
                 else:
                     want = spec.reference(*operands, **parameters)
-            got = lookup(zt, spec.name)(*operands, **parameters)
+            got = lookup(lib, spec.name)(*operands, **parameters)
             assert_same(got, want, max(spec.ulps, 4))
 
 
@@ -182,3 +187,32 @@ def test_a_program_has_the_eager_values_and_gradients(spec):
         arguments = point, random_like(f(*point))
         got = as_exact_program(both)(*arguments)
         assert_same(got, both(*arguments), 0 if spec.layout_exact else 2)
+
+
+@each(DIFFERENTIABLE)
+def test_the_transforms_give_on_cuda_what_they_give_on_the_cpu(cuda, spec):
+    def everything(f, point, device):
+        def energy(*point):
+            return sum(
+                zt.sum(abs(zt.where(zt.isfinite(y), y, 0)) ** 2) for y in leaves_of(f(*point))
+            )
+
+        def slope(*point):
+            return zt.sum(zt.imag(zt.grad(energy)(*point)) ** 2)
+
+        point, tangents = (
+            [zt.tensor(x, device=device) for x in own] for own in (point, random_like(point))
+        )
+        results = [zt.jvp(f, tuple(point), tuple(tangents)), zt.value_and_grad(slope)(*point)]
+        if not spec.has_lengths_from_data:
+            results.append(zt.vmap(f)(*(zt.stack([x, x]) for x in point)))
+        assert {y.device for y in leaves_of(results)} == {device}
+        return [y.numpy() for y in leaves_of(results)]
+
+    for (f, point), (on_cuda, _) in zip(
+        functions_of(spec, 2), functions_of(spec, 2, device=cuda), strict=True
+    ):
+        for got, want in zip(
+            everything(on_cuda, point, cuda), everything(f, point, "cpu"), strict=True
+        ):
+            np.testing.assert_allclose(got, want, rtol=1e-8, atol=1e-9, strict=True)

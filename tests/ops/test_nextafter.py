@@ -10,7 +10,7 @@ each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 
 
 @each_float
-def test_a_step_adds_one_to_the_bits(rng, dtype):
+def test_a_step_adds_one_to_the_bits(lib, rng, dtype):
     bits = np.dtype(f"u{dtype.itemsize}")
     end = np.array(np.inf, dtype).view(bits)
     lower = (
@@ -18,17 +18,17 @@ def test_a_step_adds_one_to_the_bits(rng, dtype):
     )
     lower = np.append(lower, np.array([0, end - 1], bits))
     lower, upper = lower.view(dtype), (lower + 1).view(dtype)
-    assert_same(zt.nextafter(lower, np.inf), upper)
-    assert_same(zt.nextafter(upper, -1), lower)
-    assert_same(zt.nextafter(-lower, -np.inf), -upper)
-    assert_same(zt.nextafter(-upper, 1), -lower)
+    assert_same(lib.nextafter(lower, np.inf), upper)
+    assert_same(lib.nextafter(upper, -1), lower)
+    assert_same(lib.nextafter(-lower, -np.inf), -upper)
+    assert_same(lib.nextafter(-upper, 1), -lower)
 
 
 @each_float
-def test_equal_operands_give_the_second_and_nan_gives_nan(dtype):
+def test_equal_operands_give_the_second_and_nan_gives_nan(lib, dtype):
     x1 = np.array([0.0, -0.0, 2, np.inf, np.nan, 1], dtype)
     x2 = np.array([-0.0, 0.0, 2, np.inf, 1, np.nan], dtype)
-    assert_same(zt.nextafter(x1, x2), np.array([-0.0, 0.0, 2, np.inf, np.nan, np.nan], dtype))
+    assert_same(lib.nextafter(x1, x2), np.array([-0.0, 0.0, 2, np.inf, np.nan, np.nan], dtype))
 
 
 @each_float

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.record import define, ignores_all
-from .routines import routine
+from .routines import launch, routine
 
 
 @routine("nextafter", shapes=lambda x1, x2: x1)
@@ -14,6 +14,11 @@ def neighbour(x1: Any, x2: Any, /) -> Any:
     """x1 and x2 have one shape and one floating dtype."""
     # From 0 to -0 the step is to -0 in C, but not in every dtype of NumPy's.
     return np.where(x1 == x2, x2, np.nextafter(x1, x2))
+
+
+@neighbour.on_cuda
+def _neighbour_on_cuda(x1: Any, x2: Any, /) -> Any:
+    return launch("neighbour", [x1, x2], [x1])[0]
 
 
 define(

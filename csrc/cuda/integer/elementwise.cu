@@ -34,8 +34,8 @@ struct value_of
     }
 };
 
-#define BUILD(name, Output, ...)         \
-    ZT_ROW(name, integer, __VA_ARGS__, ) \
+#define BUILD(name, Output, ...)                \
+    ZT_ROW(name, name##_integer, __VA_ARGS__, ) \
     const bool has_##name = zt::enter<name##_row, value_of<name##_row, Output>>();
 
 #define BUILD_FLOATS(...)

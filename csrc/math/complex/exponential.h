@@ -23,11 +23,24 @@ ZT_INLINE vcomplex cis(vreal y) {
     return c_make(unit.re, v_flipsign(unit.im, y));
 }
 
+/* a cos y + i b sin y, where one of the three is not finite. A zero factor wins over all, and an
+ * infinite `a` stays infinite in any direction. */
+ZT_NOINLINE vcomplex special_stretched_cis(vreal a, vreal b, vreal y) {
+    vmask has_angle = v_isfinite(y);
+    vcomplex unit = c_select(has_angle, cis(v_abs(y)), c_make(K(NAN), K(NAN)));
+    vreal re =
+        v_select(is_infinite(a) & v_not(has_angle), K(INFINITY), vanishing_product(a, unit.re));
+    return c_make(re, v_flipsign(vanishing_product(b, unit.im), y));
+}
+
 /* e^x (cos y + i sin y), with the exponent applied last. Within 3 ULP. */
 ZT_NOINLINE vcomplex complex_exp_value(vcomplex z) {
     vscaled size = exp_scaled(z.re);
-    return with_special_values(c_scale(c_mul_real(cis(z.im), size.m), size.e), c_isfinite(z), cexp,
-                               z);
+    vcomplex exp = c_scale(c_mul_real(cis(z.im), size.m), size.e);
+    if (ZT_LIKELY(v_all(c_isfinite(z))))
+        return exp;
+    vreal limit = v_select(v_eq(z.re, K(-INFINITY)), K(0), v_abs(z.re) + 1);
+    return c_select(c_isfinite(z), exp, special_stretched_cis(limit, limit, z.im));
 }
 
 ZT_INLINE vcomplex complex_exp_grad(vcomplex dout, vcomplex z) {
@@ -64,11 +77,12 @@ ZT_INLINE vreal half_log(vpair sum, vreal e) {
     return K(0.5) * v_fma(a.e, K(LN2_HI), a.f + log1p_rest(a.f, small));
 }
 
-/* log |z| for a finite z other than 0, of any size. */
+/* log |z| for any z. */
 ZT_NOINLINE vreal log_abs_far(vcomplex z) {
     vreal e = c_exponent(z);
-    z = c_scale(z, -e);
-    return half_log(squared_norm_pair(pair_of(z.re), z.im), e + e);
+    vcomplex mantissa = c_scale(z, -e);
+    vreal log = half_log(squared_norm_pair(pair_of(mantissa.re), mantissa.im), e + e);
+    return v_select(c_iszero(z), K(-INFINITY), v_select(c_isfinite(z), log, special_modulus(z)));
 }
 
 /* log(z + low), for a `low` that is below the last place of x. The square of the modulus is carried
@@ -77,10 +91,9 @@ ZT_NOINLINE vcomplex log_of_sum(vcomplex z, vreal low) {
     vpair sum = squared_norm_pair(pair(z.re, low), z.im);
     vcomplex log = c_make(half_log(sum, K(0)), atan2_value(z.im, z.re));
     vmask in_range = squared_norm_is_in_range(sum.hi);
-    if (ZT_LIKELY(v_all(in_range)))
-        return log;
-    log.re = v_select(in_range, log.re, log_abs_far(z));
-    return with_special_values(log, c_isfinite(z) & v_not(c_iszero(z)), clog, z);
+    if (ZT_UNLIKELY(!v_all(in_range)))
+        log.re = v_select(in_range, log.re, log_abs_far(z));
+    return log;
 }
 
 ZT_INLINE vcomplex complex_log_value(vcomplex z) {

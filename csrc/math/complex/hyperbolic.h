@@ -11,16 +11,30 @@ ZT_INLINE vcomplex stretched_cis(vscaled a, vscaled b, vreal y) {
     return c_make(v_scale(a.m * unit.re, a.e), v_scale(b.m * unit.im, b.e));
 }
 
-/* sinh x cos y + i cosh x sin y. Within 3 ULP. */
+/* sinh x cos y + i cosh x sin y. Within 3 ULP. To the special values, x is as good as sinh x, and
+ * |x| + 1 as cosh x. */
 ZT_NOINLINE vcomplex complex_sinh_value(vcomplex z) {
-    return with_special_values(stretched_cis(sinh_scaled(z.re), cosh_scaled(z.re), z.im),
-                               c_isfinite(z), csinh, z);
+    vcomplex sinh = stretched_cis(sinh_scaled(z.re), cosh_scaled(z.re), z.im);
+    if (ZT_LIKELY(v_all(c_isfinite(z))))
+        return sinh;
+    return c_select(c_isfinite(z), sinh, special_stretched_cis(z.re, v_abs(z.re) + 1, z.im));
 }
 
 /* cosh x cos y + i sinh x sin y. Within 3 ULP. */
 ZT_NOINLINE vcomplex complex_cosh_value(vcomplex z) {
-    return with_special_values(stretched_cis(cosh_scaled(z.re), sinh_scaled(z.re), z.im),
-                               c_isfinite(z), ccosh, z);
+    vcomplex cosh = stretched_cis(cosh_scaled(z.re), sinh_scaled(z.re), z.im);
+    if (ZT_LIKELY(v_all(c_isfinite(z))))
+        return cosh;
+    return c_select(c_isfinite(z), cosh, special_stretched_cis(v_abs(z.re) + 1, z.re, z.im));
+}
+
+/* For a z that is not finite, with `unit` = cis(y). On either axis the other part stays 0. */
+ZT_INLINE vcomplex special_tanh(vcomplex z, vcomplex unit) {
+    vreal side = v_select(v_isfinite(z.im), v_flipsign(unit.im, unit.re), z.im);
+    vcomplex limit = c_make(v_copysign(K(1), z.re), v_copysign(K(0), side));
+    vcomplex unknown =
+        c_make(v_select(v_eq(z.re, K(0)), z.re, K(NAN)), v_select(v_eq(z.im, K(0)), z.im, K(NAN)));
+    return c_select(is_infinite(z.re), limit, unknown);
 }
 
 /* (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y), whose divisor does not cancel. Both are
@@ -36,7 +50,9 @@ ZT_NOINLINE vcomplex complex_tanh_value(vcomplex z) {
     vreal divisor = v_fma(weight, unit.re, m * m);
     vcomplex tanh =
         c_make(v_copysign(v_fma(-m, m, m + m) / divisor, z.re), weight * unit.im / divisor);
-    return with_special_values(tanh, c_isfinite(z), ctanh, z);
+    if (ZT_LIKELY(v_all(c_isfinite(z))))
+        return tanh;
+    return c_select(c_isfinite(z), tanh, special_tanh(z, unit));
 }
 
 ZT_INLINE vcomplex complex_sinh_grad(vcomplex dout, vcomplex z) {

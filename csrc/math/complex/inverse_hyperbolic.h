@@ -19,10 +19,11 @@ ZT_NOINLINE arcsine arcsine_of(vcomplex z) {
     vcomplex_pair s = root_in_pairs(two_sum(K(1), -x), y), t = root_in_pairs(two_sum(K(1), x), y);
     arcsine a = {pair_round(pair_add(pair_mul(s.re, t.re), pair_mul(s.im, t.im))),
                  asinh_value(pair_round(pair_add(pair_mul(s.re, t.im), pair_mul(s.im, t.re))))};
-    vmask large = v_gt(x + y, K(1 / REAL_EPSILON));
-    if (ZT_UNLIKELY(v_any(large))) {
-        a.adjacent = v_select(large, y, a.adjacent);
-        a.height = v_select(large, log_abs_far(z) + K(LN2_HI + LN2_LO), a.height);
+    vmask is_near = v_le(x + y, K(1 / REAL_EPSILON));
+    if (ZT_UNLIKELY(!v_all(is_near))) {
+        /* On the imaginary axis u is 0, even if y is NaN. */
+        a.adjacent = v_select(is_near, a.adjacent, v_select(v_eq(x, K(0)), K(1), y));
+        a.height = v_select(is_near, a.height, log_abs_far(z) + K(LN2_HI + LN2_LO));
     }
     return a;
 }
@@ -30,8 +31,7 @@ ZT_NOINLINE arcsine arcsine_of(vcomplex z) {
 /* Within 3 ULP, as are the next three. */
 ZT_INLINE vcomplex complex_asin_value(vcomplex z) {
     arcsine a = arcsine_of(z);
-    vcomplex asin = c_make(atan2_value(z.re, a.adjacent), v_copysign(a.height, z.im));
-    return with_special_values(asin, c_isfinite(z), casin, z);
+    return c_make(atan2_value(z.re, a.adjacent), v_copysign(a.height, z.im));
 }
 
 ZT_INLINE vcomplex complex_asinh_value(vcomplex z) {
@@ -40,14 +40,12 @@ ZT_INLINE vcomplex complex_asinh_value(vcomplex z) {
 
 ZT_INLINE vcomplex complex_acos_value(vcomplex z) {
     arcsine a = arcsine_of(z);
-    vcomplex acos = c_make(atan2_value(a.adjacent, z.re), v_copysign(a.height, -z.im));
-    return with_special_values(acos, c_isfinite(z), cacos, z);
+    return c_make(atan2_value(a.adjacent, z.re), v_copysign(a.height, negative_value(z.im)));
 }
 
 ZT_INLINE vcomplex complex_acosh_value(vcomplex z) {
     arcsine a = arcsine_of(z);
-    vcomplex acosh = c_make(a.height, v_copysign(atan2_value(a.adjacent, z.re), z.im));
-    return with_special_values(acosh, c_isfinite(z), cacosh, z);
+    return c_make(a.height, v_copysign(atan2_value(a.adjacent, z.re), z.im));
 }
 
 /* dout / conj(sqrt(z) sqrt(w)). One root of the product would have other cuts. */
@@ -75,8 +73,11 @@ ZT_INLINE vcomplex complex_acosh_grad(vcomplex dout, vcomplex z) {
  */
 ZT_NOINLINE vcomplex atanh_far(vcomplex z, vreal angle) {
     vreal near_pole = K(0.5) * (K(LN2_HI + LN2_LO) - log_abs_far(c_add_real(z, K(-1))));
-    return c_select(v_gt(z.re + z.im, K(2)), c_make(c_div(C(1), z).re, K(RIGHT_ANGLE_HI)),
-                    c_make(near_pole, angle));
+    vmask is_outside = v_gt(z.re + z.im, K(2)) | is_infinite(z.im);
+    vcomplex atanh = c_select(is_outside, c_make(c_div(C(1), z).re, K(RIGHT_ANGLE_HI)),
+                              c_make(near_pole, angle));
+    /* There the real part is 0, even beside a NaN. */
+    return c_make(v_select(c_isinf(z) | v_eq(z.re, K(0)), K(0), atanh.re), atanh.im);
 }
 
 /* log1p(4x / |1 - z|^2) / 4 + i atan2(2y, 1 - |z|^2) / 2. Within 3 ULP. */
@@ -89,8 +90,7 @@ ZT_NOINLINE vcomplex complex_atanh_value(vcomplex z) {
     vmask in_range = v_gt(gap.hi, K(REAL_MIN / REAL_EPSILON)) & v_lt(x + y, K(1 / REAL_EPSILON));
     if (ZT_UNLIKELY(!v_all(in_range)))
         atanh = c_select(in_range, atanh, atanh_far(c_make(x, y), angle));
-    atanh = c_make(v_copysign(atanh.re, z.re), v_copysign(atanh.im, z.im));
-    return with_special_values(atanh, c_isfinite(z) & v_not(c_eq(c_make(x, y), C(1))), catanh, z);
+    return c_make(v_copysign(atanh.re, z.re), v_copysign(atanh.im, z.im));
 }
 
 ZT_INLINE vcomplex complex_atan_value(vcomplex z) {

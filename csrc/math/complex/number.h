@@ -2,12 +2,11 @@
  *
  * Errors in this directory are normwise: |result - exact| in ULP of |exact|.
  *
- * At infinities, NaN and poles the results are the table in Annex G of C99, which the C library
- * already has, so those lanes go to it one by one. */
+ * At infinities, NaN and poles the results are the tables in Annex G of C99. Where those leave a
+ * sign open, it may follow that of a NaN among the operands. */
 #pragma once
 
-#include <complex.h>
-
+#include "math/arithmetic.h"
 #include "math/scaled.h"
 
 typedef struct vcomplex {
@@ -41,20 +40,29 @@ ZT_INLINE vmask c_isnan(vcomplex z) {
     return v_isnan(z.re) | v_isnan(z.im);
 }
 
+ZT_INLINE vmask is_infinite(vreal x) {
+    return v_eq(v_abs(x), K(INFINITY));
+}
+
+/* One infinite part is enough, even if the other is NaN. */
+ZT_INLINE vmask c_isinf(vcomplex z) {
+    return is_infinite(z.re) | is_infinite(z.im);
+}
+
 ZT_INLINE vcomplex c_conj(vcomplex z) {
-    return c_make(z.re, -z.im);
+    return c_make(z.re, negative_value(z.im));
 }
 
 ZT_INLINE vcomplex c_negate(vcomplex z) {
-    return c_make(-z.re, -z.im);
+    return c_make(negative_value(z.re), negative_value(z.im));
 }
 
 ZT_INLINE vcomplex times_i(vcomplex z) {
-    return c_make(-z.im, z.re);
+    return c_make(negative_value(z.im), z.re);
 }
 
 ZT_INLINE vcomplex over_i(vcomplex z) {
-    return c_make(z.im, -z.re);
+    return c_make(z.im, negative_value(z.re));
 }
 
 /* Unlike the sum with a complex number, it keeps the sign of a zero imaginary part. */
@@ -80,38 +88,34 @@ ZT_INLINE vreal c_exponent(vcomplex z) {
 
 /* Special values */
 
-typedef double _Complex library_function(double _Complex z);
-typedef double _Complex library_operator(double _Complex z, double _Complex w);
-
-typedef union library_number {
-    double parts[2];
-    double _Complex value;
-} library_number;
-
-/* `result`, but unary(z), or without that binary(z, w), in the lanes that are `special`. */
-ZT_NOINLINE vcomplex ask_the_library(vcomplex result, vmask special, library_function *unary,
-                                     library_operator *binary, vcomplex z, vcomplex w) {
-    const vreal vectors[] = {z.re, z.im, w.re, w.im, result.re, result.im};
-    real lanes[6][LANES];
-    memcpy(lanes, vectors, sizeof lanes);
-    for (int i = 0; i < LANES; i++) {
-        if (!(v_mask_bits(special) >> i & 1))
-            continue;
-        library_number x = {{(double)lanes[0][i], (double)lanes[1][i]}};
-        library_number y = {{(double)lanes[2][i], (double)lanes[3][i]}};
-        x.value = unary ? unary(x.value) : binary(x.value, y.value);
-        lanes[4][i] = (real)x.parts[0];
-        lanes[5][i] = (real)x.parts[1];
-    }
-    return c_make(v_load(lanes[4], LANES), v_load(lanes[5], LANES));
+/* |z| for a z that is 0 or not finite. */
+ZT_INLINE vreal special_modulus(vcomplex z) {
+    return v_select(c_isinf(z), K(INFINITY), v_abs(z.re) + v_abs(z.im));
 }
 
-/* `result` in the lanes that are `ordinary`, and the C library's f(z) in the rest. */
-ZT_INLINE vcomplex with_special_values(vcomplex result, vmask ordinary, library_function *f,
-                                       vcomplex z) {
-    if (ZT_LIKELY(v_all(ordinary)))
-        return result;
-    return ask_the_library(result, v_not(ordinary), f, NULL, z, z);
+/* The sign of a NaN that was computed depends on the processor, and must not show in a result. */
+ZT_INLINE vreal zero_for_nan(vreal x) {
+    return v_select(v_isnan(x), K(0), x);
+}
+
+/* x y, but a zero wherever either is one. */
+ZT_INLINE vreal vanishing_product(vreal x, vreal y) {
+    vreal zero = v_flipsign(v_copysign(K(0), zero_for_nan(x)), zero_for_nan(y));
+    return v_select(v_eq(x, K(0)) | v_eq(y, K(0)), zero, x * y);
+}
+
+/* A finite number that points where an infinite z does. Of any other z, the parts that are known.
+ */
+ZT_INLINE vcomplex direction_of(vcomplex z) {
+    z = c_make(zero_for_nan(z.re), zero_for_nan(z.im));
+    vcomplex corner = c_make(v_copysign(v_select(is_infinite(z.re), K(1), K(0)), z.re),
+                             v_copysign(v_select(is_infinite(z.im), K(1), K(0)), z.im));
+    return c_select(c_isinf(z), corner, z);
+}
+
+/* Whether neither part tells that z is infinite or zero. */
+ZT_INLINE vmask is_all_nan(vcomplex z) {
+    return v_isnan(z.re) & v_isnan(z.im);
 }
 
 /* Products */
@@ -121,8 +125,11 @@ ZT_INLINE vcomplex c_mul_in_range(vcomplex z, vcomplex w) {
     return c_make(z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re);
 }
 
-static double _Complex library_product(double _Complex z, double _Complex w) {
-    return z * w;
+/* For a factor that is not finite. An infinity times anything but 0 is an infinity. */
+ZT_INLINE vcomplex special_product(vcomplex z, vcomplex w) {
+    vcomplex plain = c_mul_in_range(z, w);
+    vcomplex infinity = c_mul_real(c_mul_in_range(direction_of(z), direction_of(w)), K(INFINITY));
+    return c_select(is_all_nan(plain) & (c_isinf(z) | c_isinf(w)), infinity, plain);
 }
 
 ZT_NOINLINE vcomplex c_mul_far(vcomplex z, vcomplex w) {
@@ -132,8 +139,7 @@ ZT_NOINLINE vcomplex c_mul_far(vcomplex z, vcomplex w) {
     vcomplex plain = c_mul_in_range(z, w);
     product.re = v_select(v_isfinite(plain.re), plain.re, product.re);
     product.im = v_select(v_isfinite(plain.im), plain.im, product.im);
-    vmask special = v_not(c_isfinite(z) & c_isfinite(w));
-    return ask_the_library(product, special, NULL, library_product, z, w);
+    return c_select(c_isfinite(z) & c_isfinite(w), product, special_product(z, w));
 }
 
 /* Within sqrt(5) ULP (Brent, Percival and Zimmermann, 2007). */
@@ -156,15 +162,22 @@ ZT_INLINE vcomplex c_div_in_range(vcomplex z, vcomplex w) {
     return c_make(v_fma(z.im, ratio, z.re) / divisor, v_fma(-z.re, ratio, z.im) / divisor);
 }
 
-static double _Complex library_quotient(double _Complex z, double _Complex w) {
-    return z / w;
+/* For a divisor of 0, or an operand that is not finite. */
+ZT_INLINE vcomplex special_quotient(vcomplex z, vcomplex w) {
+    vcomplex plain = c_div_in_range(z, w);
+    vcomplex direction = c_mul_in_range(direction_of(z), c_conj(direction_of(w)));
+    vcomplex zero = c_make(v_copysign(K(0), direction.re), v_copysign(K(0), direction.im));
+    vcomplex limit = c_select(c_isfinite(z) & c_isinf(w), zero, plain);
+    limit = c_select(c_isinf(z) & c_isfinite(w), c_mul_real(direction, K(INFINITY)), limit);
+    limit = c_select(c_iszero(w), c_mul_real(z, v_copysign(K(INFINITY), w.re)), limit);
+    return c_select(is_all_nan(plain), limit, plain);
 }
 
 ZT_NOINLINE vcomplex c_div_far(vcomplex z, vcomplex w) {
     vreal j = c_exponent(z), k = c_exponent(w);
     vcomplex quotient = c_scale(c_div_in_range(c_scale(z, -j), c_scale(w, -k)), j - k);
-    vmask special = v_not(c_isfinite(z) & c_isfinite(w)) | c_iszero(w);
-    return ask_the_library(quotient, special, NULL, library_quotient, z, w);
+    vmask is_ordinary = c_isfinite(z) & c_isfinite(w) & v_not(c_iszero(w));
+    return c_select(is_ordinary, quotient, special_quotient(z, w));
 }
 
 /* For any operands, within 3 ULP. */

@@ -91,6 +91,12 @@ ZT_NOINLINE vcomplex power_by_log(vcomplex z, vcomplex_pair w) {
     return c_scale(c_mul_real(unit, size.m), size.e);
 }
 
+/* Plainly e^(w log z). An unknown angle is as good as an infinite one, whose sign is certain. */
+ZT_INLINE vcomplex special_power(vcomplex z, vcomplex w) {
+    vcomplex t = c_mul(w, complex_log_value(z));
+    return complex_exp_value(c_make(t.re, v_select(v_isnan(t.im), K(INFINITY), t.im)));
+}
+
 /* z^(w + shift), with that sum exact. z^0 is 1, and 0^w is 0 where w has a positive real part.
  * Within 4 ULP up to |w log z| = 100. Far beyond, the pairs' rounding errors show. */
 ZT_NOINLINE vcomplex shifted_power(vcomplex z, vcomplex w, vreal shift) {
@@ -103,11 +109,12 @@ ZT_NOINLINE vcomplex shifted_power(vcomplex z, vcomplex w, vreal shift) {
     if (v_any(is_whole))
         power = c_select(is_whole, whole_complex_power(z, v_select(is_whole, w.re, K(0))), power);
     vmask special = v_not(is_finite) | is_zero | c_isnan(power); /* as where w log z overflows */
-    if (ZT_LIKELY(!v_any(special)))
-        return power;
-    power = ask_the_library(power, special, NULL, cpow, z, w);
-    power = c_select(c_eq(w, C(1)), z, power);
-    return c_select(c_iszero(w), C(1), c_select(is_zero & v_gt(w.re, K(0)), C(0), power));
+    if (ZT_UNLIKELY(v_any(special))) {
+        power = c_select(special, special_power(z, w), power);
+        power = c_select(c_iszero(w), C(1), c_select(is_zero & v_gt(w.re, K(0)), C(0), power));
+    }
+    /* The scaling would lose a part of z that is far below the other. */
+    return c_select(is_whole & c_eq(w, C(1)) & v_not(is_zero), z, power);
 }
 
 ZT_INLINE vcomplex complex_pow_value(vcomplex z, vcomplex w) {

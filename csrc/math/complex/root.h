@@ -30,8 +30,10 @@ ZT_NOINLINE vcomplex complex_sqrt_value(vcomplex z) {
     if (ZT_LIKELY(v_all(in_range)))
         return root_from_larger_part(larger, z);
     larger = v_select(in_range, larger, larger_part_of_root_far(z));
-    return with_special_values(root_from_larger_part(larger, z), c_isfinite(z) & v_not(c_iszero(z)),
-                               csqrt, z);
+    larger = v_select(c_isinf(z), K(INFINITY), larger);
+    vcomplex root = root_from_larger_part(larger, z);
+    /* There the smaller part is inf / inf or 0 / 0. */
+    return c_select(is_infinite(z.im) | c_iszero(z), c_make(v_abs(z.im), z.im), root);
 }
 
 ZT_INLINE vcomplex complex_sqrt_grad(vcomplex dout, vcomplex z) {

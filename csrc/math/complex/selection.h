@@ -34,7 +34,7 @@ ZT_INLINE vmask complex_isnan_value(vcomplex z) {
 }
 
 ZT_INLINE vmask complex_isinf_value(vcomplex z) {
-    return v_eq(v_abs(z.re), K(INFINITY)) | v_eq(v_abs(z.im), K(INFINITY));
+    return c_isinf(z);
 }
 
 ZT_INLINE vmask complex_isfinite_value(vcomplex z) {

@@ -17,6 +17,5 @@ SPECS = [
         "nextafter",
         nextafter,
         lambda make: [call(make(first), make(second)) for first, second in SHAPES],
-        runs_on_cuda=False,
     )
 ]
