@@ -29,11 +29,13 @@ BINDINGS = $(wildcard ops/*/*binding.c)
 
 all: $(BUILD)/libztensor.a
 
-# $(call unit,object,source,flags): one compilation, and the same through clang-tidy.
+# $(call unit,object,source,flags): one compilation, and the same through clang-tidy. Every tenth
+# prints how many come before it.
 define unit
 OBJECTS += $(BUILD)/$1.o
 $(BUILD)/$1.o: $2 Makefile
 	@mkdir -p $$(@D)
+	$(if $(filter %0,$(words $(OBJECTS))),@echo "[$(words $(OBJECTS))/$$(words $$(OBJECTS))] compiling $1")
 	$$(CC) $$(FLAGS) $$(CFLAGS) $3 -MMD -MP -c $$< -o $$@
 $(BUILD)/$1.tidy: $2
 	$$(CLANG_TIDY) --quiet $$< -- $$(FLAGS) $3

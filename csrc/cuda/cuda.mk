@@ -51,6 +51,7 @@ OBJECTS += $(BUILD)/$1.o
 $1.o: $(BUILD)/$1.o
 $(BUILD)/$1.o: $2 $(BUILD)/command
 	@mkdir -p $$(@D)
+	$(if $(filter %0,$(words $(OBJECTS))),@echo "[$(words $(OBJECTS))/$$(words $$(OBJECTS))] compiling $1")
 	$3 -I. -Iinclude -MMD -MP -MF $$(@:.o=.d) -c $$< -o $$@
 endef
 

@@ -127,3 +127,13 @@ def test_builds_take_a_job_for_each_processor_that_they_may_use(tmp_path, count)
         run(*pin, MAKE, "lib", f"MAKE={tmp_path / 'make'}", OMP_NUM_THREADS=7),
     ):
         assert f" -j{len(processors)} " in result.stdout
+
+
+@pytest.mark.parametrize("makefile", ["Makefile", "cuda/cuda.mk"])
+def test_a_build_tells_its_progress_at_every_tenth_unit(tmp_path, makefile):
+    settings = f"BUILD={tmp_path}", f"PYTHON={sys.executable}"
+    plan = run(MAKE, "-n", "-C", "csrc", "-f", makefile, *settings).stdout
+    total = plan.count(" -MMD ")
+    told = re.findall(r"\[(\d+/\d+)\] compiling ", plan)
+    assert total > 10
+    assert told == [f"{done}/{total}" for done in range(0, total, 10)]
