@@ -30,13 +30,24 @@ assert zt.exp(np.ma.array([0.0, 1.0], mask=[False, True])).tolist() == [1.0, Non
 print(f"ztensor {zt.__version__} runs on Python {sys.version.split()[0]}, NumPy {np.__version__}")
 """
 
+# Each is timed after those before it, in a new interpreter that has imported NumPy.
+FIRST_USES = {
+    "import ztensor": "import ztensor as zt",
+    "the first op": "zt.exp(x)",
+    "the first grad": "zt.grad(lambda x: zt.sum(zt.exp(x)))(x)",
+    "the first jit": "zt.jit(lambda x: zt.sum(zt.exp(x)))(x)",
+    "the first composite": "zt.sort(x)",
+}
 # CPU time, which is the same on an idle machine and still means something on a busy one.
-IMPORT = """
-import time, numpy
-start = time.thread_time()
-import ztensor
-print(1000 * (time.thread_time() - start))
+TIMER = """
+import sys, time, numpy
+x = numpy.ones(3)
+for statement in sys.argv[1:]:
+    start = time.thread_time()
+    exec(statement)
+    print(1000 * (time.thread_time() - start))
 """
+TIMED_RUNS = 15
 
 
 def run(*command, **options):
@@ -53,13 +64,12 @@ def readme_example():
 
 
 def report_import_time(python, folder):
-    times = [
-        float(run(python, "-c", IMPORT, cwd=folder, stdout=subprocess.PIPE)) for _ in range(15)
-    ]
-    print(
-        f"import ztensor adds {min(times):.1f} ms of CPU time to NumPy's (best of {len(times)})",
-        flush=True,
-    )
+    """pip has written the .pyc files. Other work on the machine only ever adds time."""
+    command = python, "-c", TIMER, *FIRST_USES.values()
+    runs = [run(*command, cwd=folder, stdout=subprocess.PIPE).split() for _ in range(TIMED_RUNS)]
+    for use, *times in zip(FIRST_USES, *runs, strict=True):
+        least = min(map(float, times))
+        print(f"{use}: {least:.1f} ms of CPU time (least of {TIMED_RUNS} runs)", flush=True)
 
 
 def install_and_run(base_python, folder, example, ztensor, *pins):

@@ -1,10 +1,12 @@
-"""Keeps the pickles of release 0.1.0 loading. They name private modules that are gone."""
+"""Keeps the pickles of release 0.1.0 loading. They name private modules that are gone.
+
+`_former_modules.py` stands in for those, and loads this one when a pickle asks for a name.
+"""
 
 import functools
-import sys
-import types
 from typing import Any
 
+from . import _compiler  # noqa: F401 (see _namespaces.py)
 from ._compiler.graph import Node, Routine
 from ._compiler.program import program, traced
 from ._core import trees
@@ -56,23 +58,28 @@ class _Call:
     gradient = "gradient"
 
 
-_MODULES: dict[str, dict[str, Any]] = {
-    "_array_like": {"ArrayLike": Tensor},
-    "_autodiff": {},
-    "_autodiff.custom": {"custom_vjp": custom_vjp},
-    "_autodiff.frugal": {"add_gradient": add_gradient, "stand_in": placeholder},
-    "_autodiff.graph": {"no_grad": no_grad},
-    "_autodiff.transforms": _TRANSFORMS
-    | {"_Call": _Call, "_Transformed": _Transformed}
-    | {"_jacobians": "jacobians", "_value_and_gradient": "value and gradient"},
-    "_indexing": {"embed": embed, "view": view},
-    "_static": {},
-    "_static.program": {"_replay": _replay, "_traced": traced, "program": program},
-    "_static.steps": {"Recording": _Recording, "Slot": Variable, "Step": Node},
-    "_static.tracing": {"as_integer": as_integer, "length_of": length_of},
-    "_tensor": {"Tensor": Tensor, "from_dlpack": from_dlpack, "tensor": tensor},
+NAMES: dict[str, Any] = {
+    **_TRANSFORMS,
+    "ArrayLike": Tensor,
+    "Recording": _Recording,
+    "Slot": Variable,
+    "Step": Node,
+    "Tensor": Tensor,
+    "_Call": _Call,
+    "_Transformed": _Transformed,
+    "_jacobians": "jacobians",
+    "_replay": _replay,
+    "_traced": traced,
+    "_value_and_gradient": "value and gradient",
+    "add_gradient": add_gradient,
+    "as_integer": as_integer,
+    "custom_vjp": custom_vjp,
+    "embed": embed,
+    "from_dlpack": from_dlpack,
+    "length_of": length_of,
+    "no_grad": no_grad,
+    "program": program,
+    "stand_in": placeholder,
+    "tensor": tensor,
+    "view": view,
 }
-
-for _name, _contents in _MODULES.items():
-    _module = sys.modules[f"ztensor.{_name}"] = types.ModuleType(f"ztensor.{_name}")
-    vars(_module).update(_contents)

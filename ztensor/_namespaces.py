@@ -1,30 +1,63 @@
-"""Spreads the ops over the public modules."""
+"""Spreads the ops over the public modules, and loads the layers that hold them on first use.
 
-import bisect
+A package that loads on first use must be imported before any of its modules. Python locks a module
+before its package, which can deadlock with a thread that is importing the package. `load` sees to
+that, and a public module such as `nn.py` begins with `from . import _composites`.
+"""
+
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from ._ztensor import namespaces
 
-_scopes: dict[str, dict[str, Any]] = {}
+_scopes: list[tuple[str, dict[str, Any]]] = []
 
 
-def export(namespace: str, scope: dict[str, Any]) -> None:
-    """Fills a module with the extension's ops, if it has any there."""
+def load(path: str) -> Any:
+    """Imports a module of ztensor's, or waits for the thread that is importing it."""
+    import_module(f"ztensor.{path.partition('.')[0]}")
+    return import_module(f"ztensor.{path}")
+
+
+def _public_ops(namespace: str) -> dict[str, Any]:
+    return {name: op for name, op in namespaces[namespace].copy().items() if name[0] != "_"}
+
+
+def export(namespace: str, scope: dict[str, Any], *layers: str) -> None:
+    """Fills a module with the extension's ops. Any other name is looked for in these layers."""
     ops = namespaces.setdefault(namespace, {})
-    public = {name: op for name, op in ops.items() if not name.startswith("_")}
-    scope.update(public, __all__=sorted(public))
-    _scopes[namespace] = scope
+
+    def all_names() -> list[str]:
+        for layer in layers:
+            load(layer)
+        return sorted(_public_ops(namespace))
+
+    def find(name: str) -> Any:
+        if name == "__all__":
+            return all_names()
+        for layer in () if name.startswith("_") else layers:
+            load(layer)
+            if name in ops:
+                return ops[name]
+        raise AttributeError(f"module {scope['__name__']!r} has no attribute {name!r}")
+
+    scope.update(_public_ops(namespace))
+    scope.update(__getattr__=find, __dir__=lambda: [*{*all_names(), *scope, "__all__"}])
+    _scopes.append((namespace, scope))
 
 
 def publish(namespace: str, op: Any) -> None:
     """Adds one that is written in Python."""
-    name, scope = op.__name__, _scopes[namespace]
-    namespaces[namespace][name] = op
-    if not name.startswith("_"):
-        if name not in scope and "__all__" in scope:
-            bisect.insort(scope["__all__"], name)
-        scope[name] = op
+    namespaces.setdefault(namespace, {})[op.__name__] = op
+
+
+def fill_modules() -> None:
+    """Ends a layer's import. Until then another thread finds none of its ops, and so waits."""
+    for namespace, scope in _scopes:
+        for name, op in _public_ops(namespace).items():
+            scope.setdefault(name, op)
 
 
 def public_tuple(namespace: str) -> Callable[[Any], Any]:
@@ -36,3 +69,10 @@ def public_tuple(namespace: str) -> Callable[[Any], Any]:
         return kind
 
     return declare
+
+
+def publish_functions(*functions: Any) -> None:
+    """Puts functions and classes that are not ops into `ztensor`, where pickles then name them."""
+    for function in functions:
+        function.__module__ = "ztensor"
+        vars(sys.modules["ztensor"]).setdefault(function.__name__, function)

@@ -2,4 +2,4 @@
 
 from ._namespaces import export as _export
 
-_export("ztensor", globals())
+_export("ztensor", globals(), "_composites")

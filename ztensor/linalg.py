@@ -2,4 +2,4 @@
 
 from ._namespaces import export as _export
 
-_export(__name__, globals())
+_export(__name__, globals(), "_composites")

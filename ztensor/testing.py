@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _ops as zt
+from . import _transforms  # noqa: F401 (see _namespaces.py)
 from ._core import trees
 from ._core.levels import is_inexact
 from ._core.reading import as_ndarray

@@ -17,6 +17,8 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#include <stdatomic.h>
+
 #include "core/dtype.h"
 #include "core/view.h"
 
@@ -216,6 +218,7 @@ typedef enum py_hook_id {
     PY_HOOK_SAVE,
     PY_HOOK_LINK,
     PY_HOOK_REFRESH,
+    PY_HOOK_LOAD,
     PY_HOOK_COUNT,
 } py_hook_id;
 
@@ -225,6 +228,28 @@ extern PyObject *py_hooks[PY_HOOK_COUNT];
 PyObject *py_hook(py_hook_id id);
 PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count);
 extern PyMethodDef py_hook_methods[];
+
+/* The package's layers that load on first use, and what an op gets from each. */
+typedef enum py_package_layer {
+    PY_PRIMITIVES, /* the rest of its docstring */
+    PY_TRANSFORMS, /* its record, and its kernel's */
+    PY_COMPOSITES, /* its delegates and its complex version */
+} py_package_layer;
+
+/* Imports the layer, or waits for the thread that is importing it. */
+bool py_import_layer(py_package_layer layer);
+
+extern atomic_bool py_has_loaded[PY_COMPOSITES + 1];
+
+/* The same, but at no cost after the first time. The layer's own import must not come here. */
+static inline bool py_require_layer(py_package_layer layer) {
+    if (py_has_loaded[layer])
+        return true;
+    if (!py_import_layer(layer))
+        return false;
+    py_has_loaded[layer] = true;
+    return true;
+}
 
 /* dispatch.c */
 

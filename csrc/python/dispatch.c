@@ -269,6 +269,8 @@ static PyObject *answer_usual_call(py_call *call, PyObject *op, PyObject *operan
 }
 
 PyObject *py_dispatch(PyObject *op, PyObject *operands, PyObject *parameters) {
+    if (!py_require_layer(PY_TRANSFORMS))
+        return NULL;
     py_call call;
     py_call_begin(&call, "dispatch");
     PyObject *result = Py_XNewRef(answer_usual_call(&call, op, operands, parameters));

@@ -4,10 +4,13 @@
 
 #include <stddef.h>
 
+#include "core/compiler.h"
 #include "core/op.h"
 #include "python/inference.h"
 
-enum { MOST_DELEGATES = 2 };
+/* A call that gives one of these options is answered in Python, by the last one's delegate. */
+static const char *const delegated_options[] = {"b", "where"};
+enum { MOST_DELEGATES = ZT_LENGTH(delegated_options) };
 
 typedef struct op_object {
     PyObject_HEAD
@@ -179,7 +182,7 @@ static PyObject *hand_over(op_object *op, py_call *call, PyObject *const *bound,
         else if (bound[slot] && PyDict_SetItem(parameters, op->keywords[slot], bound[slot]) < 0)
             return NULL;
     }
-    if (!parameters)
+    if (!parameters || !py_require_layer(PY_TRANSFORMS))
         return NULL;
     PyObject *args[] = {(PyObject *)op, operands, parameters};
     return py_hold(call, has_tracer ? py_dispatch(args[0], operands, parameters)
@@ -210,25 +213,33 @@ static PyObject *run(op_object *op, py_call *call, PyObject **bound) {
 /* An op that has complex kernels too keeps the calls on plain arrays. */
 static bool is_for_complex_version(const op_object *op, PyObject *const *bound) {
     const zt_op *row = op->function.elementwise;
-    return op->complex_version &&
-           py_has_complex(bound + op->is_backward, op->function.operand_count) &&
+    return py_has_complex(bound + op->is_backward, op->function.operand_count) &&
            (!row || row->field == ZT_FIELD_REAL || find_tracer(bound, op->count) == TRACER);
+}
+
+/* Finds the function in Python that answers the call, or NULL if the op itself does. */
+static bool find_answerer(const op_object *op, PyObject **bound, PyObject **answerer) {
+    *answerer = NULL;
+    int k = find_delegate(op, bound);
+    bool may_have_version = !py_has_loaded[PY_COMPOSITES] || op->complex_version;
+    if (k < 0 && !(may_have_version && is_for_complex_version(op, bound)))
+        return true;
+    if (!py_require_layer(PY_COMPOSITES))
+        return false;
+    *answerer = k >= 0 ? op->delegates[k] : op->complex_version;
+    return true;
 }
 
 static PyObject *op_vectorcall(PyObject *self, PyObject *const *args, size_t nargsf,
                                PyObject *keywords) {
     op_object *op = (op_object *)self;
-    PyObject *bound[PY_MAX_PARAMETERS], *result = NULL;
+    PyObject *bound[PY_MAX_PARAMETERS], *answerer, *result = NULL;
     py_call call;
     py_call_begin(&call, op->label);
-    if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound)) {
-        int k = find_delegate(op, bound);
-        PyObject *delegate = k >= 0                              ? op->delegates[k]
-                             : is_for_complex_version(op, bound) ? op->complex_version
-                                                                 : NULL;
-        result = delegate ? PyObject_Vectorcall(delegate, args, nargsf, keywords)
+    if (bind(op, &call, args, PyVectorcall_NARGS(nargsf), keywords, bound) &&
+        find_answerer(op, bound, &answerer))
+        result = answerer ? PyObject_Vectorcall(answerer, args, nargsf, keywords)
                           : Py_XNewRef(run(op, &call, bound));
-    }
     py_call_end(&call);
     return result;
 }
@@ -250,7 +261,7 @@ static void op_dealloc(PyObject *self) {
     Py_XDECREF(op->dict);
     Py_XDECREF(op->complex_version);
     for (int k = 0; k < op->delegate_count; k++)
-        Py_DECREF(op->delegates[k]);
+        Py_XDECREF(op->delegates[k]);
     for (int slot = 0; slot < op->count; slot++)
         Py_DECREF(op->keywords[slot]);
     PyObject_GC_Del(self);
@@ -274,17 +285,28 @@ static PyObject *op_delegate(PyObject *self, PyObject *args) {
     PyObject *keyword, *function;
     if (!PyArg_ParseTuple(args, "UO", &keyword, &function))
         return NULL;
-    int slot = slot_of(op, keyword);
-    if (slot < 0 || op->delegate_count == MOST_DELEGATES)
-        return PyErr_Format(PyExc_ValueError, "%s cannot delegate %R", op->label, keyword);
-    op->delegated[op->delegate_count] = slot;
-    op->delegates[op->delegate_count++] = Py_NewRef(function);
-    Py_RETURN_NONE;
+    for (int k = 0; k < op->delegate_count; k++)
+        if (op->delegated[k] == slot_of(op, keyword)) {
+            Py_XSETREF(op->delegates[k], Py_NewRef(function));
+            Py_RETURN_NONE;
+        }
+    return PyErr_Format(PyExc_ValueError, "%s cannot delegate %R", op->label, keyword);
 }
 
 static PyObject *op_delegate_complex(PyObject *self, PyObject *function) {
     Py_XSETREF(((op_object *)self)->complex_version, Py_NewRef(function));
     Py_RETURN_NONE;
+}
+
+/* The op's record adds its examples and formulas to what the row has. */
+static PyObject *op_get_doc(PyObject *self, void *unused) {
+    return py_import_layer(PY_PRIMITIVES)
+               ? PyMapping_GetItemString(((op_object *)self)->dict, "__doc__")
+               : NULL;
+}
+
+static int op_set_doc(PyObject *self, PyObject *doc, void *unused) {
+    return PyDict_SetItemString(((op_object *)self)->dict, "__doc__", doc ? doc : Py_None);
 }
 
 PyTypeObject py_op_type = {
@@ -298,12 +320,13 @@ PyTypeObject py_op_type = {
     .tp_dealloc = op_dealloc,
     .tp_repr = op_repr,
     .tp_descr_get = op_get,
+    .tp_getset = (PyGetSetDef[]){{"__doc__", op_get_doc, op_set_doc}, {0}},
     .tp_methods = (PyMethodDef[]){{"__reduce__", op_reduce, METH_NOARGS, NULL},
                                   {"_delegate_complex", op_delegate_complex, METH_O,
                                    "Has this function answer the calls with a complex operand."},
                                   {"_delegate", op_delegate, METH_VARARGS,
                                    "_delegate(name, function): has `function` answer the calls "
-                                   "that give this parameter. A later delegate comes first."},
+                                   "that give this parameter."},
                                   {0}},
 };
 
@@ -340,6 +363,14 @@ static bool name_parameters(op_object *op, const char *text) {
     return true;
 }
 
+static void find_delegated_options(op_object *op) {
+    for (int k = 0; k < MOST_DELEGATES; k++)
+        for (int slot = 0; slot < op->count; slot++)
+            if (op->kinds[slot] != PY_KIND_OPERAND &&
+                !strcmp(op->names[slot], delegated_options[k]))
+                op->delegated[op->delegate_count++] = slot;
+}
+
 /* Gives the op its parameters, and the attributes that describe it to Python. */
 static bool describe(op_object *op, py_call *call, const char *module, const char *typed,
                      const char *doc) {
@@ -363,7 +394,10 @@ static bool describe(op_object *op, py_call *call, const char *module, const cha
         "_is_elementwise",    row ? Py_True : Py_False,
         "_cost",              row ? row->cost : 0);
     /* clang-format on */
-    return op->dict && name_parameters(op, signature.untyped);
+    if (!op->dict || !name_parameters(op, signature.untyped))
+        return false;
+    find_delegated_options(op);
+    return true;
 }
 
 static bool add_op(PyObject *namespaces, const py_function *function, bool is_backward,

@@ -4,8 +4,10 @@
 static const char *const names[PY_HOOK_COUNT] = {
     [PY_HOOK_TENSOR] = "tensor_type", [PY_HOOK_APPLY] = "apply", [PY_HOOK_FOREIGN] = "foreign",
     [PY_HOOK_SAVE] = "save",          [PY_HOOK_LINK] = "link",   [PY_HOOK_REFRESH] = "refresh",
+    [PY_HOOK_LOAD] = "load",
 };
 PyObject *py_hooks[PY_HOOK_COUNT];
+atomic_bool py_has_loaded[PY_COMPOSITES + 1];
 
 PyObject *py_hook(py_hook_id id) {
     return py_hooks[id] ? py_hooks[id]
@@ -15,6 +17,18 @@ PyObject *py_hook(py_hook_id id) {
 PyObject *py_call_hook(py_hook_id id, PyObject *const *args, size_t count) {
     PyObject *hook = py_hook(id);
     return hook ? PyObject_Vectorcall(hook, args, count, NULL) : NULL;
+}
+
+bool py_import_layer(py_package_layer layer) {
+    static const char *const packages[] = {
+        [PY_PRIMITIVES] = "_primitives",
+        [PY_TRANSFORMS] = "_transforms",
+        [PY_COMPOSITES] = "_composites",
+    };
+    PyObject *hook = py_hook(PY_HOOK_LOAD);
+    PyObject *package = hook ? PyObject_CallFunction(hook, "s", packages[layer]) : NULL;
+    Py_XDECREF(package);
+    return package != NULL;
 }
 
 static PyObject *set_hooks(PyObject *module, PyObject *table) {

@@ -86,10 +86,11 @@ static bool read_parameter(py_call *call, const char **text, const char *name, i
     return is_operand || read_type(call, text, name, signature, kind);
 }
 
+/* Not with snprintf, which is slow enough to show in the time of the import. */
 static void append(py_signature *signature, const char *separator, word next) {
-    size_t used = strlen(signature->untyped);
-    snprintf(signature->untyped + used, sizeof signature->untyped - used, "%s%s",
-             used ? separator : "", next.chars);
+    char *text = signature->untyped;
+    strncat(text, *text ? separator : "", sizeof signature->untyped - strlen(text) - 1);
+    strncat(text, next.chars, sizeof signature->untyped - strlen(text) - 1);
 }
 
 bool py_read_signature(py_call *call, const char *text, int operand_count,

@@ -5,7 +5,7 @@ import pytest
 import ztensor as zt
 from support.isolated import output_of
 
-NAMESPACES = ("array_api", "nn", "numpy", "scipy")
+NAMESPACES = ("array_api", "nn", "numpy", "scipy", "testing")
 
 
 def words_of(code):

@@ -10,6 +10,7 @@ import pickle
 import pytest
 
 import ztensor as zt
+from support.isolated import output_of
 
 from . import RELEASES
 from .values import decode, differences, encode
@@ -57,3 +58,12 @@ def test_a_released_pickle(record):
         item = pickle.loads(base64.b64decode(text))
         check(item, record)
         check(pickle.loads(pickle.dumps(item)), record)
+
+
+@pytest.mark.parametrize("module", ["_autodiff.custom", "_autodiff.transforms", "_static.program"])
+def test_a_pickle_that_names_a_former_module_may_be_what_imports_ztensor(module):
+    records = (case.values[0] for path in RELEASES for case in records_of(path))
+    texts = (text for record in records for text in record["pickles"].values())
+    text = next(text for text in texts if f"ztensor.{module}".encode() in base64.b64decode(text))
+    code = f"import base64, pickle; print(type(pickle.loads(base64.b64decode({text!r}))))"
+    assert output_of(code) == f"{type(pickle.loads(base64.b64decode(text)))}\n"

@@ -9,13 +9,13 @@ under which "bodies" has it in the same form, with the shape and dtype of each i
 import functools
 import itertools
 import operator
-from importlib import import_module
 from typing import Any
 
 from .._core import trees
 from .._core.abstract import Variable
 from .._core.record import RECORDS
 from .._core.tracking import tracking
+from .._namespaces import load
 from .bodies import traced_body
 from .graph import Graph, Node
 from .tracing import traced_through
@@ -31,8 +31,9 @@ def _op(key: str) -> Any:
     on_numbers = {f"operator.{name}": getattr(operator, name) for name in _ON_NUMBERS.split()}
     if key in on_numbers:
         return on_numbers[key]
-    if all(record.key != key for record in RECORDS):
-        import_module("ztensor.nn")  # whose ops get their records on first use
+    for layer in ("_composites", "nn"):  # whose ops get their records on first use
+        if all(record.key != key for record in RECORDS):
+            load(layer)
     return {record.key: record.op for record in RECORDS}[key]
 
 

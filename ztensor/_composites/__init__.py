@@ -1,5 +1,7 @@
 """Ops, and NumPy's functions, that are written in other ops."""
 
+from .. import _transforms
+from .._namespaces import fill_modules
 from . import (  # which declare their ops
     complex_activations,
     complex_matrices,
@@ -27,3 +29,5 @@ from . import (  # which declare their ops
     skipping_nan,
     unique,
 )
+
+fill_modules()

@@ -17,6 +17,7 @@ class Hooks:
     save: Hook
     link: Hook
     refresh: Hook
+    load: Hook  # imports a layer that loads on first use
     # For `_core`, mostly the methods of Tensor and Spec.
     as_number: Hook
     index: Hook

@@ -13,7 +13,7 @@ from .._ztensor import dispatch, namespaces, tracers_in
 Rule = Callable[..., Any]
 
 
-@dataclasses.dataclass(slots=True, eq=False, kw_only=True)
+@dataclasses.dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class Record:
     """Made by `define`. The op's name, parameters and shape rule come from its row in C."""
 
@@ -195,8 +195,8 @@ def attach(op: Any, **fields: Any) -> Record:
 
 
 def _extend_doc(op: Any, *paragraphs: str) -> None:
-    for text in filter(None, paragraphs):
-        op.__doc__ += "\n\n" + text
+    if any(paragraphs):
+        op.__doc__ = "\n\n".join([op.__doc__, *filter(None, paragraphs)])
 
 
 def define(op: Any, **fields: Any) -> Record:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _composites  # noqa: F401 (see _namespaces.py)
 from .._composites.numpy_arguments import is_numeric
 from .._composites.numpy_creation import joined
 from .._core.diagnostics import transforming

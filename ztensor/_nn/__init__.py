@@ -1,6 +1,7 @@
 """The ops of `zt.nn`, one module a family. They load with it, on its first use."""
 
 from .. import nn  # which the ops go into
+from .._namespaces import fill_modules
 from .._transforms.kernel_rules import define_kernels
 from . import (
     activations,
@@ -16,3 +17,4 @@ from . import (
 )
 
 define_kernels()
+fill_modules()

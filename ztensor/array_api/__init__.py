@@ -14,6 +14,7 @@ from math import pi as pi
 
 import numpy as _np
 
+from .. import _composites  # see _namespaces.py
 from .. import _ops as _zt
 from .._interop.dlpack import from_dlpack as from_dlpack
 from . import fft as fft

@@ -12,6 +12,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
+from .. import _composites  # noqa: F401 (see _namespaces.py)
 from .. import _ops as zt
 from .. import linalg as _linalg
 from .._composites import factorisations as _factorisations

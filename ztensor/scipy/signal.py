@@ -15,8 +15,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .. import (
+    _composites,  # noqa: F401 (see _namespaces.py)
+    fft,
+)
 from .. import _ops as zt
-from .. import fft
 from .._composites.composite import call_as_op
 from .._composites.lengths import holds, require
 from .._composites.matrix_arguments import as_inexact, chosen, common_dtype, widened

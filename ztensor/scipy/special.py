@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _composites  # noqa: F401 (see _namespaces.py)
 from .. import _ops as zt
 from .._composites.composite import as_op
 from .._core.levels import is_complex
