@@ -235,6 +235,19 @@ def test_an_op_without_a_cuda_version_refuses_by_its_own_name(cuda, lib, lacking
             lookup(lib, lacking.name)(*operands, **parameters)
 
 
+@pytest.mark.parametrize("dout", [2, 2.0, np.float32(2)])
+def test_a_scalar_dout_goes_to_a_composites_device(cuda, dout):
+    x = zt.tensor([1.0, 3.0], device="cuda")
+    assert zt.backward.mse_loss(dout, x, 0 * x, wrt=0).numpy().tolist() == [2, 6]
+
+
+@pytest.mark.parametrize("factor", [2.0, np.float64(2)])
+def test_a_scalars_gradient_in_a_batch(cuda, factor):
+    x = zt.tensor([[1.0, 3.0], [5.0, 7.0]], device="cuda")
+    gradient = zt.vmap(lambda row: zt.backward.multiply(row, row, factor, wrt=1))(x)
+    assert gradient.numpy().tolist() == [10, 74]
+
+
 def test_threads_share_the_device(cuda):
     def work(n):
         return zt.sqrt(zt.full(40_000, float(n * n), device="cuda")).numpy()

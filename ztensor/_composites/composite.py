@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import labels, trees
-from .._core.devices import with_scalars_placed
+from .._core.devices import is_on_a_gpu, move, with_scalars_placed
 from .._core.dispatch import as_one_array
 from .._core.levels import MAX_RANK, as_tensor, bare, is_differentiable, rank_of
 from .._core.number import is_number
@@ -57,6 +57,13 @@ def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
         return frozen(array) if is_saved and not isinstance(x, Tracer) else array
 
     return [*map(read, given, with_scalars_placed([*given.values()]))]
+
+
+def _read_dout(label: str, dout: Any, result: Any) -> Any:
+    """A scalar is on no device, and goes to the result's."""
+    array = as_array(as_one_array(dout), label, "dout")
+    is_scalar = is_number(dout) or isinstance(dout, np.generic)
+    return move(array, to="cuda") if is_scalar and is_on_a_gpu(result) else array
 
 
 def _naming(label: str, function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -195,8 +202,8 @@ def _kernel_for(definition: _Definition) -> Function:
         recording = _naming(label, Recording, run, inputs)
         parts = _naming(label, trees.leaves_along, recording.value, args[0], "dout")
         douts = [
-            None if y is None and len(parts) > 1 else as_array(as_one_array(y), label, "dout")
-            for y in parts
+            None if y is None and len(parts) > 1 else _read_dout(label, y, result)
+            for y, result in zip(parts, recording.outputs, strict=True)
         ]
         borrows = not tracers_in(args, kwargs)  # then the boundary copies whatever is a view
         found = _naming(label, recording.pull, douts, releases=True, borrows=borrows)

@@ -12,7 +12,9 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core import trees
+from .._core.devices import is_on_a_gpu, move
 from .._core.levels import MAX_RANK, rank_of
+from .._core.number import is_number
 from .._core.record import Rule
 
 
@@ -32,6 +34,9 @@ def elementwise_kernel(
     if operands[i] is None:
         return None
     data = [batch.aligned(x, rank, broadcasts=k == i) for k, x in enumerate(operands)]
+    is_scalar = is_number(operands[i]) or isinstance(operands[i], np.generic)
+    if is_scalar and any(map(is_on_a_gpu, (dout, *operands))):  # it was on no device until now
+        data[i] = move(data[i], to="cuda")
     gradient = kernel(batch.aligned(dout, rank), *data, **options)
     added = range(1, 1 + rank - rank_of(operands[i]))
     return batch.wrap(zt.squeeze(gradient, added) if added and gradient is not None else gradient)
