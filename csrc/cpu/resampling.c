@@ -1,8 +1,6 @@
-/* The taps of each filter, and the passes over the axes. Positions and weights are in float64 for
- * every dtype. */
+/* The tables of taps, and the passes over the axes. */
 #include "cpu/resampling.h"
 
-#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -17,67 +15,6 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_resampling_kernels)
 static const zt_resampling_kernels_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_resampling_kernels)};
 
-static const int radii[ZT_FILTER_COUNT] = {1, 2, 1, 2, 3};
-
-/* Keys's cubic convolution kernel, whose slope at 1 is a. */
-static double cubic(double d, double a) {
-    return d < 1 ? (d - 1) * (((a + 2) * d - 1) * d - 1) : a * (d - 1) * (d - 2) * (d - 2);
-}
-
-/* sin(pi d) / (pi d), which is exactly 0 at the other whole numbers. */
-static double sinc(double d) {
-    double angle = 3.14159265358979323846 * d;
-    return d == floor(d) ? d == 0 : sin(angle) / angle;
-}
-
-/* The two slopes are those of OpenCV's cubic and of Pillow's, as in PyTorch. */
-static double weight_at(zt_filter filter, double distance) {
-    double d = fabs(distance);
-    if (d >= radii[filter])
-        return 0;
-    switch (filter) {
-    case ZT_FILTER_CUBIC:
-        return cubic(d, -0.75);
-    case ZT_FILTER_SMOOTH_CUBIC:
-        return cubic(d, -0.5);
-    case ZT_FILTER_LANCZOS:
-        return sinc(d) * sinc(d / 3);
-    default:
-        return 1 - d;
-    }
-}
-
-static bool is_smoothing(const zt_resampling *r) {
-    return r->filter >= ZT_FILTER_SMOOTH_LINEAR;
-}
-
-static double widening(const zt_resampling *r, zt_resampled_axis axis) {
-    return is_smoothing(r) && axis.step > 1 ? axis.step : 1;
-}
-
-/* Writes the taps of new sample j, and returns their end. */
-static zt_tap *write_taps(const zt_resampling *r, zt_resampled_axis axis, int64_t j,
-                          zt_tap *first) {
-    double half = r->aligns_corners && !is_smoothing(r) ? 0 : 0.5, width = widening(r, axis);
-    double position = ((double)j + half) * axis.step - half, reach = radii[r->filter] * width;
-    double total = 0;
-    zt_tap *end = first;
-    for (int64_t i = (int64_t)(position - reach) - 1; (double)i < position + reach; i++) {
-        int64_t index = ZT_MAX(0, ZT_MIN(i, axis.old_length - 1));
-        double weight = weight_at(r->filter, ((double)i - position) / width);
-        if (weight == 0 || (index != i && is_smoothing(r)))
-            continue;
-        total += weight;
-        if (end > first && end[-1].index == index)
-            end[-1].weight += weight;
-        else
-            *end++ = (zt_tap){index, weight};
-    }
-    for (zt_tap *tap = first; tap < end; tap++)
-        tap->weight /= total;
-    return end;
-}
-
 static bool allocate_taps(zt_tap_product *p, size_t count) {
     p->starts = calloc((size_t)p->y_length + 2, sizeof(int64_t));
     p->taps = calloc(count + 1, sizeof(zt_tap));
@@ -90,13 +27,14 @@ static void free_taps(const zt_tap_product *p) {
 }
 
 static bool fill_taps(const zt_resampling *r, zt_resampled_axis axis, zt_tap_product *p) {
-    size_t most = (size_t)(2 * radii[r->filter] * widening(r, axis)) + 2;
+    size_t most = (size_t)ZT_MOST_TAPS(r->filter, axis.step);
     p->x_length = axis.old_length;
     p->y_length = axis.new_length;
     if (!allocate_taps(p, most * (size_t)axis.new_length))
         return false;
     for (int64_t j = 0; j < axis.new_length; j++)
-        p->starts[j + 1] = write_taps(r, axis, j, p->taps + p->starts[j]) - p->taps;
+        p->starts[j + 1] =
+            write_taps(r->filter, r->aligns_corners, axis, j, p->taps + p->starts[j]) - p->taps;
     return true;
 }
 

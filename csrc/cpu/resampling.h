@@ -1,27 +1,10 @@
 /* Resampling an axis at a time: each new sample is a weighted sum of a few old ones, its taps. */
 #pragma once
 
+#include "math/filters.h"
 #include "ztensor.h"
 
-typedef enum zt_filter {
-    /* These interpolate at a point, and repeat the samples at the ends. */
-    ZT_FILTER_LINEAR,
-    ZT_FILTER_CUBIC,
-    /* These widen with the step, so that nothing aliases, and leave out what is beyond the ends. */
-    ZT_FILTER_SMOOTH_LINEAR,
-    ZT_FILTER_SMOOTH_CUBIC,
-    ZT_FILTER_LANCZOS,
-    ZT_FILTER_COUNT,
-} zt_filter;
-
 enum { ZT_MOST_RESAMPLED_AXES = 3 };
-
-/* New sample j lies at (j + 1/2) step, where old sample i lies at i + 1/2. If the corners are
- * aligned, an interpolating filter leaves out both halves. */
-typedef struct zt_resampled_axis {
-    int64_t old_length, new_length;
-    double step;
-} zt_resampled_axis;
 
 /* x is a dense stack of planes with the old lengths, and y one with the new. They are float32 or
  * float64, and not empty. If `is_transposed` the two change shapes, and y is the gradient for a
@@ -40,11 +23,6 @@ typedef struct zt_resampling {
 zt_status zt_resample(const zt_resampling *resampling);
 
 /* What the kernels see: a sparse matrix, by rows, that multiplies the middle axis of x. */
-
-typedef struct zt_tap {
-    int64_t index;
-    double weight;
-} zt_tap;
 
 typedef struct zt_tap_product {
     const void *x;

@@ -60,3 +60,9 @@ def test_a_small_power_and_its_gradient_take_one_launch(launches, side, n):
     x = np.tile(np.eye(side), (3, 1, 1))
     assert launches(zt.matrix_power, x, n=n) == 1
     assert launches(zt.backward.matrix_power, x, x, n=n) == 1
+
+
+@pytest.mark.parametrize("channels", [1, 40])
+def test_a_depthwise_convolution_takes_two_launches(launches, channels):
+    x, weight = np.ones((3, channels, 6, 6)), np.ones((channels, 1, 3, 3))
+    assert launches(zt.nn.conv2d, x, weight, groups=channels) == 2

@@ -14,7 +14,7 @@ def whole_numbers(rng, shape, dtype):
     return rng.integers(-4, 5, shape).astype(dtype)
 
 
-def check(rng, x_shape, w_shape, dtype, **options):
+def check(lib, rng, x_shape, w_shape, dtype, **options):
     """The value against the reference, and each gradient by the identity of adjoints."""
     op = f"conv{len(x_shape) - 2}d"
     x, w, dx, dw = (whole_numbers(rng, shape, dtype) for shape in (x_shape, w_shape) * 2)
@@ -22,10 +22,10 @@ def check(rng, x_shape, w_shape, dtype, **options):
     want = windows.convolution(x, w, bias, **options).astype(dtype)
     dout = whole_numbers(rng, want.shape, dtype)
     slopes = [np.vdot(dout, windows.convolution(*pair, **options)) for pair in ((dx, w), (x, dw))]
-    for isa in ISAS:
+    for isa in ISAS if lib is zt else ISAS[:1]:
         with using_isa(isa):
-            assert_same(getattr(zt.nn, op)(x, w, bias, **options), want)
-            gradients = getattr(zt.backward, op)(dout, x, w, **options)
+            assert_same(getattr(lib.nn, op)(x, w, bias, **options), want)
+            gradients = getattr(lib.backward, op)(dout, x, w, **options)
         pairs = zip(gradients[:2], (dx, dw), strict=True)
         assert [np.vdot(g, d.astype(float)) for g, d in pairs] == slopes, (
             x_shape,
@@ -47,22 +47,22 @@ def random_geometry(rng):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_random_geometries(dtype):
+def test_random_geometries(lib, dtype):
     rng = np.random.default_rng(len(dtype) + np.dtype(dtype).itemsize)
-    for _ in range(150):
+    for _ in range(150 if lib is zt else 30):
         x_shape, w_shape, options = random_geometry(rng)
-        check(rng, x_shape, w_shape, dtype, **options)
+        check(lib, rng, x_shape, w_shape, dtype, **options)
 
 
-def test_random_transposed_geometries():
+def test_random_transposed_geometries(lib):
     rng = np.random.default_rng(2)
-    for _ in range(150):
+    for _ in range(150 if lib is zt else 30):
         x_shape, w_shape, options = random_geometry(rng)
         rank, limits = len(x_shape) - 2, np.maximum(options["stride"], options["dilation"])
         options |= {"output_padding": rng.integers(limits), "padding": rng.integers(0, 2, rank)}
         y = whole_numbers(rng, (x_shape[0], w_shape[0], *rng.integers(2, 9, rank)), float)
         w, bias = whole_numbers(rng, w_shape, float), whole_numbers(rng, x_shape[1], float)
-        got = getattr(zt.nn, f"conv_transpose{rank}d")(y, w, bias, **options)
+        got = getattr(lib.nn, f"conv_transpose{rank}d")(y, w, bias, **options)
         assert_same(got, windows.transposed(y, w, bias, **options))
 
 
@@ -85,7 +85,7 @@ def test_random_transposed_geometries():
     ],
 )
 def test_every_way_of_cutting_the_work(x_shape, w_shape, options):
-    check(np.random.default_rng(0), x_shape, w_shape, "float32", **options)
+    check(zt, np.random.default_rng(0), x_shape, w_shape, "float32", **options)
 
 
 @pytest.mark.parametrize("groups", [1, 6])
@@ -106,12 +106,12 @@ def test_bits_depend_on_no_instruction_set_or_thread_count(dtype, groups):
 
 
 @pytest.mark.parametrize("filters", [1, 4])
-def test_nan_reaches_only_what_depends_on_it(filters):
+def test_nan_reaches_only_what_depends_on_it(lib, filters):
     x, w = np.ones((2, 1, 5, 5)), np.ones((filters, 1, 3, 3))
     x[0, 0, 4, 4] = np.nan
-    y = zt.nn.conv2d(x, w)
+    y = lib.nn.conv2d(x, w)
     assert_same(y, windows.convolution(x, w))
-    dw = zt.backward.conv2d(np.ones_like(y), x, w, wrt=1)
+    dw = lib.backward.conv2d(np.ones_like(y), x, w, wrt=1)
     assert np.argwhere(np.isnan(dw[0, 0])).tolist() == [[2, 2]]
 
 

@@ -109,7 +109,9 @@ def test_instruction_sets_give_the_same_bits(spec):
 
 
 @each(SPECS)
-def test_large_calls_give_the_same_bits_on_any_number_of_threads(lib, device, spec):
+def test_large_calls_give_the_same_bits_on_any_number_of_threads(lib, device, spec, pytestconfig):
+    if pytestconfig.getoption("emulated") and not spec.emulates_large_calls:
+        pytest.skip("needs a real GPU")
     for dtype in main_dtypes(spec)[-2:]:
         for operands, parameters in spec.large_calls(Maker(dtype)):
             with np.errstate(all="ignore"):

@@ -62,10 +62,12 @@ def test_a_query_that_sees_nothing_gives_zeros_and_adds_nothing(rng, is_additive
     assert_same((dq[sees], dk, dv, None), gradients(dout[sees], q[sees], k, v), 4)
 
 
-def test_a_nan_reaches_only_the_queries_that_see_it(rng):
+def test_a_nan_reaches_only_the_queries_that_see_it(lib, rng):
     q, k, v = rng.normal(size=(3, 5, 2))
     k[3] = np.nan
-    assert np.isnan(attend(q, k, v, is_causal=True)).all(-1).tolist() == [0, 0, 0, 1, 1]
+    assert np.isnan(lib.nn.scaled_dot_product_attention(q, k, v, is_causal=True)).all(
+        -1
+    ).tolist() == [0, 0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("junk", [np.nan, np.inf])
@@ -101,12 +103,12 @@ def test_fewer_key_heads_suggest_grouping():
 @pytest.mark.parametrize("filler", [np.nan, np.inf])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_key_and_a_value_change_no_bit_for_the_queries_that_do_not_see_them(
-    isa, rng, dtype, filler
+    lib, isa, rng, dtype, filler
 ):
     q, k, v = rng.normal(size=(3, 2, 110, 19)).astype(dtype)
 
     def outcome():
-        op, kernel = (module.scaled_dot_product_attention for module in (zt.nn, zt.backward))
+        op, kernel = (module.scaled_dot_product_attention for module in (lib.nn, lib.backward))
         return op(q, k, v, is_causal=True)[:, :100], kernel(q, q, k, v, is_causal=True)[0][:, :100]
 
     want = outcome()
@@ -114,19 +116,25 @@ def test_a_key_and_a_value_change_no_bit_for_the_queries_that_do_not_see_them(
     assert_same(outcome(), want)
 
 
-def test_a_value_reaches_just_the_queries_that_see_it_however_small_its_weight():
+def test_a_value_reaches_just_the_queries_that_see_it_however_small_its_weight(lib):
     q, k, v = np.ones((3, 60, 1))
     k[5], v[5] = -1e4, np.nan
-    y = zt.nn.scaled_dot_product_attention(q, k, v, is_causal=True)
+    y = lib.nn.scaled_dot_product_attention(q, k, v, is_causal=True)
     assert np.isnan(y[:, 0]).tolist() == [i >= 5 for i in range(60)]
 
 
-def test_huge_scores_and_masks(rng):
+def test_huge_scores_and_masks(lib, rng):
     q, k, v = rng.normal(size=(3, 120, 4)).astype("float32")
-    assert_same(attend(q, k, v, scale=1e9), v[np.argmax(q @ k.T, -1)])
+    assert_same(lib.nn.scaled_dot_product_attention(q, k, v, scale=1e9), v[np.argmax(q @ k.T, -1)])
     lowest = np.full((120, 120), np.finfo("float32").min)
-    np.testing.assert_allclose(attend(q, k, v, lowest), np.tile(v.mean(0), (120, 1)), atol=1e-6)
-    np.testing.assert_allclose(gradients(1.0, q, k, v, lowest, wrt=2), 1, rtol=1e-5)
+    np.testing.assert_allclose(
+        lib.nn.scaled_dot_product_attention(q, k, v, lowest),
+        np.tile(v.mean(0), (120, 1)),
+        atol=1e-6,
+    )
+    np.testing.assert_allclose(
+        lib.backward.scaled_dot_product_attention(1.0, q, k, v, lowest, wrt=2), 1, rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, zt.jit])

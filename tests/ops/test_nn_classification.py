@@ -40,28 +40,28 @@ def test_values_and_gradients(isa, rng, dtype, shape):
 
 @EACH_FORM
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_confident_sample_keeps_its_tiny_loss_and_gradient(shape, dtype):
+def test_a_confident_sample_keeps_its_tiny_loss_and_gradient(lib, shape, dtype):
     x = np.full(shape, 1000, dtype)
     x[:, 0] += 60
     tiny = np.array((shape[1] - 1) * np.exp(-60.0), dtype)
-    assert_same(zt.nn.cross_entropy(x, labels_for(x)), tiny, 4)
-    dx = zt.backward.cross_entropy(1.0, x, labels_for(x), reduction="sum", wrt=0)
+    assert_same(lib.nn.cross_entropy(x, labels_for(x)), tiny, 4)
+    dx = lib.backward.cross_entropy(1.0, x, labels_for(x), reduction="sum", wrt=0)
     assert_same(dx[:, 0], np.full_like(x[:, 0], -tiny), 4)
 
 
 @EACH_FORM
-def test_infinite_logits(shape):
+def test_infinite_logits(lib, shape):
     x = np.zeros(shape)
     x[:, 2:] = -np.inf
     soft = (x == 0) / 2
     for target in (labels_for(x), soft):
-        assert zt.nn.cross_entropy(x, target) == pytest.approx(np.log(2), rel=1e-15)
-        assert not zt.backward.cross_entropy(1.0, x, target, wrt=0)[:, 2:].any()
-    assert zt.nn.cross_entropy(x, labels_for(x, 2)) == np.inf
+        assert lib.nn.cross_entropy(x, target) == pytest.approx(np.log(2), rel=1e-15)
+        assert not lib.backward.cross_entropy(1.0, x, target, wrt=0)[:, 2:].any()
+    assert lib.nn.cross_entropy(x, labels_for(x, 2)) == np.inf
     x[:, 0] = np.inf
-    assert zt.nn.cross_entropy(x, labels_for(x)) == 0
+    assert lib.nn.cross_entropy(x, labels_for(x)) == 0
     for spoilt in (np.full(shape, np.inf), np.full(shape, -np.inf), np.where(x, 0, np.nan)):
-        assert np.isnan(zt.nn.cross_entropy(spoilt, labels_for(x), reduction="none")).all()
+        assert np.isnan(lib.nn.cross_entropy(spoilt, labels_for(x), reduction="none")).all()
 
 
 @EACH_FORM

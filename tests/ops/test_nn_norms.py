@@ -62,10 +62,10 @@ def test_squares_may_leave_the_range(rng, name, dtype, exponent):
 
 
 @DTYPES
-def test_a_constant_gives_the_bias_exactly(dtype):
+def test_a_constant_gives_the_bias_exactly(lib, dtype):
     for value in (0, 0.1, 12345.678, 1e30):
         x, bias = np.full((2, 77), value, dtype), np.arange(77, dtype=dtype)
-        assert_same(zt.nn.layer_norm(x, 77, None, bias), np.stack([bias, bias]))
+        assert_same(lib.nn.layer_norm(x, 77, None, bias), np.stack([bias, bias]))
 
 
 @pytest.mark.parametrize("spoiler", [np.nan, np.inf])
@@ -82,9 +82,9 @@ def test_an_unused_row_spoils_nothing(rng, spoiler):
     assert_same((dx[::2], dweight), zt.grad(loss, (0, 1))(x[::2], weight), 4)
 
 
-def test_running_statistics_are_returned_and_not_changed(rng):
+def test_running_statistics_are_returned_and_not_changed(lib, rng):
     x, mean, variance = rng.normal(size=(6, 2)), np.zeros(2), np.ones(2)
-    _, *new = zt.nn.batch_norm(x, mean, variance, training=True)
+    _, *new = lib.nn.batch_norm(x, mean, variance, training=True)
     np.testing.assert_allclose(new, [0.1 * x.mean(0), 0.9 + 0.1 * x.var(0, ddof=1)], 0, 4e-16)
     assert (mean.tolist(), variance.tolist()) == ([0, 0], [1, 1])
 

@@ -7,13 +7,13 @@ import ztensor as zt
 from support import ISAS, assert_same, using_isa, windows
 
 
-def check(name, x, **options):
+def check(lib, name, x, **options):
     """The value against the reference, and the gradient by the identity of adjoints."""
     rank, rng = x.ndim - 2, np.random.default_rng(0)
-    op, backward = (getattr(module, f"{name}{rank}d") for module in (zt.nn, zt.backward))
+    op, backward = (getattr(module, f"{name}{rank}d") for module in (lib.nn, lib.backward))
     want = getattr(windows, name)(rank, x, **options).astype(x.dtype)
     dout = rng.integers(1, 5, want.shape).astype(x.dtype)
-    for isa in ISAS:
+    for isa in ISAS if lib is zt else ISAS[:1]:
         with using_isa(isa):
             assert_same(op(x, **options), want, 0 if "max" in name else 1)
             if "max" in name:
@@ -31,7 +31,7 @@ def check(name, x, **options):
 
 
 @pytest.mark.parametrize("name", ["max_pool", "avg_pool", "adaptive_max_pool", "adaptive_avg_pool"])
-def test_random_geometries_with_many_ties(name):
+def test_random_geometries_with_many_ties(lib, name):
     rng = np.random.default_rng(len(name))
     for _ in range(60):
         rank = rng.integers(1, 4)
@@ -47,37 +47,46 @@ def test_random_geometries_with_many_ties(name):
         else:
             options = {"output_size": rng.integers(1, 7, rank)}
         x = rng.integers(-9, 0, (2, 3, *lengths)).astype(rng.choice(["float32", "float64"]))
-        check(name, x, **options)
+        check(lib, name, x, **options)
 
 
 @pytest.mark.parametrize("shape", [(1, 2, 4500), (1, 1, 75, 70), (9, 11, 10, 10)])
 def test_maxima_in_several_tiles(shape):
     x = np.random.default_rng(0).normal(size=shape).astype("float32")
-    check("max_pool", x, kernel_size=3, stride=2, padding=1)
+    check(zt, "max_pool", x, kernel_size=3, stride=2, padding=1)
 
 
 @pytest.mark.parametrize("length", [2, 40])
-def test_padding_loses_even_to_minus_infinity(length):
-    check("max_pool", np.full((1, 1, 3, length), -np.inf), kernel_size=3, stride=1, padding=1)
+def test_padding_loses_even_to_minus_infinity(lib, length):
+    check(lib, "max_pool", np.full((1, 1, 3, length), -np.inf), kernel_size=3, stride=1, padding=1)
 
 
 @pytest.mark.parametrize("length", [4, 40])
-def test_nan_is_the_maximum_wherever_it_stands(length):
+def test_nan_is_the_maximum_wherever_it_stands(lib, length):
     x = np.arange(2.0 * length).reshape(2, 1, length)
     x[0, 0, 0] = x[1, 0, 3] = np.nan
-    check("max_pool", x, kernel_size=2)
+    check(lib, "max_pool", x, kernel_size=2)
 
 
-def test_a_mean_neither_overflows_nor_drifts():
+@pytest.mark.parametrize("name", ["max_pool", "avg_pool"])
+@pytest.mark.parametrize("width", [8, 37, 150])
+def test_wide_windows(lib, rng, name, width):
+    x = rng.integers(-9, 0, (1, 3, 3, 160)).astype("float32")
+    check(lib, name, x, kernel_size=(2, width), stride=(1, 29), padding=(1, 3))
+    x[0, 0, 0, [5, 6]] = np.nan
+    assert_same(*(own.nn.adaptive_max_pool2d(x, 1, True) for own in (lib, zt)))
+
+
+def test_a_mean_neither_overflows_nor_drifts(lib):
     x = np.full((1, 500, 500), 3e38, "float32")
-    assert_same(zt.nn.adaptive_avg_pool2d(x, 1), x[:, :1, :1])
+    assert_same(lib.nn.adaptive_avg_pool2d(x, 1), x[:, :1, :1])
 
 
-def test_windows_over_an_empty_axis():
+def test_windows_over_an_empty_axis(lib):
     x = np.ones((2, 0))
-    assert_same(zt.nn.adaptive_avg_pool1d(x, 1), np.full((2, 1), np.nan))
-    assert_same(zt.nn.avg_pool1d(x, 2, padding=1), np.zeros((2, 1)))
-    assert_same(zt.nn.adaptive_max_pool1d(x, 0), x)
+    assert_same(lib.nn.adaptive_avg_pool1d(x, 1), np.full((2, 1), np.nan))
+    assert_same(lib.nn.avg_pool1d(x, 2, padding=1), np.zeros((2, 1)))
+    assert_same(lib.nn.adaptive_max_pool1d(x, 0), x)
 
 
 def test_an_element_that_loses_cannot_poison_the_gradient():

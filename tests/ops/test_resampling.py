@@ -30,25 +30,25 @@ FILTERS = [
 
 
 @pytest.mark.parametrize("options", FILTERS, ids=str)
-def test_interpolate_and_its_adjoint_at_random_sizes(options, rng):
+def test_interpolate_and_its_adjoint_at_random_sizes(lib, options, rng):
     for _ in range(12):
         x = rng.normal(size=(2, 1, *rng.integers(2, 40, 2)))
         how = {"scale_factor": rng.uniform(0.5, 3, 2)}
         if rng.random() < 0.5 and "recompute_scale_factor" not in options:
             how = {"size": rng.integers(2, 40, 2)}
-        y = nn.interpolate(x, **how, **options)
+        y = lib.nn.interpolate(x, **how, **options)
         if 1 not in y.shape[2:]:
             close(y, reference.interpolate(x, **how, **options))
         dout = rng.normal(size=y.shape)
-        close(np.vdot(zt.backward.interpolate(dout, x, **how, **options), x), np.vdot(dout, y))
+        close(np.vdot(lib.backward.interpolate(dout, x, **how, **options), x), np.vdot(dout, y))
 
 
 @pytest.mark.parametrize(("old", "new"), [(700, 2), (2, 1100), (1, 3), (3, 1), (333, 131)])
-def test_filters_wider_than_the_cached_columns(old, new, isa, rng):
+def test_filters_wider_than_the_cached_columns(lib, old, new, isa, rng):
     x, dout = rng.normal(size=(19, 1, old)), rng.normal(size=(19, 1, new))
     matrix = reference.resizing_matrix(old, new, None, "linear", False, True)
-    close(nn.interpolate(x, new, mode="linear", antialias=True), x @ matrix.T)
-    close(zt.backward.interpolate(dout, x, new, mode="linear", antialias=True), dout @ matrix)
+    close(lib.nn.interpolate(x, new, mode="linear", antialias=True), x @ matrix.T)
+    close(lib.backward.interpolate(dout, x, new, mode="linear", antialias=True), dout @ matrix)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -74,14 +74,14 @@ def test_all_axes_at_once_are_each_axis_in_turn(planes, old, new, dtype, isa, rn
     close(zt.backward.interpolate(dout, x, new, mode=mode), dx, atol=atol)
 
 
-def test_values_from_pytorch():
+def test_values_from_pytorch(lib):
     x = np.array([[[[0.0, 1.0, 4.0, 9.0]]]])
-    close(nn.interpolate(x, (1, 2), mode="bicubic").ravel(), [0.21875, 6.78125])
-    close(nn.interpolate(x, (1, 2), mode="bilinear", antialias=True).ravel(), [1, 40 / 7])
-    close(nn.interpolate(x, (1, 1), mode="bilinear", align_corners=True).ravel(), [0])
-    close(nn.interpolate(x, (1, 3), mode="nearest-exact").ravel(), [0, 4, 9])
+    close(lib.nn.interpolate(x, (1, 2), mode="bicubic").ravel(), [0.21875, 6.78125])
+    close(lib.nn.interpolate(x, (1, 2), mode="bilinear", antialias=True).ravel(), [1, 40 / 7])
+    close(lib.nn.interpolate(x, (1, 1), mode="bilinear", align_corners=True).ravel(), [0])
+    close(lib.nn.interpolate(x, (1, 3), mode="nearest-exact").ravel(), [0, 4, 9])
     for mode in ("nearest", "bilinear"):
-        assert_same(nn.interpolate(x, scale_factor=1.2, mode=mode), x)
+        assert_same(lib.nn.interpolate(x, scale_factor=1.2, mode=mode), x)
 
 
 def test_nearest_keeps_labels_exactly():
@@ -90,8 +90,8 @@ def test_nearest_keeps_labels_exactly():
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
-def test_an_infinity_reaches_only_what_it_has_a_weight_in(mode):
-    y = nn.interpolate([[[[1.0, np.inf, 3.0]]]], (1, 5), mode=mode, align_corners=True)
+def test_an_infinity_reaches_only_what_it_has_a_weight_in(lib, mode):
+    y = lib.nn.interpolate([[[[1.0, np.inf, 3.0]]]], (1, 5), mode=mode, align_corners=True)
     assert y.ravel().tolist() == [1, np.inf, np.inf, np.inf, 3]
 
 

@@ -32,7 +32,7 @@ def to_host(item):
 
 def _moved(item, is_several):
     if isinstance(item, list | tuple) and is_several:
-        return [_moved(part, False) for part in item]
+        return type(item)(_moved(part, False) for part in item)
     if not isinstance(item, np.ndarray | np.generic | list | tuple):
         return item
     try:
@@ -52,6 +52,7 @@ def _on_device(op):
             return item
         kind = getattr(op, "_kinds", {}).get(name, "operand" if is_operand(name) else "")
         is_several = names.index(name) == op._record.sequence_operand
+        is_several |= name == "dout" and type(item) is tuple  # for a tuple of results
         is_moved = kind in ("operand", "indices", "out") or name == "where"
         return _moved(item, is_several) if is_moved else item
 

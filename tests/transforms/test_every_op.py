@@ -173,9 +173,11 @@ def test_vmap_gives_what_a_loop_gives(on_device, spec, size):
                     for column, axis in zip(zip(*rows, strict=True), axes, strict=True)
                 ]
                 got = zt.vmap(f, axes)(*map(on_device, arguments))
-                assert_same(
-                    on_host(got), stacked([f(*row) for row in rows], size), max(spec.ulps, 4)
-                )
+                if spec.has_cancelling_gradient:
+                    want = [on_host(f(*map(on_device, row))) for row in rows]
+                else:
+                    want = [f(*row) for row in rows]
+                assert_same(on_host(got), stacked(want, size), max(spec.ulps, 4))
 
 
 @each(BATCHABLE)

@@ -19,6 +19,7 @@ from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded, sum_like
 from .._primitives.masks import Mask
 from .._ztensor import fused_attention
+from . import attention_on_cuda
 from .arguments import as_real, in_working_precision
 from .fusing import Arrays, fused
 
@@ -77,6 +78,19 @@ def _gradients(dout: Any, saved: Any, wanted: Sequence[int], *operands: Any, **o
     return [full if full.shape == x.shape else sum_like(full, x) for full, x in pairs]
 
 
+def _values_on_cuda(
+    query: Any, key: Any, value: Any, mask: Any = None, *, is_causal: bool, scale: Any
+) -> Arrays:
+    return attention_on_cuda.values(query, key, value, mask, is_causal, _scale_for(query, scale))
+
+
+def _gradients_on_cuda(
+    dout: Any, saved: Any, wanted: Sequence[int], *operands: Any, is_causal: bool, scale: Any
+) -> Any:
+    operands, scale = (*operands, None)[:4], _scale_for(operands[0], scale)
+    return attention_on_cuda.gradients(dout, saved, wanted, operands, is_causal, scale)
+
+
 def _is_seen(query: Any, key: Any, mask: Any, is_causal: bool) -> Any:
     """For each query and key."""
     queries, keys = (positions(0, x.shape[-2], x) for x in (query, key))
@@ -110,6 +124,8 @@ _attention = fused(
     shapes=_shapes,
     values=_values,
     gradients=_gradients,
+    values_on_cuda=_values_on_cuda,
+    gradients_on_cuda=_gradients_on_cuda,
     formula=_formula,
     mask=_mask,
     covered=(0, 1, 2, 3),

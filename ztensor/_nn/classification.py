@@ -50,23 +50,49 @@ def _gradients(dout: Any, saved: Any, wanted: Any, *operands: Any, rank: int) ->
     return _values(*(*operands, None)[:4], dout, rank=rank)
 
 
-def _formula(x: Any, labels: Any, label_weights: Any, shares: Any = None, *, rank: int) -> Any:
+def _along_classes(y: Any, rank: int) -> Any:
+    """What has an element for each sample, in a shape that fits the logits."""
+    return zt.expand_dims(y, _class_axis(rank))
+
+
+def _weights(x: Any, labels: Any, label_weights: Any, shares: Any = None, *, rank: int) -> Any:
+    """The factor of each -log p, in the shape of the logits."""
     axis = _class_axis(rank)
-    logits, labels = zt.moveaxis(x, axis, -1), labels[..., None]
-    weights = zt.where(labels == positions(0, x.shape[axis], x), label_weights[..., None], 0)
-    if shares is not None and shares.ndim == x.ndim:
-        weights = weights + zt.moveaxis(shares, axis, -1)
-    elif shares is not None:
-        weights = weights + zt.expand_dims(shares, range(-rank, -1))
-    weights, logits = (zt.where(labels < 0, 0, y) for y in (weights, logits))
-    return [zt.sum(times(weights, -zt.log_softmax(logits)), -1)]
+    classes = along(positions(0, x.shape[axis], x), 0, -axis)
+    weights = zt.where(
+        _along_classes(labels, rank) == classes, _along_classes(label_weights, rank), 0
+    )
+    if shares is None:
+        return weights
+    if shares.ndim < x.ndim:
+        shares = zt.expand_dims(shares, [a for a in range(-rank, 0) if a != axis])
+    return weights + shares
+
+
+def _formula(x: Any, labels: Any, label_weights: Any, shares: Any = None, *, rank: int) -> Any:
+    axis, weights = _class_axis(rank), _weights(x, labels, label_weights, shares, rank=rank)
+    weights, logits = (zt.where(_along_classes(labels, rank) < 0, 0, y) for y in (weights, x))
+    return [zt.sum(times(weights, -zt.log_softmax(logits, axis)), axis)]
+
+
+def _gradients_on_cuda(dout: Any, saved: Any, wanted: Any, *operands: Any, rank: int) -> Arrays:
+    """sum(a) p - a, for the weights a. Where p is near 1 that would cancel, and there it is minus
+    the sum over the other classes, since all add up to 0.
+    """
+    x, labels = operands[:2]
+    axis, weights = _class_axis(rank), _weights(*operands, rank=rank)
+    p = zt.softmax(x, axis)
+    slopes, is_peak = zt.sum(weights, axis, keepdims=True) * p - weights, p > 0.75
+    slopes = zt.where(is_peak, -zt.sum(zt.where(is_peak, 0, slopes), axis, keepdims=True), slopes)
+    counts = _along_classes((labels >= 0) & (dout != 0), rank)
+    return (zt.where(counts, _along_classes(dout, rank) * slopes, 0),)
 
 
 def _mask(live: Mask, i: int, x: Any, labels: Any, *others: Any, rank: int, **_: Any) -> Any:
     samples = zt.logical_and(live, labels >= 0)
     if i == 3 and others[1].ndim < x.ndim:
         return zt.any(samples)
-    return samples if i == 2 else zt.expand_dims(samples, _class_axis(rank))
+    return samples if i == 2 else _along_classes(samples, rank)
 
 
 _cross_entropy = fused(
@@ -74,6 +100,8 @@ _cross_entropy = fused(
     shapes=lambda x, labels, *_, **__: (Variable(labels.shape, x.dtype),),
     values=_values,
     gradients=_gradients,
+    values_on_cuda=_formula,
+    gradients_on_cuda=_gradients_on_cuda,
     formula=_formula,
     mask=_mask,
     covered=(0,),
@@ -159,7 +187,7 @@ def cross_entropy(
         labels = zt.zeros_like(label_weights, dtype="int64")
     else:
         labels, label_weights = _labels(target, x, weight, ignore_index)
-        total = zt.sum(label_weights, dtype="float64")
+        total = zt.sum(label_weights, dtype="float64") if reduction == "mean" else None
         if smoothing:
             factors = zt.ones_like(x, shape=()) if weight is None else weight
             shares = [zt.broadcast_to(even * factors, (classes,))]

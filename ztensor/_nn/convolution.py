@@ -5,7 +5,7 @@ from typing import Any, Literal
 from .. import _ops as zt
 from .._composites.composite import composite, differentiated
 from .._composites.lengths import along, emptied, is_empty, positions, require
-from .._composites.operands import array_of, require_cpu
+from .._composites.operands import array_of
 from .._composites.precision import require_real
 from .._core.devices import device_of
 from .._core.levels import known_shape
@@ -47,7 +47,6 @@ def _operands(
 
 def _apply(x: Any, w: Any, bias: list[Any], lengths: Any, role: int, **geometry: Any) -> Any:
     name = f"conv{'' if role == OUTPUT else '_transpose'}{len(lengths)}d"
-    require_cpu(name, x)
     if differentiated.get() == name:
         geometry["is_unread"] = True
     images = x if x.ndim == w.ndim else x[None]

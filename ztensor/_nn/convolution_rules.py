@@ -22,7 +22,8 @@ from .._primitives.derivatives import Tangents
 from .._primitives.masks import Call, Mask
 from .._primitives.routines import routine
 from .._ztensor import convolve_windows
-from .windows import frame_of, span_of
+from .convolution_on_cuda import input_of, output_of, weight_of
+from .windows import Windows, frame_of, span_of
 
 INPUT, WEIGHT, OUTPUT = range(3)
 # By the result's role, those of the two factors.
@@ -46,6 +47,18 @@ def _along_channels(bias: Any, rank: int) -> Any:
     return zt.expand_dims(bias, (-rank - 2, *range(-rank, 0)))
 
 
+def _windows(
+    taps: Sequence[int], stride: Sequence[int], dilation: Sequence[int], padding: Any
+) -> Windows:
+    padding = padding or [(span_of(k, d) - 1) // 2 for k, d in zip(taps, dilation, strict=True)]
+    return tuple(zip(taps, stride, dilation, padding, strict=True))
+
+
+def _without_terms(a: Any, shape: Any, bias: Sequence[Any], rank: int) -> Any:
+    zeros = zt.zeros_like(a, shape=shape)
+    return zeros + _along_channels(bias[0], rank) if bias else zeros
+
+
 @routine("convolution", shapes=_shape)
 def convolve(
     a: Any,
@@ -63,11 +76,31 @@ def convolve(
     shape: Any = _shape(a, b, frame, role=role, groups=groups).shape
     rank = len(stride)
     if not (a.size and b.size and math.prod(shape)):
-        return zt.full(shape, 0, dtype=a.dtype) + (_along_channels(bias[0], rank) if bias else 0)
-    taps = (a, frame, b)[role].shape[-rank:]
-    padding = padding or [(span_of(k, d) - 1) // 2 for k, d in zip(taps, dilation, strict=True)]
-    windows = tuple(zip(taps, stride, dilation, padding, strict=True))
+        return _without_terms(a, shape, bias, rank)
+    windows = _windows((a, frame, b)[role].shape[-rank:], stride, dilation, padding)
     return convolve_windows(role, shape, a, b, windows, groups, bias[0] if bias else None)
+
+
+@convolve.on_cuda
+def _convolve_on_cuda(
+    a: Any, b: Any, frame: Any, /, *bias: Any, role: int, groups: int, **geometry: Any
+) -> Any:
+    shape: Any = _shape(a, b, frame, role=role, groups=groups).shape
+    rank = frame.ndim - 1
+    if not (a.size and b.size and math.prod(shape)):
+        return _without_terms(a, shape, bias, rank)
+
+    def stacked(shape: Sequence[int], role: int) -> tuple[int, ...]:
+        stack, (count, *rest) = math.prod(shape[: -rank - 2]), shape[-rank - 2 :]
+        own = (groups, count // groups, math.prod(rest)) if role == WEIGHT else (count, *rest)
+        return stack, *own
+
+    pairs = zip((a, b), _FACTORS[role], strict=True)
+    factors = [zt.reshape(x, stacked(x.shape, own)) for x, own in pairs]
+    windows = _windows((a, frame, b)[role].shape[-rank:], **geometry)
+    compute = (input_of, weight_of, output_of)[role]
+    y = zt.reshape(compute(factors[0], factors[1], stacked(shape, role), windows), shape)
+    return y + _along_channels(bias[0], rank) if bias else y
 
 
 def _gradient(dout: Any, i: int, a: Any, b: Any, /, *, role: int, **geometry: Any) -> Any:

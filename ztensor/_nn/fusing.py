@@ -9,11 +9,9 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _ops as zt
 from .._core.abstract import Variable
-from .._core.devices import as_tensors
+from .._core.devices import as_tensors, device_of
 from .._core.levels import as_tensor, bare, known_shape
 from .._core.record import Rule, define
 from .._core.tracking import untracked
@@ -50,8 +48,8 @@ def _pushed(formula: Rule, tangents: Tangents, /, *arrays: Any, **parameters: An
     return _recorded(formula, [*tangents], arrays, parameters).push([*tangents.values()])
 
 
-def _zeros(results: Sequence[Any]) -> Arrays:
-    return tuple(np.zeros(y.shape, y.dtype) for y in results)
+def _zeros(results: Sequence[Any], beside: Any) -> Arrays:
+    return tuple(zt.zeros(y.shape, dtype=y.dtype, device=device_of(beside)) for y in results)
 
 
 def swapped(x: Any, view: Sequence[int]) -> Any:
@@ -65,6 +63,8 @@ def fused(
     shapes: Rule,
     values: Rule,
     gradients: Rule,
+    values_on_cuda: Rule,
+    gradients_on_cuda: Rule,
     formula: Rule,
     mask: Rule,
     covered: Sequence[int],
@@ -79,6 +79,7 @@ def fused(
     - `shapes(*operands)` describes the results, and `values(*operands)` computes them.
     - `gradients(dout, saved, wanted, *operands)` takes the first result's dout to the operands in
       `wanted`, which are among those `covered`. `saved` has the results at the positions `kept`.
+    - The two rules `on_cuda` do the same in ops, with the kernels' special cases.
     - `formula(*operands)` gives a list of the results, less the last `residuals` of them.
     - `mask(live, i, *operands)` takes the first result's mask to operand i, or to a shape that it
       broadcasts to.
@@ -88,21 +89,30 @@ def fused(
     def split(arrays: Sequence[Any]) -> tuple[Any, Any]:
         return arrays[: len(arrays) - len(kept)], arrays[len(arrays) - len(kept) :]
 
-    @routine(name, shapes=shapes)
-    def op(*operands: Any, **parameters: Any) -> Any:
-        if is_empty(*operands):
-            return _zeros(shapes(*operands, **parameters))
-        return values(*operands, **parameters)
+    def results_by(rule: Rule) -> Rule:
+        def op(*operands: Any, **parameters: Any) -> Any:
+            if is_empty(*operands):
+                return _zeros(shapes(*operands, **parameters), operands[0])
+            return tuple(rule(*operands, **parameters))
+
+        return op
+
+    def gradients_by(rule: Rule) -> Rule:
+        def gradient(dout: Any, *arrays: Any, wanted: Sequence[int], **parameters: Any) -> Any:
+            operands, saved = split(arrays)
+            if is_empty(*operands):
+                return _zeros([operands[i] for i in wanted], dout)
+            return tuple(rule(dout, saved, wanted, *operands, **parameters))
+
+        return gradient
 
     def gradient_shapes(dout: Any, *arrays: Any, wanted: Sequence[int], **_: Any) -> Arrays:
         return tuple(Variable(arrays[i].shape, arrays[i].dtype) for i in wanted)
 
-    @routine(name, shapes=gradient_shapes)
-    def gradient(dout: Any, *arrays: Any, wanted: Sequence[int], **parameters: Any) -> Any:
-        operands, saved = split(arrays)
-        if is_empty(*operands):
-            return _zeros([operands[i] for i in wanted])
-        return tuple(gradients(dout, saved, wanted, *operands, **parameters))
+    op = routine(name, shapes=shapes)(results_by(values))
+    op.on_cuda(results_by(values_on_cuda))
+    gradient = routine(name, shapes=gradient_shapes)(gradients_by(gradients))
+    gradient.on_cuda(gradients_by(gradients_on_cuda))
 
     def gradient_formula(dout: Any, *arrays: Any, wanted: Sequence[int], **parameters: Any) -> Any:
         return _pulled(formula, {0: dout}, wanted, *split(arrays)[0], **parameters)

@@ -8,7 +8,7 @@ own shapes, since the gradient of a reshape is a copy.
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -88,36 +88,83 @@ def _gradients(dout: Any, _: Any, wanted: Sequence[int], *operands: Any, **optio
     return [zt.sum(found[i], 1).reshape(operands[i].shape) if i else found[i] for i in wanted]
 
 
-def _formula(
-    x: Any, weight: Any, bias: Any, kind: str, eps: float, gives_moments: bool, **options: Any
-) -> list[Any]:
-    stack, _, groups, channels, _ = view = _view(x, **options)
-    axes, sets = _axes(options["pools_samples"]), zt.reshape(as_double(x), view)
+class _Measures(NamedTuple):
+    """Of each set in float64, once it has been divided by 2**excess if there is an excess."""
+
+    scores: Any
+    center: Any
+    square: Any
+    divisor: Any
+    is_clamped: Any  # whether the divisor is eps alone
+    excess: Any
+
+    def unscaled(self, y: Any, power: int) -> Any:
+        return y if self.excess is None else scaled(y, power * self.excess)
+
+
+def _measures(x: Any, kind: str, eps: float, **options: Any) -> _Measures:
+    axes = _axes(options["pools_samples"])
+    deviations, excess, floor = zt.reshape(as_double(x), _view(x, **options)), None, eps
 
     def mean(y: Any) -> Any:
         return zt.mean(y, axes, keepdims=True, empty=0)
 
-    # Sets of extreme size are scaled by a power of two, unless eps outweighs them.
-    size = exponent_of(zt.max(zt.abs(stop_gradient(sets)), axes, keepdims=True, empty=0))
-    excess = size - zt.clip(size, -math.inf if eps else -400, 400)
-    deviations = scaled(sets, -excess)
-    center = mean(deviations)
+    if x.dtype == "float64":  # sets of extreme size are scaled, unless eps outweighs them
+        size = exponent_of(zt.max(zt.abs(stop_gradient(deviations)), axes, keepdims=True, empty=0))
+        excess = size - zt.clip(size, -math.inf if eps else -400, 400)
+        deviations = scaled(deviations, -excess)
+        floor = zt.ldexp(eps, -excess if kind == "unit length" else -2 * excess)
+    center, is_clamped = None, False
     if kind == "standard score":
-        deviations = deviations - center
+        deviations = deviations - (center := mean(deviations))
         deviations = deviations - mean(deviations)
-    square = mean(deviations * deviations)
     if kind == "unit length":
-        total, floor = zt.sum(deviations * deviations, axes, keepdims=True), zt.ldexp(eps, -excess)
-        is_clamped = zt.sqrt(stop_gradient(total)) < floor
-        divisor = zt.where(is_clamped, floor, zt.sqrt(zt.where(is_clamped, 1, total)))
+        square = zt.sum(deviations * deviations, axes, keepdims=True)
+        is_clamped = zt.sqrt(stop_gradient(square)) < floor
+        divisor = zt.where(is_clamped, floor, zt.sqrt(zt.where(is_clamped, 1, square)))
     else:
-        divisor = zt.sqrt(square + zt.ldexp(eps, -2 * excess))
-    factors, offsets = (zt.reshape(y, (stack, 1, groups, channels, 1)) for y in (weight, bias))
-    results = [zt.reshape(deviations / divisor * factors + offsets, x.shape)]
+        square = mean(deviations * deviations)
+        divisor = zt.sqrt(square + floor)
+    return _Measures(deviations / divisor, center, square, divisor, is_clamped, excess)
+
+
+def _by_group(y: Any, scores: Any) -> Any:
+    stack, _, groups, channels, _ = scores.shape
+    return zt.reshape(y, (stack, 1, groups, channels, 1))
+
+
+def _formula(x: Any, weight: Any, bias: Any, gives_moments: bool, **options: Any) -> list[Any]:
+    found = _measures(x, **options)
+    factors, offsets = (_by_group(y, found.scores) for y in (weight, bias))
+    results = [zt.reshape(found.scores * factors + offsets, x.shape)]
     if gives_moments:
-        moments = scaled(center, excess), scaled(square, 2 * excess)
+        moments = found.unscaled(found.center, 1), found.unscaled(found.square, 2)
         results += [zt.reshape(zt.mean(m, 1, empty=0), weight.shape) for m in moments]
     return [rounded(result, x.dtype) for result in results]
+
+
+def _gradients_on_cuda(
+    dout: Any, _: Any, wanted: Sequence[int], x: Any, weight: Any, bias: Any, **options: Any
+) -> Any:
+    found, axes, kind = _measures(x, **options), _axes(options["pools_samples"]), options["kind"]
+    dout = zt.reshape(as_double(dout), found.scores.shape)
+    # A set whose results are all unused has a gradient of 0, even if they are NaN.
+    is_used = zt.any(dout, axes, keepdims=True)
+    scores = zt.where(is_used, found.scores, 0)
+
+    def gradient(i: int) -> Any:
+        if i:
+            return zt.reshape(zt.sum(dout * scores if i == 1 else dout, (1, 4)), weight.shape)
+        g = dout * _by_group(weight, scores)
+        along = (zt.sum if kind == "unit length" else zt.mean)(g * scores, axes, keepdims=True)
+        if kind == "unit length":
+            along = zt.where(found.is_clamped, 0, along)
+        elif kind == "standard score":
+            g = g - zt.mean(g, axes, keepdims=True)
+        dx = found.unscaled((g - scores * along) / found.divisor, -1)
+        return zt.reshape(zt.where(is_used, dx, 0), x.shape)
+
+    return [rounded(gradient(i), x.dtype) for i in wanted]
 
 
 def _mask(live: Mask, i: int, x: Any, weight: Any, bias: Any, **options: Any) -> Any:
@@ -133,6 +180,8 @@ _norm = fused(
     shapes=_shapes,
     values=_values,
     gradients=_gradients,
+    values_on_cuda=_formula,
+    gradients_on_cuda=_gradients_on_cuda,
     formula=_formula,
     mask=_mask,
     covered=(0, 1, 2),
@@ -157,6 +206,10 @@ def _normalized(
     pools_samples: bool = False,
     gives_moments: bool = False,
 ) -> Any:
+    eps = _as_epsilon(eps)
+    if is_empty(shape_of(x)) and not gives_moments:  # the sum gives each operand a zero gradient
+        given = [y if last_axes else along(y, 1, x.ndim) for y in (weight, bias) if y is not None]
+        return [functools.reduce(zt.add, given, +x)]
     shape = shape_of(x)[-last_axes:] if last_axes else shape_of(x)[1:2]
     weight, bias = (
         zt.broadcast_to(zt.full_like(x, default, shape=()), shape) if y is None else y
@@ -167,7 +220,7 @@ def _normalized(
         weight,
         bias,
         kind=kind,
-        eps=_as_epsilon(eps),
+        eps=eps,
         rank=x.ndim,
         last_axes=last_axes,
         groups=groups,

@@ -5,12 +5,19 @@ from typing import Any
 
 from .._composites.composite import composite, differentiated
 from .._composites.lengths import as_length, require
-from .._composites.operands import require_cpu
 from .._core.levels import known_shape
 from .._primitives.derivatives import rounded
 from .arguments import as_real, in_working_precision
-from .pooling_rules import Windows, adaptive, maxima, maxima_and_indices, means
-from .windows import Sizes, as_sizes, for_each_axis, frame_of, require_images, window_counts
+from .pooling_rules import adaptive, maxima, maxima_and_indices, means
+from .windows import (
+    Sizes,
+    Windows,
+    as_sizes,
+    for_each_axis,
+    frame_of,
+    require_images,
+    window_counts,
+)
 
 OutputSize = int | Sequence[int | None]
 
@@ -18,11 +25,10 @@ _MAX_NOTE = "Each window's dout goes to the first of its largest elements."
 _MEAN_NOTE = "Each element of a window gets that window's dout, over its divisor."
 
 
-def _images(name: str, rank: int, input: Any) -> tuple[Any, Any]:
+def _images(rank: int, input: Any) -> tuple[Any, Any]:
     """The result's dtype, and the input in the one to compute in."""
     dtype, (x,) = in_working_precision({"input": input})
     require_images(x, rank)
-    require_cpu(f"{name}{rank}d", x)
     return dtype, x
 
 
@@ -63,7 +69,7 @@ def _max_pool(
     ceil_mode: bool,
     return_indices: bool,
 ) -> Any:
-    dtype, x = _images("max_pool", rank, input)
+    dtype, x = _images(rank, input)
     windows, counts = _sliding(rank, x, kernel_size, stride, padding, dilation, ceil_mode)
     # Taps can step over all the inputs only along an axis that has room for a single window.
     for n, (_, _, d, p) in zip(x.shape[-rank:], windows, strict=True):
@@ -74,7 +80,7 @@ def _max_pool(
 
 
 def _adaptive_max_pool(rank: int, input: Any, output_size: Any, return_indices: bool) -> Any:
-    dtype, x = _images("adaptive_max_pool", rank, input)
+    dtype, x = _images(rank, input)
     counts = _adaptive_counts(rank, x, output_size)
     for n, count in zip(x.shape[-rank:], counts, strict=True):
         message = f"an input of shape {known_shape(x)} has empty windows, which have no maximum"
@@ -92,7 +98,7 @@ def _avg_pool(
     count_include_pad: bool,
     divisor_override: Any,
 ) -> Any:
-    dtype, x = _images("avg_pool", rank, input)
+    dtype, x = _images(rank, input)
     windows, counts = _sliding(rank, x, kernel_size, stride, padding, 1, ceil_mode)
     divisor = None if divisor_override is None else as_real(divisor_override, "divisor_override")
     if divisor == 0:
@@ -103,7 +109,7 @@ def _avg_pool(
 
 
 def _adaptive_avg_pool(rank: int, input: Any, output_size: Any) -> Any:
-    dtype, x = _images("adaptive_avg_pool", rank, input)
+    dtype, x = _images(rank, input)
     frame = frame_of(_adaptive_counts(rank, x, output_size))
     is_unread = differentiated.get() == f"adaptive_avg_pool{rank}d"
     return rounded(means(x, frame, windows=adaptive(rank), is_unread=is_unread), dtype)

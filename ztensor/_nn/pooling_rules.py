@@ -17,12 +17,9 @@ from .._core.record import define, ignores_all
 from .._primitives import masks
 from .._primitives.derivatives import Tangents
 from .._primitives.masks import Call, Mask
-from .._primitives.routines import routine
+from .._primitives.routines import launch, routine
 from .._ztensor import pool_windows
-from .windows import frame_of, framed
-
-# (taps, stride, dilation, padding) for each axis.
-Windows = tuple[tuple[int, int, int, int], ...]
+from .windows import Windows, frame_of, framed, real_option, window_options
 
 _MAXIMA, _MEANS, _ADJOINT_OF_MEANS, _ADJOINT_OF_MAXIMA = range(4)  # as in csrc/cpu/pooling.h
 
@@ -67,6 +64,24 @@ def means(
     return pool_windows(kind, shape, x, windows, None, counts_padding, divisor or 0)
 
 
+@means.on_cuda
+def _means_on_cuda(
+    x: Any,
+    frame: Any,
+    /,
+    *,
+    windows: Windows,
+    counts_padding: bool = False,
+    divisor: float | None = None,
+    is_adjoint: bool = False,
+) -> Any:
+    y = framed(x, frame)
+    planes, pooled = (y, x) if is_adjoint else (x, y)
+    options = window_options(planes.shape, pooled.shape[-len(windows) :], windows)
+    options += [counts_padding, real_option(divisor or 0), is_adjoint]
+    return launch("window_means", [x], [y], *options)[0]
+
+
 def _vjp_of_means(
     dout: Any, wanted: Sequence[int], x: Any, frame: Any, /, is_adjoint: bool = False, **rest: Any
 ) -> list[Any]:
@@ -103,6 +118,12 @@ def maxima(x: Any, frame: Any, /, *, windows: Windows) -> Any:
     return pool_windows(_MAXIMA, shape, x, windows)
 
 
+@maxima.on_cuda
+def _maxima_on_cuda(x: Any, frame: Any, /, *, windows: Windows) -> Any:
+    options = window_options(x.shape, frame.shape[1:], windows)
+    return launch("window_maxima", [x], [framed(x, frame)], *options, False)[0]
+
+
 def _shapes_with_indices(x: Any, frame: Any, **_: Any) -> tuple[Variable, Variable]:
     y = framed(x, frame)
     return y, Variable(y.shape, np.dtype(np.int64))
@@ -116,13 +137,29 @@ def maxima_and_indices(x: Any, frame: Any, /, *, windows: Windows) -> Any:
     return pool_windows(_MAXIMA, shape, x, windows, True)
 
 
+@maxima_and_indices.on_cuda
+def _maxima_and_indices_on_cuda(x: Any, frame: Any, /, *, windows: Windows) -> Any:
+    options = window_options(x.shape, frame.shape[1:], windows)
+    return tuple(launch("window_maxima", [x], _shapes_with_indices(x, frame), *options, True))
+
+
 @routine("max_pool", shapes=framed)
-def scattered(y: Any, frame: Any, indices: Any, /) -> Any:
-    """Planes with the sum of the elements of y that have each index."""
+def scattered(y: Any, frame: Any, indices: Any, /, *, windows: Windows = ()) -> Any:
+    """Planes with the sum of the elements of y that have each index.
+
+    A GPU gathers instead, and so needs the windows that the indices came from.
+    """
     shape = framed(y, frame).shape
     if not (y.size and math.prod(shape)):
         return np.zeros(shape, y.dtype)
     return pool_windows(_ADJOINT_OF_MAXIMA, shape, y, adaptive(frame.ndim - 1), indices)
+
+
+@scattered.on_cuda
+def _scattered_on_cuda(y: Any, frame: Any, indices: Any, /, *, windows: Windows) -> Any:
+    x = framed(y, frame)
+    options = window_options(x.shape, y.shape[-len(windows) :], windows)
+    return launch("adjoint_of_maxima", [y, indices], [x], *options)[0]
 
 
 def _gathered(x: Any, frame: Any, indices: Any) -> Any:
@@ -143,8 +180,10 @@ def _maxima_keeping_indices(x: Any, frame: Any, /, *, windows: Windows) -> tuple
     return y, (indices,)
 
 
-def _vjp(dout: Any, wanted: Sequence[int], x: Any, frame: Any, indices: Any, /, **_: Any) -> Any:
-    return [scattered(dout, _frame_like(x, frame), indices)]
+def _vjp(
+    dout: Any, wanted: Sequence[int], x: Any, frame: Any, indices: Any, /, *, windows: Windows
+) -> Any:
+    return [scattered(dout, _frame_like(x, frame), indices, windows=windows)]
 
 
 def _jvp(tangents: Tangents, x: Any, frame: Any, indices: Any, /, **_: Any) -> Any:
@@ -153,7 +192,9 @@ def _jvp(tangents: Tangents, x: Any, frame: Any, indices: Any, /, **_: Any) -> A
 
 def _mask(live: Mask, i: int, call: Call) -> Mask:
     x, frame, indices = call.operands
-    return masks.nonzero(_vjp(_as_dout(live, x, frame), [i], x, frame, indices)[0])
+    return masks.nonzero(
+        _vjp(_as_dout(live, x, frame), [i], x, frame, indices, **call.parameters)[0]
+    )
 
 
 def _mask_of_scattered(live: Mask, i: int, call: Call) -> Mask:
@@ -183,7 +224,7 @@ define(
     gives_sequence=True,
     takes_some_douts=True,
     forward=_keeping_indices,
-    vjp=lambda douts, *saved, **_: _vjp(douts[0], *saved),
+    vjp=lambda douts, *saved, **parameters: _vjp(douts[0], *saved, **parameters),
     jvp=lambda *saved, **_: (_jvp(*saved), None),
     mask=lambda live, i, call: None if live.get(0) is None else _mask(live[0], i, call),
 )
@@ -191,7 +232,7 @@ define(
     scattered,
     **scattered.fields | _ROUTING,
     key="nn.scattered",
-    vjp=lambda dout, wanted, y, frame, indices: [_gathered(dout, frame, indices)],
-    jvp=lambda tangents, y, frame, indices: scattered(tangents[0], frame, indices),
+    vjp=lambda dout, wanted, y, frame, indices, **_: [_gathered(dout, frame, indices)],
+    jvp=lambda tangents, y, *rest, **parameters: scattered(tangents[0], *rest, **parameters),
     mask=_mask_of_scattered,
 )

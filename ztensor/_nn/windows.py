@@ -1,5 +1,7 @@
 """What convolution and pooling share: their parameters, and the lengths of their results."""
 
+import math
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +12,8 @@ from .._core.levels import known_shape
 from .arguments import as_int
 
 Sizes = int | Sequence[int]
+# (taps, stride, dilation, padding) for each axis.
+Windows = tuple[tuple[int, int, int, int], ...]
 
 _LIMIT = 2**31
 
@@ -83,3 +87,16 @@ def frame_of(lengths: Sequence[Any]) -> Any:
 def framed(x: Any, frame: Any, *_: Any, **__: Any) -> Any:
     """The shape rule of a routine that gives the last axes of x the frame's lengths."""
     return Variable((*x.shape[: 1 - len(frame.shape)], *frame.shape[1:]), x.dtype)
+
+
+def window_options(shape: Sequence[int], counts: Sequence[int], windows: Windows) -> list[int]:
+    """The `windows` of csrc/cuda/windows.cuh, for planes that are stacked to this shape."""
+    rank = len(windows)
+    axes = zip(shape[-rank:], counts, windows, strict=True)
+    own = [option for n, count, window in axes for option in (n, count, *window)]
+    return [math.prod(shape[:-rank]), *[1, 1, 1, 1, 1, 0] * (3 - rank), *own]
+
+
+def real_option(x: float) -> int:
+    """Its bits, since the options of a CUDA routine are integers."""
+    return int(struct.unpack("q", struct.pack("d", x))[0])

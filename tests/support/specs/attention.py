@@ -46,6 +46,7 @@ SPECS = [
         attention,
         calls,
         large_calls=large_calls,
-        runs_on_cuda=False,
+        emulates_large_calls=False,
+        has_cancelling_gradient=True,
     )
 ]

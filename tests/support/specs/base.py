@@ -41,11 +41,15 @@ class Spec:
     calls: Callable
     # Yields calls large enough to be split among threads.
     large_calls: Callable = lambda make: ()
+    # Whether the CUDA emulator is quick enough for those.
+    emulates_large_calls: bool = True
     dtypes: tuple = REALS
     # The distance allowed from the reference, in units of the last place of the largest value.
     ulps: float = 0
     # Whether the results have the same bits in every layout.
     layout_exact: bool = True
+    # Whether a gradient is much less than its terms, so that devices differ by more than `ulps`.
+    has_cancelling_gradient: bool = False
     # Whether the values decide a length of the result, which vmap then refuses.
     has_lengths_from_data: bool = False
     # If not, it raises NotImplementedError there.

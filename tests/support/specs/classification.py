@@ -63,7 +63,11 @@ def large_calls(make):
 
 SPECS = [
     layer(
-        "cross_entropy", cross_entropy, entropy_calls, large_calls=large_calls, runs_on_cuda=False
+        "cross_entropy",
+        cross_entropy,
+        entropy_calls,
+        large_calls=large_calls,
+        emulates_large_calls=False,
     ),
     layer("nll_loss", nll_loss, index_calls),
 ]

@@ -71,7 +71,7 @@ def over_last_axes(count, **options):
         weights = [make((1100,)) for _ in range(count)]
         yield call(make((131, 1100)), *weights, normalized_shape=1100, **options)
 
-    return {"calls": calls, "large_calls": large_calls}
+    return {"calls": calls, "large_calls": large_calls, "emulates_large_calls": False}
 
 
 def group_calls(make):
@@ -109,38 +109,24 @@ def normalize_calls(make):
 
 
 IMAGES = (9, 12, 33, 35)
-OPTIONS = {"runs_on_cuda": False}
 
 SPECS = [
-    layer("layer_norm", layer_norm, **over_last_axes(2), **OPTIONS),
-    layer("rms_norm", rms_norm, **over_last_axes(1, eps=0.01), **OPTIONS),
+    layer("layer_norm", layer_norm, **over_last_axes(2)),
+    layer("rms_norm", rms_norm, **over_last_axes(1, eps=0.01)),
     layer(
         "group_norm",
         group_norm,
         group_calls,
         large_calls=lambda make: [call(make(IMAGES), make((12,)), make((12,)), num_groups=4)],
-        **OPTIONS,
+        emulates_large_calls=False,
     ),
     layer(
         "batch_norm",
         batch_norm,
         batch_calls,
         large_calls=lambda make: [call(*with_statistics(make, IMAGES), training=True)],
-        is_exception_on_cuda=lambda *_, training=False, **__: not training,
-        **OPTIONS,
+        emulates_large_calls=False,
     ),
-    layer(
-        "instance_norm",
-        instance_norm,
-        instance_calls,
-        is_exception_on_cuda=lambda *_, use_input_stats=True: not use_input_stats,
-        **OPTIONS,
-    ),
-    layer(
-        "normalize",
-        normalize,
-        normalize_calls,
-        is_exception_on_cuda=lambda x, p=2, dim=1, **_: p != 2 or np.max(dim) < x.ndim - 1,
-        **OPTIONS,
-    ),
+    layer("instance_norm", instance_norm, instance_calls),
+    layer("normalize", normalize, normalize_calls),
 ]

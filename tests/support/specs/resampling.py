@@ -161,16 +161,7 @@ def shuffle_calls(name):
 
 
 SPECS = [
-    layer(
-        "interpolate",
-        interpolate,
-        interpolate_calls,
-        large_calls=large_interpolate_calls,
-        runs_on_cuda=False,
-        is_exception_on_cuda=lambda x, mode="nearest", size=None, **_: (
-            mode.startswith("nearest") or size == 0
-        ),
-    ),
+    layer("interpolate", interpolate, interpolate_calls, large_calls=large_interpolate_calls),
     layer("grid_sample", grid_sample, grid_sample_calls, ulps=64),
     layer("affine_grid", affine_grid, affine_grid_calls),
     Spec("nn.pixel_shuffle", pixel_shuffle, shuffle_calls("upscale_factor")),

@@ -1,5 +1,3 @@
-import functools
-
 import numpy as np
 
 from support import FLOATS, REALS, in_double, windows
@@ -32,7 +30,8 @@ def convolution_calls(rank, is_transposed):
         yield call(x, make((8, 8, 3, 3)), make((8,)), padding=1)
         yield call(x, make((8, 1, 3, 3)), stride=(1, 2), groups=8)
 
-    return {"calls": calls} | ({"large_calls": large_calls} if rank == 2 else {})
+    large = {"large_calls": large_calls, "emulates_large_calls": False}
+    return {"calls": calls} | (large if rank == 2 else {})
 
 
 def linear_calls(make):
@@ -94,17 +93,15 @@ def pooling(name, rank):
         large_calls,
         dtypes=(np.dtype("int16"), *FLOATS),
         ulps=0 if "max" in name else 4,
-        runs_on_cuda=False,
     )
 
 
-convolution = functools.partial(layer, runs_on_cuda=False)
 RANKS = (1, 2, 3)
 
 SPECS = [
-    *(convolution(f"conv{r}d", windows.convolution, **convolution_calls(r, False)) for r in RANKS),
+    *(layer(f"conv{r}d", windows.convolution, **convolution_calls(r, False)) for r in RANKS),
     *(
-        convolution(f"conv_transpose{r}d", windows.transposed, **convolution_calls(r, True))
+        layer(f"conv_transpose{r}d", windows.transposed, **convolution_calls(r, True))
         for r in RANKS
     ),
     layer("linear", lambda x, w, bias=0: x @ w.T + bias, linear_calls),
