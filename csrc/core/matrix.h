@@ -14,7 +14,7 @@ typedef struct zt_matmul_job {
     struct zt_matrix_steps {
         int64_t row, column;
     } steps[3];
-    /* Visits the first element of each matrix of a, b and out. */
+    /* Visits the first element of each matrix of a, b and out. They may be 16-bit for float32. */
     zt_plan batch;
 } zt_matmul_job;
 

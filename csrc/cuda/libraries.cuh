@@ -7,12 +7,14 @@ namespace zt {
 
 struct blas_matrices {
     void *data;
+    zt_dtype dtype;
     bool is_transposed;
     int64_t leading, batch_step; /* in elements */
 };
 
-/* c = a b, for each of `count`, in full precision. c is not transposed. */
-zt_status blas_multiply(zt_dtype dtype, int64_t rows, int64_t inner, int64_t columns, int64_t count,
+/* c = a b, for each of `count`, summed in full precision, and in float32 at least. a and b have one
+ * floating dtype, and c has that or the sums'. c is not transposed. */
+zt_status blas_multiply(int64_t rows, int64_t inner, int64_t columns, int64_t count,
                         blas_matrices a, blas_matrices b, blas_matrices c);
 
 /* A dense square matrix that is factorised in place. The arrays are in device memory. */

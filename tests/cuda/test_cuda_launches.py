@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ztensor as zt
-from support import arrays_in, lookup, map_arrays
+from support import HALVES, arrays_in, lookup, map_arrays
 from support.on_device import to_device
 from support.specs import SPECS
 from support.specs.base import Maker
@@ -66,3 +66,12 @@ def test_a_small_power_and_its_gradient_take_one_launch(launches, side, n):
 def test_a_depthwise_convolution_takes_two_launches(launches, channels):
     x, weight = np.ones((3, channels, 6, 6)), np.ones((channels, 1, 3, 3))
     assert launches(zt.nn.conv2d, x, weight, groups=channels) == 2
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+def test_a_16_bit_product_converts_nothing(launches, dtype):
+    small, large = np.ones((5, 4, 4), dtype), np.ones((40, 40), dtype)
+    assert launches(zt.matmul, small, small) == 1
+    # cuBLAS's own kernels are not counted.
+    assert launches(zt.matmul, large, large.T) == 0
+    assert launches(zt.backward.matmul, large, large, large) == 0

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ztensor as zt
-from support import assert_same
+from support import HALVES, assert_same
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -177,6 +177,22 @@ def test_products(lib, rng, shapes, dtype):
     for i, layout in enumerate(LAYOUTS):
         a, b = layout(draw(shapes[0])), LAYOUTS[i - 1](draw(shapes[1]))
         assert_same(lib.matmul(a, b), a @ b)
+
+
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
+@pytest.mark.parametrize("shapes", PRODUCTS.values(), ids=PRODUCTS)
+def test_16_bit_products_are_summed_in_float32_and_rounded_once(lib, rng, shapes, dtype):
+    def draw(shape):
+        return rng.integers(-20, 20, shape).astype(dtype)  # only float32 keeps their sums exact
+
+    for i, layout in enumerate(LAYOUTS):
+        a, b = layout(draw(shapes[0])), LAYOUTS[i - 1](draw(shapes[1]))
+        want = (a.astype("float64") @ b.astype("float64")).astype(dtype)
+        assert_same(lib.matmul(a, b), want)
+    dout = draw(want.shape)
+    assert_same(lib.backward.matmul(dout, a, b), zt.backward.matmul(dout, a, b))
+    for other in (*HALVES, "int8", "float32"):
+        assert_same(lib.matmul(a, b.astype(other)), zt.matmul(a, b.astype(other)))
 
 
 def test_a_scattered_batch_of_large_products(lib, rng):

@@ -111,21 +111,24 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
     job.rows = length_of(out, batch_rank(arrays[2]), arrays[2].row_rank);
     job.columns = length_of(out, out->rank - ranks.columns, ranks.columns);
 
-    /* The CPU takes a 16-bit matrix as it is, if the other factor is a vector. */
+    /* The CPU takes a 16-bit matrix as it is, if the other factor is a vector. A GPU takes two such
+     * factors of one dtype, and can round the result to that too. */
     bool is_for_cpu = out->device == ZT_CPU || out->device == ZT_CAPTURED;
     bool narrow_a = is_for_cpu && zt_suits_matvec(&job, 0, a->dtype);
     bool narrow_b = is_for_cpu && zt_suits_matvec(&job, 1, b->dtype);
+    zt_dtype factors = !is_for_cpu && a->dtype == dtype && b->dtype == dtype ? dtype : job.dtype;
+    zt_dtype product = out->dtype == factors ? factors : job.dtype;
     ZT_SCRATCH(left);
     ZT_SCRATCH(right);
     ZT_SCRATCH(result);
-    ZT_TRY(stage_factor(&arrays[0], &left, narrow_a ? a->dtype : job.dtype, out->device, narrow_b,
+    ZT_TRY(stage_factor(&arrays[0], &left, narrow_a ? a->dtype : factors, out->device, narrow_b,
                         &job.steps[0]));
-    ZT_TRY(stage_factor(&arrays[1], &right, narrow_b ? b->dtype : job.dtype, out->device, narrow_a,
+    ZT_TRY(stage_factor(&arrays[1], &right, narrow_b ? b->dtype : factors, out->device, narrow_a,
                         &job.steps[1]));
-    if (!find_steps(arrays[2], job.dtype, &job.steps[2]) || job.steps[2].column != 1 ||
+    if (!find_steps(arrays[2], product, &job.steps[2]) || job.steps[2].column != 1 ||
         (narrow_a && !is_dense_vector(arrays[2], job.steps[2])) ||
         zt_views_meet(out, arrays[0].view) || zt_views_meet(out, arrays[1].view))
-        ZT_TRY(replace(&arrays[2], &result, job.dtype, out->device, &job.steps[2]));
+        ZT_TRY(replace(&arrays[2], &result, product, out->device, &job.steps[2]));
 
     zt_view batches[3];
     for (int i = 0; i < 3; i++) {

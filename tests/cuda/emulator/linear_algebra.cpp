@@ -1,10 +1,12 @@
 /* cuBLAS and cuSOLVER by the textbook algorithms, with the checks that they document. */
 #include <algorithm>
 
+#include "cuda/element.cuh"
 #include "cusolverDn.h"
 
 struct emulated_blas {
     cudaStream_t stream = cudaStreamLegacy;
+    cublasMath_t mode = CUBLAS_DEFAULT_MATH;
 };
 struct emulated_solver {};
 
@@ -44,6 +46,21 @@ template <class T> struct matrix {
 template <class Function> void run_as(cudaDataType type, Function function) {
     emulator::device_access access;
     type == CUDA_R_32F ? function(0.0F) : function(0.0);
+}
+
+/* Calls `function` on the device, with a zero of the factors' type and one of the result's. */
+template <class Function>
+void run_as(cudaDataType factors, cudaDataType result, Function function) {
+    auto with_narrow = [&](auto zero) {
+        emulator::device_access access;
+        result == factors ? function(zero, zero) : function(zero, 0.0F);
+    };
+    if (factors == CUDA_R_16F)
+        with_narrow(zt::float16{});
+    else if (factors == CUDA_R_16BF)
+        with_narrow(zt::bfloat16{});
+    else
+        run_as(factors, [&](auto zero) { function(zero, zero); });
 }
 
 cusolverStatus_t check(cusolverDnHandle_t handle, bool is_acceptable) {
@@ -123,6 +140,13 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+    if (handle != &the_blas)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    handle->mode = mode;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int64_t m,
     int64_t n, int64_t k, const void *alpha, const void *a, cudaDataType a_type, int64_t lda,
@@ -136,30 +160,37 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
         !(b_transposed ? is_valid(n, k, ldb) : is_valid(k, n, ldb)) || !is_valid(m, n, ldc) ||
         count < 0 || !alpha || !beta)
         return CUBLAS_STATUS_INVALID_VALUE;
-    if (a_type != c_type || b_type != c_type ||
-        (compute_type == CUBLAS_COMPUTE_32F) != (c_type == CUDA_R_32F))
+    bool is_wide = a_type == CUDA_R_64F;
+    if (b_type != a_type || (c_type != a_type && (is_wide || c_type != CUDA_R_32F)) ||
+        compute_type != (is_wide ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F))
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (count > 1 && c_step == 0)
         emulator::fault("the results of a batch of products overlap");
-    auto scalar = [&](const void *x) {
-        return c_type == CUDA_R_32F ? *(const float *)x : *(const double *)x;
-    };
-    auto multiply = [=, scale = scalar(alpha), kept = scalar(beta)](auto zero) {
-        using T = decltype(zero);
+    auto scalar = [&](const void *x) { return is_wide ? *(const double *)x : *(const float *)x; };
+    /* Unless told not to, cuBLAS may add the pieces of a sum in the result's type. */
+    bool rounds_halfway = c_type != CUDA_R_32F && !is_wide && handle->mode == CUBLAS_DEFAULT_MATH;
+    auto multiply = [=, scale = scalar(alpha), kept = scalar(beta)](auto factor, auto result) {
+        using T = decltype(factor);
+        using R = decltype(result);
+        using zt::convert;
         for (int64_t item = 0; item < count; item++) {
             matrix<T> left((const T *)a + item * a_step, m, k, lda, a_transposed);
             matrix<T> right((const T *)b + item * b_step, k, n, ldb, b_transposed);
-            matrix<T> out((T *)c + item * c_step, m, n, ldc);
+            matrix<R> out((R *)c + item * c_step, m, n, ldc);
             for (int64_t e = 0; e < m * n; e++) {
                 int64_t i = e % m, j = e / m;
                 double sum = 0;
-                for (int64_t d = 0; d < k; d++)
-                    sum += (double)left(i, d) * right(d, j);
-                out(i, j) = scale * (T)sum + (kept == 0 ? 0 : kept * out(i, j));
+                for (int64_t d = 0; d < k; d++) {
+                    if (rounds_halfway && d == k / 2)
+                        sum = convert<double>(convert<R>(sum));
+                    sum += convert<double>(left(i, d)) * convert<double>(right(d, j));
+                }
+                sum = scale * sum + (kept == 0 ? 0 : kept * convert<double>(out(i, j)));
+                out(i, j) = is_wide ? convert<R>(sum) : convert<R>((float)sum);
             }
         }
     };
-    emulator::queue(handle->stream, [=] { run_as(c_type, multiply); });
+    emulator::queue(handle->stream, [=] { run_as(a_type, c_type, multiply); });
     return CUBLAS_STATUS_SUCCESS;
 }
 
