@@ -60,6 +60,9 @@ def measure(case: Case, libraries: dict[str, Library]) -> tuple[dict[str, float]
             raise ValueError("the result differs from PyTorch's")
     times = {}
     for name, library in libraries.items():
+        if name == "CuPy" and operands[0].dtype.name == "bfloat16":  # which it cannot borrow
+            times[name] = math.nan
+            continue
         function, arguments = prepare(library, case, operands)
         times[name] = microseconds(function, arguments) if function else math.nan
     return times, sum(x.size * x.dtype.itemsize for x in operands + results)

@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,22 @@ RANGES = {
     "xlogy": (ANY, POSITIVE),
     "acosh": ((1.01, 100),),
     "logit": ((0.01, 0.99),),
+}
+# The special functions that PyTorch has.
+SPECIAL = {
     **dict.fromkeys(["lgamma", "digamma", "polygamma"], (POSITIVE,)),
     **dict.fromkeys(["gammainc", "gammaincc"], (POSITIVE, POSITIVE)),
+    **dict.fromkeys(["ndtr", "log_ndtr", "erfcx", "i0", "i1", "i0e", "i1e"], (ANY,)),
+    **dict.fromkeys(["j0", "j1", "y0", "y1", "k0", "k1", "k0e", "k1e"], (POSITIVE,)),
+    "ndtri": ((0.01, 0.99),),
+    "erfinv": (UNIT,),
+    "xlog1py": (ANY, POSITIVE),
 }
+SPECIAL_IN_FLOAT16 = {"lgamma", "digamma", "polygamma"}
 PARAMETERS = {"polygamma": {"n": 4}}
 WITHOUT_GRADIENT = {"isnan", "less", "floor_divide", "gammainc", "gammaincc"}
+WITHOUT_GRADIENT |= {"j0", "j1", "y0", "y1", "k0", "k1", "k0e", "k1e"}
+COMPLEX = "add multiply divide abs exp log sqrt sin tanh asin pow"
 
 
 @dataclasses.dataclass
@@ -59,6 +71,8 @@ class Operands:
         (low, high), count = bounds, int(np.prod(shape))
         start = int(self.rng.integers(self.stock.size - count))
         values = low + (high - low) * self.stock[start : start + count]
+        if dtype.startswith("complex"):
+            values = values + 1j * self.uniform("float32", count, bounds)
         return zt.reshape(zt.astype(values, dtype), shape)
 
     def several(self, count: int, *arguments: Any) -> Callable[[], list[zt.Tensor]]:
@@ -79,15 +93,27 @@ class Operands:
 
 
 def elementwise_cases(make: Operands, dtype: str) -> Iterator[Case]:
-    for name, ranges in RANGES.items():
-        if dtype == "float16" and name.startswith("gammainc"):
-            continue  # which PyTorch lacks
-        kind, size = ("special", make.size // 8) if "gamma" in name else ("value", make.size)
+    for name, ranges in (RANGES | SPECIAL).items():
+        if dtype == "float16" and name in SPECIAL.keys() - SPECIAL_IN_FLOAT16:
+            continue  # PyTorch lacks most of them
+        kind, size = ("special", make.size // 8) if name in SPECIAL else ("value", make.size)
         parameters = PARAMETERS.get(name, {})
         yield Case(f"{kind} {dtype}", name, make.within(ranges, dtype, size), name, parameters)
         if name not in WITHOUT_GRADIENT and dtype != "float16":
             operands = make.within((ranges[0], *ranges), dtype, size)
             yield Case(f"gradient {dtype}", name, operands, name, parameters, is_gradient=True)
+
+
+def complex_cases(make: Operands, dtype: str) -> Iterator[Case]:
+    size, side = make.size // 4, make.side // 4
+    for name in COMPLEX.split():
+        ranges = RANGES[name]
+        yield Case(dtype, name, make.within(ranges, dtype, size), name)
+        if name != "abs":  # whose dout is real
+            operands = make.within((ranges[0], *ranges), dtype, size)
+            yield Case(f"d {dtype}", name, operands, name, is_gradient=True)
+    yield Case(dtype, "sum", make.several(1, dtype, size), "sum", {"axis": 0})
+    yield Case(dtype, f"matmul {side}x{side}", make.several(2, dtype, (side, side), UNIT), "matmul")
 
 
 def layout_cases(make: Operands, dtype: str) -> Iterator[Case]:
@@ -170,14 +196,36 @@ def matrix_cases(make: Operands, dtype: str) -> Iterator[Case]:
             yield Case(f"matrix {dtype}", f"{name} {size}", operands, name)
 
 
+def tensor_core_cases(make: Operands, dtype: str) -> Iterator[Case]:
+    side = make.side // 2
+    shapes = {
+        f"{side}x{side}": [(side, side)] * 2,
+        "batch of 64x64": [(make.size // 4 // 64**2, 64, 64)] * 2,
+        "16 rows": [(16, side), (side, side)],
+        "vector": [(side, side), (side,)],
+    }
+
+    def factors(*shapes: Any) -> list[zt.Tensor]:
+        return [make.uniform(dtype, shape, (-0.1, 0.1)) for shape in shapes]
+
+    for label, (a, b) in shapes.items():
+        yield Case(f"matrix {dtype}", f"matmul {label}", functools.partial(factors, a, b), "matmul")
+    operands = functools.partial(factors, *[(side, side)] * 3)
+    yield Case(f"matrix {dtype}", f"d matmul {side}x{side}", operands, "matmul", is_gradient=True)
+
+
 def cases(make: Operands) -> Iterator[Case]:
     """float64 comes last: most cards are slow at it, and a run may be cut short."""
     yield from piece_cases(make)
     yield from index_cases(make)
     yield from other_cases(make)
+    yield from tensor_core_cases(make, "float16")
+    if find_spec("ml_dtypes"):
+        yield from tensor_core_cases(make, "bfloat16")
     for dtype in ("float32", "float16", "float64"):
         yield from elementwise_cases(make, dtype)
         yield from layout_cases(make, dtype)
         yield from reduction_cases(make, dtype)
         if dtype != "float16":
             yield from matrix_cases(make, dtype)
+            yield from complex_cases(make, "complex64" if dtype == "float32" else "complex128")

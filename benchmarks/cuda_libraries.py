@@ -54,8 +54,9 @@ class PyTorchOnCuda(PyTorch):
 
     def agrees(self, got: Any, want: Any) -> bool:
         """Whether ztensor's result is near PyTorch's, but for a few ill-conditioned elements."""
-        got = self.array(got).double()
-        close = self.torch.isclose(got, want.double(), rtol=1e-2, atol=1e-2, equal_nan=True)
+        wide = self.torch.complex128 if want.is_complex() else self.torch.float64
+        got, want = self.array(got).to(wide), want.to(wide)
+        close = self.torch.isclose(got, want, rtol=1e-2, atol=1e-2, equal_nan=True)
         return bool(close.double().mean() >= 0.99)
 
 
