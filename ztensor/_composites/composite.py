@@ -36,8 +36,8 @@ _KERNEL_DOC = """The gradient of `sum(dout * {name}(...))`, in the shape and dty
 _SEVERAL = "Returns a tuple with one for each operand, or with `wrt=i` operand i's alone.\n"
 _NAMED = "Returns a tuple for ({}), or with `wrt=i` item i alone.\n"
 
-# The op whose function `zt.backward` is running. Nobody will read that function's result.
-differentiated: contextvars.ContextVar[str] = contextvars.ContextVar("differentiated", default="")
+# True while `zt.backward` runs the function of an op that `skips_forward`.
+is_unread: contextvars.ContextVar[bool] = contextvars.ContextVar("is_unread", default=False)
 
 # What a public module puts around its composites and their kernels, given their operands' names.
 wrappers: dict[str, Callable[[Function, tuple[str, ...]], Function]] = {}
@@ -173,7 +173,7 @@ def _view_op_for(definition: _Definition) -> Function:
     return op
 
 
-def _kernel_for(definition: _Definition) -> Function:
+def _kernel_for(definition: _Definition, skips_forward: bool = False) -> Function:
     name = definition.function.__name__
     label = f"backward.{name}"
 
@@ -193,11 +193,11 @@ def _kernel_for(definition: _Definition) -> Function:
             point = dict(enumerate(map(as_tensor, operands))) | dict(
                 zip(wanted, tracked, strict=True)
             )
-            token = differentiated.set(name)
+            token = is_unread.set(skips_forward)
             try:
                 return function(*point.values())
             finally:
-                differentiated.reset(token)
+                is_unread.reset(token)
 
         recording = _naming(label, Recording, run, inputs)
         parts = _naming(label, trees.leaves_along, recording.value, args[0], "dout")
@@ -254,6 +254,7 @@ def composite(
     rewrite: Function | None = None,
     gives_view: bool = False,
     has_gradient: bool = True,
+    skips_forward: bool = False,
     **fields: Any,
 ) -> Callable[[Function], Function]:
     """Declares an op in these public modules, with any further fields of its record.
@@ -265,13 +266,15 @@ def composite(
 
     `rewrite(args, kwargs)` gives the two anew, for an op that can be called in other forms too.
     If the op `gives_view` of its one operand, that is not copied on the way in or out. Unless it
-    `has_gradient`, it has no twin in `backward`.
+    `has_gradient`, it has no twin in `backward`. If it `skips_forward`, that twin needs no result
+    of the op's routine, and says so in `is_unread`, which the function hands on to the routine.
     """
 
     def declare(function: Function) -> Function:
         definition = _Definition(function, operand_count, rewrite, operands)
         op = _view_op_for(definition) if gives_view else _op_for(definition)
-        kernel = _kernel_for(definition) if has_gradient and definition.has_operands else None
+        has_kernel = has_gradient and definition.has_operands
+        kernel = _kernel_for(definition, skips_forward) if has_kernel else None
         if wrapper := wrappers.get(modules[0]):
             op, kernel = wrapper(op, operands), kernel and wrapper(kernel, ("dout", *operands))
         op.__doc__, op.__module__ = inspect.getdoc(function), modules[0]

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 from .. import _ops as zt
-from .._composites.composite import composite, differentiated
+from .._composites.composite import composite, is_unread
 from .._composites.lengths import along, is_empty, larger, positions
 from .._composites.operands import array_of, as_integers
 from .._core.abstract import Variable
@@ -144,6 +144,7 @@ def _labels(target: Any, x: Any, weight: Any, ignore_index: Any) -> tuple[Any, A
     operands=("input", "target", "weight"),
     note="A sample's loss has the slope sum(a) softmax(input) - a, where a is its target as "
     "probabilities, smoothed and weighted. An ignored sample's is zero.",
+    skips_forward=True,
 )
 def cross_entropy(
     input: Any,
@@ -193,8 +194,8 @@ def cross_entropy(
             shares = [zt.broadcast_to(even * factors, (classes,))]
             label_weights = zt.multiply(1 - smoothing, label_weights)
     # Only the gradient of the weights, which divide the mean, needs the losses.
-    is_unread = differentiated.get() == "cross_entropy" and weight is None
-    (losses,) = _cross_entropy(x, labels, label_weights, *shares, rank=x.ndim, is_unread=is_unread)
+    skips = is_unread.get() and weight is None
+    (losses,) = _cross_entropy(x, labels, label_weights, *shares, rank=x.ndim, is_unread=skips)
     return reduced(losses, dtype, reduction, empty, total)
 
 

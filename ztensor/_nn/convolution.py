@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from .. import _ops as zt
-from .._composites.composite import composite, differentiated
+from .._composites.composite import composite, is_unread
 from .._composites.lengths import along, emptied, is_empty, positions, require
 from .._composites.operands import array_of
 from .._composites.precision import require_real
@@ -46,12 +46,11 @@ def _operands(
 
 
 def _apply(x: Any, w: Any, bias: list[Any], lengths: Any, role: int, **geometry: Any) -> Any:
-    name = f"conv{'' if role == OUTPUT else '_transpose'}{len(lengths)}d"
-    if differentiated.get() == name:
-        geometry["is_unread"] = True
     images = x if x.ndim == w.ndim else x[None]
     factors = (images, w) if role == OUTPUT else (w, images)
-    y = convolve(*factors, frame_of(lengths), *bias, role=role, **geometry)
+    y = convolve(
+        *factors, frame_of(lengths), *bias, role=role, is_unread=is_unread.get(), **geometry
+    )
     return y if x.ndim == w.ndim else zt.squeeze(y, 0)
 
 
@@ -114,7 +113,7 @@ def _transposed(
     return rounded(_apply(x, w, bias, lengths, INPUT, **geometry), dtype)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE, skips_forward=True)
 def conv1d(
     input: Any,
     weight: Any,
@@ -134,7 +133,7 @@ def conv1d(
     return _convolution(1, input, weight, bias, stride, padding, dilation, groups)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE, skips_forward=True)
 def conv2d(
     input: Any,
     weight: Any,
@@ -162,7 +161,7 @@ def conv2d(
     return _convolution(2, input, weight, bias, stride, padding, dilation, groups)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_NOTE, skips_forward=True)
 def conv3d(
     input: Any,
     weight: Any,
@@ -182,7 +181,7 @@ def conv3d(
     return _convolution(3, input, weight, bias, stride, padding, dilation, groups)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE, skips_forward=True)
 def conv_transpose1d(
     input: Any,
     weight: Any,
@@ -203,7 +202,7 @@ def conv_transpose1d(
     return _transposed(1, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE, skips_forward=True)
 def conv_transpose2d(
     input: Any,
     weight: Any,
@@ -228,7 +227,7 @@ def conv_transpose2d(
     return _transposed(2, input, weight, bias, stride, padding, output_padding, groups, dilation)
 
 
-@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE)
+@composite("ztensor.nn", operands=_OPERANDS, note=_TRANSPOSED_NOTE, skips_forward=True)
 def conv_transpose3d(
     input: Any,
     weight: Any,

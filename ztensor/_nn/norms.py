@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _ops as zt
-from .._composites.composite import composite, differentiated
+from .._composites.composite import composite, is_unread
 from .._composites.lengths import along, as_length, is_empty, larger, require
 from .._composites.norms import vector_norm
 from .._composites.precision import as_double, exponent_of, scaled
@@ -34,15 +34,6 @@ from .fusing import Arrays, fused, swapped
 _KINDS = ("standard score", "unit rms", "unit length")
 # Up to this many positions a channel's are too few to fill the vectors.
 _FEW_POSITIONS = 16
-# The gradients of these need none of the private op's results.
-_LINEAR_IN_THE_RESULTS = (
-    "layer_norm",
-    "rms_norm",
-    "group_norm",
-    "batch_norm",
-    "instance_norm",
-    "normalize",
-)
 
 
 def _view(x: Any, rank: int, last_axes: int, groups: int | None, **_: Any) -> tuple[Any, ...]:
@@ -226,7 +217,7 @@ def _normalized(
         groups=groups,
         pools_samples=pools_samples,
         gives_moments=gives_moments,
-        is_unread=differentiated.get() in _LINEAR_IN_THE_RESULTS,
+        is_unread=is_unread.get(),
     )
 
 
@@ -304,7 +295,7 @@ _NOTE = (
 _WITH_STATISTICS = ("input", "running_mean", "running_var", "weight", "bias")
 
 
-@composite("ztensor.nn", operands=("input", "weight", "bias"), note=_NOTE)
+@composite("ztensor.nn", operands=("input", "weight", "bias"), note=_NOTE, skips_forward=True)
 def layer_norm(
     input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Any:
@@ -324,6 +315,7 @@ def layer_norm(
     operands=("input", "weight"),
     note="With z the normalised input and g = dout * weight, dinput is (g - z mean(g z)) / "
     "sqrt(mean(input**2) + eps). dweight sums dout z.",
+    skips_forward=True,
 )
 def rms_norm(
     input: Any, normalized_shape: Any, weight: Any = None, eps: float | None = None
@@ -339,7 +331,7 @@ def rms_norm(
     return _over_last_axes(input, normalized_shape, weight, None, eps, "unit rms")
 
 
-@composite("ztensor.nn", operands=("input", "weight", "bias"), note=_NOTE)
+@composite("ztensor.nn", operands=("input", "weight", "bias"), note=_NOTE, skips_forward=True)
 def group_norm(
     input: Any, num_groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> Any:
@@ -358,7 +350,7 @@ def group_norm(
     return rounded(_normalized(x, weight, bias, eps, groups=groups)[0], dtype)
 
 
-@composite("ztensor.nn", operands=_WITH_STATISTICS, note=_NOTE)
+@composite("ztensor.nn", operands=_WITH_STATISTICS, note=_NOTE, skips_forward=True)
 def batch_norm(
     input: Any,
     running_mean: Any,
@@ -383,7 +375,7 @@ def batch_norm(
     return _by_channel(input, training, True, momentum, eps, **statistics, weight=weight, bias=bias)
 
 
-@composite("ztensor.nn", operands=_WITH_STATISTICS, note=_NOTE)
+@composite("ztensor.nn", operands=_WITH_STATISTICS, note=_NOTE, skips_forward=True)
 def instance_norm(
     input: Any,
     running_mean: Any = None,
@@ -412,6 +404,7 @@ def instance_norm(
     "ztensor.nn",
     operands=("input",),
     note="Where the norm is below eps, the gradient is dout / eps.",
+    skips_forward=True,
 )
 def normalize(input: Any, p: float = 2.0, dim: Any = 1, eps: float = 1e-12) -> Any:
     """input / max(norm, eps), with the p-norm along the axis or axes `dim`, or all for None.

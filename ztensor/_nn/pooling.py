@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._composites.composite import composite, differentiated
+from .._composites.composite import composite, is_unread
 from .._composites.lengths import as_length, require
 from .._core.levels import known_shape
 from .._primitives.derivatives import rounded
@@ -104,15 +104,14 @@ def _avg_pool(
     if divisor == 0:
         raise ValueError("divisor_override must not be 0")
     options = {"counts_padding": bool(count_include_pad), "divisor": divisor}
-    options["is_unread"] = differentiated.get() == f"avg_pool{rank}d"
+    options["is_unread"] = is_unread.get()
     return rounded(means(x, frame_of(counts), windows=windows, **options), dtype)
 
 
 def _adaptive_avg_pool(rank: int, input: Any, output_size: Any) -> Any:
     dtype, x = _images(rank, input)
     frame = frame_of(_adaptive_counts(rank, x, output_size))
-    is_unread = differentiated.get() == f"adaptive_avg_pool{rank}d"
-    return rounded(means(x, frame, windows=adaptive(rank), is_unread=is_unread), dtype)
+    return rounded(means(x, frame, windows=adaptive(rank), is_unread=is_unread.get()), dtype)
 
 
 @composite("ztensor.nn", operands=("input",), note=_MAX_NOTE)
@@ -178,7 +177,7 @@ def max_pool3d(
     return _max_pool(3, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices)
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def avg_pool1d(
     input: Any,
     kernel_size: Sizes,
@@ -200,7 +199,7 @@ def avg_pool1d(
     )
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def avg_pool2d(
     input: Any,
     kernel_size: Sizes,
@@ -225,7 +224,7 @@ def avg_pool2d(
     )
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def avg_pool3d(
     input: Any,
     kernel_size: Sizes,
@@ -285,7 +284,7 @@ def adaptive_max_pool3d(input: Any, output_size: OutputSize, return_indices: boo
     return _adaptive_max_pool(3, input, output_size, return_indices)
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def adaptive_avg_pool1d(input: Any, output_size: OutputSize) -> Any:
     """`adaptive_avg_pool2d` along one axis, of (N, C, L) or (C, L).
 
@@ -297,7 +296,7 @@ def adaptive_avg_pool1d(input: Any, output_size: OutputSize) -> Any:
     return _adaptive_avg_pool(1, input, output_size)
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def adaptive_avg_pool2d(input: Any, output_size: OutputSize) -> Any:
     """`avg_pool2d` with the windows that give `output_size`, in which None keeps a length.
 
@@ -310,7 +309,7 @@ def adaptive_avg_pool2d(input: Any, output_size: OutputSize) -> Any:
     return _adaptive_avg_pool(2, input, output_size)
 
 
-@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE)
+@composite("ztensor.nn", operands=("input",), note=_MEAN_NOTE, skips_forward=True)
 def adaptive_avg_pool3d(input: Any, output_size: OutputSize) -> Any:
     """`adaptive_avg_pool2d` for volumes, of (N, C, D, H, W) or (C, D, H, W).
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex
 
 from .. import _ops as zt
-from .._composites.composite import composite, differentiated
+from .._composites.composite import composite, is_unread
 from .._composites.lengths import as_length, emptied, is_empty, positions, require
 from .._composites.matrix_arguments import chosen
 from .._composites.operands import array_of
@@ -85,6 +85,7 @@ def _nearest(x: Any, sizes: list[Any], scales: list[Any], is_centred: bool) -> A
     "ztensor.nn",
     operands=("input",),
     note="Each element of dout goes back to the elements that made it, with the same weights.",
+    skips_forward=True,
 )
 def interpolate(
     input: Any,
@@ -147,7 +148,7 @@ def interpolate(
         scales=tuple(scales),
         aligns_corners=bool(align_corners),
         is_transposed=False,
-        is_unread=differentiated.get() == "interpolate",
+        is_unread=is_unread.get(),
     )
     return rounded(y, dtype)
 
