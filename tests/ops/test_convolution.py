@@ -164,7 +164,7 @@ X, W = np.ones((0, 4, 5, 5)), np.ones((4, 4, 3, 3))
         ("conv2d", (X, W[..., :0]), {}, ValueError, "empty window"),
         ("conv2d", (X, W), {"stride": 0}, ValueError, "stride must be at least 1"),
         ("conv2d", (X, W), {"stride": 1.0}, TypeError, "stride must be an integer"),
-        ("conv2d", (X, W), {"padding": (1, 1, 1)}, ValueError, "one integer or 2"),
+        ("conv2d", (X, W), {"padding": (1, 1, 1)}, ValueError, "one number or have 2"),
         ("conv2d", (X, W), {"padding": "full"}, ValueError, "'same' or 'valid'"),
         ("conv2d", (X, W), {"padding": "same", "stride": 2}, ValueError, "a stride of 1"),
         ("conv2d", (X, W * 1j), {}, TypeError, "weight must be real"),

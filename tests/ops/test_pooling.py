@@ -110,7 +110,7 @@ X = np.ones((0, 2, 4, 4))
         ("avg_pool2d", (X * 1j, 2), TypeError, "must be real"),
         ("adaptive_max_pool2d", (X[..., :0], 1), ValueError, "no maximum"),
         ("adaptive_avg_pool2d", (X, -1), ValueError, "output_size must not be negative"),
-        ("adaptive_avg_pool2d", (X, (1, 2, 3)), ValueError, "one integer or 2"),
+        ("adaptive_avg_pool2d", (X, (1, 2, 3)), ValueError, "one number or have 2"),
     ],
 )
 def test_bad_arguments_are_refused_on_an_empty_batch_too(name, arguments, error, message):

@@ -182,6 +182,7 @@ def test_flatten_gives_a_view_and_follows_unknown_lengths():
         (nn.interpolate, [IMAGE], "exactly one of size and scale_factor"),
         (nn.interpolate, [IMAGE, 2, 2], "exactly one of size and scale_factor"),
         (nn.interpolate, [IMAGE, (1, 2, 3)], "size has 3 entries"),
+        (nn.interpolate, [IMAGE, None, [2.0]], "scale_factor has 1 entries"),
         (nn.interpolate, [IMAGE, -1], "size must not be negative"),
         (nn.interpolate, [IMAGE, None, 0], "scale_factor must be positive"),
         (nn.interpolate, [IMAGE, None, np.inf], "scale_factor must be finite"),

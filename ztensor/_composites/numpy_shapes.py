@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import _ops as zt
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, rank_of
 from .._primitives import batching
 from .._primitives.derivatives import broadcast_with, rounded
 from .._primitives.indexing import rows
@@ -51,7 +51,7 @@ def _ravel(x: Any, order: Any = "C") -> Any:
 
 def at_least(rank: int, x: Any) -> Any:
     x = as_one_array(x)
-    return zt.expand_dims(x, range(rank - np.ndim(x))) if np.ndim(x) < rank else x
+    return zt.expand_dims(x, range(rank - rank_of(x))) if rank_of(x) < rank else x
 
 
 def _at_least_3d(x: Any) -> Any:

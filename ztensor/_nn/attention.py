@@ -12,6 +12,7 @@ from typing import Any
 from .. import _ops as zt
 from .._composites.composite import composite
 from .._composites.lengths import broadcast_length, larger, positions, require, with_length
+from .._composites.numpy_shapes import at_least
 from .._composites.operands import array_of
 from .._core.abstract import Variable
 from .._core.levels import as_tensor, bare, is_floating, known_shape, shape_of
@@ -135,10 +136,6 @@ _attention = fused(
 )
 
 
-def _of_rank(x: Any, rank: int) -> Any:
-    return zt.expand_dims(x, range(rank - x.ndim)) if x.ndim < rank else x
-
-
 def _in_groups(x: Any, groups: Any, size: Any) -> Any:
     """With two axes for that of the heads."""
     return zt.reshape(x, (*x.shape[:-3], groups, size, *x.shape[-2:]))
@@ -204,7 +201,7 @@ def scaled_dot_product_attention(
     dtype, operands = in_working_precision({"query": query, "key": key, "value": value})
     _require_matrices(*operands, 3 if enable_gqa else 2)  # type: ignore[call-arg]
     shapes = "query, key and value have shapes {}, {} and {}".format(*map(known_shape, operands))
-    q, k, v = (_of_rank(x, max(y.ndim for y in operands)) for x in operands)
+    q, k, v = (at_least(max(y.ndim for y in operands), x) for x in operands)
     message = f"{shapes}, whose leading axes do not broadcast"
     if enable_gqa:
         groups = _common_axes([k, v], 2, message)[-1]
@@ -215,7 +212,7 @@ def scaled_dot_product_attention(
         heads = _common_axes([q, k, v], 2, f"{message}; fewer key heads need enable_gqa=True")
     if mask is not None:
         message = f"attn_mask of shape {known_shape(mask)} does not broadcast to the scores' {{1}}"
-        mask = _of_rank(mask if mask.dtype == bool else rounded(mask, q.dtype), q.ndim)
+        mask = at_least(q.ndim, mask if mask.dtype == bool else rounded(mask, q.dtype))
         require_shape(shape_of(mask), (*heads, q.shape[-2], k.shape[-2]), ValueError, message, 1)
     result_shape = (*heads, q.shape[-2], v.shape[-1])
     if enable_gqa:

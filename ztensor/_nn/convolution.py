@@ -6,8 +6,8 @@ from .. import _ops as zt
 from .._composites.composite import composite, is_unread
 from .._composites.lengths import along, emptied, is_empty, positions, require
 from .._composites.operands import array_of
+from .._composites.padding import pad
 from .._composites.precision import require_real
-from .._core.devices import device_of
 from .._core.levels import known_shape
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
@@ -272,12 +272,6 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     return rounded(y if b is None else y + b, dtype)
 
 
-def _padded(x: Any, axis: int, width: int) -> Any:
-    shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
-    zeros = zt.zeros(shape, dtype=x.dtype, device=device_of(x))
-    return zt.concat([zeros, x, zeros], axis) if width else x
-
-
 @composite(
     "ztensor.nn",
     operands=("input",),
@@ -304,7 +298,7 @@ def unfold(
     shape = (*x.shape[:-3], x.shape[-3] * taps[0] * taps[1], counts[0] * counts[1])
     if is_empty(shape):
         return emptied(x, shape)
-    x = _padded(_padded(x, x.ndim - 2, widths[0]), x.ndim - 1, widths[1])
+    x = pad(x, {-2: widths[0], -1: widths[1]}) if any(widths) else x
     rows, columns = (
         along(positions(0, taps[a], x) * dilations[a], a, 4)
         + along(positions(0, counts[a], x) * strides[a], a + 2, 4)

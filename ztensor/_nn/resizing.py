@@ -10,13 +10,12 @@ from .._composites.matrix_arguments import chosen
 from .._composites.operands import array_of
 from .._composites.precision import require_real
 from .._core.abstract import is_abstract
-from .._core.levels import known_shape, rank_of
-from .._primitives.batching import lengths
+from .._core.levels import known_shape
 from .._primitives.derivatives import rounded
 from .arguments import as_real, in_working_precision
 from .pooling import adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d
 from .resampling import resampled
-from .windows import frame_of
+from .windows import for_each_axis, frame_of
 
 Mode = Literal[
     "nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "lanczos", "area"
@@ -35,18 +34,6 @@ _MODES = {
 }
 
 
-def _for_each_axis(value: Any, name: str, x: Any) -> tuple[Any, ...]:
-    if not (isinstance(value, list | tuple | range) or rank_of(value)):
-        return (value,) * int(x.ndim - 2)
-    values = lengths(value)
-    if len(values) != x.ndim - 2:
-        raise ValueError(
-            f"{name} has {len(values)} entries, but an input of shape {known_shape(x)} has "
-            f"{x.ndim - 2} axes after the batch and the channels"
-        )
-    return values
-
-
 def _scaled(length: Any, scale: float) -> Any:
     if is_abstract(length):
         return as_length(zt.astype(length * scale, "int64"), "size")
@@ -56,10 +43,12 @@ def _scaled(length: Any, scale: float) -> Any:
 def _sizes_and_scales(x: Any, size: Any, scale_factor: Any) -> tuple[list[Any], list[Any]]:
     if (size is None) == (scale_factor is None):
         raise ValueError("exactly one of size and scale_factor must be given")
+    name, given = ("scale_factor", scale_factor) if size is None else ("size", size)
+    values = for_each_axis(given, x.ndim - 2, name, repeats_one=False)
     if size is not None:
-        sizes = [as_length(n, "size") for n in _for_each_axis(size, "size", x)]
+        sizes = [as_length(n, name) for n in values]
         return sizes, [None] * len(sizes)
-    scales = [as_real(s, "scale_factor") for s in _for_each_axis(scale_factor, "scale_factor", x)]
+    scales = [as_real(s, name) for s in values]
     if min(scales) <= 0:
         raise ValueError(f"scale_factor must be positive, but is {scale_factor}")
     return [*map(_scaled, x.shape[2:], scales)], scales

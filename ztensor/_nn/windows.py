@@ -18,13 +18,16 @@ Windows = tuple[tuple[int, int, int, int], ...]
 _LIMIT = 2**31
 
 
-def for_each_axis(value: Any, rank: int, name: str) -> tuple[Any, ...]:
-    """A parameter that is one value for all axes, or a sequence with one for each."""
+def for_each_axis(value: Any, rank: int, name: str, repeats_one: bool = True) -> tuple[Any, ...]:
+    """A parameter that is one value for all axes, or a sequence with one for each.
+
+    If it `repeats_one`, a sequence of one value serves for all too.
+    """
     if not isinstance(value, list | tuple | range) and getattr(value, "ndim", 0) == 0:
         return (value,) * rank
-    if len(value) not in (1, rank):
-        raise ValueError(f"{name} must be one integer or {rank}, but has {len(value)}")
-    return tuple(value) * (rank // len(value))
+    if (count := len(value)) != rank and not (repeats_one and count == 1):
+        raise ValueError(f"{name} has {count} entries, but must be one number or have {rank}")
+    return tuple(value) * (rank // count)
 
 
 def as_size(value: Any, name: str, least: int) -> int:
