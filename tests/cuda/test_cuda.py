@@ -195,7 +195,7 @@ def test_first_and_second_derivatives_are_those_of_the_cpu(cuda, spec):
 
         def energy(parts):
             parts = parts if isinstance(parts, list | tuple) else [parts]
-            return sum((zt.sum(zt.sin(part)) for part in parts), 0.0)
+            return sum((zt.sum(zt.real(zt.sin(part))) for part in parts), 0.0)
 
         def value(first):
             fixed = {k: place(v) if isinstance(v, np.ndarray) else v for k, v in parameters.items()}

@@ -32,13 +32,19 @@ def to_host(item):
 
 def _moved(item, is_several):
     if isinstance(item, list | tuple) and is_several:
-        return type(item)(_moved(part, False) for part in item)
+        parts = [_moved(part, False) for part in item]
+        return type(item)(*parts) if hasattr(item, "_fields") else type(item)(parts)
     if not isinstance(item, np.ndarray | np.generic | list | tuple):
         return item
     try:
         return to_device(item)
     except (TypeError, ValueError):
         return item  # for the op to refuse in its own words
+
+
+def _is_for_several_results(dout):
+    is_of_arrays = type(dout) is list and all(isinstance(x, np.ndarray | np.generic) for x in dout)
+    return isinstance(dout, tuple) or is_of_arrays
 
 
 def _on_device(op):
@@ -52,7 +58,7 @@ def _on_device(op):
             return item
         kind = getattr(op, "_kinds", {}).get(name, "operand" if is_operand(name) else "")
         is_several = names.index(name) == op._record.sequence_operand
-        is_several |= name == "dout" and type(item) is tuple  # for a tuple of results
+        is_several |= name == "dout" and _is_for_several_results(item)
         is_moved = kind in ("operand", "indices", "out") or name == "where"
         return _moved(item, is_several) if is_moved else item
 

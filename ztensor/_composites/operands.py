@@ -3,7 +3,8 @@
 from typing import Any
 
 from .. import _ops as zt
-from .._core.devices import Device, device_of
+from .._core.abstract import is_abstract
+from .._core.devices import Device, device_of, is_on_a_gpu, move
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, known_shape, layers_of
 from .._core.number import is_number
@@ -29,6 +30,18 @@ def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:
 def as_operand(x: Any, device: Device = "cpu") -> Any:
     """A Tensor whose dtype has been checked. A number goes to the device."""
     return as_tensor(zt.expand_dims(array_of(x, device), ()))
+
+
+def beside(x: Any, argument: Any) -> Any:
+    """An argument that is mostly given as a list, on the GPU if x is."""
+    return move(argument, to="cuda") if is_on_a_gpu(x) else argument
+
+
+def require_one_device(label: str, *operands: Any) -> None:
+    """For the operands of a routine, which would move them. What is traced is on none yet."""
+    if len({device_of(x) for x in operands if not is_abstract(x)}) > 1:
+        message = "an operand is on cpu, but another is on cuda; move one with .to()"
+        raise ValueError(f"{label}: {message}")
 
 
 def on_cpu(label: str, x: Any) -> Any:
