@@ -34,6 +34,8 @@ def test_an_empty_result_launches_nothing_but_the_check_of_its_indices(launches)
                 checks = sum(np.size(parameters.get(name, [])) > 0 for name in ("ids", "indices"))
                 if spec.name == "nn.embedding" and operands[0].size:
                     checks = 5  # take's, and four to refuse a negative index
+                if spec.name.endswith("quantile"):
+                    checks = 5  # to refuse a q that is out of range
                 assert launches(op, *operands, **parameters) <= checks, spec.name
                 seen.add(spec.name)
     assert len(seen) > 100

@@ -51,37 +51,37 @@ def assert_same_parts(got, want):
 
 @pytest.mark.parametrize("dtype", REALS + COMPLEX, ids=str)
 @pytest.mark.parametrize("descending", [False, True])
-def test_ties_keep_their_order_and_nan_is_last(rng, dtype, descending):
+def test_ties_keep_their_order_and_nan_is_last(lib, rng, dtype, descending):
     for n in LENGTHS:
         x = awkward(rng, (3, n), dtype)
         order = stable_order(x, descending)
         want = np.take_along_axis(x, order, -1)
-        assert_same(zt.argsort(x, descending=descending), order)
-        assert_same(zt.argsort(x.T, 0, descending=descending), order.T)
-        assert_same_parts(zt.sort(x, descending=descending), want)
-        assert_same_parts(zt.sort(x.T, 0, descending=descending), want.T)
-        loose = zt.argsort(x, descending=descending, stable=False)
+        assert_same(lib.argsort(x, descending=descending), order)
+        assert_same(lib.argsort(x.T, 0, descending=descending), order.T)
+        assert_same_parts(lib.sort(x, descending=descending), want)
+        assert_same_parts(lib.sort(x.T, 0, descending=descending), want.T)
+        loose = lib.argsort(x, descending=descending, stable=False)
         assert_same(np.sort(loose), np.sort(order))
         assert np.array_equal(*map(widened, (np.take_along_axis(x, loose, -1), want)), True)
         for k in (0, 1, 2, n // 16, n):
-            values, indices = zt.top_k(x, k, largest=descending)
+            values, indices = lib.top_k(x, k, largest=descending)
             assert_same(indices, order[:, :k])
             assert_same_parts(values, want[:, :k])
 
 
-def test_a_selection_from_distinct_values_is_the_start_of_the_sort(rng):
+def test_a_selection_from_distinct_values_is_the_start_of_the_sort(lib, rng):
     x = rng.normal(size=(2, 500, 3))
     order = np.argsort(-x, 1)[:, :9]
-    assert_same(zt.top_k(x, 9, 1), (np.take_along_axis(x, order, 1), order))
+    assert_same(lib.top_k(x, 9, 1), (np.take_along_axis(x, order, 1), order))
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, np.dtype("int32")], ids=str)
 @pytest.mark.parametrize("kth", [3, -1, [1, 5]], ids=str)
-def test_partition_permutes_and_separates(rng, dtype, kth):
+def test_partition_permutes_and_separates(lib, rng, dtype, kth):
     for n in LENGTHS:
         x = awkward(rng, (2, n), dtype)
-        y = zt.partition(x, kth)
-        assert_same(zt.sort(y), zt.sort(x))
+        y = lib.partition(x, kth)
+        assert_same(lib.sort(y), lib.sort(x))
         for k in np.atleast_1d(kth) % n:
             sides = [np.sort(side) for side in np.split(widened(y), [k, k + 1], 1)]
             assert np.array_equal(np.hstack(sides), np.sort(widened(x)), equal_nan=True)
@@ -125,23 +125,23 @@ def test_searches_of_one_row_and_of_a_batch(rng, dtype):
         assert_same(zt.vmap(zt.isin)(values, rows[:, ::-1]), want)
 
 
-def test_signed_and_unsigned_integers_are_compared_exactly():
+def test_signed_and_unsigned_integers_are_compared_exactly(lib):
     signed, unsigned = np.array([-1, 2**62, 2**62 + 2]), np.array([2**62 + 1, 2**64 - 1], "uint64")
-    assert zt.searchsorted(signed, unsigned).tolist() == [2, 3]
-    assert zt.searchsorted(unsigned, signed[1:]).tolist() == [0, 1]
-    assert zt.isin(unsigned, signed).tolist() == [False, False]
+    assert lib.searchsorted(signed, unsigned).tolist() == [2, 3]
+    assert lib.searchsorted(unsigned, signed[1:]).tolist() == [0, 1]
+    assert lib.isin(unsigned, signed).tolist() == [False, False]
     assert zt.vmap(zt.searchsorted)(signed[None], unsigned[None]).tolist() == [[2, 3]]
 
 
 @pytest.mark.parametrize("dtype", [FLOAT64, np.dtype("uint8"), np.dtype(bool)], ids=str)
-def test_unique_on_long_arrays(rng, dtype):
+def test_unique_on_long_arrays(lib, rng, dtype):
     x = awkward(rng, (20, 30), dtype)
-    values, indices, inverse, counts = found = zt.unique_all(x)
+    values, indices, inverse, counts = found = lib.unique_all(x)
     want = np.unique(x, True, True, True, equal_nan=False)
     assert_same(found, (x.ravel()[want[1]], *want[1:]))
-    assert_same(zt.unique_values(x), values)
-    assert_same(zt.unique_counts(x), (values, counts))
-    assert_same(zt.unique_inverse(x), (values, inverse))
+    assert_same(lib.unique_values(x), values)
+    assert_same(lib.unique_counts(x), (values, counts))
+    assert_same(lib.unique_inverse(x), (values, inverse))
     assert_same(pickle.loads(pickle.dumps(found)).indices, indices)
 
 

@@ -14,13 +14,13 @@ averaged_inverted_cdf midpoint""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("method", PICKING + INTERPOLATING)
-def test_each_method_is_numpys(rng, method):
+def test_each_method_is_numpys(lib, rng, method):
     # Sixteenths land on the steps of the short rows. A few shares of a long row are selected.
     for n, q in [(n, np.arange(17) / 16) for n in (1, 2, 4, 5, 8)] + [(600, [0.0, 0.31, 0.5, 1.0])]:
         for x in (rng.normal(size=(3, n)), rng.integers(0, 9, (3, n))):
             want = np.quantile(x, q, 1, method=method)
             want = want.astype(x.dtype if method in PICKING else float)
-            assert_same(zt.quantile(x, q, 1, method=method), want, 4 * (method not in PICKING))
+            assert_same(lib.quantile(x, q, 1, method=method), want, 4 * (method not in PICKING))
 
 
 @pytest.mark.parametrize("method", ["linear", "hazen", "nearest", "midpoint"])
@@ -55,28 +55,28 @@ def test_nan_spreads_or_is_skipped_row_by_row(rng, method, n):
         ([False, True], 0.5, 0.5),
     ],
 )
-def test_nothing_overflows_on_the_way(x, q, want):
-    np.testing.assert_allclose(zt.quantile(x, q), want, rtol=2e-16 * (q == 0.75))
+def test_nothing_overflows_on_the_way(lib, x, q, want):
+    np.testing.assert_allclose(lib.quantile(x, q), want, rtol=2e-16 * (q == 0.75))
     if q == 0.5:
-        assert_same(zt.median(x), want)
+        assert_same(lib.median(x), want)
 
 
-def test_dtypes():
+def test_dtypes(lib):
     single = np.ones(3, "float32")
-    assert type(zt.median(single)) is type(zt.quantile(single, 0.5)) is np.float32
-    assert zt.quantile(single, [0.5]).dtype == np.float64
-    assert zt.quantile([2**62 + 1], 0.5, method="lower") == 2**62 + 1
-    assert zt.median(np.full(2, 60000, "float16")) == np.float16(60000)
+    assert type(lib.median(single)) is type(lib.quantile(single, 0.5)) is np.float32
+    assert lib.quantile(single, [0.5]).dtype == np.float64
+    assert lib.quantile([2**62 + 1], 0.5, method="lower") == 2**62 + 1
+    assert lib.median(np.full(2, 60000, "float16")) == np.float16(60000)
 
 
-def test_no_elements():
+def test_no_elements(lib):
     none = np.ones((2, 0))
-    assert_same(zt.median(none, 1), np.full(2, NAN))
-    assert_same(zt.quantile(none, [0.5], 1, empty=-1), np.full((1, 2), -1.0))
-    assert_same(zt.quantile(none.astype(int), 0.5, 1, method="lower", empty=3), np.full(2, 3))
-    assert zt.quantile(np.ones((2, 3)), [], 1).shape == (0, 2)
+    assert_same(lib.median(none, 1), np.full(2, NAN))
+    assert_same(lib.quantile(none, [0.5], 1, empty=-1), np.full((1, 2), -1.0))
+    assert_same(lib.quantile(none.astype(int), 0.5, 1, method="lower", empty=3), np.full(2, 3))
+    assert lib.quantile(np.ones((2, 3)), [], 1).shape == (0, 2)
     assert_same(zt.backward.quantile(1.0, none, 0.5, 1, empty=0), (none, 0.0))
-    assert zt.median([4.0], empty=9) == 4
+    assert lib.median([4.0], empty=9) == 4
 
 
 def test_a_program_takes_any_length(rng):

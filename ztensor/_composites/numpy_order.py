@@ -13,11 +13,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .. import _ops as zt
 from .._core.array import Array
+from .._core.devices import is_on_a_gpu
 from .._core.dispatch import as_one_array
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_all, require_shape
 from . import order, quantiles, unique
 from .numpy_arguments import numeric, operand, require_one_example
+from .operands import beside
 from .precision import Function
 
 
@@ -117,6 +119,7 @@ def _quantile(op: Function, in_percent: bool = False) -> Function:
             if method != "inverted_cdf":
                 raise ValueError(f"only the method 'inverted_cdf' takes weights, not {method!r}")
             x, q, weights = map(operand, (x, q, weights))
+            q = beside(x, q)
             return _weighted_quantile(x, q, weights, axis, keepdims, op is quantiles.nanquantile)
         dtype = _dtype_of(q)
         if dtype.kind in "biu" and method == "linear":
@@ -139,8 +142,11 @@ def _unique(
 ) -> Any:
     require_one_example(x)
     if not (axis is None or (x.ndim == 1 and axis in (0, -1))):
-        # NumPy says which slices there are, and they are then taken from x.
-        _, *found = np.unique(stop_gradient(x).numpy(), True, True, True, axis)
+        if is_on_a_gpu(x):
+            ranks = unique.ranks_of_slices(stop_gradient(x), axis)
+            _, *found = unique.unique_all(ranks)
+        else:  # NumPy says which slices there are, and they are then taken from x
+            _, *found = np.unique(stop_gradient(x).numpy(), True, True, True, axis)
         wanted = itertools.compress(found, (return_index, return_inverse, return_counts))
         results = zt.take(x, found[0], axis), *wanted
         return results if len(results) > 1 else results[0]

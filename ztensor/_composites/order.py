@@ -11,21 +11,28 @@ from .._primitives import order
 from .._primitives.checks import require_all, require_shape
 from .composite import composite
 from .lengths import as_length, require
-from .operands import as_integers, on_cpu
+from .operands import as_integers, as_operand, beside, device_among, require_one_device
 
 # Arguments
 
 
-def _along(label: str, x: Any, axis: Any) -> tuple[Any, int]:
+def _along(x: Any, axis: Any) -> tuple[Any, int]:
     """The operand, flattened if there is no axis, and the axis as counted from the end."""
-    x = on_cpu(label, x)
+    x = as_operand(x)
     if axis is None:
         return zt.reshape(x, -1), -1
     return x, normalize_axis_index(axis, x.ndim) - x.ndim
 
 
+def _pair(label: str, x1: Any, x2: Any) -> tuple[Any, Any]:
+    device = device_among(x1, x2)
+    pair = as_operand(x1, device), as_operand(x2, device)
+    require_one_device(label, *pair)
+    return pair
+
+
 def _partitioned(label: str, op: Any, x: Any, kth: Any, axis: Any) -> Any:
-    x, axis = _along(label, x, axis)
+    x, axis = _along(x, axis)
     kth, n = as_integers(kth, label, "kth"), x.shape[axis]
     if kth.ndim > 1:
         raise ValueError(f"{label}: kth must have rank 0 or 1, but has shape {known_shape(kth)}")
@@ -51,7 +58,7 @@ def sort(
     >>> zt.sort([2.0, np.nan, -1.0]), zt.sort([2.0, np.nan, -1.0], descending=True)
     (array([-1.,  2., nan]), array([ 2., -1., nan]))
     """
-    x, axis = _along("sort", x, axis)
+    x, axis = _along(x, axis)
     return order.sort_along(x, axis=axis, descending=bool(descending))
 
 
@@ -66,7 +73,7 @@ def argsort(
     >>> zt.argsort([5, 3, 5]), zt.argsort([5, 3, 5], descending=True)
     (array([1, 0, 2]), array([0, 2, 1]))
     """
-    x, axis = _along("argsort", x, axis)
+    x, axis = _along(x, axis)
     return order.argsort_along(x, axis=axis, descending=bool(descending), stable=bool(stable))
 
 
@@ -80,8 +87,8 @@ def partition(x: Any, /, kth: Any, axis: SupportsIndex | None = -1) -> Any:
     """x rearranged along `axis` so that place `kth` holds what it would after `sort`.
 
     Nothing before it is greater and nothing after it less; the order within the two sides is
-    NumPy's, which depends on the processor. `kth` may be several places, and counts from the end if
-    negative. An empty axis takes any.
+    NumPy's, which depends on the processor, and on CUDA they are sorted. `kth` may be several
+    places, and counts from the end if negative. An empty axis takes any.
 
     >>> float(zt.partition([7.0, 1.0, 9.0, 4.0], 1)[1])
     4.0
@@ -115,7 +122,7 @@ def top_k(
     >>> zt.top_k([1.0, 9.0, 4.0, 9.0], 3)
     TopKResult(values=array([9., 9., 4.]), indices=array([1, 3, 2]))
     """
-    x, axis = _along("top_k", x, axis)
+    x, axis = _along(x, axis)
     count = as_length(k, "k")
     message = f"top_k: k is out of range for axis {axis + x.ndim} of shape {known_shape(x)}"
     require(count <= x.shape[axis], message)
@@ -140,7 +147,7 @@ def searchsorted(
     >>> zt.searchsorted([1, 2, 2, 5], [2, 9]), zt.searchsorted([1, 2, 2, 5], [2, 9], side="right")
     (array([1, 4]), array([3, 4]))
     """
-    x1, x2 = on_cpu("searchsorted", x1), on_cpu("searchsorted", x2)
+    x1, x2 = _pair("searchsorted", x1, x2)
     if x1.ndim != 1:
         raise ValueError(f"searchsorted: x1 must be a vector, but has shape {known_shape(x1)}")
     if not isinstance(side, str) or side not in ("left", "right"):
@@ -149,7 +156,7 @@ def searchsorted(
         sorter = as_integers(sorter, "searchsorted", "sorter")
         message = "searchsorted: sorter has shape {}, but x1 has {}"
         require_shape(sorter.shape, x1.shape, ValueError, message)
-        x1 = zt.take(x1, sorter)
+        x1 = zt.take(x1, beside(x1, sorter))
     return zt.reshape(order.search_rows(x1, zt.reshape(x2, -1), side=side), x2.shape)
 
 
@@ -162,6 +169,6 @@ def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Any:
     >>> zt.isin([1.0, 2.0, np.nan], [2.0, np.nan])
     array([False,  True, False])
     """
-    x1, x2 = on_cpu("isin", x1), on_cpu("isin", x2)
+    x1, x2 = _pair("isin", x1, x2)
     found = zt.reshape(order.rows_contain(zt.reshape(x2, -1), zt.reshape(x1, -1)), x1.shape)
     return zt.logical_not(found) if invert else found

@@ -14,8 +14,8 @@ from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import rounded
 from .._primitives.order import argsort_at
 from .composite import composite
-from .operands import on_cpu
-from .precision import as_double, floating_dtype, require_real
+from .operands import as_operand, beside
+from .precision import as_double, floating_dtype, require_real, result_dtype
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
 
@@ -72,7 +72,7 @@ class _Samples:
     """x as a matrix, with a row for each element of a reduction over `axis`."""
 
     def __init__(self, label: str, x: Any, axis: Any, keepdims: bool, skips_nan: bool) -> None:
-        x = on_cpu(label, x)
+        x = as_operand(x)
         # The axes that a sum reduces are left with length 1.
         frame = Variable((0,) * x.ndim, np.dtype(bool))
         lengths = infer(zt.sum, frame, axis=axis, keepdims=True)[0].shape
@@ -82,11 +82,13 @@ class _Samples:
         self.shape = [1 if k in axes else n for k, n in enumerate(x.shape) if keepdims or k in kept]
         self._label, self._axes = label, tuple(axes)
         self._skips_nan = skips_nan and is_inexact(x.dtype)
-        # The number of elements that count, as a column or as one for all rows.
+        # The number of elements that count, as a column or as one for all rows if there are any.
         self.count = as_tensor(
             zt.sum(~zt.isnan(self.rows), 1, keepdims=True, dtype="float64")
             if self._skips_nan
-            else zt.full((1, 1), sides[1], dtype="float64")
+            else zt.full(
+                (int(known_shape(self.rows)[0] != 0), 1), sides[1], dtype="float64", device=x.device
+            )
         )
         self.last = zt.maximum(self.count - 1, 0)
 
@@ -117,7 +119,8 @@ class _Samples:
             peak = zt.max(self.rows, 1, keepdims=True, empty=0)
             y = y * zt.where(zt.isnan(peak), peak, 1)  # a factor, so the derivatives are NaN too
         reduce = zt.mean if is_inexact(y.dtype) else zt.max
-        return zt.where(self.count == 0, reduce(zt.zeros_like(y, shape=0), empty=empty), y)
+        nothing = zt.zeros_like(y, shape=(self.count.shape[0], 0))
+        return zt.where(self.count == 0, reduce(nothing, 1, keepdims=True, empty=empty), y)
 
 
 def _median(samples: _Samples, empty: Any) -> Any:
@@ -130,10 +133,11 @@ def _median(samples: _Samples, empty: Any) -> Any:
 def _quantile(label: str, samples: _Samples, q: Any, method: Any, empty: Any) -> Any:
     if not isinstance(method, str) or method not in _RANKS:
         raise ValueError(f"{label}: method must be one of {', '.join(_RANKS)}, not {method!r}")
-    shares = on_cpu(label, q)
+    shares = as_operand(q)
     require_real(x=samples.rows, q=shares)
     shares = as_double(shares)
     require_all((shares >= 0) & (shares <= 1), message=f"{label}: q is out of range; use 0 to 1")
+    shares = beside(samples.rows, shares)
     rank, last = _RANKS[method](samples.count, zt.reshape(shares, -1)), samples.last
     # Unlike `clip`, this leaves the whole derivative to a rank that lies on a bound.
     rank = zt.where(rank > last, last, zt.where(rank >= 0, rank, 0))
@@ -143,7 +147,7 @@ def _quantile(label: str, samples: _Samples, q: Any, method: Any, empty: Any) ->
         # The last rank is the end of the last interval, which gives it a slope in q.
         below = zt.minimum(zt.floor(rank), zt.maximum(last - 1, 0))
         y = _between(*samples.around([below, zt.minimum(below + 1, last)]), rank - below)
-        y = rounded(y, zt.copysign(zt.zeros_like(samples.rows, shape=()), q).dtype)
+        y = rounded(y, result_dtype(zt.copysign, samples.rows, q))
     return zt.reshape(samples.finished(y, empty).T, (*shares.shape, *samples.shape))
 
 

@@ -1,12 +1,13 @@
 """The distinct elements of an array. Their number depends on data, as that of `nonzero` does."""
 
+import math
 from typing import Any, NamedTuple
 
 from .. import _ops as zt
 from .._namespaces import public_tuple
 from .._primitives.order import argsort_along, sort_along
 from .composite import composite
-from .operands import is_batched, on_cpu
+from .operands import as_operand, is_batched
 
 
 @public_tuple("ztensor")
@@ -35,9 +36,26 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Any
 
 
+def _group_numbers(is_first: Any, order: Any) -> Any:
+    """Each segment has one element, so the sum only undoes the permutation."""
+    return zt.segment_sum(zt.cumulative_sum(is_first) - 1, order, order.shape[0])
+
+
+def ranks_of_slices(x: Any, axis: Any) -> Any:
+    """Each slice's place among the distinct ones, in lexical order. Each column costs a sort."""
+    rows = zt.moveaxis(x, axis, 0)
+    rows = zt.reshape(rows, (rows.shape[0], math.prod(rows.shape[1:])))
+    order = zt.arange(rows.shape[0], device=x.device)
+    for column in reversed(zt.unstack(rows, 1)):
+        order = zt.take(order, argsort_along(zt.take(column, order), axis=-1))
+    y = zt.take(rows, order, 0)
+    is_first = zt.concat([zt.ones_like(order[:1], dtype=bool), zt.any(y[1:] != y[:-1], 1)])
+    return _group_numbers(is_first, order)
+
+
 def distinct(label: str, x: Any, fields: tuple[str, ...], equal_nan: bool = False) -> list[Any]:
     """These fields of a UniqueAllResult."""
-    x = on_cpu(label, x)
+    x = as_operand(x)
     if is_batched(x):
         raise TypeError(
             f"{label}: under vmap each example would have a length of its own; keep the shape, and "
@@ -55,11 +73,8 @@ def distinct(label: str, x: Any, fields: tuple[str, ...], equal_nan: bool = Fals
     rules = {
         "values": lambda: zt.take(y, starts),
         "indices": lambda: zt.take(order, starts),
-        # Each segment has one element, so the sum only undoes the permutation.
-        "inverse_indices": lambda: zt.reshape(
-            zt.segment_sum(zt.cumulative_sum(is_first) - 1, order, flat.shape[0]), x.shape
-        ),
-        "counts": lambda: zt.concat([starts, zt.full(1, flat.shape[0])])[1:] - starts,
+        "inverse_indices": lambda: zt.reshape(_group_numbers(is_first, order), x.shape),
+        "counts": lambda: zt.concat([starts[1:], zt.full_like(starts[:1], flat.shape[0])]) - starts,
     }
     return [rules[field]() for field in fields]
 

@@ -12,7 +12,7 @@ from .. import _ops as zt
 from .. import backward
 from .._core.abstract import Variable, infer
 from .._core.record import Rule, define
-from . import batching, masks, ranking
+from . import batching, masks, order_on_cuda, ranking
 from .derivatives import Tangents
 from .ranking import Array
 from .routines import routine
@@ -164,3 +164,11 @@ def rows_contain(rows: Array, values: Array, /) -> Array:
 define(argsort_at, **argsort_at.fields, key="order.select", batch=batching.elementwise)
 define(search_rows, **search_rows.fields, key="order.searchsorted", batch=batching.elementwise)
 define(rows_contain, **rows_contain.fields, key="order.isin", batch=batching.elementwise)
+
+sort_along.on_cuda(order_on_cuda.sort)
+partition_along.on_cuda(order_on_cuda.sort)
+argsort_along.on_cuda(order_on_cuda.argsort)
+argpartition_along.on_cuda(order_on_cuda.argsort)
+argsort_at.on_cuda(order_on_cuda.argsort_at)
+search_rows.on_cuda(order_on_cuda.search_rows)
+rows_contain.on_cuda(order_on_cuda.rows_contain)

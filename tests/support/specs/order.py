@@ -1,12 +1,8 @@
-import functools
-
 import numpy as np
 
 from support import FLOATS, HALVES
 
 from .base import Spec, call
-
-order_spec = functools.partial(Spec, runs_on_cuda=False)
 
 
 def widened(x):
@@ -32,7 +28,8 @@ def sort_calls(make):
 
 
 def partition_calls(make):
-    yield call(make((5,)), kth=2)
+    """Each fixes the whole order, since that within a side depends on the device."""
+    yield call(make((3,)), kth=1)
     yield call(make((4, 2)), kth=(0, -2), axis=0)
     yield call(make((3, 0)), kth=0)
     yield call(make((0, 3)), kth=1, axis=-1)
@@ -76,7 +73,7 @@ def unique_spec(name, *fields):
     def calls(make):
         return [call(make(shape)) for shape in [(5,), (), (3, 0), (2, 3)]]
 
-    return order_spec(name, reference, calls, has_lengths_from_data=True)
+    return Spec(name, reference, calls, has_lengths_from_data=True)
 
 
 def quantile(x, q, axis=None, keepdims=False, method="linear", empty=np.nan):
@@ -111,26 +108,26 @@ def quantile_calls(make):
 
 
 SPECS = [
-    order_spec("sort", sort, sort_calls),
-    order_spec("argsort", argsort, sort_calls),
-    order_spec(
+    Spec("sort", sort, sort_calls),
+    Spec("argsort", argsort, sort_calls),
+    Spec(
         "partition",
         lambda x, **options: np.partition(widened(x), **options).astype(x.dtype),
         partition_calls,
     ),
-    order_spec("top_k", top_k, top_k_calls),
-    order_spec(
+    Spec("top_k", top_k, top_k_calls),
+    Spec(
         "searchsorted",
         lambda x1, x2, **options: np.searchsorted(widened(x1), widened(x2), **options),
         searchsorted_calls,
     ),
-    order_spec("isin", np.isin, isin_calls),
+    Spec("isin", np.isin, isin_calls),
     unique_spec("unique_values"),
     unique_spec("unique_inverse", 2),
     unique_spec("unique_counts", 3),
     unique_spec("unique_all", 1, 2, 3),
-    order_spec("median", median, median_calls, ulps=1),
-    order_spec("nanmedian", median, median_calls, ulps=1),
-    order_spec("quantile", quantile, quantile_calls, ulps=1),
-    order_spec("nanquantile", quantile, quantile_calls, ulps=1),
+    Spec("median", median, median_calls, ulps=1),
+    Spec("nanmedian", median, median_calls, ulps=1),
+    Spec("quantile", quantile, quantile_calls, ulps=1),
+    Spec("nanquantile", quantile, quantile_calls, ulps=1),
 ]
