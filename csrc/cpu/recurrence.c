@@ -1,38 +1,16 @@
-/* Each addition's rounding error (Knuth's TwoSum) is carried along beside y. So where the factors
- * are 0 or 1, like-signed terms add up to within 1 ULP at any length. Any other factor adds half a
- * ULP of its product. */
 #include "cpu/recurrence.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "core/compiler.h"
 #include "cpu/pool.h"
+#include "math/recurrence.h"
 
 /* An item of work is a strip of adjacent recurrences, which advance together. */
 enum { STRIP = 256, COST_OF_A_STEP = 50 };
 
 /* Only a long job may ask whether it is interrupted. */
 enum { STEPS_BETWEEN_CHECKS = ZT_LONG_WORK / COST_OF_A_STEP };
-
-/* A sum that has overflowed has its infinity in `error` too, unlike one that was given an infinity.
- */
-typedef struct running_sum {
-    double value, error;
-} running_sum;
-
-static inline running_sum advanced(running_sum y, double a, double b, bool selects) {
-    double carried = a * y.value, sum = carried + b, part_of_b = sum - carried;
-    double error = (carried - (sum - part_of_b)) + (b - part_of_b) + a * y.error;
-    if (ZT_LIKELY(isfinite(error)))
-        return (running_sum){sum, error};
-    bool had_overflowed = isinf(y.error);
-    if (y.value + y.error == 0 || (a == 0 && (selects || had_overflowed)))
-        return (running_sum){b, 0};
-    bool has_overflowed =
-        isinf(sum) && isfinite(a) && isfinite(b) && (had_overflowed || isfinite(y.value));
-    return (running_sum){sum, has_overflowed ? sum : 0};
-}
 
 ZT_INLINE void solve_strip(const zt_recurrence *r, int64_t corner, int64_t width) {
     running_sum sums[STRIP];

@@ -69,31 +69,31 @@ def test_a_second_derivative_is_right_where_dout_is_zero(mode):
     assert gradient(np.array([2.0, 0, 3])).tolist() == [0, 72, 0]
 
 
-def test_factors_that_overflow_after_a_zero_do_no_harm():
+def test_factors_that_overflow_after_a_zero_do_no_harm(lib):
     x = [2, 0, 1e200, 1e200, 1e200, 0, 3]
-    assert zt.backward.cumulative_prod(1.0, x).tolist() == [1, inf, 0, 0, 0, 0, 0]
+    assert lib.backward.cumulative_prod(1.0, x).tolist() == [1, inf, 0, 0, 0, 0, 0]
     assert rate(zt.cumulative_prod, x, [1] * 7).tolist() == [1, 2, 2e200, inf, inf, 0, 0]
 
 
-def test_an_infinite_dout_that_meets_a_zero_is_not_hidden():
-    assert np.isnan(zt.backward.cumulative_prod([0, inf], [0.0, 0.0])[0])
+def test_an_infinite_dout_that_meets_a_zero_is_not_hidden(lib):
+    assert np.isnan(lib.backward.cumulative_prod([0, inf], [0.0, 0.0])[0])
 
 
-def test_a_products_gradient_is_nan_only_in_the_other_factors():
-    gradient = zt.backward.cumulative_prod([0, 0, 1, 0], [2, nan, 3, 4])
+def test_a_products_gradient_is_nan_only_in_the_other_factors(lib):
+    gradient = lib.backward.cumulative_prod([0, 0, 1, 0], [2, nan, 3, 4])
     assert_same(gradient, np.array([nan, 6, nan, 0]))
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, "float32"], ids=str)
-def test_narrow_products_are_rounded_once(dtype):
+def test_narrow_products_are_rounded_once(lib, dtype):
     x = np.array([2.0**15] * 10 + [2.0**-14] * 10, dtype)
-    assert zt.cumulative_prod(x)[-1] == 1024
+    assert lib.cumulative_prod(x)[-1] == 1024
 
 
-def test_integer_products_widen_and_wrap():
+def test_integer_products_widen_and_wrap(lib):
     x = np.full(3, 100, "int8")
-    assert_same(zt.cumulative_prod(x), np.array([100, 10**4, 10**6]))
-    assert_same(zt.cumulative_prod(x, dtype="int8"), np.array([100, 16, 64], "int8"))
+    assert_same(lib.cumulative_prod(x), np.array([100, 10**4, 10**6]))
+    assert_same(lib.cumulative_prod(x, dtype="int8"), np.array([100, 16, 64], "int8"))
 
 
 # Maxima
@@ -112,13 +112,13 @@ def test_a_maximums_derivatives_are_those_of_max_on_each_prefix(rng):
     assert_same(rate(lambda x: zt.cumulative_max(x, 1), x, v), rate(by_prefixes, x, v), 4)
 
 
-def test_an_infinite_dout_reaches_only_its_own_maximum():
-    assert zt.backward.cumulative_max([1, 1, inf, 1], [1.0, 0, 2, 3]).tolist() == [2, 0, inf, 1]
+def test_an_infinite_dout_reaches_only_its_own_maximum(lib):
+    assert lib.backward.cumulative_max([1, 1, inf, 1], [1.0, 0, 2, 3]).tolist() == [2, 0, inf, 1]
 
 
-def test_a_maximum_of_integers_is_exact():
+def test_a_maximum_of_integers_is_exact(lib):
     x = np.array([2**64 - 2, 5, 2**64 - 1], "uint64")
-    assert zt.cumulative_max(x, include_initial=True).tolist() == [0, *[2**64 - 2] * 2, 2**64 - 1]
+    assert lib.cumulative_max(x, include_initial=True).tolist() == [0, *[2**64 - 2] * 2, 2**64 - 1]
 
 
 # Sums of exponentials
@@ -135,31 +135,31 @@ SEQUENCES = {
 
 
 @pytest.mark.parametrize("name", SEQUENCES)
-def test_logsumexp_and_its_gradient_beside_mpmath(rng, name):
+def test_logsumexp_and_its_gradient_beside_mpmath(lib, rng, name):
     x = SEQUENCES[name](rng)
     with mpmath.workprec(1200):
         terms = np.array([mpmath.exp(v) for v in x])
         sums = np.cumsum(terms)
         exact = np.array([mpmath.log(total) for total in sums])
-        errors = abs(zt.cumulative_logsumexp(x) - exact).astype(float)
+        errors = abs(lib.cumulative_logsumexp(x) - exact).astype(float)
         gradient = (terms * np.cumsum(1 / sums[::-1])[::-1]).astype(float)
     size = np.maximum(abs(exact.astype(float)), abs(np.maximum.accumulate(x)))
     assert (errors <= 4 * np.spacing(size)).all()
-    assert_same(zt.backward.cumulative_logsumexp(1.0, x), gradient, 4)
+    assert_same(lib.backward.cumulative_logsumexp(1.0, x), gradient, 4)
 
 
 @pytest.mark.parametrize(("dtype", "ulps"), [("float32", 1), ("float64", 4)])
-def test_logsumexps_error_does_not_grow_with_the_length(dtype, ulps):
+def test_logsumexps_error_does_not_grow_with_the_length(lib, dtype, ulps):
     x = np.full(300_000, 0.3, dtype)
     want = x + np.log(np.arange(1, len(x) + 1, dtype=np.longdouble))
-    assert (abs(zt.cumulative_logsumexp(x) - want) <= ulps * np.spacing(want.astype(dtype))).all()
+    assert (abs(lib.cumulative_logsumexp(x) - want) <= ulps * np.spacing(want.astype(dtype))).all()
 
 
-def test_logsumexp_at_the_ends_of_the_range():
+def test_logsumexp_at_the_ends_of_the_range(lib):
     x = [-inf, -inf, -1.7e308, 1.7e308, -1.7e308, inf, inf, nan, inf]
     want = [-inf, -inf, -1.7e308, 1.7e308, 1.7e308, inf, inf, nan, nan]
-    assert_same(zt.cumulative_logsumexp(x), np.array(want))
-    assert zt.backward.cumulative_logsumexp(1.0, x[:7]).tolist() == [0, 0, 1, 2, 0, 1.5, 0.5]
+    assert_same(lib.cumulative_logsumexp(x), np.array(want))
+    assert lib.backward.cumulative_logsumexp(1.0, x[:7]).tolist() == [0, 0, 1, 2, 0, 1.5, 0.5]
 
 
 def test_elements_of_minus_infinity_are_as_if_left_out():

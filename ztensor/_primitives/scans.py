@@ -3,6 +3,7 @@
 Floats are in double precision, and `axis` counts from the end, so that a batch does not move it.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -17,10 +18,10 @@ from .._core.record import Rule, define
 from .._core.tracking import untracked
 from .._ztensor import solve_recurrence
 from . import batching, masks
-from .derivatives import Tangents, conjugated, times, with_tensors
+from .derivatives import Tangents, conjugated, rounded, times, with_tensors
 from .indexing import view
 from .masks import Call, Mask
-from .routines import Routine, routine
+from .routines import Routine, launch, routine
 
 
 def _previous(x: Any, first: Any, axis: int) -> Any:
@@ -45,6 +46,13 @@ def recurrence(a: Any, b: Any, /, *, axis: int, reverse: bool) -> Any:
     y is. csrc/cpu/recurrence.c has the method.
     """
     return solve_recurrence(a, b, axis + b.ndim, reverse)
+
+
+@recurrence.on_cuda
+def _recurrence_on_cuda(a: Any, b: Any, /, *, axis: int, reverse: bool) -> Any:
+    y = _recurrence_shape(a, b)
+    operands = [rounded(x, y.dtype) for x in (a, b)]
+    return launch("recurrence", operands, [y], axis, reverse, a.dtype == bool)[0]
 
 
 def _forwards(a: Any, b: Any, axis: int) -> Any:
@@ -136,12 +144,22 @@ def _accumulated(ufunc: np.ufunc, x: Any, axis: int) -> Any:
     return ufunc.accumulate(x, axis, x.dtype, y) if x.size else y
 
 
+def _accumulated_on_cuda(name: str, x: Any, /, *, axis: int) -> Any:
+    """The kernels take the widest dtype of each kind."""
+    widest = {"b": "uint64", "u": "uint64", "i": "int64", "c": "complex128"}
+    wide = rounded(x, widest.get(x.dtype.kind, "float64"))
+    return rounded(launch(name, [wide], [wide], axis)[0], x.dtype)
+
+
 # Products: y[i] = x[i] y[i - 1], so the tangent is a recurrence with the factors x.
 
 
 @routine("cumulative_prod", shapes=lambda x, axis: x)
 def running_product(x: Any, /, *, axis: int) -> Any:
     return _accumulated(np.multiply, x, axis)
+
+
+running_product.on_cuda(functools.partial(_accumulated_on_cuda, "running_product"))
 
 
 def _product_vjp(dout: Any, wanted: Sequence[int], x: Any, y: Any, /, axis: int) -> list[Any]:
@@ -166,6 +184,9 @@ _define_scan(
 @routine("cumulative_max", shapes=lambda x, axis: x)
 def running_max(x: Any, /, *, axis: int) -> Any:
     return _accumulated(np.maximum, x, axis)
+
+
+running_max.on_cuda(functools.partial(_accumulated_on_cuda, "running_max"))
 
 
 def _ties(x: Any, y: Any, axis: int) -> tuple[Any, Any, Any]:
@@ -216,8 +237,7 @@ def _levels(peak: Any, axis: int) -> tuple[Any, Any]:
     return level, _relative(_previous(level, -math.inf, axis), level)
 
 
-@routine("cumulative_logsumexp", shapes=lambda x, axis: x)
-def running_logsumexp(x: Any, /, *, axis: int) -> Any:
+def _logsumexp_so_far(x: Any, /, *, axis: int) -> Any:
     """The maximum plus log1p of the other terms over its own, for any x.
 
     At each step the smaller of x and the earlier maximum joins those others. The error is within
@@ -227,7 +247,15 @@ def running_logsumexp(x: Any, /, *, axis: int) -> Any:
     level, factors = _levels(peak, axis)
     joining = zt.minimum(x, _previous(peak, -math.inf, axis))
     others = _forwards(factors, _relative(joining, level), axis)
-    return np.where(np.isfinite(peak), peak + zt.log1p(others * zt.exp(level - peak)), peak)
+    return zt.where(zt.isfinite(peak), peak + zt.log1p(others * zt.exp(level - peak)), peak)
+
+
+@routine("cumulative_logsumexp", shapes=lambda x, axis: x)
+def running_logsumexp(x: Any, /, *, axis: int) -> Any:
+    return _logsumexp_so_far(x, axis=axis)
+
+
+running_logsumexp.on_cuda(_logsumexp_so_far)
 
 
 def _terms(x: Any, axis: int) -> tuple[Any, Any, Any]:

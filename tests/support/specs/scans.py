@@ -33,7 +33,7 @@ def scan(name, reference, domain, *variants, **options):
     def large_calls(make):
         yield call(make((30, 700), *domain), axis=0)
 
-    return Spec(name, reference, calls, large_calls, runs_on_cuda=False, **options)
+    return Spec(name, reference, calls, large_calls, **options)
 
 
 SPECS = [
