@@ -13,6 +13,7 @@ from .._primitives.convolution import convolution
 from .._primitives.derivatives import conjugated, rounded
 from .lengths import larger, require, with_length
 from .numpy_arguments import cast, inexact, operand, part, promoted, vector, weak
+from .operands import require_one_device
 from .precision import Function, as_double, require_real, working_dtype
 
 # Differences
@@ -142,6 +143,7 @@ def _convolved(label: str, a: Any, v: Any, mode: Any, is_correlation: bool) -> A
     np.convolve([1], [1], mode)  # which checks it
     mode = ["valid", "same", "full"][mode] if isinstance(mode, int) else mode
     a, v = promoted(vector(operand(a), label, "a"), vector(operand(v), label, "v"))
+    require_one_device(label, a, v)
     dtype, n, m = a.dtype, a.shape[0], v.shape[0]
     require(n * m > 0, f"{label}: neither a nor v may be empty")
     a, v = (rounded(x, working_dtype(dtype)) for x in (a, v))

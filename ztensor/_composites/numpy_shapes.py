@@ -227,9 +227,13 @@ def trim_zeros(x: Any, trim: Any = "fb", axis: Any = None) -> Any:
     np.trim_zeros([], trim)  # which checks it
     require_one_example(x)
     for k in range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, "trim_zeros"):
-        kept = np.flatnonzero(np.asarray(zt.any(x, [j for j in range(x.ndim) if j != k])))
-        start = kept[0] if kept.size and "f" in trim.lower() else None
-        stop = 0 if not kept.size else kept[-1] + 1 if "b" in trim.lower() else None
+        is_kept = zt.any(x, [j for j in range(x.ndim) if j != k])
+        has_any = bool(zt.any(is_kept))
+        before, after = (
+            int(zt.argmax(is_kept[::step])) if has_any and side in trim.lower() else 0
+            for side, step in (("f", 1), ("b", -1))
+        )
+        start, stop = before, x.shape[k] - after if has_any else 0
         x = part(x, k, start, stop)
     return x
 
