@@ -22,7 +22,7 @@ CUDA = Extension("ztensor._ztensor_cuda", sources=[])
 
 NVCC = shlex.split(os.environ.get("NVCC") or "nvcc")
 OLDEST_CUDA = 12
-CUDA_HEADERS = "#include <cublas_v2.h>\n#include <cusolverDn.h>\n"
+CUDA_HEADERS = ("cub/version.cuh", "cublas_v2.h", "cufft.h", "cusolverDn.h")
 
 
 def nvcc(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -38,10 +38,10 @@ def toolkit_fault() -> str | None:
         return f"nvcc is of CUDA {release[1]}, and {OLDEST_CUDA} or later is needed"
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "headers.cu")
-        source.write_text(CUDA_HEADERS)
+        source.write_text("".join(f"#include <{name}>\n" for name in CUDA_HEADERS))
         trial = nvcc(*shlex.split(os.environ.get("NVCCFLAGS", "")), "-E", str(source))
     if trial.returncode != 0:
-        return f"nvcc fails on the headers of cuBLAS and cuSOLVER:\n{trial.stderr.strip()}"
+        return f"nvcc fails on the headers of CUDA's libraries:\n{trial.stderr.strip()}"
     return None
 
 

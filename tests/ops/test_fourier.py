@@ -89,11 +89,11 @@ def test_s_alone_is_for_the_last_axes_and_no_axes_is_a_copy(rng):
 
 
 @pytest.mark.parametrize("dtype", REALS, ids=str)
-def test_only_floats_of_up_to_32_bits_give_single_precision(dtype):
+def test_only_floats_of_up_to_32_bits_give_single_precision(lib, dtype):
     is_single = dtype.kind in "fV" and dtype.itemsize <= 4
     x = np.ones(4, dtype)
-    assert zt.fft.fft(x).dtype == zt.fft.rfft(x).dtype == ("c8" if is_single else "c16")
-    assert zt.fft.irfft(x).dtype == ("f4" if is_single else "f8")
+    assert lib.fft.fft(x).dtype == lib.fft.rfft(x).dtype == ("c8" if is_single else "c16")
+    assert lib.fft.irfft(x).dtype == ("f4" if is_single else "f8")
 
 
 @pytest.mark.parametrize("name", ONE_AXIS)

@@ -24,8 +24,9 @@ FAULTY_TOOLKITS = [
     ("release 11.8", None, "nvcc is of CUDA 11.8, and 12 or later is needed"),
     ("release 9.2", None, "nvcc is of CUDA 9.2, and 12 or later is needed"),
     ("damaged", None, "nvcc --version names no release"),
-    ("release 12.4", "cublas_v2.h", "cuSOLVER:\nfatal error: cublas_v2.h: No such file"),
-    ("release 13.0", "cusolverDn.h", "cuSOLVER:\nfatal error: cusolverDn.h: No such file"),
+    ("release 12.4", "cublas_v2.h", "libraries:\nfatal error: cublas_v2.h: No such file"),
+    ("release 13.0", "cufft.h", "libraries:\nfatal error: cufft.h: No such file"),
+    ("release 13.0", "cusolverDn.h", "libraries:\nfatal error: cusolverDn.h: No such file"),
 ]
 LIST_EXTENSIONS = """
 import runpy, setuptools

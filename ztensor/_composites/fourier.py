@@ -14,7 +14,7 @@ from .._primitives.derivatives import rounded
 from .._primitives.fourier import frame_of, half_spectrum, real_signal, transform
 from .composite import composite
 from .lengths import as_length, require, with_length
-from .operands import on_cpu
+from .operands import as_operand
 from .precision import Function
 
 Length = SupportsIndex | None
@@ -41,8 +41,8 @@ def _resized(x: Any, axis: int, n: Any) -> Any:
 class _Plan:
     """A call's checked arguments: the operand, and each axis with its number of points or None."""
 
-    def __init__(self, label: str, x: Any, s: Any, axes: Any, norm: Any, inverse: bool) -> None:
-        self._x = x = on_cpu(label, x)
+    def __init__(self, x: Any, s: Any, axes: Any, norm: Any, inverse: bool) -> None:
+        self._x = x = as_operand(x)
         if not isinstance(norm, str | None) or norm not in _POWERS:
             raise ValueError(f"norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
         self._scaling = {"inverse": inverse, "power": abs(inverse - _POWERS[norm])}
@@ -109,8 +109,8 @@ class _Plan:
         return real_signal(y, frame_of(n), axis=axis - y.ndim, doubles=True, **self._scaling)
 
 
-def _along(label: str, x: Any, n: Any, axis: Any, norm: Any, inverse: bool) -> _Plan:
-    return _Plan(label, x, [None if n is None else as_length(n, "n")], [axis], norm, inverse)
+def _along(x: Any, n: Any, axis: Any, norm: Any, inverse: bool) -> _Plan:
+    return _Plan(x, [None if n is None else as_length(n, "n")], [axis], norm, inverse)
 
 
 def _declare(function: Function) -> Function:
@@ -133,7 +133,7 @@ def fft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm = "
     >>> zt.fft.fft([1.0, 2.0], n=4)
     array([ 3.+0.j,  1.-2.j, -1.+0.j,  1.+2.j])
     """
-    return _along("fft", x, n, axis, norm, inverse=False).between_complex()
+    return _along(x, n, axis, norm, inverse=False).between_complex()
 
 
 @_declare
@@ -143,7 +143,7 @@ def ifft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm = 
     >>> zt.fft.ifft([3, 1 - 2j, -1, 1 + 2j])
     array([1.+0.j, 2.+0.j, 0.+0.j, 0.+0.j])
     """
-    return _along("ifft", x, n, axis, norm, inverse=True).between_complex()
+    return _along(x, n, axis, norm, inverse=True).between_complex()
 
 
 @_declare
@@ -155,7 +155,7 @@ def rfft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm = 
     >>> zt.fft.rfft([1.0, 2.0, 0.0, 0.0])
     array([ 3.+0.j,  1.-2.j, -1.+0.j])
     """
-    return _along("rfft", x, n, axis, norm, inverse=False).from_real()
+    return _along(x, n, axis, norm, inverse=False).from_real()
 
 
 @_declare
@@ -168,7 +168,7 @@ def irfft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm =
     >>> zt.fft.irfft([3, 1 - 2j, -1])
     array([1., 2., 0., 0.])
     """
-    return _along("irfft", x, n, axis, norm, inverse=True).to_real()
+    return _along(x, n, axis, norm, inverse=True).to_real()
 
 
 @_declare
@@ -180,13 +180,13 @@ def hfft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm = 
     >>> zt.fft.hfft([1, 1j, 0])
     array([ 1.,  3.,  1., -1.])
     """
-    return _along("hfft", x, n, axis, norm, inverse=False).to_real()
+    return _along(x, n, axis, norm, inverse=False).to_real()
 
 
 @_declare
 def ihfft(x: Any, /, n: Length = None, axis: SupportsIndex = -1, *, norm: Norm = "backward") -> Any:
     """The inverse of `hfft`: the first n // 2 + 1 of the `ifft` of a real x, or an empty batch."""
-    return _along("ihfft", x, n, axis, norm, inverse=True).from_real()
+    return _along(x, n, axis, norm, inverse=True).from_real()
 
 
 # Over several axes
@@ -201,25 +201,25 @@ def fftn(x: Any, /, s: Integers = None, axes: Integers = None, *, norm: Norm = "
     >>> zt.fft.fftn([[1, 2], [3, 4]]).real.tolist()
     [[10.0, -2.0], [-4.0, 0.0]]
     """
-    return _Plan("fftn", x, s, axes, norm, inverse=False).between_complex()
+    return _Plan(x, s, axes, norm, inverse=False).between_complex()
 
 
 @_declare
 def ifftn(x: Any, /, s: Integers = None, axes: Integers = None, *, norm: Norm = "backward") -> Any:
     """The inverse of `fftn`, with the same parameters. The batch may be empty."""
-    return _Plan("ifftn", x, s, axes, norm, inverse=True).between_complex()
+    return _Plan(x, s, axes, norm, inverse=True).between_complex()
 
 
 @_declare
 def rfftn(x: Any, /, s: Integers = None, axes: Integers = None, *, norm: Norm = "backward") -> Any:
     """`fftn` of a real x, with the last of `axes` halved as in `rfft`. The batch may be empty."""
-    return _Plan("rfftn", x, s, axes, norm, inverse=False).from_real()
+    return _Plan(x, s, axes, norm, inverse=False).from_real()
 
 
 @_declare
 def irfftn(x: Any, /, s: Integers = None, axes: Integers = None, *, norm: Norm = "backward") -> Any:
     """The inverse of `rfftn`, where s has the lengths of the result. The batch may be empty."""
-    return _Plan("irfftn", x, s, axes, norm, inverse=True).to_real()
+    return _Plan(x, s, axes, norm, inverse=True).to_real()
 
 
 @_declare
@@ -227,7 +227,7 @@ def fft2(
     x: Any, /, s: Integers = None, axes: Integers = (-2, -1), *, norm: Norm = "backward"
 ) -> Any:
     """`fftn`, by default over the last two axes. The batch may be empty."""
-    return _Plan("fft2", x, s, axes, norm, inverse=False).between_complex()
+    return _Plan(x, s, axes, norm, inverse=False).between_complex()
 
 
 @_declare
@@ -235,7 +235,7 @@ def ifft2(
     x: Any, /, s: Integers = None, axes: Integers = (-2, -1), *, norm: Norm = "backward"
 ) -> Any:
     """`ifftn`, by default over the last two axes. The batch may be empty."""
-    return _Plan("ifft2", x, s, axes, norm, inverse=True).between_complex()
+    return _Plan(x, s, axes, norm, inverse=True).between_complex()
 
 
 @_declare
@@ -243,7 +243,7 @@ def rfft2(
     x: Any, /, s: Integers = None, axes: Integers = (-2, -1), *, norm: Norm = "backward"
 ) -> Any:
     """`rfftn`, by default over the last two axes. The batch may be empty."""
-    return _Plan("rfft2", x, s, axes, norm, inverse=False).from_real()
+    return _Plan(x, s, axes, norm, inverse=False).from_real()
 
 
 @_declare
@@ -251,4 +251,4 @@ def irfft2(
     x: Any, /, s: Integers = None, axes: Integers = (-2, -1), *, norm: Norm = "backward"
 ) -> Any:
     """`irfftn`, by default over the last two axes. The batch may be empty."""
-    return _Plan("irfft2", x, s, axes, norm, inverse=True).to_real()
+    return _Plan(x, s, axes, norm, inverse=True).to_real()

@@ -1,4 +1,4 @@
-"""The private Fourier transforms along one axis, which are NumPy's pocketfft.
+"""The private Fourier transforms along one axis, which are NumPy's pocketfft, or cuFFT.
 
 An `axis` is negative, so a batch is one more axis. A sum's terms have the factor
 exp(-2 pi i jk / n), or with `inverse` its conjugate, and the sum is divided by n**power.
@@ -18,7 +18,8 @@ from .._core.abstract import Variable
 from .._core.levels import rank_of, shape_of
 from .._core.record import Rule, define, ignores_all
 from . import masks
-from .routines import Routine, routine
+from .last_axis import along_last_axis
+from .routines import Routine, launch, routine
 
 Array = np.ndarray[Any, Any]
 
@@ -78,6 +79,27 @@ def real_signal(
     if not doubles:
         _scale_paired(y, axis, n, 0.5)
     return np.fft.irfft(y, n, axis, _NORMS[1 - power])
+
+
+def _by_cufft(
+    x: Any, y: Variable, *, axis: int, inverse: bool, power: float, doubles: bool = False
+) -> Any:
+    """y describes the result."""
+
+    def transformed(rows: Any) -> Any:
+        result = _with_length(rows, -1, y.shape[axis], y.dtype)
+        return launch("fourier", [rows], [result], inverse, round(2 * power), doubles)[0]
+
+    if x.shape[axis] == y.shape[axis] == 1:  # a sum of one term needs no plan
+        return zt.astype(x if y.dtype.kind == "c" else zt.real(x), y.dtype).copy()
+    return along_last_axis(transformed, x, axis)
+
+
+transform.on_cuda(lambda x, **options: _by_cufft(x, x, **options))
+half_spectrum.on_cuda(lambda x, **options: _by_cufft(x, _spectrum_shape(x, **options), **options))
+real_signal.on_cuda(
+    lambda y, frame, **options: _by_cufft(y, _signal_shape(y, frame, **options), **options)
+)
 
 
 def _mask(live: masks.Mask, i: int, call: masks.Call) -> masks.Mask:

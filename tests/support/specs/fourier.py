@@ -29,7 +29,7 @@ def transform(name):
 
     calls = two_axes_calls if name[-1] in "2n" else one_axis_calls
     dtypes = REALS if name.startswith(("rfft", "ihfft")) else REALS + COMPLEX
-    return Spec(f"fft.{name}", reference, calls, dtypes=dtypes, ulps=4, runs_on_cuda=False)
+    return Spec(f"fft.{name}", reference, calls, dtypes=dtypes, ulps=4)
 
 
 def frequencies(name):
