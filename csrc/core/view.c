@@ -116,6 +116,10 @@ zt_status zt_check_input(const char *name, const zt_view *view, zt_device device
     /* Shape inference has reached a copy to or from the host, which needs the data. */
     if (view->device == ZT_ABSTRACT || device == ZT_ABSTRACT)
         return ZT_STOPPED;
+    if (view->device == ZT_CAPTURED || device == ZT_CAPTURED)
+        return ZT_FAIL(ZT_ERROR_VALUE,
+                       "%s is %s placeholder, but placeholders and arrays in memory do not mix",
+                       name, view->device == ZT_CAPTURED ? "a" : "no");
     return ZT_FAIL(ZT_ERROR_VALUE, "%s is on %s, but the op runs on %s; move one with .to()", name,
                    name_of(view->device), name_of(device));
 }

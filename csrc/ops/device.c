@@ -13,9 +13,11 @@ void zt_install_cuda(const zt_backend *backend) {
 zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
     if (device == ZT_ABSTRACT)
         return ZT_STOPPED;
-    if (device == ZT_CAPTURED && zt_current_capture) {
+    if (device == ZT_CAPTURED) {
         *backend = &zt_capture_backend;
-        return ZT_OK;
+        return zt_current_capture
+                   ? ZT_OK
+                   : ZT_FAIL(ZT_ERROR_DEVICE, "a placeholder is used outside its recording");
     }
     if (device != ZT_CPU) {
         *backend = cuda_backend;
