@@ -16,6 +16,15 @@ zt_status zt_check_own_gradient(const zt_view *gradient) {
     return zt_check_gradient(gradient, gradient, gradient ? gradient->device : ZT_CPU);
 }
 
+zt_status zt_check_operand(const char *name, const zt_view *operand, const zt_view *gradient,
+                           zt_device device) {
+    ZT_TRY(zt_check_input(name, operand, device));
+    if (gradient && !zt_is_inexact(zt_nominal_dtype(operand)))
+        return ZT_FAIL(ZT_ERROR_TYPE, "%s, of dtype %s, has no gradient", name,
+                       zt_dtype_name(operand->dtype));
+    return gradient ? zt_check_gradient(gradient, operand, device) : ZT_OK;
+}
+
 static bool is_plain(const zt_view *view, zt_dtype dtype) {
     return view->dtype == dtype && zt_is_native(view) && zt_is_c_ordered(view);
 }

@@ -11,6 +11,10 @@ zt_status zt_check_result(const zt_view *out, const zt_spec *result);
 /* Checks a gradient that is passed in place of its operand. */
 zt_status zt_check_own_gradient(const zt_view *gradient);
 
+/* Checks an operand, and its gradient unless that is NULL. */
+zt_status zt_check_operand(const char *name, const zt_view *operand, const zt_view *gradient,
+                           zt_device device);
+
 /* `x` as a C-ordered, native and aligned array that `spec` describes. `x` must broadcast to it. */
 zt_status zt_stage_input(zt_scratch *scratch, const zt_view *x, const zt_spec *spec,
                          zt_view *staged);

@@ -276,5 +276,5 @@ extern const py_function py_matrix_functions[], py_factor_functions[];
 bool py_set_up_matrices(PyObject *namespaces);
 bool py_add_decompositions(PyObject *module);
 bool py_install_provider(py_call *call);
-extern PyMethodDef py_fused_methods[], py_recurrence_methods[], py_resampling_methods[],
-    py_settings_methods[], py_window_methods[];
+extern PyMethodDef py_fused_methods[], py_recurrence_methods[], py_settings_methods[],
+    py_window_methods[];

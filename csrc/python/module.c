@@ -45,7 +45,6 @@ static int execute(PyObject *module) {
         PyModule_AddFunctions(module, py_recurrence_methods) < 0 ||
         PyModule_AddFunctions(module, py_window_methods) < 0 ||
         PyModule_AddFunctions(module, py_fused_methods) < 0 ||
-        PyModule_AddFunctions(module, py_resampling_methods) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;
     py_heed_signals();

@@ -2,6 +2,10 @@
 #include <string.h>
 
 #include "check.h"
+#include "ztensor/linalg.h"
+#include "ztensor/nn.h"
+#include "ztensor/program.h"
+#include "ztensor/recurrence.h"
 
 typedef enum flaw {
     NO_VIEW,
@@ -36,7 +40,7 @@ typedef enum role {
     WRITTEN = FLAW_COUNT
 } role;
 
-enum { MOST_VIEWS = 6, UNTOUCHED = 0x5a };
+enum { MOST_VIEWS = 9, UNTOUCHED = 0x5a };
 
 /* One attempt at a call. Its views are numbered as they are made. */
 static struct {
@@ -250,10 +254,88 @@ static void matrices(void) {
     TRY(zt_cholesky_backward(IN(2), IN(2), true, OPTIONAL(WRITTEN, 2)));
 }
 
+static void triangles_factorisations_and_recurrences(void) {
+    const zt_singular fail = ZT_SINGULAR_FAIL;
+    TRY(zt_solve_triangular_infer(SPEC(2), SPEC(1), RESULT));
+    TRY(zt_solve_triangular(IN(2), IN(1), true, fail, OUT(1)));
+    TRY(zt_solve_triangular_backward(IN(1), IN(2), IN(1), true, fail, OPTIONAL(WRITTEN, 2),
+                                     OPTIONAL(WRITTEN, 1)));
+    TRY(zt_expm_infer(SPEC(2), RESULT));
+    TRY(zt_expm(IN(2), OUT(2)));
+    TRY(zt_expm_backward(IN(2), IN(2), OPTIONAL(WRITTEN, 2)));
+    TRY(zt_eigh_infer(SPEC(2), RESULT, RESULT));
+    TRY(zt_eigh(IN(2), false, OUT(1), OPTIONAL(WRITTEN, 2)));
+    TRY(zt_svd_infer(SPEC(2), true, RESULT, RESULT, RESULT));
+    TRY(zt_svd(IN(2), true, OUT(2), OUT(1), OUT(2)));
+    TRY(zt_lu_infer(SPEC(2), RESULT, RESULT));
+    TRY(zt_lu(IN(2), OUT(2), make(WRITTEN, ZT_INT64, 1, true)));
+    TRY(zt_linear_recurrence_infer(SPEC(1), SPEC(2), 0, RESULT));
+    TRY(zt_linear_recurrence(IN(1), IN(2), 0, true, OUT(2)));
+    TRY(zt_linear_recurrence_backward(IN(2), IN(1), IN(2), 0, false, OPTIONAL(WRITTEN, 1),
+                                      OPTIONAL(WRITTEN, 2)));
+}
+
+#define WEIGHTED &(zt_cross_entropy_options){.weight = OPTIONAL(READ, 1)}
+#define MASKED &(zt_attention_options){.mask = OPTIONAL(READ, 2)}
+
+static void layers(void) {
+    const zt_conv_options *same = &(zt_conv_options){.same_padding = true};
+    const zt_pool_options *single = &(zt_pool_options){.rank = 1, .size = {1}};
+    const zt_interpolate_options *resize = &(zt_interpolate_options){.rank = 1, .size = {3}};
+    const zt_norm_options *norm = &(zt_norm_options){.epsilon = 1};
+    TRY(zt_conv_infer(SPEC(3), SPEC(3), NULL, RESULT));
+    TRY(zt_conv(IN(3), IN(3), OPTIONAL(READ, 1), same, OUT(3)));
+    TRY(zt_conv_backward(IN(3), IN(3), IN(3), same, OPTIONAL(WRITTEN, 3), OPTIONAL(WRITTEN, 3),
+                         OPTIONAL(WRITTEN, 1)));
+    TRY(zt_max_pool_infer(SPEC(2), single, RESULT));
+    TRY(zt_max_pool(IN(2), single, OUT(2), make(WRITTEN, ZT_INT64, 2, false)));
+    TRY(zt_max_pool_backward(IN(2), IN(2), single, OPTIONAL(WRITTEN, 2)));
+    TRY(zt_avg_pool_infer(SPEC(2), single, RESULT));
+    TRY(zt_avg_pool(IN(2), single, OUT(2)));
+    TRY(zt_avg_pool_backward(IN(2), single, OUT(2)));
+    TRY(zt_interpolate_infer(SPEC(2), resize, RESULT));
+    TRY(zt_interpolate(IN(2), resize, OUT(2)));
+    TRY(zt_interpolate_backward(IN(2), resize, OUT(2)));
+    for (zt_normalization n = ZT_LAYER_NORM; n <= ZT_BATCH_NORM; n += ZT_BATCH_NORM) {
+        TRY(zt_normalize_infer(n, SPEC(2), norm, RESULT, RESULT));
+        TRY(zt_normalize(n, IN(2), OPTIONAL(READ, 1), OPTIONAL(READ, 1), norm, OUT(2),
+                         OPTIONAL(WRITTEN, 1), OPTIONAL(WRITTEN, 1)));
+        TRY(zt_normalize_backward(n, IN(2), IN(2), OPTIONAL(READ, 1), norm, OPTIONAL(WRITTEN, 2),
+                                  OPTIONAL(WRITTEN, 1), OPTIONAL(WRITTEN, 1)));
+    }
+    TRY(zt_cross_entropy_infer(SPEC(2), INTEGER_SPEC(1), RESULT));
+    TRY(zt_cross_entropy(IN(2), INTEGERS(1), WEIGHTED, OUT(1)));
+    TRY(zt_cross_entropy_backward(IN(1), IN(2), IN(2), WEIGHTED, OPTIONAL(WRITTEN, 2)));
+    TRY(zt_attention_infer(SPEC(2), SPEC(2), SPEC(2), RESULT));
+    TRY(zt_attention(IN(2), IN(2), IN(2), MASKED, OUT(2)));
+    TRY(zt_attention_backward(IN(2), IN(2), IN(2), IN(2), MASKED, OPTIONAL(WRITTEN, 2),
+                              OPTIONAL(WRITTEN, 2), OPTIONAL(WRITTEN, 2), OPTIONAL(WRITTEN, 2)));
+}
+
+static zt_status record_copy(zt_recorder *recorder, void *context) {
+    const zt_spec vector = {ZT_FLOAT64, ZT_CPU, 1, {3}};
+    zt_view x, y;
+    TRY(zt_record_constant(recorder, IN(2), RESULT));
+    CHECK(zt_record_argument(recorder, &vector, &x) == ZT_OK);
+    CHECK(zt_record_result(recorder, &vector, &y) == ZT_OK);
+    (void)context;
+    return zt_copy(&x, &y);
+}
+
+static void programs(void) {
+    zt_program *program;
+    CHECK(zt_program_create(record_copy, NULL, &program) == ZT_OK);
+    TRY(zt_program_run(program, IN(1), 1, OUT(1), 1));
+    zt_program_free(program);
+}
+
 int main(void) {
     elementwise_ops_and_reductions();
     shapes();
     indexing();
     matrices();
+    triangles_factorisations_and_recurrences();
+    layers();
+    programs();
     return report("Invalid views");
 }

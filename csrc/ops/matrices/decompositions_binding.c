@@ -1,99 +1,74 @@
-/* The kernels behind the factorisations' routines in ztensor/_primitives/. They take an ndarray of
- * float32 or float64 matrices that is not empty. */
-#include "python/binding.h"
+/* The kernels behind the factorisations' routines in ztensor/_primitives/. */
+#include "python/device.h"
 
-#include "core/compiler.h"
 #include "cpu/decompositions.h"
+#include "ztensor/linalg.h"
 
-static bool read_stack(py_call *call, PyObject *object, zt_view *x, zt_decomposition_job *job) {
-    PyObject *array = py_hold(call, PyArray_FROM_OF(object, NPY_ARRAY_IN_ARRAY));
-    if (!array || !py_read_array(call, "x", array, x))
-        return false;
-    if (x->rank < 2 || zt_view_size(x) == 0 || x->flags ||
-        (x->dtype != ZT_FLOAT32 && x->dtype != ZT_FLOAT64))
-        return py_fail(call, PyExc_ValueError, "x must hold matrices of float32 or float64");
-    job->dtype = x->dtype;
-    job->count = zt_size(x->rank - 2, x->shape);
-    job->rows = x->shape[x->rank - 2];
-    job->columns = x->shape[x->rank - 1];
-    job->x = x->data;
-    if ((job->kind != ZT_LU && ZT_MAX(job->rows, job->columns) > ZT_LONGEST_JACOBI_SIDE) ||
-        (job->kind == ZT_EIGH && job->rows != job->columns))
-        return py_fail(call, PyExc_ValueError, "there is no kernel for matrices of this shape");
-    return true;
-}
-
-static zt_spec result_of(const zt_decomposition_job *job, const zt_view *x, int index) {
-    zt_spec spec = zt_spec_of(x);
-    int64_t *sides = spec.shape + spec.rank - 2, shorter = ZT_MIN(job->rows, job->columns);
-    if (job->kind == ZT_LU) {
-        spec.rank -= index;
-        spec.dtype = index ? ZT_INT64 : spec.dtype;
-    } else if (index == 0) {
-        spec.rank--;
-        sides[0] = shorter;
-    } else if (index == 1) {
-        sides[1] = job->is_full ? job->rows : shorter;
-    } else {
-        sides[0] = job->is_full ? job->columns : shorter;
-    }
-    return spec;
-}
-
-static PyObject *run(py_call *call, PyObject *object, zt_decomposition_job *job, int count) {
-    zt_view x;
-    if (!read_stack(call, object, &x, job))
-        return NULL;
+/* A tuple of new arrays, or NULL. */
+static PyObject *new_results(py_call *call, const zt_spec *specs, int count, zt_view *views) {
     PyObject *results = py_hold(call, PyTuple_New(count));
     for (int i = 0; results && i < count; i++) {
-        zt_spec spec = result_of(job, &x, i);
-        zt_view view;
-        PyObject *result = py_new_array(call, &spec, NULL, 0, &view);
+        PyObject *result = py_new_array(call, &specs[i], NULL, 0, &views[i]);
         if (!result)
             return NULL;
         PyTuple_SET_ITEM(results, i, Py_NewRef(result));
-        job->results[i] = view.data;
     }
-    double work = 100 * (double)zt_view_size(&x);
-    return results && PY_RUN(call, work, zt_cpu_decompose(job)) ? results : NULL;
-}
-
-static PyObject *decompose(const char *name, zt_decomposition_job job, PyObject *x, int count) {
-    py_call call;
-    py_call_begin(&call, name);
-    PyObject *results = Py_XNewRef(run(&call, x, &job, count));
-    py_call_end(&call);
     return results;
 }
 
-static PyObject *small_eigh(PyObject *module, PyObject *args) {
-    PyObject *x;
+static double work_of(const zt_view *x) {
+    return 100 * (double)zt_view_size(x);
+}
+
+static PyObject *small_eigh(py_call *call, PyObject *args) {
+    PyObject *object;
     int has_vectors;
-    if (!PyArg_ParseTuple(args, "Op", &x, &has_vectors))
+    zt_view x, out[2];
+    zt_spec specs[2];
+    if (!PyArg_ParseTuple(args, "Op", &object, &has_vectors) ||
+        !py_read_array(call, "x", object, &x) ||
+        !py_ok(call, zt_eigh_infer(&x, &specs[0], &specs[1])))
         return NULL;
-    return decompose("eigh", (zt_decomposition_job){.kind = ZT_EIGH}, x, 1 + has_vectors);
+    PyObject *results = new_results(call, specs, 1 + has_vectors, out);
+    const zt_view *vectors = has_vectors ? &out[1] : NULL;
+    return results && PY_RUN(call, work_of(&x), zt_eigh(&x, true, out, vectors)) ? results : NULL;
 }
 
-static PyObject *small_svd(PyObject *module, PyObject *args) {
-    PyObject *x;
+static PyObject *small_svd(py_call *call, PyObject *args) {
+    PyObject *object;
     int has_vectors, is_full;
-    if (!PyArg_ParseTuple(args, "Opp", &x, &has_vectors, &is_full))
+    zt_view x, out[3];
+    zt_spec specs[3];
+    if (!PyArg_ParseTuple(args, "Opp", &object, &has_vectors, &is_full) ||
+        !py_read_array(call, "x", object, &x) ||
+        !py_ok(call, zt_svd_infer(&x, is_full, &specs[1], &specs[0], &specs[2])))
         return NULL;
-    zt_decomposition_job job = {.kind = ZT_SVD, .is_full = is_full};
-    return decompose("svd", job, x, 1 + 2 * has_vectors);
+    PyObject *results = new_results(call, specs, 1 + 2 * has_vectors, out);
+    const zt_view *u = has_vectors ? &out[1] : NULL, *vh = has_vectors ? &out[2] : NULL;
+    return results && PY_RUN(call, work_of(&x), zt_svd(&x, is_full, u, out, vh)) ? results : NULL;
 }
 
-static PyObject *unblocked_lu(PyObject *module, PyObject *x) {
-    return decompose("lu", (zt_decomposition_job){.kind = ZT_LU}, x, 2);
+static PyObject *unblocked_lu(py_call *call, PyObject *object) {
+    zt_view x, out[2];
+    zt_spec specs[2];
+    if (!py_read_array(call, "x", object, &x) ||
+        !py_ok(call, zt_lu_infer(&x, &specs[0], &specs[1])))
+        return NULL;
+    PyObject *results = new_results(call, specs, 2, out);
+    return results && PY_RUN(call, work_of(&x), zt_lu(&x, &out[0], &out[1])) ? results : NULL;
 }
+
+PY_METHOD(small_eigh, "eigh")
+PY_METHOD(small_svd, "svd")
+PY_METHOD(unblocked_lu, "lu")
 
 bool py_add_decompositions(PyObject *module) {
     static PyMethodDef functions[] = {
-        {"small_eigh", small_eigh, METH_VARARGS,
+        {"small_eigh", small_eigh_method, METH_VARARGS,
          "small_eigh(x, has_vectors): (values,) or (values, vectors)."},
-        {"small_svd", small_svd, METH_VARARGS,
+        {"small_svd", small_svd_method, METH_VARARGS,
          "small_svd(x, has_vectors, is_full): (values,) or (values, U, Vh)."},
-        {"unblocked_lu", unblocked_lu, METH_O,
+        {"unblocked_lu", unblocked_lu_method, METH_O,
          "L and U in one matrix, and the order in which L @ U has the rows of x."},
         {NULL},
     };

@@ -57,7 +57,7 @@ static zt_status check_forward(const zt_view *x, const zt_view *out, const zt_sp
 
 static zt_status check_backward(const zt_view *dout, const zt_view *x, const zt_view *dx,
                                 const zt_spec *result) {
-    ZT_TRY(zt_check_matrix_operand("x", x, dx, result->device));
+    ZT_TRY(zt_check_operand("x", x, dx, result->device));
     return zt_check_dout(dout, result);
 }
 
@@ -204,8 +204,8 @@ static zt_status check_system(const zt_view *a, const zt_view *b, zt_singular si
     *result = *solutions;
     result->rank -= b->rank == 1;
     ZT_TRY(check_singular(singular));
-    ZT_TRY(zt_check_matrix_operand("a", a, da, result->device));
-    return zt_check_matrix_operand("b", b, db, result->device);
+    ZT_TRY(zt_check_operand("a", a, da, result->device));
+    return zt_check_operand("b", b, db, result->device);
 }
 
 zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, const zt_view *out) {
@@ -215,6 +215,10 @@ zt_status zt_solve(const zt_view *a, const zt_view *b, zt_singular singular, con
     zt_layout layouts[2];
     zt_view right = with_columns(b, b, &layouts[0]), x = with_columns(out, b, &layouts[1]);
     return solve_into(a, &right, singular, &solutions, &x);
+}
+
+zt_status zt_solve_triangular_infer(const zt_view *a, const zt_view *b, zt_spec *result) {
+    return zt_solve_infer(a, b, result);
 }
 
 zt_status zt_solve_triangular(const zt_view *a, const zt_view *b, bool lower, zt_singular singular,
@@ -227,6 +231,41 @@ zt_status zt_solve_triangular(const zt_view *a, const zt_view *b, bool lower, zt
     return zt_substitute(&(zt_task_call){lower ? ZT_TASK_LOWER_SOLVE : ZT_TASK_UPPER_SOLVE,
                                          &solutions, &x, .x = a, .y = &right,
                                          .name = singular == ZT_SINGULAR_FAIL ? "a" : NULL});
+}
+
+/* db = a^-T dout, and da is that triangle of -db x^T. */
+zt_status zt_solve_triangular_backward(const zt_view *dout, const zt_view *a, const zt_view *b,
+                                       bool lower, zt_singular singular, const zt_view *da,
+                                       const zt_view *db) {
+    zt_spec solutions, result;
+    ZT_TRY(check_system(a, b, singular, da, db, &solutions, &result));
+    ZT_TRY(zt_check_dout(dout, &result));
+    if (!da && !db)
+        return ZT_OK;
+    zt_layout layouts[3];
+    ZT_SCRATCH(adjoint);
+    ZT_SCRATCH(x);
+    ZT_TRY(allocate_working(&adjoint, solutions));
+    zt_view incoming = adjoint.view, transposed = zt_transposed(a, &layouts[0]);
+    incoming.rank = result.rank;
+    ZT_TRY(zt_copy(dout, &incoming));
+    const char *name = singular == ZT_SINGULAR_FAIL ? "a" : NULL;
+    ZT_TRY(zt_substitute(&(zt_task_call){lower ? ZT_TASK_UPPER_SOLVE : ZT_TASK_LOWER_SOLVE,
+                                         &adjoint.spec, &adjoint.view, .x = &transposed,
+                                         .y = &adjoint.view, .name = name}));
+    if (da) {
+        zt_view right = with_columns(b, b, &layouts[1]);
+        ZT_TRY(allocate_working(&x, solutions));
+        ZT_TRY(zt_substitute(&(zt_task_call){lower ? ZT_TASK_LOWER_SOLVE : ZT_TASK_UPPER_SOLVE,
+                                             &x.spec, &x.view, .x = a, .y = &right, .name = name}));
+        ZT_TRY(zt_combine(ZT_OP_negative, &x.view, NULL, &x.view));
+        ZT_TRY(zt_matmul_gradient(&adjoint.view, a, &x.view, 0, x.spec.dtype, da));
+        ZT_TRY(zt_triangle(lower ? ZT_TRIL : ZT_TRIU, da, 0, da));
+    }
+    if (!db)
+        return ZT_OK;
+    zt_view gradient = with_columns(db, b, &layouts[2]);
+    return zt_sum_to(&adjoint.view, &gradient);
 }
 
 /* solve, with factors that are kept */

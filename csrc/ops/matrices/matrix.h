@@ -5,6 +5,7 @@
 #include "core/matrix.h"
 #include "core/op_table.h"
 #include "ops/staging.h"
+#include "ztensor/linalg.h"
 
 /* zt_apply for an op that has no parameters. `y` is NULL for one operand. */
 static inline zt_status zt_combine(zt_op_id op, const zt_view *x, const zt_view *y,
@@ -13,10 +14,6 @@ static inline zt_status zt_combine(zt_op_id op, const zt_view *x, const zt_view 
 }
 
 /* products.c */
-
-/* Checks an operand, and its gradient unless that is NULL. */
-zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,
-                                  zt_device device);
 
 /* The gradient of `a @ b` in a, or with `wrt` 1 in b, computed in `dtype`. */
 zt_status zt_matmul_gradient(const zt_view *dout, const zt_view *a, const zt_view *b, int wrt,
@@ -87,17 +84,6 @@ zt_status zt_solve_with_factors_infer(const zt_view *a, const zt_view *b, const 
 /* Solves a x = b or a^T x = b. It factorises `a` only if the factors are empty or on a GPU. */
 zt_status zt_solve_with_factors(const zt_view *a, const zt_view *b, const zt_view *factors,
                                 bool transposed, zt_singular singular, const zt_view *out);
-
-/* linalg.c: ops that are not in the public header. These check their views too. */
-
-/* zt_solve for one triangle of `a`, with zt_solve_infer. With ZT_SINGULAR_NAN the unknowns that do
- * not depend on a zero of the diagonal may still be found. */
-zt_status zt_solve_triangular(const zt_view *a, const zt_view *b, bool lower, zt_singular singular,
-                              const zt_view *out);
-
-/* Only on the CPU. */
-zt_status zt_expm_infer(const zt_view *x, zt_spec *result);
-zt_status zt_expm(const zt_view *x, const zt_view *out);
 
 /* triangular.c */
 

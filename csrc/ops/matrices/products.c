@@ -6,15 +6,6 @@
 #include "core/op_table.h"
 #include "ops/matrices/matrix.h"
 
-zt_status zt_check_matrix_operand(const char *name, const zt_view *operand, const zt_view *gradient,
-                                  zt_device device) {
-    ZT_TRY(zt_check_input(name, operand, device));
-    if (gradient && !zt_is_inexact(zt_nominal_dtype(operand)))
-        return ZT_FAIL(ZT_ERROR_TYPE, "%s, of dtype %s, has no gradient", name,
-                       zt_dtype_name(operand->dtype));
-    return gradient ? zt_check_gradient(gradient, operand, device) : ZT_OK;
-}
-
 /* Points `*input` at a copy if `out`, which may be NULL, overlaps it. */
 static zt_status keep_from(const zt_view *out, const zt_view **input, zt_scratch *copy) {
     if (!out || !zt_views_meet(out, *input))
@@ -37,8 +28,8 @@ static zt_status describe_factors(const zt_view *a, const zt_view *b, zt_spec *r
 
 static zt_status check_factors(const zt_view *a, const zt_view *b, const zt_view *da,
                                const zt_view *db, const zt_spec *result) {
-    ZT_TRY(zt_check_matrix_operand("a", a, da, result->device));
-    ZT_TRY(zt_check_matrix_operand("b", b, db, result->device));
+    ZT_TRY(zt_check_operand("a", a, da, result->device));
+    ZT_TRY(zt_check_operand("b", b, db, result->device));
     ZT_TRY(zt_check_weak_range("a", a, result->dtype));
     return zt_check_weak_range("b", b, result->dtype);
 }
