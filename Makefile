@@ -30,6 +30,9 @@ C_TESTS = $(basename $(notdir $(wildcard tests/c/test_*.c)))
 
 test-c: lib
 	for test in $(C_TESTS); do $(call c_program,lib,$$test,$(CC)) && build/lib/$$test || exit; done
+	$(CC) -std=c11 -Wall -Wextra -Werror -Icsrc/include -pthread docs/examples/logistic_regression.c \
+		build/lib/libztensor.a -lm -o build/lib/logistic_regression
+	build/lib/logistic_regression
 
 test-huge: build $(VENV)/test.installed
 	$(BIN)/pytest -q -m huge tests/robustness/test_huge.py
@@ -107,7 +110,7 @@ cuda-package: lib
 
 # Lint
 
-C_SOURCES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+C_SOURCES = $(shell find csrc tests docs -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 PRINT_INCLUDES = import numpy, sysconfig; \
 	print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())
 PYTHON_FLAGS = $(shell $(BIN)/python -c '$(PRINT_INCLUDES)')
