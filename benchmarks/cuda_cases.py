@@ -12,6 +12,8 @@ import numpy as np
 
 import ztensor as zt
 
+from . import layers
+
 SMALL = 1000
 ANY, POSITIVE, UNIT = (-5, 5), (0.1, 30), (-0.99, 0.99)
 
@@ -214,11 +216,25 @@ def tensor_core_cases(make: Operands, dtype: str) -> Iterator[Case]:
     yield Case(f"matrix {dtype}", f"d matmul {side}x{side}", operands, "matmul", is_gradient=True)
 
 
+def layer_cases() -> Iterator[Case]:
+    """The first of each layer's sizes on the CPU, whatever the size of the other cases."""
+
+    def operands(op: str, is_gradient: bool) -> list[zt.Tensor]:
+        arrays = layers.arrays(op, layers.SIZES[op][0], is_gradient)
+        return [zt.tensor(x, device="cuda") for x in arrays]
+
+    for op in layers.SIZES:
+        yield Case("layers", op, functools.partial(operands, op, False), op)
+        if op != "cross_entropy":  # whose labels PyTorch would be asked to differentiate
+            yield Case("d layers", op, functools.partial(operands, op, True), op, is_gradient=True)
+
+
 def cases(make: Operands) -> Iterator[Case]:
     """float64 comes last: most cards are slow at it, and a run may be cut short."""
     yield from piece_cases(make)
     yield from index_cases(make)
     yield from other_cases(make)
+    yield from layer_cases()
     yield from tensor_core_cases(make, "float16")
     if find_spec("ml_dtypes"):
         yield from tensor_core_cases(make, "bfloat16")

@@ -21,7 +21,7 @@ class ZtensorOnCuda(Ztensor):
     def __init__(self) -> None:
         super().__init__()
         self.version = f"ztensor {zt.__version__}"
-        self.ops = OPERATORS | {
+        self.ops |= OPERATORS | {
             "copy": lambda x: zt.astype(x, x.dtype, copy=True),  # x.copy() shares the memory
             "stack": spread(zt.stack),
             "concat": spread(zt.concat),
@@ -32,6 +32,7 @@ class PyTorchOnCuda(PyTorch):
     def __init__(self) -> None:
         super().__init__()
         torch = self.torch
+        torch.backends.cudnn.allow_tf32 = False  # which has fewer digits than float32
         self.modules = (torch.linalg, *self.modules)
         self.ops |= OPERATORS | {
             "copy": torch.clone,
