@@ -35,8 +35,8 @@ std::list<plan> plans; /* the latest first */
 zt_status prepare(plan &p) {
     ZT_CALL_IN(fft, cufftSetAutoAllocation, p.handle, 0);
     /* Without embeddings the rows are dense, and the strides and distances are ignored. */
-    ZT_CALL_IN(fft, cufftMakePlanMany64, p.handle, 1, &p.solves.points, nullptr, 1, 0, nullptr, 1,
-               0, p.solves.type, p.solves.rows, &p.work_bytes);
+    ZT_CALL_IN(fft, cufftMakePlanMany64, p.handle, 1, &p.solves.points, nullptr, 1, 1, nullptr, 1,
+               1, p.solves.type, p.solves.rows, &p.work_bytes);
     return ZT_OK;
 }
 

@@ -31,6 +31,13 @@ def normal(rng, shape, dtype):
     return x > 4 if dtype == "bool" else x.astype(dtype)
 
 
+@pytest.mark.parametrize("op", [zt.sort, zt.argsort, zt.cumulative_prod, zt.fft.fft, zt.fft.irfft])
+def test_a_result_is_in_c_order_along_any_axis(op):
+    x = zt.ones((3, 4, 5), device="cuda").mT
+    for axis in range(3):
+        assert op(x, axis=axis).numpy().flags.c_contiguous
+
+
 # Sorting and searching
 
 
