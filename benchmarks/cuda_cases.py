@@ -229,6 +229,17 @@ def layer_cases() -> Iterator[Case]:
             yield Case("d layers", op, functools.partial(operands, op, True), op, is_gradient=True)
 
 
+def routine_cases(make: Operands, dtype: str) -> Iterator[Case]:
+    """Sorts, scans and Fourier transforms, along the last axis."""
+    size, side = make.size // 4, make.side // 2
+    shapes = {"all": (size,), "rows": (side, side), "rows of 64": (size // 64, 64)}
+    for label, shape in shapes.items():
+        operands = make.several(1, dtype, shape)
+        for name in ("argsort", "cumulative_max", "cumulative_logsumexp", "rfft"):
+            yield Case(f"routine {dtype}", f"{name} {label}", operands, name, {"axis": -1})
+        yield Case(f"routine {dtype}", f"top 8 {label}", operands, "greatest", {"k": 8})
+
+
 def cases(make: Operands) -> Iterator[Case]:
     """float64 comes last: most cards are slow at it, and a run may be cut short."""
     yield from piece_cases(make)
@@ -244,4 +255,5 @@ def cases(make: Operands) -> Iterator[Case]:
         yield from reduction_cases(make, dtype)
         if dtype != "float16":
             yield from matrix_cases(make, dtype)
+            yield from routine_cases(make, dtype)
             yield from complex_cases(make, "complex64" if dtype == "float32" else "complex128")

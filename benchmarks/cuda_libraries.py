@@ -25,6 +25,8 @@ class ZtensorOnCuda(Ztensor):
             "copy": lambda x: zt.astype(x, x.dtype, copy=True),  # x.copy() shares the memory
             "stack": spread(zt.stack),
             "concat": spread(zt.concat),
+            "greatest": lambda x, k: zt.top_k(x, k).values,
+            "rfft": zt.fft.rfft,
         }
 
 
@@ -39,6 +41,11 @@ class PyTorchOnCuda(PyTorch):
             "astype": lambda x, dtype: x.to(getattr(torch, dtype)),
             "var": lambda x, axis: torch.var(x, axis, correction=0),
             "cumulative_sum": lambda x, axis: torch.cumsum(x, axis),
+            "cumulative_max": lambda x, axis: torch.cummax(x, axis).values,
+            "cumulative_logsumexp": lambda x, axis: torch.logcumsumexp(x, axis),
+            "argsort": lambda x, axis: torch.argsort(x, dim=axis, stable=True),
+            "greatest": lambda x, k: torch.topk(x, k).values,
+            "rfft": lambda x, axis: torch.fft.rfft(x, dim=axis),
             "stack": spread(torch.stack),
             "concat": spread(torch.cat),
             "take": lambda x, ids, axis: torch.index_select(x, axis, ids),
@@ -76,6 +83,7 @@ class CuPy(Library):
             "pow": cupy.power,
             "astype": lambda x, dtype: x.astype(dtype),
             "cumulative_sum": cupy.cumsum,
+            "rfft": cupy.fft.rfft,
             "stack": spread(cupy.stack),
             "concat": spread(cupy.concatenate),
         }
