@@ -44,7 +44,7 @@ static zt_status stage(const zt_kernel_call *call, int k, staged_arrays *staged)
     const zt_kernel_array *array = &call->arrays[k];
     bool is_input = k < call->input_count;
     if (!is_present(array)) {
-        staged->views[k] = (zt_view){NULL};
+        staged->views[k] = (zt_view){.data = NULL};
     } else if (serves_as_it_is(array) && (is_input || !meets_an_input(call, staged, array->view))) {
         staged->views[k] = *array->view;
     } else {
@@ -77,7 +77,7 @@ static zt_status replay(void *context, const zt_view *arrays, int input_count, i
     const recorded_call *call = context;
     zt_view views[ZT_MOST_KERNEL_ARRAYS];
     for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++)
-        views[k] = call->is_present[k] ? *arrays++ : (zt_view){NULL};
+        views[k] = call->is_present[k] ? *arrays++ : (zt_view){.data = NULL};
     return run(call, views);
 }
 

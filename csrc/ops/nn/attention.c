@@ -34,9 +34,12 @@ static zt_view at_rank(const zt_view *x, int rank, zt_layout *layout) {
 
 /* The array's own data, or for an absent one scratch. */
 static zt_status find_room(const zt_view *array, zt_spec spec, zt_scratch *scratch, void **data) {
-    spec.device = ZT_CPU;
-    ZT_TRY(array && array->data ? ZT_OK : zt_scratch_allocate(scratch, &spec, NULL));
-    *data = scratch->owner ? scratch->view.data : array->data;
+    if (!array || !array->data) {
+        spec.device = ZT_CPU;
+        ZT_TRY(zt_scratch_allocate(scratch, &spec, NULL));
+        array = &scratch->view;
+    }
+    *data = array->data;
     return ZT_OK;
 }
 
@@ -56,7 +59,7 @@ static zt_status differentiate(zt_attention_job *job, const zt_spec *result,
     }
     job->dout = arrays[DOUT].data;
     zt_status status = zt_cpu_attend(job);
-    job->dmask = (zt_view){NULL};
+    job->dmask = (zt_view){.data = NULL};
     return status;
 }
 

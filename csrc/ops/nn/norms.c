@@ -151,14 +151,14 @@ zt_status zt_normalize(zt_normalization norm, const zt_view *x, const zt_view *w
     }
     zt_dtype dtype = p.job.dtype;
     arranged rooms[2];
-    return zt_call_host_kernel(
-        &(zt_kernel_call){normalize_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
-                          .arrays = {{arrange(&p, x, &rooms[0]), dtype},
-                                     {weight ? weight : &zt_one, dtype, &p.weight},
-                                     {bias ? bias : &zt_zero, dtype, &p.weight},
-                                     {arrange(&p, out, &rooms[1]), dtype},
-                                     {mean, dtype, &p.moments},
-                                     {variance, dtype, &p.moments}}});
+    return zt_call_host_kernel(&(zt_kernel_call){
+        normalize_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
+        .arrays = {{arrange(&p, x, &rooms[0]), .dtype = dtype},
+                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
+                   {bias ? bias : &zt_zero, .dtype = dtype, .shape = &p.weight},
+                   {arrange(&p, out, &rooms[1]), .dtype = dtype},
+                   {mean, .dtype = dtype, .shape = &p.moments},
+                   {variance, .dtype = dtype, .shape = &p.moments}}});
 }
 
 zt_status zt_normalize_backward(zt_normalization norm, const zt_view *dout, const zt_view *x,
@@ -188,10 +188,10 @@ zt_status zt_normalize_backward(zt_normalization norm, const zt_view *dout, cons
     zt_dtype dtype = p.job.dtype;
     return zt_call_host_kernel(&(zt_kernel_call){
         differentiate_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
-        .arrays = {{x, dtype},
-                   {weight ? weight : &zt_one, dtype, &p.weight},
-                   {arrange(&p, &full, &rooms[1]), dtype},
-                   {arrange(&p, dx, &rooms[2]), dtype, &own},
-                   {dweight, dtype, &subtotals},
-                   {dbias, dtype, &subtotals}}});
+        .arrays = {{x, .dtype = dtype},
+                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
+                   {arrange(&p, &full, &rooms[1]), .dtype = dtype},
+                   {arrange(&p, dx, &rooms[2]), .dtype = dtype, .shape = &own},
+                   {dweight, .dtype = dtype, .shape = &subtotals},
+                   {dbias, .dtype = dtype, .shape = &subtotals}}});
 }

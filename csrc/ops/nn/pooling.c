@@ -35,10 +35,10 @@ zt_status zt_pool_windows(const zt_window_pooling *p, const zt_view *given, cons
     dtype = zt_working_dtype(dtype);
     return zt_call_host_kernel(
         &(zt_kernel_call){pool_planes, p, sizeof *p, made->device, .input_count = MADE,
-                          .arrays = {{given, dtype},
-                                     {is_adjoint ? indices : NULL, ZT_INT64},
-                                     {made, dtype},
-                                     {is_adjoint ? NULL : indices, ZT_INT64}}});
+                          .arrays = {{given, .dtype = dtype},
+                                     {is_adjoint ? indices : NULL, .dtype = ZT_INT64},
+                                     {made, .dtype = dtype},
+                                     {is_adjoint ? NULL : indices, .dtype = ZT_INT64}}});
 }
 
 /* Shapes */
