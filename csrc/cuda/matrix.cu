@@ -17,6 +17,8 @@ bool suits_cusolver(const zt_matrix_job &job) {
 }
 
 template <class T> zt_status floating_task(const zt_matrix_job &job) {
+    if (job.task == ZT_TASK_EXPONENTIAL)
+        return matrix_exponential<T>(job);
     if (job.side <= LONGEST_TINY_SIDE && (job.columns == job.side || job.columns == 1))
         return tiny_matrix_task<T>(job);
     if (job.task == ZT_TASK_POWER || job.task == ZT_TASK_POWER_GRADIENT)

@@ -15,6 +15,7 @@ template <class T> zt_status tiny_matrix_task(const zt_matrix_job &job);
 template <class T> zt_status block_power(const zt_matrix_job &job);
 template <class T> zt_status block_factorisation(const zt_matrix_job &job);
 template <class T> zt_status large_factorisation(const zt_matrix_job &job);
+template <class T> zt_status matrix_exponential(const zt_matrix_job &job);
 
 zt_status exact_power(const zt_matrix_job &job);
 

@@ -74,31 +74,38 @@ ZT_INLINE vreal line_entry(vmatrix m, bool by_columns, int64_t line, int64_t k) 
     return by_columns ? matrix_get(m, k, line) : matrix_get(m, line, k);
 }
 
-/* Where no rate is negative, and each line sums to 0 within its rounding error. */
+/* Where no rate of the line is negative, and it sums to 0 within its rounding error. */
+ZT_INLINE vmask is_line_of_rates(vmatrix a, bool by_columns, int64_t line) {
+    vmask holds = v_eq(K(0), K(0));
+    vreal outflow = -matrix_get(a, line, line), sum = K(0);
+    for (int64_t k = 0; k < a.rows; k++) {
+        vreal rate = k == line ? K(0) : line_entry(a, by_columns, line, k);
+        holds = holds & v_ge(rate, K(0));
+        sum = sum + rate;
+    }
+    return holds & v_le(v_abs(sum - outflow), outflow * K((real)a.rows * REAL_EPSILON));
+}
+
 ZT_INLINE vmask is_rate_matrix(vmatrix a, bool by_columns) {
     vmask holds = v_eq(K(0), K(0));
-    for (int64_t line = 0; line < a.rows && v_any(holds); line++) {
-        vreal outflow = -matrix_get(a, line, line), sum = K(0);
-        for (int64_t k = 0; k < a.rows; k++) {
-            vreal rate = k == line ? K(0) : line_entry(a, by_columns, line, k);
-            holds = holds & v_ge(rate, K(0));
-            sum = sum + rate;
-        }
-        holds = holds & v_le(v_abs(sum - outflow), outflow * K((real)a.rows * REAL_EPSILON));
-    }
+    for (int64_t line = 0; line < a.rows && v_any(holds); line++)
+        holds = holds & is_line_of_rates(a, by_columns, line);
     return holds;
 }
 
-/* Scales each line of D + E to a sum of 1, from which it is only roundings away. */
-ZT_INLINE void normalise_where(vmask where, vmatrix d, vmatrix e, bool by_columns) {
-    for (int64_t line = 0; line < e.rows && v_any(where); line++) {
-        vreal one = matrix_get(d, 0, line), excess = one - 1;
-        for (int64_t k = 0; k < e.rows; k++)
-            excess = excess + line_entry(e, by_columns, line, k);
-        for (int64_t k = 0; k < e.rows; k++) {
-            vreal entry = line_entry(e, by_columns, line, k);
-            entry = v_select(where, v_fma(-excess, k == line ? entry + one : entry, entry), entry);
-            matrix_set(e, by_columns ? k : line, by_columns ? line : k, entry);
-        }
+/* Scales a line of D + E to a sum of 1, from which it is only roundings away. */
+ZT_INLINE void normalise_line(vmask where, vmatrix d, vmatrix e, bool by_columns, int64_t line) {
+    vreal one = matrix_get(d, 0, line), excess = one - 1;
+    for (int64_t k = 0; k < e.rows; k++)
+        excess = excess + line_entry(e, by_columns, line, k);
+    for (int64_t k = 0; k < e.rows; k++) {
+        vreal entry = line_entry(e, by_columns, line, k);
+        entry = v_select(where, v_fma(-excess, k == line ? entry + one : entry, entry), entry);
+        matrix_set(e, by_columns ? k : line, by_columns ? line : k, entry);
     }
+}
+
+ZT_INLINE void normalise_where(vmask where, vmatrix d, vmatrix e, bool by_columns) {
+    for (int64_t line = 0; line < e.rows && v_any(where); line++)
+        normalise_line(where, d, e, by_columns, line);
 }

@@ -47,6 +47,7 @@ static PyObject *launch(py_call *call, PyObject *args) {
         PyTuple_GET_SIZE(numbers) > ZT_MOST_ROUTINE_OPTIONS)
         return py_fail(call, PyExc_ValueError, "no routine %s takes these arguments", name), NULL;
 
+    call->label = name;
     int64_t options[ZT_MOST_ROUTINE_OPTIONS] = {0};
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(numbers); k++)
         if (!py_read_integer(call, "an option", PyTuple_GET_ITEM(numbers, k), &options[k]))

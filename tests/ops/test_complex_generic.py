@@ -117,7 +117,7 @@ def test_the_other_ops_refuse_by_name(lib, spec):
 
 
 @each(TAKING)
-def test_agrees_with_the_reference(lib, spec):
+def test_agrees_with_the_reference(lib, device, spec):
     for dtype in COMPLEX:
         for operands, parameters in calls_of(spec, dtype):
             with np.errstate(all="ignore"):
@@ -127,7 +127,7 @@ def test_agrees_with_the_reference(lib, spec):
                 else:
                     want = spec.reference(*operands, **parameters)
             got = lookup(lib, spec.name)(*operands, **parameters)
-            assert_same(got, want, max(spec.ulps, 4))
+            assert_same(got, want, max(spec.ulps_on(device), 4))
 
 
 @each(TAKING)

@@ -52,10 +52,10 @@ def largest(x):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("side", range(1, 10))
-def test_eigh_is_backward_stable(rng, side, dtype, isa):
+def test_eigh_is_backward_stable(lib, rng, side, dtype, isa):
     x = hard_matrices(rng, side, side, dtype)
     x = np.tril(x) + np.tril(x, -1).mT
-    w, v = (y.astype(float) for y in linalg.eigh(x))
+    w, v = (y.astype(float) for y in lib.linalg.eigh(x))
     assert_near(v * w[:, None] @ v.mT, x, largest(x), dtype)
     assert_near(v.mT @ v, np.eye(side), 1, dtype)
     assert (np.diff(w) >= 0).all()
@@ -63,9 +63,9 @@ def test_eigh_is_backward_stable(rng, side, dtype, isa):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("shape", [(1, 4), (2, 2), (3, 3), (5, 2), (4, 7), (8, 8), (9, 3)], ids=str)
-def test_svd_is_backward_stable(rng, shape, dtype, isa):
+def test_svd_is_backward_stable(lib, rng, shape, dtype, isa):
     x, k = hard_matrices(rng, *shape, dtype), min(shape)
-    u, s, vh = (y.astype(float) for y in linalg.svd(x))
+    u, s, vh = (y.astype(float) for y in lib.linalg.svd(x))
     assert_near(u[..., :k] * s[:, None] @ vh[:, :k], x, largest(x), dtype)
     for basis in (u, vh):
         assert_near(basis.mT @ basis, np.eye(basis.shape[-1]), 1, dtype)
@@ -76,9 +76,9 @@ def test_svd_is_backward_stable(rng, shape, dtype, isa):
 @pytest.mark.parametrize("name", SQUARE_OPS + ANY_SHAPE_OPS)
 @pytest.mark.parametrize("side", [3, 10])
 @pytest.mark.parametrize("poison", [np.nan, np.inf])
-def test_a_matrix_that_is_not_finite_spoils_only_itself(rng, name, side, poison):
+def test_a_matrix_that_is_not_finite_spoils_only_itself(lib, rng, name, side, poison):
     def last(x):
-        result = getattr(linalg, name)(x)
+        result = getattr(lib.linalg, name)(x)
         return result[-1] if isinstance(result, tuple) else result
 
     x = rng.normal(size=(3, side, side))
@@ -89,13 +89,13 @@ def test_a_matrix_that_is_not_finite_spoils_only_itself(rng, name, side, poison)
     assert_same(got[::2], want[::2], 4)
 
 
-def test_errors_give_the_batch_index():
+def test_errors_give_the_batch_index(lib):
     x = np.stack([np.eye(2), np.diag([1.0, 0])])
     with pytest.raises(LinAlgError, match=r"solve_triangular.*\(1,\)"):
-        linalg.solve_triangular(x, np.ones(2))
+        lib.linalg.solve_triangular(x, np.ones(2))
     x[1, 0, 0] = np.nan
     with pytest.raises(LinAlgError, match=r"matrix_rank.*\(1,\)"):
-        linalg.matrix_rank(x)
+        lib.linalg.matrix_rank(x)
 
 
 @pytest.mark.parametrize("name", SQUARE_OPS)
@@ -234,15 +234,15 @@ def rates(rng, side):
 
 @pytest.mark.parametrize("side", [2, 5, 9])
 @pytest.mark.parametrize("time", [1e-9, 1, 1e4, 1e12, 1e40])
-def test_a_rate_matrix_times_a_long_time(rng, side, time):
+def test_a_rate_matrix_times_a_long_time(lib, rng, side, time):
     q = rates(rng, side) * time
     with mpmath.workdps(80):
         exact = mpmath.matrix(q)
         for i in range(side):  # so that the row sums to 0 without a rounding
             exact[i, i] -= mpmath.fsum(exact[i, :])
         want = np.array(mpmath.expm(exact).tolist(), float)
-    assert_close(linalg.expm(q), want, rtol=0, atol=2e-14)
-    assert_close(linalg.expm(q.T), want.T, rtol=0, atol=2e-14)
+    assert_close(lib.linalg.expm(q), want, rtol=0, atol=2e-14)
+    assert_close(lib.linalg.expm(q.T), want.T, rtol=0, atol=2e-14)
 
 
 @pytest.mark.parametrize("time", [3.0, 1e9])
@@ -264,11 +264,11 @@ def test_a_derivative_that_rounding_swamps_warns(direction, mode):
         mode(direction(lambda x: linalg.expm(x)[0, 0]))(np.float32([[-1e6, 1e6], [3e6, -3e6]]))
 
 
-def test_expm_of_matrices_that_are_far_from_normal(isa):
+def test_expm_of_matrices_that_are_far_from_normal(lib, isa):
     x = np.array([[[1, 1e8], [0, -1]], [[-49, 24], [-64, 31]], [[0, 30], [-30, 0]]], float)
     with mpmath.workdps(50):
         want = np.array([mpmath.expm(mpmath.matrix(m)).tolist() for m in x], float)
-    assert_near(linalg.expm(x), want, largest(want), float, ulps=1000)
+    assert_near(lib.linalg.expm(x), want, largest(want), float, ulps=1000)
 
 
 # NumPy's and SciPy's names

@@ -63,14 +63,14 @@ def test_every_op_has_a_spec():
 
 
 @each(SPECS)
-def test_agrees_with_the_reference_in_every_dtype(lib, spec):
+def test_agrees_with_the_reference_in_every_dtype(lib, device, spec):
     for dtype in spec.dtypes:
         for operands, parameters in spec.calls(Maker(dtype)):
             before = map_arrays(np.copy, operands)
             with np.errstate(all="ignore"):
                 want = spec.reference(*operands, **parameters)
             got = lookup(lib, spec.name)(*operands, **parameters)
-            assert_same(got, want, min(spec.ulps, 16) if dtype in HALVES else spec.ulps)
+            assert_same(got, want, min(spec.ulps, 16) if dtype in HALVES else spec.ulps_on(device))
             assert_same(operands, before)
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _ops as zt
+from .._core.devices import device_of
 from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._namespaces import public_tuple
@@ -15,7 +16,6 @@ from .._primitives.matrix_exponential import real_exponential
 from .._primitives.matrix_parts import adjoint, embedded, extracted
 from .composite import composite
 from .matrix_arguments import as_flag, as_matrices, chosen, narrowed, widened
-from .operands import on_cpu
 
 
 @public_tuple("ztensor.linalg")
@@ -53,7 +53,7 @@ class QRResult(NamedTuple):
 
 def _factors(op: Any, x: Any, *, is_square: bool = False, **options: Any) -> list[Any]:
     label = op.fields["name"]
-    x = on_cpu(label, as_matrices(label, x, is_square=is_square))
+    x = as_matrices(label, x, is_square=is_square)
     results = op(widened(x), **options)
     return [narrowed(y, x.dtype) if y.dtype.kind == "f" else y for y in results]
 
@@ -266,7 +266,11 @@ def lu(x: Any, /, *, permute_l: bool = False, p_indices: bool = False) -> Any:
     if p_indices:
         return rows, lower, upper
     dtype = real_dtype(lower.dtype)
-    return zt.astype(rows[..., None] == zt.arange(rows.shape[-1]), dtype), lower, upper
+    return (
+        zt.astype(rows[..., None] == zt.arange(rows.shape[-1], device=device_of(rows)), dtype),
+        lower,
+        upper,
+    )
 
 
 # The exponential
@@ -284,7 +288,7 @@ def expm(x: Any, /) -> Any:
     >>> zt.linalg.expm(1e30 * np.array([[-1.0, 1.0], [3.0, -3.0]])).round(12).tolist()
     [[0.75, 0.25], [0.75, 0.25]]
     """
-    x = on_cpu("expm", as_matrices("expm", x, is_square=True))
+    x = as_matrices("expm", x, is_square=True)
     if is_complex(x):
         return extracted(real_exponential(embedded(x)))
     return narrowed(real_exponential(widened(x)), x.dtype)

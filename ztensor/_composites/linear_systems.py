@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _ops as zt
+from .._core.devices import device_of, move
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, known_shape
 from .._core.tracking import stop_gradient
@@ -24,7 +25,6 @@ from .matrix_arguments import (
     narrowed,
     widened,
 )
-from .operands import on_cpu
 from .precision import exponent_of, scaled
 
 # Triangular systems
@@ -119,6 +119,8 @@ def default_rtol(x: Any) -> Any:
 def _as_tolerance(name: str, value: Any, values: Any) -> Any:
     """One for each matrix, as a column beside its singular values."""
     array = as_tensor(zt.expand_dims(as_one_array(value), -1))
+    if isinstance(value, int | float | np.generic | list | tuple):  # which are on no device
+        array = move(array, to=device_of(values))
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {array.dtype}")
     return zt.astype(stop_gradient(array), values.dtype)
@@ -165,7 +167,7 @@ def pinv(x: Any, /, *, rtol: Any = None) -> Any:
     >>> zt.linalg.pinv([[2.0, 0.0], [0.0, 0.0], [0.0, 0.0]]).tolist()
     [[0.5, 0.0, 0.0], [0.0, 0.0, 0.0]]
     """
-    x = on_cpu("pinv", as_matrices("pinv", x))
+    x = as_matrices("pinv", x)
     wide = widened(x)
     return narrowed(_inverted(wide, svd(stop_gradient(wide)), rtol).inverse, x.dtype)
 
@@ -183,7 +185,7 @@ def lstsq(a: Any, b: Any, /, *, rcond: Any = None) -> Any:
     >>> zt.linalg.lstsq([[1.0], [1.0]], [1.0, 3.0])[0].round(12)
     array([2.])
     """
-    system = _system("lstsq", on_cpu("lstsq", as_matrices("lstsq", a, "a")), b)
+    system = _system("lstsq", as_matrices("lstsq", a, "a"), b)
     a, b = system.a, system.b
     factors = svd(a)
     inverse, right, left, is_kept = _inverted(a, factors, rcond)
@@ -202,7 +204,7 @@ def lstsq(a: Any, b: Any, /, *, rcond: Any = None) -> Any:
 
 
 def rank_above(x: Any, *, rtol: Any = None, tol: Any = None) -> Any:
-    x = stop_gradient(widened(on_cpu("matrix_rank", as_matrices("matrix_rank", x))))
+    x = stop_gradient(widened(as_matrices("matrix_rank", x)))
     values = finite_values(svdvals(x)[0])
     cutoff = _cutoff(x, values, rtol) if tol is None else _as_tolerance("tol", tol, values)
     return zt.sum(values > cutoff, -1)

@@ -143,7 +143,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: float | str = "fro") 
 
     "fro" is the Euclidean norm of the elements. 1 is the greatest sum of abs(x) in a column, and
     inf that in a row; -1 and -inf are the least of those. 2 and -2 are the greatest and the least
-    singular value, and "nuc" the sum of them all; these three have no CUDA version.
+    singular value, and "nuc" the sum of them all.
 
     For an empty matrix, a sum or the greatest of nothing is 0, and the least of nothing is inf.
     """

@@ -10,9 +10,13 @@ from .. import linalg
 from .._core.abstract import Variable
 from .._core.record import define
 from . import batching, sparing
-from .derivatives import by_operand, times, with_tensors
+from .cuda_factors import are_finite, doubled, in_c_order, kept
+from .derivatives import by_operand, rounded, times, with_tensors
 from .matrices import by_matrix
+from .matrix_parts import identity_like
 from .routines import routine
+from .singular_values import by_cusolver
+from .triangular_factors import packed_lu_on_cuda
 
 
 def _as_matrices(numbers: Any) -> Any:
@@ -41,6 +45,43 @@ def _cofactors(x: Any, /) -> Any:
     phase = np.linalg.det(u @ vh)[:, None, None]
     cofactors[is_finite & ~is_regular] = phase * np.conj(u * others[:, None, :] @ vh)
     return cofactors
+
+
+def _polar_on_cuda(x: Any) -> tuple[Any, Any]:
+    """The phase and the logarithm of the size, in double precision as NumPy has them."""
+    if 0 in x.shape:
+        logarithm = zt.zeros(x.shape[:-2], device="cuda")
+        return zt.ones_like(logarithm, dtype="complex128"), logarithm
+    packed, swaps = packed_lu_on_cuda(doubled(x))
+    pivots = linalg.diagonal(packed)
+    is_exchange = swaps != zt.arange(x.shape[-1], device="cuda")
+    phase = zt.prod(zt.sign(zt.where(is_exchange, -pivots, pivots)), -1)
+    return phase, zt.sum(zt.log(zt.abs(pivots)), -1)
+
+
+def _double_determinant(x: Any) -> Any:
+    phase, logarithm = _polar_on_cuda(x)
+    return phase * zt.exp(logarithm)
+
+
+@determinant.on_cuda
+def _determinant_on_cuda(x: Any, /) -> Any:
+    return rounded(_double_determinant(x), x.dtype)
+
+
+@_cofactors.on_cuda
+def _cofactors_on_cuda(x: Any, /) -> Any:
+    if 0 in x.shape:
+        return zt.zeros_like(x)
+    wide = doubled(x)
+    det, is_finite = _double_determinant(wide), are_finite(x)
+    regular = _as_matrices(det) * linalg.inv(wide, singular="nan").mT
+    is_regular = is_finite & are_finite(regular) & (zt.abs(det) >= np.finfo(float).tiny)
+    s, u, vh = by_cusolver(wide, is_finite & ~is_regular)
+    others = zt.prod(zt.where(identity_like(x, bool), 1, s[..., None, :]), -1)
+    phase = _as_matrices(_polar_on_cuda(u @ vh)[0])
+    singular = phase * zt.conj(u * others[..., None, :] @ vh)
+    return in_c_order(rounded(kept(is_regular, regular, singular), x.dtype))
 
 
 def _cofactors_tangent(v: Any, i: int, x: Any) -> Any:
@@ -83,6 +124,12 @@ def _phase_and_logarithm(x: Variable) -> tuple[Variable, Variable]:
 @routine("slogdet", shapes=_phase_and_logarithm)
 def log_determinant(x: Any, /) -> Any:
     return tuple(np.linalg.slogdet(x))
+
+
+@log_determinant.on_cuda
+def _log_determinant_on_cuda(x: Any, /) -> Any:
+    phase, logarithm = _polar_on_cuda(x)
+    return rounded(phase, x.dtype), rounded(logarithm, np.finfo(x.dtype).dtype)
 
 
 # The two results are the parts of log det x, whose derivative is inv(x).mT.

@@ -18,12 +18,14 @@ from .. import linalg
 from .._core.abstract import Variable
 from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
-from .derivatives import complex_dtype
+from .cuda_factors import are_finite, by_columns, is_peak, kept, normalised, phase_of
+from .derivatives import complex_dtype, from_parts
 from .factorisation import (
     Arrays,
     define_factorisation,
     epsilon_of,
     factorisation,
+    factors_on_cuda,
     gaps_of,
     is_repeated,
     reciprocal_above,
@@ -55,6 +57,31 @@ def eig(x: Any, /, *, has_lapack_signs: bool = False) -> Arrays:
 def eigvals(x: Any, /) -> Arrays:
     """Without the vectors LAPACK may find the values in another order than the rules expect."""
     return tuple(eig(x)[:1])
+
+
+def _unpacked(values: Any, packed: Any) -> Any:
+    """A real matrix's conjugate vectors share two columns: the first one's two parts."""
+    side = zt.imag(values)[..., None, :]
+    real = zt.where(side < 0, zt.roll(packed, 1, axis=-1), packed)
+    imaginary = zt.where(side > 0, zt.roll(packed, -1, axis=-1), zt.where(side < 0, -packed, 0))
+    return from_parts(real, imaginary)
+
+
+@factors_on_cuda(eig)
+def _eig_on_cuda(x: Any, /, *, has_lapack_signs: bool = False) -> Arrays:
+    is_finite = are_finite(x)
+    x, unit = normalised(x, is_finite)
+    values, v = by_columns("eig", [x, is_finite], [_shapes(x)[0], x])
+    v = v if is_complex(x) else _unpacked(values, v)
+    peaks, sizes = is_peak(v), zt.abs(v)
+    turn = zt.conj(phase_of(zt.sum(zt.where(peaks, v, 0), -2, keepdims=True)))
+    v = zt.where(peaks, sizes, v * turn) / zt.sqrt(zt.sum(sizes * sizes, -2, keepdims=True))
+    return kept(is_finite, values * unit[..., 0]), kept(is_finite, v)
+
+
+@factors_on_cuda(eigvals)
+def _eigvals_on_cuda(x: Any, /) -> Arrays:
+    return tuple(_eig_on_cuda(x)[:1])
 
 
 def _inverse(v: Any) -> Any:

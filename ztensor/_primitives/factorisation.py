@@ -19,7 +19,8 @@ from .._core.levels import known_shape
 from .._core.record import Rule, define
 from .._core.tracking import stop_gradient, untracked
 from . import masks, sparing
-from .derivatives import Tangents, real_dtype, with_tensors
+from .cuda_factors import in_c_order
+from .derivatives import Tangents, real_dtype, rounded, with_tensors
 from .masks import Call, Mask
 from .matrices import by_matrix, in_triangle
 from .matrix_parts import adjoint
@@ -62,6 +63,28 @@ def factorisation(name: str, *, shapes: Rule) -> Callable[[Rule], Routine]:
             return compute(x, **options) if x.size else tuple(map(trivial, shapes(x, **options)))
 
         return routine(name, shapes=shapes)(on_any)
+
+    return declare
+
+
+def factors_on_cuda(op: Routine) -> Callable[[Rule], Rule]:
+    """Declares a CUDA version that need not take an empty x, nor keep to dtypes and C's order."""
+
+    def trivial(y: Any) -> Any:
+        if 0 in y.shape:
+            return zt.zeros(y.shape, dtype=y.dtype, device="cuda")
+        make = zt.arange if y.dtype.kind == "i" else zt.eye
+        return zt.astype(zt.broadcast_to(make(y.shape[-1], device="cuda"), y.shape), y.dtype)
+
+    def declare(compute: Rule) -> Rule:
+        @op.on_cuda
+        def on_any(x: Any, /, **options: Any) -> Arrays:
+            wanted = op.fields["infer"](x, **options)[0]
+            results = map(trivial, wanted) if 0 in x.shape else compute(x, **options)
+            pairs = zip(results, wanted, strict=True)
+            return tuple(in_c_order(rounded(y, own.dtype)) for y, own in pairs)
+
+        return compute
 
     return declare
 

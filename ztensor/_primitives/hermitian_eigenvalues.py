@@ -15,11 +15,13 @@ from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_eigh
+from .cuda_factors import are_finite, by_columns, kept, normalised, peaks_of, phase_of
 from .derivatives import conjugated, real_dtype
 from .factorisation import (
     Arrays,
     define_factorisation,
     factorisation,
+    factors_on_cuda,
     gaps_of,
     has_no_phase,
     is_repeated,
@@ -31,7 +33,8 @@ from .factorisation import (
     stack_like,
     where_finite,
 )
-from .matrix_parts import adjoint, half_triangle, mirrored, real_part
+from .matrix_parts import adjoint, half_triangle, mirrored, real_part, triangle
+from .routines import launch
 
 
 def _shapes(x: Variable, **_: Any) -> tuple[Variable, Variable]:
@@ -68,6 +71,30 @@ def eigvalsh(x: Any, /, *, lower: bool) -> Arrays:
 def lapack_anchors(vectors: Any, lower: bool) -> Any:
     """The row that LAPACK's reflections leave real."""
     return zt.sum(vectors[..., :1, :] if lower else vectors[..., -1:, :], -2, keepdims=True)
+
+
+def _by_cusolver(x: Any, lower: bool, has_vectors: bool) -> tuple[Any, Any, Any]:
+    is_finite = are_finite(triangle(x, lower))
+    x, unit = normalised(mirrored(x, lower), is_finite)
+    values, vectors = by_columns("eigh", [x, is_finite], _shapes(x), has_vectors)
+    return kept(is_finite, values * unit[..., 0]), vectors, is_finite
+
+
+@factors_on_cuda(eigh)
+def _eigh_on_cuda(x: Any, /, *, lower: bool, has_lapack_signs: bool = False) -> Any:
+    """Of LAPACK's signs it keeps what the derivatives depend on: which entry is real."""
+    if _suits_kernel(x):
+        return launch(f"eigh_{x.dtype}", [x if lower else x.mT], _shapes(x), True)
+    values, v, is_finite = _by_cusolver(x, lower, True)
+    anchors = lapack_anchors(v, lower) if has_lapack_signs and is_complex(x) else peaks_of(v)
+    return values, kept(is_finite, v * conjugated(phase_of(anchors)))
+
+
+@factors_on_cuda(eigvalsh)
+def _eigvalsh_on_cuda(x: Any, /, *, lower: bool) -> Any:
+    if _suits_kernel(x):
+        return launch(f"eigh_{x.dtype}", [x if lower else x.mT], _shapes(x)[:1], False)
+    return _by_cusolver(x, lower, False)[:1]
 
 
 def _level(w: Any) -> Any:

@@ -11,13 +11,22 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .. import linalg
 from .._core.record import define
 from .._core.tracking import stop_gradient
-from .derivatives import by_operand, with_tensors
+from .cuda_factors import are_finite, by_columns, in_c_order, kept, largest_entry, normalised
+from .derivatives import by_operand, rounded, with_tensors
 from .eigenvalues import eigvals
-from .factorisation import Arrays, define_factorisation, epsilon_of, factorisation, rounding_level
+from .factorisation import (
+    Arrays,
+    define_factorisation,
+    epsilon_of,
+    factorisation,
+    factors_on_cuda,
+    rounding_level,
+)
 from .matrices import by_matrix
-from .matrix_parts import adjoint
+from .matrix_parts import adjoint, identity_like
 from .routines import routine
 
 # Sylvester's equation is solved as one linear system if its solution has no more entries than this.
@@ -114,6 +123,42 @@ def _root_tangent(root: Any, c: Any, /) -> Any:
         return q @ _solve_sylvester(t, t, q.conj().T @ c @ q, _rounding_level(c)) @ q.conj().T
 
     return _for_each(solve, root, c)
+
+
+def _schur_on_cuda(x: Any, is_finite: Any) -> tuple[Any, Any]:
+    x, unit = normalised(x, is_finite)
+    q, t = by_columns("schur", [x], [x, x])
+    is_hermitian = zt.all(x == adjoint(x), (-2, -1))
+    return q, kept(is_hermitian, zt.real(t) * identity_like(t, float), t) * unit
+
+
+def _levels_on_cuda(x: Any) -> Any:
+    return rounded(rounding_level(largest_entry(x), x.shape[-1]), np.dtype(float))[..., 0]
+
+
+@factors_on_cuda(square_root)
+def _square_root_on_cuda(x: Any, /) -> Arrays:
+    """As `_root`."""
+    is_finite, level = are_finite(x), _levels_on_cuda(x)
+    q, t = _schur_on_cuda(x, is_finite)
+    values = linalg.diagonal(t)
+    is_on_cut = (zt.real(values) < 0) & (zt.abs(zt.imag(values)) <= level)
+    is_negative = is_on_cut & (zt.real(values) < -level)
+    values = zt.where(is_negative, zt.real(values), zt.where(is_on_cut, -values, values))
+    t = zt.where(identity_like(t, bool), zt.sqrt(values)[..., None], t)
+    root = q @ by_columns("root_of_triangle", [t, level], [t])[0] @ adjoint(q)
+    is_complex = zt.any(is_negative, -1) | zt.any(zt.imag(x) != 0, (-2, -1))
+    return (kept(is_finite, kept(is_complex, root, zt.real(root))),)
+
+
+@_root_tangent.on_cuda
+def _root_tangent_on_cuda(root: Any, c: Any, /) -> Any:
+    if 0 in root.shape:
+        return zt.zeros_like(root)
+    is_finite = are_finite(root) & are_finite(c)
+    q, t = _schur_on_cuda(root, is_finite)
+    (y,) = by_columns("solve_sylvester", [t, adjoint(q) @ c @ q, _levels_on_cuda(c)], [t])
+    return in_c_order(rounded(kept(is_finite, q @ y @ adjoint(q)), root.dtype))
 
 
 def _tangent_vjp(dout: Any, wanted: Sequence[int], root: Any, c: Any) -> list[Any]:

@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.record import define
-from .routines import routine
+from .checks import require_all
+from .cuda_factors import in_c_order, largest_entry
+from .derivatives import conjugated, rounded
+from .routines import launch, routine
 
 
 @routine("lu_factor", shapes=lambda order: order)
@@ -49,6 +53,48 @@ def column_order(x: Any, /) -> Any:
             unit = columns[i] / (lengths.max() or 1)
             columns[i:] -= np.outer(columns[i:] @ unit.conj(), unit)
     return order
+
+
+def _in_int64(name: str, rows: Any) -> Any:
+    wide = rounded(rows, np.dtype("int64"))
+    return rounded(launch(name, [wide], [wide])[0], rows.dtype)
+
+
+@swaps_for.on_cuda
+def _swaps_on_cuda(order: Any, /) -> Any:
+    return _in_int64("swaps_for", order)
+
+
+@order_after.on_cuda
+def _order_on_cuda(swaps: Any, /) -> Any:
+    if 0 not in swaps.shape:
+        side = swaps.shape[-1]
+        message = f"lu_solve: the pivots must be from 0 to {side - 1}"
+        require_all((swaps >= 0) & (swaps < side), message=message)
+    return _in_int64("order_after", swaps)
+
+
+@column_order.on_cuda
+def _column_order_on_cuda(x: Any, /) -> Any:
+    """The columns stay where they are, and `places` says where the exchanges have put each."""
+    count = x.shape[-1]
+    indices = zt.arange(count, dtype="int32", device="cuda")
+    places = zt.broadcast_to(indices, (*x.shape[:-2], 1, count))
+    if 0 in x.shape:
+        return in_c_order(places[..., 0, :])
+    size = largest_entry(x)
+    x = x / zt.where(size == 0, 1, size)
+    for i in range(min(x.shape[-2:])):
+        lengths = zt.sqrt(zt.sum(zt.square(zt.abs(x)), -2, keepdims=True))
+        lengths = zt.where(places < i, -1, zt.where(zt.isnan(lengths), np.inf, lengths))
+        longest = zt.max(lengths, -1, keepdims=True)
+        chosen = zt.min(zt.where(lengths == longest, places, count), -1, keepdims=True)
+        is_chosen = places == chosen
+        places = zt.where(is_chosen, i, zt.where(places == i, chosen, places))
+        unit = zt.sum(zt.where(is_chosen, x, 0), -1, keepdims=True)
+        unit = unit / zt.where(longest == 0, 1, longest)
+        x = x - unit * (conjugated(unit).mT @ x)
+    return zt.astype(zt.argmax(places == indices[:, None], -1), "int32")
 
 
 for _op in (swaps_for, order_after, column_order):

@@ -19,7 +19,7 @@ from .markers import like_operand
 from .masks import Call, Mask
 from .matrices import by_matrix
 from .matrix_parts import adjoint
-from .routines import routine
+from .routines import launch, routine
 
 
 @primitive()
@@ -127,6 +127,11 @@ def finite_values(values: Any, /) -> Any:
         place = f" at batch index {index}" if index else ""
         raise np.linalg.LinAlgError(f"matrix_rank: x is not finite{place}")
     return values.copy()
+
+
+@finite_values.on_cuda
+def _finite_values_on_cuda(values: Any, /) -> Any:
+    return launch("matrix_rank", [values, zt.isnan(values)], [values])[0]
 
 
 define(

@@ -16,6 +16,7 @@ from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.levels import is_complex
 from .._ztensor import longest_small_side, small_svd
+from .cuda_factors import are_finite, by_columns, kept, normalised, peaks_of, phase_of
 from .derivatives import conjugated, real_dtype
 from .factorisation import (
     Arrays,
@@ -23,6 +24,7 @@ from .factorisation import (
     basis_tangent,
     define_factorisation,
     factorisation,
+    factors_on_cuda,
     gaps_of,
     has_no_phase,
     is_repeated,
@@ -35,6 +37,7 @@ from .factorisation import (
     where_finite,
 )
 from .matrix_parts import adjoint, real_part
+from .routines import launch
 
 
 def _shapes(x: Variable, is_full: bool = False, **_: Any) -> tuple[Variable, ...]:
@@ -75,6 +78,38 @@ def lapack_anchors(u: Any, v: Any, k: Any) -> Any:
     """The row that LAPACK's reflections leave real: the first of the shorter vectors."""
     of_u, of_v = (zt.sum(basis[..., :1, :k], -2, keepdims=True) for basis in (u, v))
     return zt.where(u.shape[-2] < v.shape[-2], of_u, of_v)
+
+
+def by_cusolver(x: Any, is_wanted: Any, *, is_full: bool = False, has_vectors: bool = True) -> Any:
+    """In double precision, with any signs. The wanted are finite, and the others give NaN."""
+    if x.shape[-2] < x.shape[-1]:
+        s, u, vh = by_cusolver(x.mT, is_wanted, is_full=is_full, has_vectors=has_vectors)
+        return s, vh.mT, u.mT
+    x, unit = normalised(x, is_wanted)
+    s, u, vh = _shapes(x, is_full)
+    if not has_vectors:
+        u = vh = stack_like(x, 0, 0)
+    s, u, vh = by_columns("svd", [x, is_wanted], [s, u, vh])
+    return [kept(is_wanted, y) for y in (s * unit[..., 0], u, vh)]
+
+
+@factors_on_cuda(svd)
+def _svd_on_cuda(x: Any, /, *, is_full: bool = False, has_lapack_signs: bool = False) -> Any:
+    """Of LAPACK's signs it keeps what the derivatives depend on: which entry is real."""
+    if _suits_kernel(x):
+        return launch(f"svd_{x.dtype}", [x], _shapes(x, is_full), True, is_full)
+    s, u, vh = by_cusolver(x, are_finite(x), is_full=is_full)
+    k, v = s.shape[-1], adjoint(vh)
+    shared = lapack_anchors(u, v, k) if has_lapack_signs and is_complex(x) else peaks_of(v[..., :k])
+    of_u, of_v = (phase_of(zt.concat([shared, peaks_of(y[..., k:])], axis=-1)) for y in (u, v))
+    return s, u * conjugated(of_u), vh * of_v.mT
+
+
+@factors_on_cuda(svdvals)
+def _svdvals_on_cuda(x: Any, /) -> Any:
+    if _suits_kernel(x):
+        return launch(f"svd_{x.dtype}", [x], _shapes(x)[:1], False)
+    return by_cusolver(x, are_finite(x), has_vectors=False)[:1]
 
 
 def _level(s: Any) -> Any:

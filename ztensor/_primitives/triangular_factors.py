@@ -13,21 +13,25 @@ import numpy as np
 from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import Variable
+from .._core.devices import device_of
 from .._core.levels import as_tensor, bare, is_complex
 from .._core.tracking import stop_gradient
 from .._ztensor import unblocked_lu
+from .cuda_factors import are_finite, by_columns, doubled, kept
 from .factorisation import (
     Arrays,
     basis_gradients,
     basis_tangent,
     define_factorisation,
     factorisation,
+    factors_on_cuda,
     rounding_level,
     shorter_side,
     stack_like,
     where_finite,
 )
 from .matrix_parts import adjoint, divided, half_triangle, identity_like, padded, substitute
+from .routines import launch
 
 # Wider matrices are halved, so that most of the work is in products.
 MOST_UNBLOCKED_COLUMNS = 64
@@ -46,7 +50,7 @@ def _invertible(square: Any) -> Any:
 
 def _from_first_dependent(square: Any, rows: Any) -> Any:
     """Only the first `rows` columns count: there is no choice left for a last row."""
-    counts = _is_dependent(square) & (zt.arange(square.shape[-1]) < rows)
+    counts = _is_dependent(square) & (zt.arange(square.shape[-1], device=device_of(square)) < rows)
     return zt.cumulative_sum(counts, -1) > 0
 
 
@@ -64,6 +68,14 @@ def qr(x: Any, /, *, is_full: bool) -> Arrays:
     return where_finite(
         lambda finite: np.linalg.qr(finite, "complete" if is_full else "reduced"), x
     )
+
+
+@factors_on_cuda(qr)
+def _qr_on_cuda(x: Any, /, *, is_full: bool) -> Arrays:
+    is_finite = are_finite(x)
+    x = doubled(kept(is_finite, x, 0))
+    packed, q = by_columns("qr", [x], [x, _qr_shapes(x, is_full)[0]])
+    return kept(is_finite, q), kept(is_finite, zt.triu(packed[..., : q.shape[-1], :]))
 
 
 def _leading_square(r: Any) -> Any:
@@ -165,6 +177,21 @@ def lu(x: Any, /) -> Arrays:
     is_spoilt = ~np.isfinite(x).all((-2, -1))
     lower[is_spoilt] = upper[is_spoilt] = np.nan
     return lower, upper, order
+
+
+def packed_lu_on_cuda(x: Any) -> tuple[Any, Any]:
+    """L and U in one matrix, and the row that each step exchanged with its own."""
+    packed, swaps = by_columns("lu", [x], [x, stack_like(x, shorter_side(x), dtype="int64")])
+    return packed, swaps - 1
+
+
+@factors_on_cuda(lu)
+def _lu_on_cuda(x: Any, /) -> Arrays:
+    (packed, swaps), is_finite = packed_lu_on_cuda(x), are_finite(x)
+    left, top = packed[..., : swaps.shape[-1]], packed[..., : swaps.shape[-1], :]
+    lower = zt.where(identity_like(left, bool), 1, zt.tril(left))
+    (order,) = launch("order_after", [swaps], _lu_shapes(x)[2:])
+    return kept(is_finite, lower), kept(is_finite, zt.triu(top)), order
 
 
 def _lu_jvp(dx: Any, x: Any, lower: Any, upper: Any, order: Any) -> Iterator[Any]:

@@ -28,8 +28,9 @@ from .._composites.matrix_arguments import (
     widened,
 )
 from .._composites.numpy_linalg import is_readable
-from .._composites.operands import array_of, as_integers, on_cpu
+from .._composites.operands import array_of, as_integers, as_operand, device_among
 from .._composites.precision import as_double
+from .._core.devices import move
 from .._core.levels import as_tensor, is_complex
 from .._core.tracking import stop_gradient
 from .._primitives import pivots, triangular_factors
@@ -118,7 +119,7 @@ def lu(
 @_with_operands(1)
 def lu_factor(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     """L and U in one matrix, and for each row the one that it was exchanged with."""
-    a = on_cpu("lu_factor", _checked(a, check_finite))
+    a = as_operand(_checked(a, check_finite))
     lower, upper, order = triangular_factors.lu(widened(a))
     packed = padded(zt.tril(lower, k=-1), a.shape[-1], -1) + padded(upper, a.shape[-2], -2)
     swaps = pivots.swaps_for(zt.astype(order, "int32"))
@@ -138,6 +139,8 @@ def lu_solve(
     def lu_solve(packed: Any, swaps: Any, b: Any, /) -> Any:
         packed = as_matrices("lu_solve", packed, "lu", is_square=True)
         b, swaps = _checked(b, check_finite, 0), as_integers(swaps, "lu_solve", "piv")
+        if isinstance(lu_and_piv[1], list | tuple):  # which is on no device
+            swaps = move(swaps, to=device_among(packed))
         message = "lu_solve: lu has shape {0} less its columns, and piv has {1}"
         require_shape(packed.shape[:-1], swaps.shape, ValueError, message)
         x, order = as_columns("lu_solve", b, packed), pivots.order_after(swaps)
@@ -404,7 +407,7 @@ def qr(
     @as_op
     def qr(a: Any, /) -> Any:
         is_economic = chosen("mode", mode, {"full": 0, "qr": 0, "r": 0, "economic": 1})
-        a, orders = on_cpu("qr", as_matrices("qr", _checked(a, check_finite, 0), "a")), []
+        a, orders = as_matrices("qr", _checked(a, check_finite, 0), "a"), []
         if pivoting:
             orders = [pivots.column_order(as_double(stop_gradient(a)))]
             a = zt.take_along_axis(a, orders[0][..., None, :], -1)
@@ -431,7 +434,7 @@ def sqrtm(A: Any) -> Any:
     An eigenvalue that is negative only by rounding does not count. `vmap` and `zt.program` cannot
     choose a dtype by the data, so there a real A with a complex root is a ValueError.
     """
-    a = on_cpu("sqrtm", as_matrices("sqrtm", _checked(A, False), "A", is_square=True))
+    a = as_matrices("sqrtm", _checked(A, False), "A", is_square=True)
     (root,) = square_root(zt.astype(a, complex_dtype(a.dtype), copy=False))
     if is_complex(a):
         return root
@@ -448,7 +451,7 @@ def sqrtm(A: Any) -> Any:
 @as_op
 def block_diag(*arrs: Any) -> Any:
     """The matrix with these blocks along its diagonal. A vector counts as a row."""
-    arrays = [*map(array_of, arrs)] or [as_tensor(zt.zeros(0))]
+    arrays = [array_of(x, device_among(*arrs)) for x in arrs] or [as_tensor(zt.zeros(0))]
     blocks = [zt.expand_dims(x, range(2 - x.ndim)) for x in arrays]
     # Empty slices add up to the shape of the whole stack.
     stack = functools.reduce(zt.add, (stop_gradient(x)[..., :0, :0] for x in blocks)).shape[:-2]

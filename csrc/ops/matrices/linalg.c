@@ -523,8 +523,6 @@ zt_status zt_expm(const zt_view *x, const zt_view *out) {
     zt_spec result;
     ZT_TRY(zt_expm_infer(x, &result));
     ZT_TRY(check_forward(x, out, &result));
-    if (result.device == ZT_CUDA)
-        return ZT_FAIL(ZT_ERROR_UNSUPPORTED, "it has no CUDA version");
     return zt_run_task(&(zt_task_call){ZT_TASK_EXPONENTIAL, &result, out, .x = x});
 }
 

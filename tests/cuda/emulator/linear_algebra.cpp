@@ -215,11 +215,14 @@ cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t,
                                   int *info) {
     if (cusolverStatus_t status = check(handle, is_valid(m, n, lda) && compute_type == type))
         return status;
+    bool is_complex = type == CUDA_C_32F || type == CUDA_C_64F;
+    int complex_info = is_complex ? emulator::factorise_complex_lu(type, m, n, a, pivots) : 0;
     run_as(type, [&](auto zero) {
         use_workspace(on_device, device_bytes, on_host, host_bytes);
         require_on_device(pivots, (size_t)std::min(m, n) * sizeof *pivots);
         require_on_device(info, sizeof *info);
-        *info = factorise_lu(matrix<decltype(zero)>(a, m, n, lda), m, n, pivots);
+        *info = is_complex ? complex_info
+                           : factorise_lu(matrix<decltype(zero)>(a, m, n, lda), m, n, pivots);
     });
     return CUSOLVER_STATUS_SUCCESS;
 }

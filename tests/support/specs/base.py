@@ -46,6 +46,8 @@ class Spec:
     dtypes: tuple = REALS
     # The distance allowed from the reference, in units of the last place of the largest value.
     ulps: float = 0
+    # What a GPU may add to that, where the CPU runs the very code of the reference.
+    cuda_ulps: float = 0
     # Whether the results have the same bits in every layout.
     layout_exact: bool = True
     # Whether a gradient is much less than its terms, so that devices differ by more than `ulps`.
@@ -59,6 +61,9 @@ class Spec:
 
     def __str__(self):
         return self.name
+
+    def ulps_on(self, device):
+        return self.ulps + (self.cuda_ulps if device == "cuda" else 0)
 
 
 SHAPES = [(), (1,), (7,), (3, 5), (2, 3, 4), (0,), (0, 3), (3, 0), (2, 0, 4), (0, 0)]

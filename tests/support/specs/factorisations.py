@@ -228,7 +228,7 @@ def small(make, shape):
 
 
 def spec(name, reference, calls, large_calls=lambda make: (), **options):
-    options = {"ulps": 64, "runs_on_cuda": False, "dtypes": DTYPES} | options
+    options = {"ulps": 64, "dtypes": DTYPES} | options
     return Spec(f"linalg.{name}", in_full_precision(reference), calls, large_calls, **options)
 
 
@@ -239,14 +239,12 @@ SPECS = [
         systems(definite, SYSTEMS, *SUBSTITUTIONS),
         systems(definite, MANY_SYSTEMS, {}),
         ulps=16,
-        runs_on_cuda=True,
     ),
     spec(
         "cho_solve",
         solution(cho_solve),
         systems(definite, SYSTEMS, *SIDES),
         ulps=16,
-        runs_on_cuda=True,
     ),
     spec("eigh", eigh, each_of(hermitian, SQUARES, *TRIANGLES), each_of(hermitian, MANY)),
     spec("eigvalsh", np.linalg.eigvalsh, each_of(hermitian, SQUARES, *TRIANGLES), ulps=16),
@@ -271,6 +269,7 @@ SPECS = [
             each_of(dense, NEARLY_SQUARE, {"mode": "complete"}),
         ),
         ulps=4,
+        cuda_ulps=4,  # LAPACK and the kernel are each about 3 from the exact factors
     ),
     spec(
         "lu",

@@ -1,103 +1,27 @@
 /* eigh and svd, with a matrix in each lane, and the LU factors of matrices of any shape. */
 #include "cpu/decompositions.h"
 #include "cpu/kernels/packing.h"
-#include "math/jacobi.h"
+#include "math/small_spectra.h"
 
-typedef vreal room[ZT_LONGEST_JACOBI_SIDE * ZT_LONGEST_JACOBI_SIDE];
+_Static_assert((int)LONGEST_JACOBI_SIDE == (int)ZT_LONGEST_JACOBI_SIDE, "the rooms must suffice");
 
-typedef struct group {
-    const zt_decomposition_job *job;
-    int64_t first, left; /* the first matrix, and how many remain from there */
-    vmask failed;
-} group;
-
-ZT_INLINE vmatrix across(vreal *data, int64_t rows, int64_t columns) {
-    return (vmatrix){data, rows, columns, columns, true};
-}
-
-ZT_INLINE vmatrix transposed_into(vreal *data, vmatrix m) {
-    vmatrix to = across(data, m.columns, m.rows);
-    matrix_transpose(to, m.data);
-    return to;
-}
-
-/* The identity to accumulate rotations in, which has no columns if no vectors are wanted. */
-ZT_INLINE vmatrix start_vectors(const group *g, vreal *data, int64_t side) {
-    vmatrix v = across(data, side, g->job->results[1] ? side : 0);
-    if (v.columns)
-        matrix_set_identity(v);
-    return v;
-}
-
-ZT_NOINLINE vmatrix load(const group *g, vreal *data) {
-    vmatrix x = across(data, g->job->rows, g->job->columns);
-    int64_t step = x.rows * x.columns;
-    load_across(x, (const real *)g->job->x + g->first * step, step, g->left);
-    return x;
-}
-
-/* A zero is made positive, since a neighbour's rotations may have changed its sign. */
-ZT_NOINLINE void store(const group *g, int result, vmatrix m) {
-    for (int64_t e = 0; e < m.rows * m.columns; e++)
-        m.data[e] = v_select(g->failed, K(NAN), m.data[e] + 0);
-    store_across((real *)g->job->results[result] + g->first * m.rows * m.columns, m, g->left);
-}
-
-/* Returns the exponent that undoes the scaling. */
-ZT_INLINE vreal scale_or_fail(group *g, vmatrix x) {
-    vreal exponent = normalise_entries(x.data, x.rows * x.columns);
-    g->failed = v_isnan(exponent);
-    return v_select(g->failed, K(0), exponent);
-}
-
-static void eigh(group *g) {
-    room rooms[3];
-    vmatrix a = load(g, rooms[0]), v = start_vectors(g, rooms[1], a.rows);
-    vmatrix nothing = across(rooms[2], a.rows, 0);
-    for (int64_t i = 0; i < a.rows; i++)
-        for (int64_t j = 0; j < i; j++)
-            matrix_set(a, j, i, matrix_get(a, i, j));
-    vreal exponent = scale_or_fail(g, a), *values = rooms[2];
-    diagonalise(a, v);
-    for (int64_t i = 0; i < a.rows; i++)
-        values[i] = v_scale(matrix_get(a, i, i), exponent);
-    sort_rows(values, v, nothing);
-    store(g, 0, across(values, 1, a.rows));
-    if (v.columns) {
-        orient_rows(v.rows, v, nothing);
-        store(g, 1, transposed_into(rooms[0], v));
+/* Of the matrices from `first` on, one in each lane. `left` of them remain. */
+static void find_spectra(const zt_decomposition_job *job, int64_t first, int64_t left) {
+    jacobi_room rooms[JACOBI_ROOMS];
+    spectrum s = {0};
+    int64_t step = job->rows * job->columns;
+    load_across(across(rooms[0], job->rows, job->columns), (const real *)job->x + first * step,
+                step, left);
+    if (job->kind == ZT_EIGH)
+        small_eigh(&s, rooms, job->rows, job->results[1]);
+    else
+        small_svd(&s, rooms, job->rows, job->columns, job->results[1], job->is_full);
+    for (int k = 0; k < 3 && job->results[k]; k++) {
+        vmatrix m = s.parts[k];
+        for (int64_t e = 0; e < m.rows * m.columns; e++)
+            m.data[e] = final_entry(s.failed, m.data[e]);
+        store_across((real *)job->results[k] + first * m.rows * m.columns, m, left);
     }
-}
-
-/* With b for x or its transpose, whichever is the wider: rotations b = diag(values) basis. */
-static void svd(group *g) {
-    room rooms[4];
-    vmatrix x = load(g, rooms[0]);
-    vreal exponent = scale_or_fail(g, x), *values = rooms[3];
-    bool is_tall = x.rows > x.columns;
-    vmatrix b = is_tall ? transposed_into(rooms[1], x) : x;
-    vmatrix rotations = start_vectors(g, rooms[2], b.rows);
-    orthogonalise(b, rotations);
-    for (int64_t i = 0; i < b.rows; i++) {
-        vreal *row = matrix_row(b, i), own = normalise_entries(row, b.columns);
-        values[i] = -v_scale(v_sqrt(dot(row, row, b.columns)), exponent + own);
-    }
-    sort_rows(values, rotations, b);
-    for (int64_t i = 0; i < b.rows; i++)
-        values[i] = -values[i];
-    store(g, 0, across(values, 1, b.rows));
-    if (!rotations.columns)
-        return;
-
-    vmatrix basis = across(rooms[!is_tall], b.columns, b.columns);
-    complete_basis(b, basis);
-    basis.rows = g->job->is_full ? basis.rows : b.rows;
-    vmatrix left = is_tall ? basis : rotations, right = is_tall ? rotations : basis;
-    orient_rows(b.rows, right, left);
-    vmatrix extra = across(matrix_row(basis, b.rows), basis.rows - b.rows, basis.columns);
-    orient_rows(extra.rows, extra, across(extra.data, extra.rows, 0));
-    store(g, 1, transposed_into(b.data, left));
-    store(g, 2, right);
 }
 
 /* Elimination with partial pivoting, in the arithmetic of math/elimination.h. */
@@ -133,8 +57,8 @@ static void factorise(real *a, int64_t *order, int64_t rows, int64_t columns) {
 
 static void decompose(const zt_decomposition_job *job, int64_t begin, int64_t end) {
     if (job->kind != ZT_LU) {
-        for (group g = {.job = job, .first = begin}; (g.left = end - g.first) > 0; g.first += LANES)
-            (job->kind == ZT_EIGH ? eigh : svd)(&g);
+        for (int64_t first = begin; first < end; first += LANES)
+            find_spectra(job, first, end - first);
         return;
     }
     for (int64_t i = begin, step = job->rows * job->columns; i < end; i++) {
