@@ -61,7 +61,9 @@ def test_eigenvectors_are_unit_vectors_with_a_positive_peak(cuda, lib, rng, dtyp
 
 
 @KINDS
-@pytest.mark.parametrize("shape", [(3, 5, 5), (40, 30), (4, 9), (120, 90), (90, 120)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(3, 5, 5), (2, 9, 9), (40, 30), (4, 9), (120, 90), (90, 120)], ids=str
+)
 def test_triangular_factors(cuda, rng, shape, dtype):
     x = drawn(rng, shape, dtype)
     for f in (linalg.lu, linalg.qr, scipy_like.lu_factor):

@@ -5,7 +5,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _ops as zt
-from .._core.devices import device_of
 from .._core.levels import is_complex
 from .._core.tracking import stop_gradient
 from .._namespaces import public_tuple
@@ -265,9 +264,10 @@ def lu(x: Any, /, *, permute_l: bool = False, p_indices: bool = False) -> Any:
         return zt.take_along_axis(lower, rows[..., None], -2), upper
     if p_indices:
         return rows, lower, upper
-    dtype = real_dtype(lower.dtype)
+    # Like arange, but on the device of the rows, and without work if there are none.
+    columns = zt.cumulative_sum(zt.ones_like(rows), -1) - 1
     return (
-        zt.astype(rows[..., None] == zt.arange(rows.shape[-1], device=device_of(rows)), dtype),
+        zt.astype(rows[..., None] == columns[..., None, :], real_dtype(lower.dtype)),
         lower,
         upper,
     )

@@ -118,8 +118,10 @@ def default_rtol(x: Any) -> Any:
 
 def _as_tolerance(name: str, value: Any, values: Any) -> Any:
     """One for each matrix, as a column beside its singular values."""
+    if type(value) is float:
+        return value
     array = as_tensor(zt.expand_dims(as_one_array(value), -1))
-    if isinstance(value, int | float | np.generic | list | tuple):  # which are on no device
+    if isinstance(value, int | np.generic | list | tuple):  # which are on no device
         array = move(array, to=device_of(values))
     if array.dtype.kind == "c":
         raise TypeError(f"{name} must be real, not {array.dtype}")
@@ -146,8 +148,8 @@ def _inverted(x: Any, factors: Any, rtol: Any) -> _Inversion:
     right = adjoint(vh) * zt.where(is_kept, 1 / s, 0)[..., None, :]
     dropped = zt.where(is_kept | (s <= _cutoff(x, s, None)), 0, s)[..., None, :]
     # The rules multiply up to four inverses, so they get a matrix of a size near 1.
-    axis = None if 0 in known_shape(s) else -2  # one maximum of nothing stands for them all
-    exponent = exponent_of(zt.max(s[..., None], axis, keepdims=True, empty=0))
+    is_empty = 0 in known_shape(s)
+    exponent = 0 if is_empty else exponent_of(zt.max(s[..., None], -2, keepdims=True, empty=0))
     x, dropped = scaled(x, -exponent), scaled(dropped, -exponent)
     inverse = as_pseudoinverse(scaled(right @ adjoint(u), exponent), x, dropped)
     return _Inversion(scaled(inverse, -exponent), right, adjoint(u), is_kept)
