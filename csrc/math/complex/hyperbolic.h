@@ -11,21 +11,24 @@ ZT_INLINE vcomplex stretched_cis(vscaled a, vscaled b, vreal y) {
     return c_make(v_scale(a.m * unit.re, a.e), v_scale(b.m * unit.im, b.e));
 }
 
-/* sinh x cos y + i cosh x sin y. Within 3 ULP. To the special values, x is as good as sinh x, and
- * |x| + 1 as cosh x. */
+/* `result` where z is finite, and else sinh z or cosh z. There x is as good as sinh x, and |x| + 1
+ * as cosh x. */
+ZT_NOINLINE vcomplex with_special_values(vcomplex result, vcomplex z, bool is_sinh) {
+    vreal odd = z.re, even = v_abs(z.re) + 1;
+    return c_select(c_isfinite(z), result,
+                    special_stretched_cis(is_sinh ? odd : even, is_sinh ? even : odd, z.im));
+}
+
+/* sinh x cos y + i cosh x sin y. Within 3 ULP. */
 ZT_NOINLINE vcomplex complex_sinh_value(vcomplex z) {
     vcomplex sinh = stretched_cis(sinh_scaled(z.re), cosh_scaled(z.re), z.im);
-    if (ZT_LIKELY(v_all(c_isfinite(z))))
-        return sinh;
-    return c_select(c_isfinite(z), sinh, special_stretched_cis(z.re, v_abs(z.re) + 1, z.im));
+    return ZT_LIKELY(v_all(c_isfinite(z))) ? sinh : with_special_values(sinh, z, true);
 }
 
 /* cosh x cos y + i sinh x sin y. Within 3 ULP. */
 ZT_NOINLINE vcomplex complex_cosh_value(vcomplex z) {
     vcomplex cosh = stretched_cis(cosh_scaled(z.re), sinh_scaled(z.re), z.im);
-    if (ZT_LIKELY(v_all(c_isfinite(z))))
-        return cosh;
-    return c_select(c_isfinite(z), cosh, special_stretched_cis(v_abs(z.re) + 1, z.re, z.im));
+    return ZT_LIKELY(v_all(c_isfinite(z))) ? cosh : with_special_values(cosh, z, false);
 }
 
 /* For a z that is not finite, with `unit` = cis(y). On either axis the other part stays 0. */
