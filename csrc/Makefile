@@ -48,7 +48,7 @@ stem = $(basename $(notdir $1))
 each_dtype = $(foreach dtype,$2,$(foreach source,$(wildcard cpu/kernels/$3/*.c),\
 	$(eval $(call unit,$1/$(dtype)/$(call stem,$(source)),$(source),$(call dtype_flags,$1,$(dtype))))))
 
-$(foreach source,$(filter-out $(BINDINGS),$(wildcard core/*.c ops/*.c ops/*/*.c cpu/*.c exec/*.c)),\
+$(foreach source,$(filter-out $(BINDINGS),$(wildcard core/*.c ops/*.c ops/*/*.c cpu/*.c exec/*.c exec/*/*.c)),\
 	$(eval $(call unit,$(basename $(source)),$(source),)))
 
 $(foreach isa,$(ISAS),\

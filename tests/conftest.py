@@ -10,6 +10,7 @@ import ztensor
 from support import ISAS, using_isa
 from support.isolated import capped_process, watched_process
 from support.on_device import OnDevice
+from ztensor._compiler.stages import Stage
 
 settings.register_profile(
     "quick",
@@ -39,11 +40,7 @@ def pytest_collection_modifyitems(config, items):
         if config.getoption("device") == "cpu":
             return "cuda" not in item.fixturenames
         params = item.callspec.params if hasattr(item, "callspec") else {}
-        return (
-            "device" in item.fixturenames
-            and params.get("isa", ISAS[0]) == ISAS[0]
-            and getattr(params.get("spec"), "runs_on_cuda", True)
-        )
+        return "device" in item.fixturenames and params.get("isa", ISAS[0]) == ISAS[0]
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
@@ -107,3 +104,18 @@ def capped():
 def watched(tmp_path_factory):
     with watched_process(tmp_path_factory.mktemp("allocator")) as run:
         yield run
+
+
+@pytest.fixture
+def fallbacks(monkeypatch):
+    """Gains an item whenever a stage calls its ops one by one."""
+    found, results_for = [], Stage.results_for
+
+    def watched(stage, arguments):
+        results = results_for(stage, arguments)
+        if results is None:
+            found.append(stage)
+        return results
+
+    monkeypatch.setattr(Stage, "results_for", watched)
+    return found

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "cuda/executor.h"
 #include "cuda/interface.h"
 #include "math/convert.h"
 
@@ -21,6 +22,21 @@ static const zt_backend backend = {
     .matmul = zt_cuda_matmul,
     .matrix = zt_cuda_matrix,
     .longest_fused_side = ZT_CUDA_LONGEST_FUSED_SIDE,
+};
+
+static const zt_cuda_target target = {
+    .backend = &backend,
+    .transfer = zt_cuda_transfer,
+    .send = zt_cuda_send,
+    .support_for = zt_cuda_support_for,
+    .load_group = zt_cuda_load_group,
+    .run_group = zt_cuda_run_group,
+    .check_range = zt_cuda_check_range,
+    .put = zt_cuda_put,
+    .copy_all = zt_cuda_copy_all,
+    .record = zt_cuda_record,
+    .replay = zt_cuda_replay,
+    .forget = zt_cuda_forget,
 };
 
 static zt_status start(const zt_backend **started) {
@@ -62,4 +78,5 @@ const zt_cuda_interface zt_cuda = {
     .hand_over = zt_cuda_hand_over,
     .check_device = zt_cuda_check_device,
     .find_routine = zt_cuda_find_routine,
+    .target = &target,
 };

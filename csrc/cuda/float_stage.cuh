@@ -15,6 +15,7 @@ template <zt_fold FOLD, int TERMS, unsigned ACCESS, class Math> struct float_sta
     using row = vrow;
     static constexpr zt_fold fold = FOLD;
     static constexpr unsigned access = ACCESS;
+    static constexpr bool computes_x = false;
     static constexpr int ROOM = ZT_MAX(TERMS, 1);
 
     /* No more words than are in use, since threads trade them. */

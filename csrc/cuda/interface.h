@@ -4,11 +4,13 @@
 #include "core/backend.h"
 #include "core/op_table.h"
 #include "cuda/routine.h"
+#include "exec/cuda/target.h"
 
 #define ZT_CUDA_CAPSULE "ztensor._ztensor_cuda.interface"
 
 /* Differs between builds whose op tables, back ends or interfaces do not fit each other. */
-#define ZT_CUDA_FINGERPRINT (ZT_OP_COUNT << 16 | (sizeof(zt_backend) + sizeof(zt_cuda_interface)))
+#define ZT_CUDA_FINGERPRINT \
+    (ZT_OP_COUNT << 16 | (sizeof(zt_backend) + sizeof(zt_cuda_interface) + sizeof(zt_cuda_target)))
 
 typedef struct zt_cuda_interface {
     size_t fingerprint;
@@ -29,6 +31,7 @@ typedef struct zt_cuda_interface {
     zt_status (*check_device)(void);
     /* NULL if there is none of that name. */
     zt_cuda_routine *(*find_routine)(const char *name);
+    const zt_cuda_target *target;
 } zt_cuda_interface;
 
 extern const zt_cuda_interface zt_cuda;

@@ -1,6 +1,7 @@
 /* The extremes of an integer array, with which indices and exponents are checked before use. */
 #include "cuda/block.cuh"
 #include "cuda/element.cuh"
+#include "cuda/executor.h"
 #include "cuda/walk.cuh"
 
 using namespace zt;
@@ -29,7 +30,26 @@ __global__ void find_ranges(const __grid_constant__ walk<1> w, const char *data,
         of_blocks[blockIdx.x] = range;
 }
 
+/* An earlier launch's failure stands. */
+__global__ void check_range(const __grid_constant__ walk<1> w, const char *data, zt_dtype dtype,
+                            int64_t size, zt_range expected, int64_t tag, zt_verdict *verdict) {
+    for (int64_t i = grid_thread(); i < size; i += grid_threads()) {
+        int64_t offset[1];
+        w.locate(i, offset);
+        int64_t x = load<int64_t>(data + offset[0], dtype);
+        if ((x < expected.min || x > expected.max) &&
+            !atomicExch((unsigned long long *)&verdict->has_failed, 1))
+            verdict->tag = tag;
+    }
+}
+
 } // namespace
+
+zt_status zt_cuda_check_range(const zt_plan *plan, zt_range expected, int64_t tag,
+                              zt_verdict *verdict) {
+    return launch(check_range, {blocks_for(plan->size)}, walk<1>::over(*plan), plan->arrays[0].data,
+                  plan->arrays[0].dtype, plan->size, expected, tag, verdict);
+}
 
 zt_status zt_cuda_range(const zt_plan *plan, zt_range *range) {
     unsigned blocks = ZT_MIN(blocks_for(plan->size), MOST_BLOCKS);

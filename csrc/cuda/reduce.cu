@@ -5,8 +5,10 @@
  *
  *     (1000, 512)   teams of 32, so 8 rows a block and 125 blocks, in one launch
  *     (1, 2^24)     one block would leave the GPU idle, so the row is split into 2048 segments;
- *                   one launch reduces each, and a second merges their totals */
+ *                   a block reduces each, and the last one to end merges their totals */
 #include "cuda/reduce.cuh"
+
+#include <mutex>
 
 using namespace zt;
 
@@ -58,39 +60,62 @@ int64_t form_teams(rows &r, const zt_reduce_job &job) {
     return groups;
 }
 
+/* A count for each group of split rows, which is 0 between launches. The first reduction that
+ * splits its rows is never in a graph, since only work that has run before is recorded. */
+zt_status find_arrivals(unsigned **found) {
+    static std::mutex starting;
+    static void *arrivals;
+    std::lock_guard<std::mutex> lock(starting);
+    if (!arrivals) {
+        void *made;
+        ZT_TRY(refuse_if_recording());
+        ZT_TRY(zt_cuda_allocate(FEWEST_BLOCKS * sizeof(unsigned), &made));
+        ZT_TRY(clear(made, FEWEST_BLOCKS * sizeof(unsigned)));
+        arrivals = made;
+    }
+    *found = (unsigned *)arrivals;
+    return ZT_OK;
+}
+
+bool is_direct(const zt_reduce_job &job) {
+    for (int k = 0; k < ZT_ARRAY_PER_ROW; k++)
+        if (job.kept.arrays[k].data && job.kept.arrays[k].dtype != job.precision)
+            return false;
+    return job.reduced.rank == 1;
+}
+
 } // namespace
 
-zt_status zt_cuda_reduce(const zt_reduce_job *job) {
-    rows r = {walk<ZT_REDUCE_ARRAYS>::over(job->kept), walk<ZT_ARRAY_PER_ROW>::over(job->reduced)};
-    bool is_direct = job->reduced.rank == 1;
-    for (int k = 0; k < ZT_REDUCE_ARRAYS; k++) {
-        const zt_plan_array &array = job->kept.arrays[k];
-        r.arrays[k] = {array.data, array.dtype, is_packed(*job, k)};
-        is_direct &= k == ZT_ARRAY_PER_ROW || !array.data || array.dtype == job->precision;
-    }
-    r.count = job->kept.size;
-    r.length = job->reduced.size;
-    r.divisor = job->divisor;
-    int64_t groups = form_teams(r, *job);
+zt_status zt::share_out(const zt_reduce_job &job, rows &r, launch_shape &shape,
+                        scratch<char> &partials) {
+    r = {walk<ZT_REDUCE_ARRAYS>::over(job.kept), walk<ZT_ARRAY_PER_ROW>::over(job.reduced)};
+    for (int k = 0; k < ZT_REDUCE_ARRAYS; k++)
+        r.arrays[k] = {job.kept.arrays[k].data, job.kept.arrays[k].dtype, is_packed(job, k)};
+    r.count = job.kept.size;
+    r.length = job.reduced.size;
+    r.divisor = job.divisor;
+    int64_t groups = form_teams(r, job);
     if (groups > INT32_MAX)
         return ZT_FAIL(ZT_ERROR_VALUE, "x has more rows than one launch can take");
-
-    const reducer &pipeline = reducers[job->pipeline][job->precision];
-    auto kernel = is_direct ? pipeline.direct : pipeline.indirect;
-    launch_shape shape = {dim3((unsigned)groups, r.segments)};
-    shape.shared_bytes = r.team_shift + r.team_bits > WARP_BITS ? BLOCK * pipeline.totals_bytes : 0;
+    size_t totals_bytes = reducers[job.pipeline][job.precision].totals_bytes;
+    shape.blocks = dim3((unsigned)groups, r.segments);
+    shape.shared_bytes = r.team_shift + r.team_bits > WARP_BITS ? BLOCK * totals_bytes : 0;
     if (r.segments == 1)
-        return launch(kernel, shape, r);
-
-    scratch<char> partials;
-    int64_t stage_bytes = r.count * r.segments * (int64_t)pipeline.totals_bytes;
+        return ZT_OK;
+    int64_t stage_bytes = r.count * r.segments * (int64_t)totals_bytes;
     ZT_TRY(partials.allocate(ZT_MAX_STAGES * stage_bytes));
     for (int stage = 0; stage < ZT_MAX_STAGES; stage++)
         r.partials[stage] = partials.data + stage * stage_bytes;
-    for (r.stage = 0; r.stage < pipeline.launches_if_split; r.stage++) {
-        if (pipeline.ends_in_fold && r.stage == pipeline.launches_if_split - 1)
-            shape.blocks.y = 1;
-        ZT_TRY(launch(kernel, shape, r));
-    }
+    return find_arrivals(&r.arrivals);
+}
+
+zt_status zt_cuda_reduce(const zt_reduce_job *job) {
+    rows r;
+    launch_shape shape;
+    scratch<char> partials;
+    ZT_TRY(share_out(*job, r, shape, partials));
+    const reducer &pipeline = reducers[job->pipeline][job->precision];
+    for (r.stage = 0; r.stage < (r.segments == 1 ? 1 : pipeline.launches_if_split); r.stage++)
+        ZT_TRY(launch(is_direct(*job) ? pipeline.direct : pipeline.indirect, shape, r));
     return ZT_OK;
 }

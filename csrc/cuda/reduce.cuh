@@ -6,7 +6,8 @@
  *   open(rows, seat)        the row before any stage
  *   start(), merge(a, b), tidy(a)     make totals; merge is commutative
  *   take(row, x, dout, y, count, position, totals)     folds one packet in
- *   settle(row, totals), write(row, address, dtype)    for a fold that is not a running one */
+ *   settle(row, totals), write(row, address, dtype)    for a fold that is not a running one
+ *   computes_x              if so, x_at(rows, seat, position, count) stands for a packet's load */
 #pragma once
 
 #include "cuda/rows.cuh"
@@ -16,12 +17,15 @@ namespace zt {
 struct reducer {
     void (*direct)(rows), (*indirect)(rows);
     int launches_if_split;
-    bool ends_in_fold;
     size_t totals_bytes;
 };
 
 /* Each unit enters its kernels as the extension loads. */
 extern reducer reducers[ZT_PIPELINE_COUNT][ZT_FLOAT64 + 1];
+
+/* Decides which threads take what, and allocates the totals of split rows. */
+zt_status share_out(const zt_reduce_job &job, rows &r, launch_shape &shape,
+                    scratch<char> &partials);
 
 template <class T> struct chunk {
     packet_of<T> x[CHUNK_PACKETS], dout[CHUNK_PACKETS], y[CHUNK_PACKETS];
@@ -62,6 +66,30 @@ ZT_INLINE void take_chunk(const typename Stage::row &row, const seat &s, int64_t
                         totals);
 }
 
+template <class Stage>
+ZT_INLINE void read_x(const rows &r, const seat &s, int64_t position, int step,
+                      chunk<typename Stage::stored> &c) {
+    if constexpr (Stage::computes_x) {
+        int left = s.elements_from(position, CHUNK_PACKETS * step);
+        ZT_UNROLL
+        for (int p = 0; p < CHUNK_PACKETS; p++)
+            if (left > p * step)
+                c.x[p] = Stage::x_at(r, s, position + p * step, left - p * step);
+    } else {
+        move_chunk<false, ZT_ARRAY_X>(r, s, position, step, c.x);
+    }
+}
+
+/* Whether the other blocks of these rows have all left their totals. The count goes back to 0. */
+ZT_INLINE bool is_last_to_arrive(const rows &r) {
+    __threadfence();
+    __syncthreads();
+    unsigned last = r.segments - 1;
+    bool is_last = threadIdx.x == 0 && atomicInc(&r.arrivals[blockIdx.x], last) == last;
+    __threadfence();
+    return __syncthreads_or(is_last);
+}
+
 /* One pass over a segment. A row that one round covers stays in registers from stage to stage: of
  * the arrays in `held` nothing is read again, and only the last stage writes. */
 template <class Stage, unsigned held, bool is_last>
@@ -74,7 +102,7 @@ ZT_INLINE typename Stage::totals sweep(const rows &r, const seat &s, const typen
     for (int64_t position = s.begin + s.member * PACKET<typename Stage::stored>; position < s.end;
          position += CHUNK_PACKETS * step) {
         if (moved & ZT_READS_X)
-            move_chunk<false, ZT_ARRAY_X>(r, s, position, step, c.x);
+            read_x<Stage>(r, s, position, step, c);
         if (moved & ZT_READS_DOUT)
             move_chunk<false, ZT_ARRAY_DOUT>(r, s, position, step, c.dout);
         if (moved & ZT_READS_Y)
@@ -100,7 +128,9 @@ ZT_INLINE void run_stages(const rows &r, const seat &s, typename Stage::row &row
         if (is_split && r.stage == index) {
             if (leads)
                 partials_of<Stage>(r, s, index)[blockIdx.y] = totals;
-            return;
+            if (!is_last || !is_last_to_arrive(r))
+                return;
+            totals = merge_team<Stage>(r, merge_partials<Stage>(r, s, index, r.segments));
         }
         Stage::settle(row, totals);
         const row_array &results = r.arrays[ZT_ARRAY_PER_ROW];
@@ -188,8 +218,7 @@ template <class First, class... Later> bool enter_stages(zt_pipeline pipeline) {
         entry = {scan_rows<true, First>, scan_rows<false, First>};
     else
         entry = {reduce_rows<true, First, Later...>, reduce_rows<false, First, Later...>};
-    entry.launches_if_split = ZT_LENGTH(sizes) + (last != ZT_FOLD_NONE);
-    entry.ends_in_fold = last != ZT_FOLD_NONE && last != ZT_FOLD_RUNNING;
+    entry.launches_if_split = ZT_LENGTH(sizes) + (last == ZT_FOLD_RUNNING);
     for (size_t size : sizes)
         entry.totals_bytes = ZT_MAX(entry.totals_bytes, size);
     return true;

@@ -42,10 +42,12 @@ struct rows {
     int team_bits, team_shift;
 
     /* Where rows are too few to fill the GPU, blockIdx.y picks a segment of them. Each stage then
-     * takes a launch, and leaves a total for each segment to the launches that follow. */
+     * takes a launch, and leaves a total for each segment to the launches that follow. Those of the
+     * last stage are merged by the last block to leave its own, which `arrivals` counts. */
     int64_t segment_length;
     int segments, stage;
     char *partials[ZT_MAX_STAGES];
+    unsigned *arrivals;
 };
 
 /* A thread's place. One whose row is past the last has an empty segment. */

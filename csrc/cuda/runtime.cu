@@ -107,6 +107,7 @@ zt_status zt_cuda_allocate(size_t bytes, void **data) {
     /* The pool may have grown in the attempt. */
     ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
     ZT_CUDA_TRY(cudaMemPoolTrimTo, pool, 0);
+    ZT_CUDA_TRY(cudaDeviceGraphMemTrim, 0);
     return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate %zu bytes on cuda", bytes);
 }
 

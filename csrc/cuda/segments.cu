@@ -5,6 +5,7 @@
  * segment of any length with a few rows and a few spans of each level. */
 #include "cuda/counting.cuh"
 #include "cuda/element.cuh"
+#include "cuda/indices.cuh"
 #include "cuda/walk.cuh"
 #include "math/segments.h"
 
@@ -44,7 +45,7 @@ struct segment_arguments {
 
     __device__ int64_t id_of_row(const int64_t *at, int64_t row) const {
         const char *id = job.ids.data + at[IDS] + row * job.ids.strides[1];
-        return wrap_index(load<int64_t>(id, job.ids.dtype), job.segments);
+        return safe_index(load<int64_t>(id, job.ids.dtype), job.segments);
     }
     __device__ int64_t id_at(int64_t position) const { return items[position] >> row_bits; }
     __device__ tally &span(int level, int64_t index, int64_t line) const {

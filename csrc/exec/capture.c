@@ -52,7 +52,17 @@ zt_status zt_capture_constant(const void *data, size_t bytes, zt_dtype dtype, vo
             return zt_no_memory_to_prepare();
         data = memcpy(copy, data, bytes);
     }
-    return add_buffer((zt_buffer){ZT_BUFFER_CONSTANT, dtype, .data = data}, address);
+    return add_buffer((zt_buffer){ZT_BUFFER_CONSTANT, dtype, .data = data, .high = (int64_t)bytes},
+                      address);
+}
+
+void zt_capture_extent(const zt_view *view, bool is_on_device) {
+    zt_buffer *buffer = &zt_current_capture->buffers[zt_locate(view->data).buffer];
+    zt_extent extent = zt_extent_of(view);
+    bool is_empty = zt_view_size(view) == 0;
+    buffer->low = is_empty ? 0 : (int64_t)(extent.low - (uintptr_t)view->data);
+    buffer->high = is_empty ? 0 : (int64_t)(extent.high - (uintptr_t)view->data);
+    buffer->is_on_device = is_on_device;
 }
 
 void zt_capture_result(int32_t buffer) {
@@ -329,7 +339,7 @@ zt_status zt_capture_call(zt_callee *callee, void *context, const zt_view *array
                              array->rank,
                              layouts[k].shape,
                              layouts[k].strides,
-                             .device = ZT_CPU};
+                             .device = zt_current_capture->cuda ? ZT_CUDA : ZT_CPU};
         for (int axis = 0; axis < array->rank; axis++) {
             layouts[k].shape[axis] = array->shape[axis];
             layouts[k].strides[axis] = array->strides[axis];

@@ -20,6 +20,8 @@ typedef struct zt_capture {
     int32_t buffer_count, job_count, argument_count, result_count;
     zt_job *open_loops[ZT_DEEPEST_LOOP];
     int depth;
+    /* NULL, unless the jobs are to run on CUDA. */
+    const struct zt_cuda_target *cuda;
 } zt_capture;
 
 /* Where this thread's jobs on ZT_CAPTURED go, or NULL. A capture starts as all zeros. */
@@ -35,6 +37,9 @@ static inline zt_status zt_no_memory_to_prepare(void) {
  * executable; with `bytes` above 0 that many are copied. Arguments are numbered as they come. */
 zt_status zt_capture_argument(zt_dtype dtype, void **address);
 zt_status zt_capture_constant(const void *data, size_t bytes, zt_dtype dtype, void **address);
+
+/* For CUDA: tells how far a new argument or constant reaches, and whether it is on the device. */
+void zt_capture_extent(const zt_view *view, bool is_on_device);
 
 /* The buffer and the offset that an address stands for. */
 zt_access zt_locate(const void *address);

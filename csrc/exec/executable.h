@@ -9,7 +9,8 @@
  *   - If x is longer, the two ops form a fusion group, which goes a tile at a time (groups.c).
  *   - If x is long, the sum asks that group for each tile, and nothing is stored (fusion.c).
  *
- * Then what nothing reads is dropped, and the rest gets its place in one arena (layout.c). */
+ * Then what nothing reads is dropped, and the rest gets its place in one arena (layout.c).
+ * A capture for CUDA has other passes in the middle: see cuda/executable.h. */
 #pragma once
 
 #include "exec/capture.h"
@@ -25,6 +26,8 @@ typedef struct zt_executable {
     int64_t registers_offset, arena_bytes;
     /* Roughly its time, with a float32 addition in L1 as 1. */
     double work;
+    /* NULL on the CPU. */
+    struct zt_cuda_executable *cuda;
 } zt_executable;
 
 /* Takes over the capture's memory, even if it fails. */
@@ -34,8 +37,6 @@ void zt_executable_free(zt_executable *executable);
 
 /* Where, in an arena that is aligned to 64 bytes, the caller is to put the addresses of the
  * arguments and then of the results. */
-enum { ZT_BASE_OF_CONSTANTS, ZT_BASE_OF_ARENA, ZT_FIRST_ARGUMENT };
-
 static inline char **zt_array_addresses(char *arena) {
     return (char **)arena + ZT_FIRST_ARGUMENT;
 }

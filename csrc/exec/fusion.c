@@ -74,7 +74,7 @@ static int32_t avoidable_output(const zt_lowering *l, const zt_job *job) {
     return is_avoidable ? out->buffer : 0;
 }
 
-static void count_uses(zt_lowering *l) {
+void zt_count_uses(zt_lowering *l) {
     const zt_capture *c = l->capture;
     for (int32_t i = 0; i < c->job_count; i++) {
         for (int k = 0; c->jobs[i] && k < c->jobs[i]->count; k++) {
@@ -157,7 +157,7 @@ static bool should_be_virtual(zt_lowering *l, const zt_job *job, int32_t index, 
 }
 
 void zt_find_virtual_buffers(zt_lowering *l) {
-    count_uses(l);
+    zt_count_uses(l);
     find_sinks(l);
     for (int32_t i = 0; i < l->capture->job_count; i++) {
         const zt_job *job = l->capture->jobs[i];

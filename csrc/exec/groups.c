@@ -263,7 +263,7 @@ void zt_add_group(zt_lowering *l, zt_job *const *members, int count, zt_job *red
     size_tiles(g, assign_tiles(g, &l->scratch));
 
     zt_step *step = ZT_NEW(region, zt_step, 1);
-    *step = (zt_step){reduction, g};
+    *step = (zt_step){.job = reduction, .group = g};
     l->work += g->cost * (double)g->size;
     zt_add_draft(l, (zt_draft){{ZT_DO_STEP, .step = step}, g->arrays, .count = g->array_count});
 }

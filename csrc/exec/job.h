@@ -25,7 +25,14 @@ typedef struct zt_buffer {
     int64_t bytes;
     const char *data; /* of a constant */
     int32_t position; /* of an argument or a result, among those */
+    /* For CUDA: the offsets of a constant's or an argument's bytes, and whether it is there. */
+    int64_t low, high;
+    bool is_on_device;
 } zt_buffer;
+
+/* The constants' bases are NULL, and their offsets are addresses: the host's, or for the uploads a
+ * GPU's. The arguments are followed by the results, and those by the windows. */
+enum { ZT_BASE_OF_CONSTANTS, ZT_BASE_OF_UPLOADS, ZT_BASE_OF_ARENA, ZT_FIRST_ARGUMENT };
 
 /* An array of a job. Once the arena is laid out, `buffer` is an index into a call's `bases`. */
 typedef struct zt_access {
@@ -59,9 +66,9 @@ enum { ZT_MATRIX_X, ZT_MATRIX_Y, ZT_MATRIX_EXPONENTS, ZT_MATRIX_OUT, ZT_MATRIX_S
 enum { ZT_SEGMENT_VALUES, ZT_SEGMENT_IDS, ZT_SEGMENT_OUT };
 
 /* A function of the caller's, for the work that another library does. It gets the inputs and then
- * the outputs, on the CPU. */
+ * the outputs, on the executable's device. */
 typedef zt_status zt_callee(void *context, const zt_view *arrays, int input_count, int count);
-enum { ZT_MOST_CALL_ARRAYS = 8 };
+enum { ZT_MOST_CALL_ARRAYS = 9 };
 
 /* The fields of the union mean what they do in the back end's jobs. */
 typedef struct zt_job {
@@ -141,7 +148,20 @@ static inline char *zt_address(char *const *bases, int32_t base, int64_t offset)
     return (char *)((uintptr_t)bases[base] + (uintptr_t)offset);
 }
 
-/* The plan of some of a job's loops and arrays. */
+static inline void zt_open_windows(const zt_job *loop, char **bases) {
+    const zt_access *arrays = loop->arrays;
+    for (int k = 0, count = loop->count; k < count; k += 2)
+        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k].buffer, arrays[k].offset);
+}
+
+static inline void zt_move_windows(const zt_job *loop, char **bases) {
+    const zt_access *arrays = loop->arrays;
+    for (int k = 0, count = loop->count; k < count; k += 2)
+        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k + 1].buffer, arrays[k].strides[0]);
+}
+
+/* The plan of some of a job's loops and arrays. Only CUDA looks at their device, for the scalars
+ * that it takes from the host. */
 static inline void zt_restore_plan(zt_plan *plan, const zt_job *job, int first_loop, int rank,
                                    const zt_access *arrays, int count, char *const *bases) {
     plan->rank = rank;
@@ -154,8 +174,18 @@ static inline void zt_restore_plan(zt_plan *plan, const zt_job *job, int first_l
         array->data = zt_address(bases, arrays[k].buffer, arrays[k].offset);
         array->dtype = arrays[k].dtype;
         array->swapped = false;
-        array->device = ZT_CPU;
+        array->device = arrays[k].buffer == ZT_BASE_OF_CONSTANTS ? ZT_CPU : ZT_CUDA;
         for (int loop = 0; loop < rank; loop++)
             array->strides[loop] = arrays[k].strides[first_loop + loop];
     }
+}
+
+static inline void zt_restore_reduction(zt_reduce_job *own, const zt_job *job, char *const *bases) {
+    own->pipeline = job->reduce.pipeline;
+    own->precision = job->reduce.precision;
+    own->divisor = job->reduce.divisor;
+    own->whole_size = job->reduce.whole_size;
+    int along = job->reduce.row_rank;
+    zt_restore_plan(&own->reduced, job, 0, along, job->arrays, job->count, bases);
+    zt_restore_plan(&own->kept, job, along, job->rank - along, job->arrays, job->count, bases);
 }

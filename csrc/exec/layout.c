@@ -188,9 +188,10 @@ static int32_t assign_bases(zt_lowering *l) {
     int32_t count = first_result + c->result_count;
     for (int32_t b = 0; b < c->buffer_count; b++) {
         const zt_buffer *buffer = &c->buffers[b];
-        if (buffer->kind == ZT_BUFFER_CONSTANT)
+        if (buffer->kind == ZT_BUFFER_CONSTANT) {
+            l->usage[b].base = buffer->is_on_device ? ZT_BASE_OF_UPLOADS : ZT_BASE_OF_CONSTANTS;
             l->usage[b].offset = (int64_t)(intptr_t)buffer->data;
-        else if (buffer->kind == ZT_BUFFER_ARGUMENT)
+        } else if (buffer->kind == ZT_BUFFER_ARGUMENT)
             l->usage[b].base = ZT_FIRST_ARGUMENT + buffer->position;
         else if (buffer->kind == ZT_BUFFER_RESULT)
             l->usage[b].base = first_result + buffer->position;

@@ -52,6 +52,8 @@ typedef struct zt_lowering {
     zt_capture *capture;
     zt_region scratch;
     jmp_buf failure;
+    zt_status status; /* of a failure for another cause than memory */
+    struct zt_cuda_executable *cuda;
     zt_usage *usage;
     zt_draft *drafts;
     int32_t draft_count;
@@ -118,6 +120,8 @@ bool zt_lower_short_reduction(zt_lowering *l, const zt_job *job);
 /* fusion.c */
 
 bool zt_is_fusable(const zt_job *job);
+/* Sets `reads`, `writes` and `last_writer`. */
+void zt_count_uses(zt_lowering *l);
 void zt_find_virtual_buffers(zt_lowering *l);
 /* False, once the open group is closed, unless the job has been taken care of. */
 bool zt_lower_with_fusion(zt_lowering *l, zt_job *job);

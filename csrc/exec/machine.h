@@ -55,6 +55,7 @@ typedef struct zt_kernel_call {
 typedef struct zt_step {
     const zt_job *job;
     const struct zt_group *group;
+    const struct zt_cuda_group *cuda_group;
 } zt_step;
 
 typedef struct zt_loop {
@@ -87,6 +88,7 @@ typedef struct zt_frame {
     zt_register *registers;
     char **bases;
     int64_t tag; /* of the requirement that was not met, or -1 */
+    const zt_backend *backend;
 } zt_frame;
 
 /* A check on the data failed. The ops, called one by one, would say which and why. */
@@ -102,6 +104,8 @@ const zt_machine_type *zt_find_machine(void);
 
 /* steps.c */
 zt_status zt_run_step(const zt_step *step, zt_frame *frame);
+/* One that every back end takes as it is, or a call. */
+zt_status zt_run_job(const zt_job *job, const zt_frame *frame);
 
 /* The time of a job, with a float32 addition in L1 as 1. */
 double zt_work_of(const zt_job *job);

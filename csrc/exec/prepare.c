@@ -3,7 +3,7 @@
 
 #include "core/error.h"
 #include "cpu/pool.h"
-#include "exec/lowering.h"
+#include "exec/cuda/lowering.h"
 
 /* The time of an instruction, in the units of `work`. */
 enum { INSTRUCTION_WORK = 40 };
@@ -149,13 +149,17 @@ static void lower(zt_lowering *l, zt_executable *executable) {
         l->usage = zt_region_extend(&l->scratch, l->usage, b, sizeof *l->usage);
     zt_rewrite(l);
     drop_dead_jobs(l);
-    zt_find_virtual_buffers(l);
-    lower_jobs(l, 0, c->job_count);
-    zt_lay_out(l, executable);
+    if (c->cuda) {
+        zt_lower_for_cuda(l, executable);
+    } else {
+        zt_find_virtual_buffers(l);
+        lower_jobs(l, 0, c->job_count);
+        zt_lay_out(l, executable);
+    }
     executable->work = l->work;
 }
 
-static bool has_memory_to_lower(zt_lowering *l, zt_executable *executable) {
+static bool can_lower(zt_lowering *l, zt_executable *executable) {
     l->scratch.on_failure = l->capture->region.on_failure = &l->failure;
     if (setjmp(l->failure))
         return false;
@@ -165,17 +169,21 @@ static bool has_memory_to_lower(zt_lowering *l, zt_executable *executable) {
 
 zt_status zt_prepare(zt_capture *capture, zt_executable *executable) {
     zt_lowering l = {.capture = capture};
-    bool is_done = has_memory_to_lower(&l, executable);
+    bool is_done = can_lower(&l, executable);
     zt_region_free(&l.scratch);
     executable->region = capture->region;
     executable->region.on_failure = NULL;
+    executable->cuda = l.cuda;
     *capture = (zt_capture){.depth = 0};
     if (is_done)
         return ZT_OK;
     zt_executable_free(executable);
-    return zt_no_memory_to_prepare();
+    return l.status != ZT_OK ? l.status : zt_no_memory_to_prepare();
 }
 
 void zt_executable_free(zt_executable *executable) {
+    if (executable->cuda)
+        zt_release_on_cuda(executable->cuda);
+    executable->cuda = NULL;
     zt_region_free(&executable->region);
 }

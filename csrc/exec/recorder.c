@@ -280,26 +280,8 @@ static void tag_checks(const zt_capture *c) {
     }
 }
 
-/* rewriting.c lets the readers of a sum's gradient read dout in its place. That is unsafe for one
- * that also overwrites dout, so such a gradient is marked as a buffer that has to be kept. */
-static zt_status keep_gradients_of_overwritten_douts(zt_capture *c) {
-    bool *is_written_later = ZT_NEW(&c->region, bool, c->buffer_count + 1);
-    if (!is_written_later)
-        return zt_no_memory_to_prepare();
-    for (int32_t i = c->job_count - 1; i >= 0; i--) {
-        const zt_job *job = c->jobs[i];
-        if (job->kind == ZT_JOB_MAP && job->map.wrt && is_written_later[job->arrays->buffer] &&
-            (job->map.op->id == ZT_OP_add || job->map.op->id == ZT_OP_subtract))
-            c->buffers[job->arrays[job->count - 1].buffer].is_carried = true;
-        for (int k = 0; k < job->count; k++)
-            is_written_later[job->arrays[k].buffer] |= job->arrays[k].is_written;
-    }
-    return ZT_OK;
-}
-
 static zt_status finish(zt_recorder *r, zt_program **program) {
     ZT_TRY(check_recording(r));
-    ZT_TRY(keep_gradients_of_overwritten_douts(&r->capture));
     tag_checks(&r->capture);
     zt_program *made = calloc(1, sizeof *made);
     if (!made)

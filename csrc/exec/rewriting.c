@@ -38,8 +38,9 @@ static void reduce_strength(zt_lowering *l, zt_job *job) {
         job->map.op = &zt_ops[ZT_OP_multiply];
         second->dtype = ZT_FLOAT64;
         second->offset = 0;
-        second->buffer = zt_add_buffer(
-            l, (zt_buffer){ZT_BUFFER_CONSTANT, ZT_FLOAT64, .data = (char *)reciprocal});
+        second->buffer =
+            zt_add_buffer(l, (zt_buffer){ZT_BUFFER_CONSTANT, ZT_FLOAT64, .data = (char *)reciprocal,
+                                         .high = sizeof(double)});
     }
 }
 
@@ -85,9 +86,19 @@ static zt_access *blind_to_the_sign_of_zero(zt_job *job) {
     return is_gradient || job->kind == ZT_JOB_SUM_TERMS ? job->arrays : NULL;
 }
 
-static void bypass(zt_access *a, const passing *passings, const int32_t *versions) {
+static bool writes_to(const zt_job *job, int32_t buffer) {
+    ZT_EACH_ARRAY(a, job) {
+        if (a->is_written && a->buffer == buffer)
+            return true;
+    }
+    return false;
+}
+
+static void bypass(const zt_job *job, zt_access *a, const passing *passings,
+                   const int32_t *versions) {
     passing p = passings[a->buffer];
-    if (p.dout && p.version == versions[p.dout->buffer] && p.own_version == versions[a->buffer]) {
+    if (p.dout && !writes_to(job, p.dout->buffer) && p.version == versions[p.dout->buffer] &&
+        p.own_version == versions[a->buffer]) {
         a->buffer = p.dout->buffer;
         a->offset += p.dout->offset;
     }
@@ -103,7 +114,7 @@ void zt_rewrite(zt_lowering *l) {
             continue;
         zt_access *blind = blind_to_the_sign_of_zero(job);
         if (blind)
-            bypass(blind, passings, versions);
+            bypass(job, blind, passings, versions);
         if (job->kind == ZT_JOB_MAP && job->map.op) {
             reduce_strength(l, job);
             /* dout stands in for what is ignored, which then need not be computed. */

@@ -1,9 +1,9 @@
-/* A call of an executable, and the steps in it that go to the CPU's drivers. */
+/* A call of an executable, and the steps in it that go to a back end's drivers. */
 #include <string.h>
 
 #include "core/error.h"
 #include "cpu/pool.h"
-#include "exec/executable.h"
+#include "exec/cuda/executable.h"
 #include "exec/groups.h"
 #include "math/shapes.h"
 #include "ops/elementwise/blocked_sum.h"
@@ -16,7 +16,10 @@ const zt_machine_type *zt_find_machine(void) {
 }
 
 zt_status zt_execute(const zt_executable *executable, char *arena, int64_t *tag) {
-    zt_frame frame = {(zt_register *)(arena + executable->registers_offset), (char **)arena, -1};
+    if (executable->cuda)
+        return zt_execute_on_cuda(executable, (char **)arena, tag);
+    zt_frame frame = {(zt_register *)(arena + executable->registers_offset), (char **)arena, -1,
+                      &zt_cpu_backend};
     frame.bases[ZT_BASE_OF_CONSTANTS] = NULL;
     frame.bases[ZT_BASE_OF_ARENA] = arena;
     memcpy(frame.registers, executable->constants,
@@ -45,7 +48,7 @@ static void restore(zt_plan *plan, const zt_job *job, char *const *bases) {
     zt_restore_plan(plan, job, 0, job->rank, job->arrays, job->count, bases);
 }
 
-static zt_status map(const zt_job *job, char *const *bases) {
+static zt_status map(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_map_job own;
     own.op = job->map.op;
     own.wrt = job->map.wrt;
@@ -55,18 +58,12 @@ static zt_status map(const zt_job *job, char *const *bases) {
     own.input_count = job->map.input_count;
     memcpy(own.params, job->map.params, sizeof own.params);
     restore(&own.plan, job, bases);
-    return zt_cpu_map(&own);
+    return backend->map(&own);
 }
 
 static zt_status reduce(const zt_job *job, const zt_producer *producer, char *const *bases) {
     zt_reduce_job own;
-    own.pipeline = job->reduce.pipeline;
-    own.precision = job->reduce.precision;
-    own.divisor = job->reduce.divisor;
-    own.whole_size = job->reduce.whole_size;
-    int along = job->reduce.row_rank;
-    zt_restore_plan(&own.reduced, job, 0, along, job->arrays, job->count, bases);
-    zt_restore_plan(&own.kept, job, along, job->rank - along, job->arrays, job->count, bases);
+    zt_restore_reduction(&own, job, bases);
     return zt_cpu_reduce_produced(&own, producer);
 }
 
@@ -112,19 +109,19 @@ static zt_status check_range(const zt_job *job, zt_frame *frame) {
     return ZT_UNMET;
 }
 
-static zt_status iota(const zt_job *job, char *const *bases) {
+static zt_status iota(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_iota_job own;
     own.iota = job->iota;
     restore(&own.plan, job, bases);
-    return zt_cpu_iota(&own);
+    return backend->iota(&own);
 }
 
-static zt_status take(const zt_job *job, char *const *bases) {
+static zt_status take(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_take_job own;
     own.length = job->take.length;
     own.stride = job->take.stride;
     restore(&own.plan, job, bases);
-    return zt_cpu_take(&own);
+    return backend->take(&own);
 }
 
 static zt_status put(const zt_job *job, char *const *bases) {
@@ -135,18 +132,18 @@ static zt_status put(const zt_job *job, char *const *bases) {
     zt_dtype dtype = arrays[1].dtype;
     return map(&(zt_job){ZT_JOB_MAP, 2, job->rank, arrays, job->shape, job->size,
                          .map = {NULL, 0, dtype, dtype, dtype, .input_count = 1}},
-               bases);
+               bases, &zt_cpu_backend);
 }
 
-static zt_status segment(const zt_job *job, char *const *bases) {
+static zt_status segment(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_segment_job own = *job->segment;
     own.values.data = address_of(job, ZT_SEGMENT_VALUES, bases);
     own.ids.data = address_of(job, ZT_SEGMENT_IDS, bases);
     own.out = address_of(job, ZT_SEGMENT_OUT, bases);
-    return zt_cpu_segment(&own);
+    return backend->segment(&own);
 }
 
-static zt_status matmul(const zt_job *job, char *const *bases) {
+static zt_status matmul(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_matmul_job own;
     own.dtype = job->matmul.dtype;
     own.rows = job->matmul.rows;
@@ -154,10 +151,10 @@ static zt_status matmul(const zt_job *job, char *const *bases) {
     own.columns = job->matmul.columns;
     memcpy(own.steps, job->matmul.steps, sizeof own.steps);
     restore(&own.batch, job, bases);
-    return zt_cpu_matmul(&own);
+    return backend->matmul(&own);
 }
 
-static zt_status matrix(const zt_job *job, char *const *bases) {
+static zt_status matrix(const zt_job *job, char *const *bases, const zt_backend *backend) {
     zt_matrix_job own = *job->matrix;
     int64_t failure = own.count;
     own.x = address_of(job, ZT_MATRIX_X, bases);
@@ -166,7 +163,7 @@ static zt_status matrix(const zt_job *job, char *const *bases) {
     own.out = address_of(job, ZT_MATRIX_OUT, bases);
     own.signs = address_of(job, ZT_MATRIX_SIGNS, bases);
     own.failure = own.failure ? &failure : NULL;
-    ZT_TRY(zt_cpu_matrix(&own));
+    ZT_TRY(backend->matrix(&own));
     return failure < own.count ? ZT_UNMET : ZT_OK;
 }
 
@@ -182,6 +179,30 @@ static zt_status call(const zt_job *job, char *const *bases) {
     return status == ZT_ERROR_MATRIX ? ZT_UNMET : status;
 }
 
+zt_status zt_run_job(const zt_job *job, const zt_frame *frame) {
+    char *const *bases = frame->bases;
+    zt_reduce_job reduction;
+    switch (job->kind) {
+    case ZT_JOB_MAP:
+        return map(job, bases, frame->backend);
+    case ZT_JOB_REDUCE:
+        zt_restore_reduction(&reduction, job, bases);
+        return frame->backend->reduce(&reduction);
+    case ZT_JOB_IOTA:
+        return iota(job, bases, frame->backend);
+    case ZT_JOB_TAKE:
+        return take(job, bases, frame->backend);
+    case ZT_JOB_SEGMENT:
+        return segment(job, bases, frame->backend);
+    case ZT_JOB_MATMUL:
+        return matmul(job, bases, frame->backend);
+    case ZT_JOB_MATRIX:
+        return matrix(job, bases, frame->backend);
+    default:
+        return call(job, bases);
+    }
+}
+
 zt_status zt_run_step(const zt_step *step, zt_frame *frame) {
     const zt_job *job = step->job;
     char *const *bases = frame->bases;
@@ -190,25 +211,14 @@ zt_status zt_run_step(const zt_step *step, zt_frame *frame) {
     if (!job)
         return zt_is_interrupted() ? ZT_FAIL(ZT_INTERRUPTED, "the call was interrupted") : ZT_OK;
     switch (job->kind) {
-    case ZT_JOB_MAP:
-        return map(job, bases);
+    case ZT_JOB_REDUCE:
+    case ZT_JOB_SUM_TERMS:
+        return run_reduction(step, bases);
     case ZT_JOB_RANGE:
         return check_range(job, frame);
-    case ZT_JOB_IOTA:
-        return iota(job, bases);
-    case ZT_JOB_TAKE:
-        return take(job, bases);
     case ZT_JOB_PUT:
         return put(job, bases);
-    case ZT_JOB_SEGMENT:
-        return segment(job, bases);
-    case ZT_JOB_MATMUL:
-        return matmul(job, bases);
-    case ZT_JOB_MATRIX:
-        return matrix(job, bases);
-    case ZT_JOB_CALL:
-        return call(job, bases);
     default:
-        return run_reduction(step, bases);
+        return zt_run_job(job, frame);
     }
 }

@@ -5,19 +5,30 @@
 #include "exec/capture.h"
 
 static const zt_backend *cuda_backend;
+/* It notes jobs down, but has the ops plan them as they do on CUDA. */
+static zt_backend capture_for_cuda;
 
 void zt_install_cuda(const zt_backend *backend) {
     cuda_backend = backend;
+    capture_for_cuda = zt_capture_backend;
+    capture_for_cuda.sum_terms = backend->sum_terms;
+    capture_for_cuda.summed_block_bytes = backend->summed_block_bytes;
+    capture_for_cuda.longest_fused_side = backend->longest_fused_side;
+}
+
+bool zt_runs_on_cuda(zt_device device) {
+    return device == ZT_CUDA ||
+           (device == ZT_CAPTURED && zt_current_capture && zt_current_capture->cuda);
 }
 
 zt_status zt_backend_of(zt_device device, const zt_backend **backend) {
     if (device == ZT_ABSTRACT)
         return ZT_STOPPED;
     if (device == ZT_CAPTURED) {
-        *backend = &zt_capture_backend;
-        return zt_current_capture
-                   ? ZT_OK
-                   : ZT_FAIL(ZT_ERROR_DEVICE, "a placeholder is used outside its recording");
+        const zt_capture *capture = zt_current_capture;
+        *backend = capture && capture->cuda ? &capture_for_cuda : &zt_capture_backend;
+        return capture ? ZT_OK
+                       : ZT_FAIL(ZT_ERROR_DEVICE, "a placeholder is used outside its recording");
     }
     if (device != ZT_CPU) {
         *backend = cuda_backend;

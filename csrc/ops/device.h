@@ -7,6 +7,9 @@
 /* The abstract device has none, and gives ZT_STOPPED. */
 zt_status zt_backend_of(zt_device device, const zt_backend **backend);
 
+/* Now, or later if they are being captured. */
+bool zt_runs_on_cuda(zt_device device);
+
 /* Comes before any call on ZT_CUDA. */
 void zt_install_cuda(const zt_backend *backend);
 

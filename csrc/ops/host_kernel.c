@@ -101,7 +101,7 @@ static zt_status record(const zt_kernel_call *call, recorded_call recorded, zt_v
 zt_status zt_call_host_kernel(const zt_kernel_call *call) {
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(call->device, &backend));
-    if (call->device == ZT_CUDA)
+    if (zt_runs_on_cuda(call->device))
         return ZT_FAIL(ZT_ERROR_UNSUPPORTED, "this kernel runs only on the CPU");
     __attribute__((cleanup(release_all))) staged_arrays staged;
     recorded_call recorded = {.kernel = call->kernel, .parameters = call->parameters};

@@ -52,18 +52,24 @@ static PyObject *argument(py_call *call, py_capture *self, PyObject *object) {
         return py_capture_hold(self, object) ? object : NULL;
     }
     zt_view view;
-    PyArrayObject *array = read_plain(call, object, &view);
+    bool is_on_device = self->capture.cuda && py_is_device_array(object);
+    if (self->capture.cuda && PyArray_Check(object))
+        return py_fail(call, PyExc_ValueError, "an argument is not on cuda"), NULL;
+    PyArrayObject *array = !is_on_device                           ? read_plain(call, object, &view)
+                           : py_read_captured(call, object, &view) ? py_layout_of(object)
+                                                                   : NULL;
     if (!array)
         return NULL;
-    *expected = (py_expected){PyFloat_CheckExact(object)     ? PY_A_FLOAT
-                              : PyComplex_CheckExact(object) ? PY_A_COMPLEX
-                              : PyArray_Check(object)        ? PY_AN_ARRAY
-                                                             : PY_A_SCALAR,
+    *expected = (py_expected){PyFloat_CheckExact(object)              ? PY_A_FLOAT
+                              : PyComplex_CheckExact(object)          ? PY_A_COMPLEX
+                              : is_on_device || PyArray_Check(object) ? PY_AN_ARRAY
+                                                                      : PY_A_SCALAR,
                               (PyObject *)PyArray_DESCR(array), view.rank,
                               .position = self->capture.argument_count};
     if (!py_copy_layout(self, array, &expected->shape, &expected->strides) ||
         !py_ok(call, zt_capture_argument(view.dtype, &view.data)))
         return NULL;
+    zt_capture_extent(&view, is_on_device);
     return py_array_over(call, &view, Py_None, true);
 }
 
@@ -73,6 +79,7 @@ static PyObject *constant(py_call *call, py_capture *self, PyObject *object) {
     if (!array || !py_capture_hold(self, array) ||
         !py_ok(call, zt_capture_constant(view.data, 0, view.dtype, &view.data)))
         return NULL;
+    zt_capture_extent(&view, false);
     PyObject *key = py_hold(call, PyLong_FromLong(zt_locate(view.data).buffer));
     if (!key || PyDict_SetItem(self->constants, key, array) < 0)
         return NULL;
@@ -261,11 +268,31 @@ static PyObject *finish(py_call *call, py_capture *self, PyObject *args) {
     made->arguments = self->arguments;
     made->argument_count = self->argument_count;
     made->isa = zt_isa_index();
+    made->is_on_cuda = self->capture.cuda;
     zt_current_capture = self->outer;
     return py_ok(call, zt_prepare(&self->capture, &made->executable)) ? (PyObject *)made : NULL;
 }
 
 /* The type */
+
+static PyObject *aim_at_cuda(py_call *call, PyObject *object) {
+    py_capture *self = (py_capture *)object;
+    const zt_cuda_interface *cuda = py_cuda(call);
+    if (!cuda)
+        return NULL;
+    if (self->held)
+        return py_fail(call, PyExc_RuntimeError, "the capture has been opened"), NULL;
+    self->capture.cuda = cuda->target;
+    return object;
+}
+
+static PyObject *for_cuda(PyObject *self, PyObject *unused) {
+    py_call call;
+    py_call_begin(&call, "program");
+    PyObject *result = Py_XNewRef(aim_at_cuda(&call, self));
+    py_call_end(&call);
+    return result;
+}
 
 static PyObject *enter(PyObject *object, PyObject *unused) {
     py_capture *self = (py_capture *)object;
@@ -321,6 +348,8 @@ METHOD(end_loop)
 METHOD(finish)
 
 static PyMethodDef methods[] = {
+    {"for_cuda", for_cuda, METH_NOARGS,
+     "Itself, with the jobs to run on CUDA. It is not yet open."},
     {"__enter__", enter, METH_NOARGS, NULL},
     {"__exit__", leave, METH_VARARGS, NULL},
     {"argument", argument_method, METH_O,

@@ -25,6 +25,7 @@ typedef struct py_output {
         PY_VIEW, /* of an earlier output, or if `source` is negative of argument -1 - source */
     } kind;
     PyObject *model; /* or the dtype */
+    zt_dtype dtype;
     int rank;
     npy_intp *shape, *strides;
     int32_t position; /* among the executable's results */
@@ -42,6 +43,7 @@ typedef struct py_prepared {
     py_output *outputs;
     Py_ssize_t argument_count, output_count, hidden_count;
     int isa;
+    bool is_on_cuda;
 } py_prepared;
 
 typedef struct py_capture {

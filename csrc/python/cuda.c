@@ -33,8 +33,13 @@ static bool is_available(py_call *call, zt_status status) {
            py_fail(call, PyExc_RuntimeError, "cuda is not available: %s", zt_last_error());
 }
 
+static const zt_cuda_interface *_Atomic started;
+
+const zt_cuda_interface *py_started_cuda(void) {
+    return started;
+}
+
 const zt_cuda_interface *py_cuda(py_call *call) {
-    static const zt_cuda_interface *_Atomic started;
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
     if (zt_current_capture)
         return py_fail(call, PyExc_RuntimeError, "a captured array has no data"), NULL;

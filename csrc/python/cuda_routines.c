@@ -1,7 +1,7 @@
 /* Calls the routines of the CUDA extension: see cuda/routines.cuh. */
 #include "python/device.h"
 
-#include "exec/job.h"
+#include "exec/capture.h"
 
 /* Points a view at a dense copy in C's order, unless it is one. */
 static bool make_dense(py_call *call, PyObject *array, zt_view *view) {
@@ -32,6 +32,27 @@ static PyObject *new_output(py_call *call, PyObject *description, zt_view *view)
     return is_read ? py_new_array(call, &spec, NULL, 0, view) : NULL;
 }
 
+typedef struct bound_routine {
+    zt_cuda_routine *routine;
+    int64_t options[ZT_MOST_ROUTINE_OPTIONS];
+} bound_routine;
+
+static zt_status call_bound(void *context, const zt_view *arrays, int input_count, int count) {
+    const bound_routine *bound = context;
+    return bound->routine(arrays, bound->options);
+}
+
+static zt_status run_or_capture(bound_routine *bound, const zt_view *arrays, int input_count,
+                                int count) {
+    if (!zt_current_capture)
+        return call_bound(bound, arrays, input_count, count);
+    bound_routine *kept = ZT_NEW(&zt_current_capture->region, bound_routine, 1);
+    if (!kept)
+        return zt_no_memory_to_prepare();
+    *kept = *bound;
+    return zt_capture_call(call_bound, kept, arrays, input_count, count);
+}
+
 static PyObject *launch(py_call *call, PyObject *args) {
     const char *name;
     PyObject *inputs, *outputs, *numbers;
@@ -39,18 +60,18 @@ static PyObject *launch(py_call *call, PyObject *args) {
                           &PyTuple_Type, &numbers))
         return NULL;
     Py_ssize_t input_count = PyTuple_GET_SIZE(inputs), output_count = PyTuple_GET_SIZE(outputs);
-    const zt_cuda_interface *cuda = py_cuda(call);
+    bool is_for_cuda = zt_current_capture && zt_current_capture->cuda;
+    const zt_cuda_interface *cuda = is_for_cuda ? py_started_cuda() : py_cuda(call);
     if (!cuda)
         return NULL;
-    zt_cuda_routine *routine = cuda->find_routine(name);
-    if (!routine || input_count + output_count > ZT_MOST_CALL_ARRAYS ||
+    bound_routine bound = {cuda->find_routine(name)};
+    if (!bound.routine || input_count + output_count > ZT_MOST_CALL_ARRAYS ||
         PyTuple_GET_SIZE(numbers) > ZT_MOST_ROUTINE_OPTIONS)
         return py_fail(call, PyExc_ValueError, "no routine %s takes these arguments", name), NULL;
 
     call->label = name;
-    int64_t options[ZT_MOST_ROUTINE_OPTIONS] = {0};
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(numbers); k++)
-        if (!py_read_integer(call, "an option", PyTuple_GET_ITEM(numbers, k), &options[k]))
+        if (!py_read_integer(call, "an option", PyTuple_GET_ITEM(numbers, k), &bound.options[k]))
             return NULL;
     zt_view views[ZT_MOST_CALL_ARRAYS];
     for (Py_ssize_t k = 0; k < input_count; k++)
@@ -64,7 +85,10 @@ static PyObject *launch(py_call *call, PyObject *args) {
             return NULL;
         has_work |= zt_view_size(&views[input_count + k]) > 0;
     }
-    bool is_done = results && (!has_work || PY_RUN(call, INT_MAX, routine(views, options)));
+    bool is_done =
+        results && (!has_work || PY_RUN(call, INT_MAX,
+                                        run_or_capture(&bound, views, (int)input_count,
+                                                       (int)(input_count + output_count))));
     return is_done ? results : NULL;
 }
 

@@ -45,6 +45,9 @@ bool py_is_device_allocation(PyObject *owner);
 /* Loads and starts the CUDA extension on first use. NULL with an exception if there is no GPU. */
 const zt_cuda_interface *py_cuda(py_call *call);
 
+/* NULL until then. Unlike py_cuda, it serves during a capture too. */
+const zt_cuda_interface *py_started_cuda(void);
+
 /* Reads "cpu" or "cuda". None counts as left out. */
 bool py_arg_device(py_call *call, int slot, zt_device *device);
 

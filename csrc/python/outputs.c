@@ -1,5 +1,5 @@
 /* Works out how each result of a capture is to be made in a call: as a new array, as a view of
- * another result, an argument or a constant, or as a scalar. */
+ * another result, an argument or a constant, or as a scalar. CUDA has no scalars. */
 #include "python/capture.h"
 
 typedef struct outputs {
@@ -41,6 +41,17 @@ static bool describe_view_of_constant(py_call *call, py_capture *self, zt_view v
     return py_capture_hold(self, out->model);
 }
 
+/* On CUDA a result cannot be a view of what the host has: a constant, or a scalar argument. */
+static PyObject *out_of_the_host(py_call *call, py_capture *self, PyObject *object, zt_view *view) {
+    const zt_buffer *buffer = &self->capture.buffers[zt_locate(view->data).buffer];
+    if (zt_view_size(view) == 0 || buffer->kind >= ZT_BUFFER_RESULT || buffer->is_on_device)
+        return object;
+    zt_view given = *view;
+    zt_spec spec = zt_spec_of(view);
+    PyObject *copy = py_new_array(call, &spec, &given, 1, view);
+    return copy && py_ok(call, zt_copy(&given, view)) ? copy : NULL;
+}
+
 static bool describe_output(py_call *call, py_capture *self, PyObject *object, outputs *all,
                             Py_ssize_t index) {
     py_output *out = &all->given[index];
@@ -50,16 +61,19 @@ static bool describe_output(py_call *call, py_capture *self, PyObject *object, o
     if (!py_is_device_array(object))
         return py_capture_hold(self, object);
     zt_view view;
-    PyArrayObject *layout = py_layout_of(object);
     if (!py_read_captured(call, object, &view) ||
-        !py_copy_layout(self, layout, &out->shape, &out->strides))
+        (self->capture.cuda && !(object = out_of_the_host(call, self, object, &view))))
+        return false;
+    PyArrayObject *layout = py_layout_of(object);
+    if (!py_copy_layout(self, layout, &out->shape, &out->strides))
         return false;
     out->model = (PyObject *)PyArray_DESCR(layout);
+    out->dtype = view.dtype;
     out->rank = view.rank;
     out->is_writable = PyArray_ISWRITEABLE(layout);
     out->kind = PY_NEW;
     out->position = -1;
-    if (view.rank == 0)
+    if (view.rank == 0 && !self->capture.cuda)
         return describe_scalar(call, self, &view, out);
     if (zt_view_size(&view) == 0)
         return true;
@@ -78,7 +92,7 @@ static bool describe_output(py_call *call, py_capture *self, PyObject *object, o
                 return PyErr_NoMemory();
             length[1] = zt_itemsize(view.dtype);
             length[0] = buffer->bytes / length[1];
-            *owner = (py_output){PY_NEW, out->model, 1, length, length + 1};
+            *owner = (py_output){PY_NEW, out->model, out->dtype, 1, length, length + 1};
         }
         owner->position = buffer->position;
         owner->bytes = buffer->bytes;

@@ -15,11 +15,13 @@ static bool has_dtype(PyArray_Descr *descr, const py_expected *expected) {
 }
 
 /* The address of the argument's data, or NULL if it does not fit. */
-static char *address_of(const py_expected *expected, PyObject *object, scalar *room) {
+static char *address_of(const py_expected *expected, PyObject *object, bool is_on_cuda,
+                        scalar *room) {
     if (expected->kind == PY_A_FLOAT)
         return PyFloat_CheckExact(object) ? (char *)&((PyFloatObject *)object)->ob_fval : NULL;
-    if (expected->kind == PY_AN_ARRAY && PyArray_CheckExact(object)) {
-        PyArrayObject *array = (PyArrayObject *)object;
+    if (expected->kind == PY_AN_ARRAY &&
+        (is_on_cuda ? py_is_device_array(object) : PyArray_CheckExact(object))) {
+        PyArrayObject *array = py_layout_of(object);
         bool fits = PyArray_NDIM(array) == expected->rank && PyArray_ISALIGNED(array) &&
                     has_dtype(PyArray_DESCR(array), expected);
         for (int axis = 0; fits && axis < expected->rank; axis++)
@@ -43,7 +45,8 @@ static bool find_arguments(const py_prepared *self, PyObject *const *args, char 
             if (Py_TYPE(args[k]) != Py_TYPE(expected->model) ||
                 PyObject_RichCompareBool(args[k], expected->model, Py_EQ) != 1)
                 return false;
-        } else if (!(addresses[expected->position] = address_of(expected, args[k], &rooms[k]))) {
+        } else if (!(addresses[expected->position] =
+                         address_of(expected, args[k], self->is_on_cuda, &rooms[k]))) {
             return false;
         }
     }
@@ -59,8 +62,20 @@ static PyObject *new_array(PyArray_Descr *descr, int rank, const npy_intp *shape
                : PyArray_NewFromDescr(&PyArray_Type, descr, rank, shape, strides, NULL, 0, NULL);
 }
 
+static PyObject *new_device_array(const py_output *out) {
+    py_call call;
+    py_call_begin(&call, "program");
+    zt_view view = {NULL, out->dtype, out->rank, (const int64_t *)out->shape,
+                    (const int64_t *)out->strides};
+    PyObject *array = Py_XNewRef(py_new_device_array(&call, &view));
+    py_call_end(&call);
+    return array;
+}
+
 static PyObject *new_view(const py_output *out, PyObject *base) {
-    PyArrayObject *whole = (PyArrayObject *)PyArray_FROM_O(base);
+    bool is_on_cuda = py_is_device_array(base);
+    PyArrayObject *whole =
+        (PyArrayObject *)(is_on_cuda ? Py_NewRef(py_layout_of(base)) : PyArray_FROM_O(base));
     if (!whole)
         return NULL;
     int flags = out->is_writable && PyArray_ISWRITEABLE(whole) ? NPY_ARRAY_WRITEABLE : 0;
@@ -71,7 +86,7 @@ static PyObject *new_view(const py_output *out, PyObject *base) {
         Py_DECREF(whole);
     else if (PyArray_SetBaseObject((PyArrayObject *)view, (PyObject *)whole) < 0)
         Py_CLEAR(view);
-    return view;
+    return is_on_cuda ? py_wrap_ghost(view) : view;
 }
 
 static bool make_arrays(const py_prepared *self, PyObject **outputs, char **addresses,
@@ -82,12 +97,13 @@ static bool make_arrays(const py_prepared *self, PyObject **outputs, char **addr
             addresses[out->position] = rooms[k].bytes;
         if (out->kind != PY_NEW)
             continue;
-        outputs[k] =
-            new_array((PyArray_Descr *)out->model, out->rank, out->shape, out->strides, out->bytes);
+        outputs[k] = self->is_on_cuda ? new_device_array(out)
+                                      : new_array((PyArray_Descr *)out->model, out->rank,
+                                                  out->shape, out->strides, out->bytes);
         if (!outputs[k])
             return false;
         if (out->position >= 0)
-            addresses[out->position] = PyArray_DATA((PyArrayObject *)outputs[k]);
+            addresses[out->position] = PyArray_DATA(py_layout_of(outputs[k]));
     }
     return true;
 }
@@ -123,7 +139,8 @@ static int run_in(const py_prepared *self, char *arena, PyObject *const *args, P
     rooms += self->argument_count;
     if (!make_arrays(self, outputs, addresses + executable->argument_count, rooms))
         return -1;
-    PyThreadState *state = executable->work > 8 * PY_WORTH_RELEASING ? PyEval_SaveThread() : NULL;
+    bool may_be_long = self->is_on_cuda || executable->work > 8 * PY_WORTH_RELEASING;
+    PyThreadState *state = may_be_long ? PyEval_SaveThread() : NULL;
     zt_status status = zt_execute(executable, arena, tag);
     if (state)
         PyEval_RestoreThread(state);

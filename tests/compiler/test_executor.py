@@ -24,21 +24,6 @@ FLOATS = ("float64", "float32")
 
 
 @pytest.fixture
-def fallbacks(monkeypatch):
-    """Gains an item whenever a stage calls its ops one by one."""
-    found, results_for = [], Stage.results_for
-
-    def watched(stage, arguments):
-        results = results_for(stage, arguments)
-        if results is None:
-            found.append(stage)
-        return results
-
-    monkeypatch.setattr(Stage, "results_for", watched)
-    return found
-
-
-@pytest.fixture
 def compiled(fallbacks):
     """`zt.jit`, for which it is a failure to call the function, or its ops one by one."""
 

@@ -218,36 +218,6 @@ def test_first_and_second_derivatives_are_those_of_the_cpu(cuda, spec):
                 np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-9, strict=True)
 
 
-# Under the name `spec`, conftest.py would leave these out.
-@pytest.mark.parametrize("lacking", [s for s in SPECS if not s.runs_on_cuda], ids=str)
-def test_an_op_without_a_cuda_version_refuses_by_its_own_name(cuda, lib, lacking):
-    calls = lacking.calls(Maker(np.dtype(float) if float in lacking.dtypes else lacking.dtypes[-1]))
-    # An empty operand may need no kernel, on any device.
-    calls = [call for call in calls if all(x.size for x in arrays_in(call))]
-    assert calls
-    name = lacking.name.rpartition(".")[2]
-    for operands, parameters in calls:
-        if lacking.is_exception_on_cuda(*operands, **parameters):
-            got, want = (lookup(own, lacking.name)(*operands, **parameters) for own in (lib, zt))
-            assert_same(got, want, lacking.ulps)
-            continue
-        with pytest.raises(NotImplementedError, match=rf"^(\w+\.)?{name}\b.*CUDA"):
-            lookup(lib, lacking.name)(*operands, **parameters)
-
-
-@pytest.mark.parametrize("dout", [2, 2.0, np.float32(2)])
-def test_a_scalar_dout_goes_to_a_composites_device(cuda, dout):
-    x = zt.tensor([1.0, 3.0], device="cuda")
-    assert zt.backward.mse_loss(dout, x, 0 * x, wrt=0).numpy().tolist() == [2, 6]
-
-
-@pytest.mark.parametrize("factor", [2.0, np.float64(2)])
-def test_a_scalars_gradient_in_a_batch(cuda, factor):
-    x = zt.tensor([[1.0, 3.0], [5.0, 7.0]], device="cuda")
-    gradient = zt.vmap(lambda row: zt.backward.multiply(row, row, factor, wrt=1))(x)
-    assert gradient.numpy().tolist() == [10, 74]
-
-
 def test_threads_share_the_device(cuda):
     def work(n):
         return zt.sqrt(zt.full(40_000, float(n * n), device="cuda")).numpy()

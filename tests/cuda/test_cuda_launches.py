@@ -1,33 +1,27 @@
 """How many kernels an op launches, which the emulator counts."""
 
-import ctypes
-
 import numpy as np
 import pytest
 
 import ztensor as zt
 from support import HALVES, arrays_in, lookup, map_arrays
-from support.on_device import to_device
+from support.on_device import launches_of, to_device
 from support.specs import SPECS
 from support.specs.base import Maker
 
 
 @pytest.fixture
 def launches(emulator):
-    counter = ctypes.c_int64.in_dll(ctypes.CDLL(emulator.__file__), "emulated_launches")
-
     def count(op, *operands, **parameters):
         operands, parameters = map_arrays(to_device, (operands, parameters))
-        before = counter.value
-        op(*operands, **parameters)
-        return counter.value - before
+        return launches_of(emulator, lambda: op(*operands, **parameters)).kernels
 
     return count
 
 
 def test_an_empty_result_launches_nothing_but_the_check_of_its_indices(launches):
     seen = set()
-    for spec in (spec for spec in SPECS if spec.runs_on_cuda):
+    for spec in SPECS:
         op = lookup(zt, spec.name)
         for operands, parameters in spec.calls(Maker(np.dtype(spec.dtypes[-1]))):
             if all(x.size == 0 for x in arrays_in(op(*operands, **parameters))):

@@ -30,9 +30,7 @@ each_padding = pytest.mark.parametrize("options", PADDINGS, ids=lambda o: str([*
 
 @each_padding
 @pytest.mark.parametrize("dtype", ["float64", "int16", "uint8"])
-def test_margins_of_any_width_are_numpys(lib, device, options, dtype, rng):
-    if device == "cuda" and options["mode"] == "median":
-        pytest.skip("median has no CUDA version")
+def test_margins_of_any_width_are_numpys(lib, options, dtype, rng):
     if dtype == "uint8" and "end_values" in options:
         options = options | {"end_values": (5, 200)}
     for shape, widths in itertools.product([(1, 2), (3, 4)], [1, ((0, 11), (9, 2)), (7, 0)]):

@@ -10,6 +10,7 @@ import pytest
 import ztensor as zt
 from ztensor import _ztensor
 from ztensor._core.record import RECORDS, Primitive, Record
+from ztensor._primitives.routines import Routine
 
 PACKAGE = Path(zt.__file__).parent
 PUBLIC = ["ztensor", "ztensor.fft", "ztensor.linalg", zt.nn.__name__]
@@ -38,6 +39,8 @@ def gaps_in(record):
         gaps.append("is_elementwise")
     if isinstance(record.op, Primitive) and not (record.infer or record.key):
         gaps.append("infer or key")
+    if isinstance(record.op, Routine) and not hasattr(record.op, "_on_cuda"):
+        gaps.append("on_cuda")
     return gaps
 
 

@@ -1,5 +1,7 @@
 """The ops on a device, behind the interface that they have on the CPU."""
 
+import collections
+import ctypes
 import functools
 import inspect
 import types
@@ -28,6 +30,19 @@ def to_host(item):
         return item
     array = _ztensor.download(item)
     return array if array.ndim else array[()]
+
+
+Launches = collections.namedtuple("Launches", "kernels graphs")
+
+
+def launches_of(emulator, call):
+    """The kernels include those in graphs."""
+    library = ctypes.CDLL(emulator.__file__)
+    names = "emulated_launches", "emulated_graph_launches"
+    counters = [ctypes.c_int64.in_dll(library, name) for name in names]
+    before = [counter.value for counter in counters]
+    call()
+    return Launches(*(counter.value - n for counter, n in zip(counters, before, strict=True)))
 
 
 def _moved(item, is_several):

@@ -108,8 +108,8 @@ class RandomFunction:
         lines = "\n".join([*self.lines, f"return {', '.join(self.results)},"])
         return "def f(a, b, c, i, s, n, p):\n" + _indented(lines)
 
-    def function(self, loops=OWN_LOOPS):
-        exec(self.source, names := NAMES | loops)
+    def function(self, loops=OWN_LOOPS, **others):
+        exec(self.source, names := NAMES | loops | others)
         return names["f"]
 
     # Drawing

@@ -15,6 +15,7 @@ from .. import _ops as zt
 from .. import linalg
 from .._core import trees
 from .._core.abstract import Variable, is_open_parameter
+from .._core.devices import Device, move
 from .._core.diagnostics import package_of, warnings_raised
 from .._core.levels import Operands, Parameters, bare, is_floating, known_shape
 from .._core.number import Number
@@ -65,11 +66,12 @@ class Outcome(NamedTuple):
 class ConditionalTrace(DeferringTrace):
     """If it `is_exact`, every length is known, and is a condition where it depends on data."""
 
-    def __init__(self, is_exact: bool) -> None:
+    def __init__(self, is_exact: bool, device: Device) -> None:
         super().__init__()
         self.has_data, self.is_exact = True, is_exact
         self.outcomes: list[Outcome] = []
-        self._evaluation = Evaluation(self.nodes, self.constants)
+        self._evaluation = Evaluation(self.nodes, self.constants, device)
+        self._device = device
         self._known: dict[Variable, Any] = {}
         self._may_read = True
 
@@ -112,7 +114,7 @@ class ConditionalTrace(DeferringTrace):
         """The values of x in this call, on the condition that later calls have the same."""
         variable = x._payload
         if variable not in self._known:
-            value = np.array(self._value_of(x))
+            value = np.array(move(self._value_of(x), to="cpu"))
             value.flags.writeable = False
             if None in variable.shape:
                 self.known_lengths(x)
@@ -216,6 +218,8 @@ class ConditionalTrace(DeferringTrace):
 
     def call_back(self, name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """The result of a function that needs arrays, which each call of the Program calls anew."""
+        if self._device == "cuda":
+            raise Abandoned(TypeError(f"a Program on cuda cannot call {name} back"))
         operands: list[Any] = []
 
         def marked(x: Any) -> Any:

@@ -4,7 +4,9 @@ from collections import OrderedDict
 from typing import Any
 
 from .._core.abstract import Variable
+from .._core.devices import Device
 from .graph import Node, Values, variables_in
+from .stages import on_cuda
 
 # Past this many bytes, the values that have gone unread for longest are dropped.
 MOST_BYTES = 2**28
@@ -20,7 +22,8 @@ class Evaluation:
     kept, so that no node runs more than twice.
     """
 
-    def __init__(self, nodes: list[Node], constants: Values) -> None:
+    def __init__(self, nodes: list[Node], constants: Values, device: Device) -> None:
+        self._device = device
         self._nodes, self._constants, self._done = nodes, constants, 0
         self._positions: dict[Variable, int] = {}
         self._recent: OrderedDict[Variable, Any] = OrderedDict()
@@ -65,6 +68,7 @@ class Evaluation:
             sources = map(self._get, variables_in(node.operands[0]))
             return dict(zip(node.writes, sources, strict=True))
         values = {x: self._get(x) for x in node.reads}
+        values = on_cuda(values) if self._device == "cuda" else values
         target: Any = node.operands[0] if may_overwrite and record and record.overwrites else None
         if target in self._recent and node.reads.count(target) == 1:
             self._drop(target)

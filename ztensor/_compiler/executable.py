@@ -1,16 +1,14 @@
-"""The forms in which a graph runs: in the executor, op by op on a GPU, or under a transform."""
+"""The forms in which a graph runs: in the executor, or node by node, as under a transform."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._core import trees
 from .._core.abstract import Variable
-from .._core.devices import move
+from .._core.devices import Device
 from .fusion import fused
 from .graph import Graph, Node, Routine, Unit, substituted, variables_in
-from .stages import Stage, staged
+from .stages import Stage, on_cuda, staged, with_moves
 
 
 class Executable(NamedTuple):
@@ -73,18 +71,18 @@ def node_by_node(graph: Graph) -> Executable:
     return Executable(graph, Routine(graph.nodes, graph.outputs), graph.nodes)
 
 
-def on_cpu(graph: Graph, with_checks: bool) -> Executable:
+def node_by_node_on_cuda(graph: Graph) -> Executable:
+    return node_by_node(
+        graph._replace(constants=on_cuda(graph.constants), nodes=with_moves(graph.nodes))
+    )
+
+
+def in_stages(graph: Graph, device: Device, with_checks: bool) -> Executable:
     graph = simplified(graph, with_checks)
     units = fused(graph)
-    return Executable(graph, Routine(staged(graph, units), graph.outputs), units)
-
-
-def on_cuda(graph: Graph) -> Executable:
-    """The constants are copied there once, and an array made from scalars alone each time."""
-    nodes = []
-    for node in graph.nodes:
-        nodes.append(node)
-        if not any(x.shape for x in node.reads):
-            nodes += [Node(move, (y,), {"to": "cuda"}, y) for y in node.writes if y.shape]
-    constants = trees.replaced(np.ndarray, lambda x: move(x, to="cuda"), graph.constants)
-    return node_by_node(graph._replace(constants=constants, nodes=nodes))
+    order = staged(graph, units, device)
+    if device == "cuda":  # a stage sees to its own constants
+        read = {x for unit in order for x in unit.reads if x in graph.constants}
+        moved = on_cuda({x: graph.constants[x] for x in read})
+        graph = graph._replace(constants=graph.constants | moved)
+    return Executable(graph, Routine(order, graph.outputs), units)

@@ -18,6 +18,7 @@ from .direct_calls import Direct, NoPattern, declined, pattern_of
 from .program import Program
 from .signatures import (
     NotForAProgram,
+    device_among,
     is_fixed,
     is_traced,
     paths_in,
@@ -98,7 +99,7 @@ class Jitted(Decorator):
             return found.program
         self._f(*args, **kwargs)  # which raises, if the fault is in the function or the data
         reason = (
-            found.error if found else "it is for untracked arrays on the cpu that no op refuses"
+            found.error if found else "it is for untracked arrays on one device that no op refuses"
         )
         raise TypeError(f"jit: {self._name} has no Program for this call: {reason}")
 
@@ -144,7 +145,7 @@ class Jitted(Decorator):
             positional = [filled[k] for k in range(len(args))]
             return self._f(*positional, **{name: filled[name] for name in kwargs})
 
-        return Call(self._name, signature, leaves, paths, run)
+        return Call(self._name, signature, leaves, paths, run, device_among(leaves))
 
     # The cache
 

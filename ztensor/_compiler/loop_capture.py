@@ -7,8 +7,9 @@ import numpy as np
 
 from .. import _ops as zt
 from .._core.abstract import NUMBERS, Variable
-from .._core.devices import copy_of
+from .._core.devices import Device, copy_of
 from .._core.record import Primitive
+from .._ztensor import is_capturing
 from . import executable
 from .bodies import remembered
 from .fusion import fused
@@ -107,22 +108,30 @@ def capture_while(
     return [*state]
 
 
+def _dtype_of(x: Any) -> Any:
+    return x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
+
+
 def in_executor(
-    op: Primitive, operands: Sequence[Any], parameters: dict[str, Any], **varying: int
+    op: Primitive,
+    operands: Sequence[Any],
+    parameters: dict[str, Any],
+    device: Device,
+    **varying: int,
 ) -> list[Any] | None:
     """A call of a loop outside any Program. None if it has to go step by step in Python."""
-    if reads_data(**parameters):
+    if reads_data(**parameters) or (device == "cuda" and is_capturing()):
         return None
     body, given = parameters["body"], [*operands, *varying.values()]
 
     def stage() -> Stage:
-        inputs = tuple(Variable((), np.asarray(x).dtype, type(x) in NUMBERS) for x in given)
+        inputs = tuple(Variable((), _dtype_of(x), type(x) in NUMBERS) for x in given)
         named = dict(zip(varying, inputs[len(operands) :], strict=True))
         outputs = [Variable(y.shape, y.dtype) for y in body.outputs]
         node = Node(op, inputs[: len(operands)], parameters | named, outputs)
-        return Stage([node], inputs, tuple(outputs), {})
+        return Stage([node], inputs, tuple(outputs), {}, device)
 
     kinds = tuple(getattr(x, "dtype", type(x)) for x in given)
-    key = op, kinds, *(x for x in parameters.values() if x is not body)
+    key = op, device, kinds, *(x for x in parameters.values() if x is not body)
     found: list[Any] | None = remembered(body, key, stage).results_for(given)
     return found

@@ -34,7 +34,9 @@ def _on(device: str, values: Sequence[Any]) -> list[Any]:
 def _runner(graph: Graph, device: str) -> Callable[[Sequence[Any]], list[Any]]:
     def make() -> Any:
         simple = executable.simplified(graph, with_checks=True)
-        return (executable.on_cuda if device == "cuda" else executable.node_by_node)(simple).run
+        return (executable.node_by_node_on_cuda if device == "cuda" else executable.node_by_node)(
+            simple
+        ).run
 
     return remembered(graph, device, make)  # type: ignore[no-any-return]
 
@@ -106,10 +108,8 @@ def scan_loop(
 ) -> list[Any]:
     device, first_x = _device_among(operands), constants + carries
     parameters = {"body": body, "constants": constants, "carries": carries, "reverse": reverse}
-    if (
-        length > 0
-        and device == "cpu"
-        and (found := in_executor(scan_loop, operands, parameters, length=length))
+    if length > 0 and (
+        found := in_executor(scan_loop, operands, parameters, device, length=length)
     ):
         return found
     values = _on(device, operands)
@@ -168,7 +168,7 @@ def infer_scan(
 def while_loop_op(*operands: Any, condition: Graph, body: Graph, constants: int) -> list[Any]:
     device = _device_among(operands)
     parameters = {"condition": condition, "body": body, "constants": constants}
-    if device == "cpu" and (found := in_executor(while_loop_op, operands, parameters)):
+    if found := in_executor(while_loop_op, operands, parameters, device):
         return found
     goes_on, run = _runner(condition, device), _runner(body, device)
     values = _on(device, operands)

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import Variable, infer
-from .._core.devices import copy_of
+from .._core.devices import Device, copy_of
 from .._core.levels import bare, is_inexact
 from .._core.record import Record, kind_of
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
@@ -47,8 +47,8 @@ def plain(x: Any) -> Any:
 class Lowering:
     """One capture. The `capture` rule of an op's record is given it."""
 
-    def __init__(self, capture: Capture) -> None:
-        self.capture = capture
+    def __init__(self, capture: Capture, device: Device) -> None:
+        self.capture, self.device = capture, device
         # By tag, what a failed requirement raises.
         self.errors: list[tuple[type[Exception], str]] = []
         self._constants: dict[int, tuple[Any, DeviceArray]] = {}
@@ -148,6 +148,8 @@ class Lowering:
 
     def result(self, y: Any, is_shared: bool) -> Any:
         """Each call gives arrays of its own, or views."""
+        if self.device == "cuda" and isinstance(y, np.ndarray | np.generic | DeviceArray):
+            return copy_of(self.captured(y)) if is_shared or type(y) is not DeviceArray else y
         if isinstance(y, np.ndarray):
             if y.ndim == 0 or not (is_shared or y.flags.writeable):
                 return y if y.ndim else y[()]
@@ -175,11 +177,15 @@ def _round_floats(node: Node, record: Record, values: Values) -> None:
 
 
 def prepared(
-    nodes: Sequence[Node], constants: Values, arguments: Values, outputs: Sequence[Variable]
+    nodes: Sequence[Node],
+    constants: Values,
+    arguments: Values,
+    outputs: Sequence[Variable],
+    device: Device,
 ) -> tuple[Prepared, list[tuple[type[Exception], str]]]:
     """The nodes for arguments like these, and the errors by tag. Raises if they need the data."""
-    with Capture() as capture:
-        lowering = Lowering(capture)
+    with Capture().for_cuda() if device == "cuda" else Capture() as capture:
+        lowering = Lowering(capture, device)
         given = constants | {x: capture.argument(value) for x, value in arguments.items()}
         values = given.copy()
         lowering.run(nodes, values, outputs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core import labels, trees
 from .._core.abstract import NUMBERS
-from .._core.devices import device_of, move
+from .._core.devices import Device, device_of, move
 from .._core.spec import Spec, describe
 from .._core.tensor import Tensor
 from .._primitives.checks import OtherOutcome
@@ -45,7 +45,8 @@ class Program:
             graph, self._structure = trace(f, specs, level)
         self._unchecked, self._with_checks = graph, level.completion_of(graph)
         self._captured_indexes = [*captured]
-        self._usual = executable.on_cpu(graph, with_checks=False)
+        self._usual = executable.in_stages(graph, "cpu", with_checks=False)
+        self._forms: dict[tuple[Device, bool], Executable] = {("cpu", False): self._usual}
         self._has_checks = _has_checks(graph)
         self._direct: Direct = declined
         self._expects_indeterminate = False
@@ -131,7 +132,7 @@ class Program:
         if Tensor in kinds:
             results = self._replay(given, arrays)
         elif DeviceArray in kinds:
-            results = self._run_on_cuda(self._on_cuda, given, arrays)
+            results = self._run_on_cuda(functools.partial(self._results_on, "cuda"), given, arrays)
         else:
             # A DirectCall takes what the executor was prepared for, so a scalar must stay one.
             pairs = zip(given, arrays, strict=True)
@@ -151,20 +152,22 @@ class Program:
 
     @functools.cached_property
     def _replayed_on_cuda(self) -> Executable:
-        return executable.on_cuda(self._graph)
+        return executable.node_by_node_on_cuda(self._graph)
 
     def _replay(self, given: Sequence[Any], arrays: list[Any]) -> list[Any]:
         if any(device_of(x) == "cuda" for x in arrays):
-            return self._run_on_cuda(self._replayed_on_cuda, given, arrays)
+            return self._run_on_cuda(self._replayed_on_cuda.run, given, arrays)
         return self._replayed.run(arrays)
 
-    # On the CPU
+    # In the executor
 
-    @functools.cached_property
-    def _checked(self) -> Executable:
-        return executable.on_cpu(self._graph, with_checks=True)
+    def _form(self, device: Device, with_checks: bool) -> Executable:
+        if (device, with_checks) not in self._forms:
+            graph = self._graph if with_checks else self._unchecked
+            self._forms[device, with_checks] = executable.in_stages(graph, device, with_checks)
+        return self._forms[device, with_checks]
 
-    def _results_on_cpu(self, arrays: list[Any]) -> list[Any]:
+    def _results_on(self, device: Device, arrays: list[Any]) -> list[Any]:
         """Runs the checks of the gradients only if a kernel meets an infinite derivative.
 
         That takes a second run, unless the call before did it too.
@@ -172,14 +175,14 @@ class Program:
         count = indeterminate_count()
         if not self._expects_indeterminate:
             try:
-                results = self._usual.run(arrays)
+                results = self._form(device, with_checks=False).run(arrays)
                 if not self._has_checks or indeterminate_count() == count:
                     return results
             except OtherOutcome:  # perhaps of a gradient that the checks would have mended
                 if not self._has_checks or indeterminate_count() == count:
                     raise
             count = indeterminate_count()
-        results = self._checked.run(arrays)
+        results = self._form(device, with_checks=True).run(arrays)
         self._expects_indeterminate = indeterminate_count() != count
         return results
 
@@ -191,7 +194,7 @@ class Program:
 
     def _run_on_cpu(self, arrays: list[Any]) -> list[Any]:
         # No result is an argument, a constant or another result, though it may be a view of one.
-        results, taken = self._results_on_cpu(arrays), {*map(id, arrays)}
+        results, taken = self._results_on("cpu", arrays), {*map(id, arrays)}
         for k, y in enumerate(results):
             if type(y) is np.ndarray:
                 is_shared = id(y) in taken or id(y) in self._constant_ids
@@ -199,21 +202,17 @@ class Program:
                 results[k] = y[()] if y.ndim == 0 else y.copy("K") if is_shared else y
         return results
 
-    # On a GPU
-
-    @functools.cached_property
-    def _on_cuda(self) -> Executable:
-        return executable.on_cuda(executable.simplified(self._graph, with_checks=True))
-
-    def _run_on_cuda(self, form: Executable, given: Sequence[Any], arrays: list[Any]) -> list[Any]:
+    def _run_on_cuda(
+        self, run: Callable[[list[Any]], list[Any]], given: Sequence[Any], arrays: list[Any]
+    ) -> list[Any]:
         for i, (path, _) in enumerate(self._leaves):
-            if device_of(arrays[i]) == "cpu":
+            if device_of(arrays[i]) == "cpu" and type(arrays[i]) not in NUMBERS:
                 if arrays[i].ndim and not arguments.is_literal(given[i]):
                     raise ValueError(
                         f"argument {path} is on cpu, but another is on cuda; move one with .to()"
                     )
                 arrays[i] = move(arrays[i], to="cuda")
-        pairs = zip(form.graph.outputs, form.run(arrays), strict=True)
+        pairs = zip(self._unchecked.outputs, run(arrays), strict=True)
         return [y if output.is_number else move(y, to="cuda") for output, y in pairs]
 
 
@@ -256,7 +255,7 @@ def program(f: Callable[..., Any], /, *specs: Any) -> Program:
     """Traces `f` once, on a Spec for each argument, or lists, tuples and dicts of Specs.
 
     What `f` would refuse for every array that matches is refused here. The Program takes any length
-    where a Spec has None, 0 included, and gives the same bits as `f`. On the CPU it runs groups of
+    where a Spec has None, 0 included, and gives the same bits as `f`. It runs groups of
     elementwise ops and gradient kernels together, without storing what lies between them. Writable
     arrays that `f` uses besides its arguments are copied as they are now.
 

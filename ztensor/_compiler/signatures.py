@@ -9,15 +9,16 @@ import numpy as np
 
 from .._core import trees
 from .._core.abstract import NUMBERS
+from .._core.devices import Device, device_of
 from .._core.levels import bare
 from .._core.spec import Spec
-from .._ztensor import DeviceArray, Tracer
+from .._ztensor import Tracer
 
 _ARRAYS = (np.ndarray, np.memmap)
 
 
 class NotForAProgram(Exception):
-    """An argument is followed by a transform, or has its data elsewhere."""
+    """An argument is followed by a transform, or is on another device than the others."""
 
 
 def _is_numeric(dtype: np.dtype[Any]) -> bool:
@@ -65,17 +66,26 @@ def signature_of(tree: Any, leaves: list[Any] | None) -> Any:
     Without that list the argument is static, and none of its leaves is traced.
     """
     kind = type(tree)
-    if isinstance(tree, Tracer) and isinstance(bare(tree), Tracer | DeviceArray):
+    if isinstance(tree, Tracer) and isinstance(bare(tree), Tracer):
         raise NotForAProgram
     if leaves is not None and is_traced(tree):
         leaves.append(tree)
-        return (kind,) if kind in NUMBERS else (kind, tree.ndim, tree.dtype)
+        return (kind,) if kind in NUMBERS else (kind, tree.ndim, tree.dtype, device_of(tree))
     if (branches := trees.branches_of(tree)) is None:
         return kind, _value_of(tree)
     signature = kind, [*branches], [signature_of(x, leaves) for x in branches.values()]
     if isinstance(tree, dict | list | tuple):
         return signature
     return *signature, signature_of(_attributes_besides(tree, branches), None)
+
+
+def device_among(leaves: list[Any]) -> Device:
+    """Scalars are on none."""
+    if all(device_of(x) == "cpu" for x in leaves):
+        return "cpu"
+    if any(device_of(x) == "cpu" and not isinstance(x, (*NUMBERS, np.generic)) for x in leaves):
+        raise NotForAProgram
+    return "cuda"
 
 
 def paths_in(path: str, tree: Any) -> Iterator[str]:

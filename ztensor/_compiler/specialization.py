@@ -9,7 +9,8 @@ import numpy as np
 
 from .._core import trees
 from .._core.abstract import NUMBERS
-from .._core.diagnostics import warnings_raised
+from .._core.devices import Device
+from .._core.diagnostics import tracing_for, warnings_raised
 from .._core.levels import bare
 from .._core.views import is_written
 from .._primitives.checks import is_same_number
@@ -51,8 +52,8 @@ class Specialization(NamedTuple):
         for key in self.signature | other.signature:
             if self.signature.get(key) != other.signature.get(key):
                 return (
-                    f"argument {key} had another structure, rank or dtype, or another value where "
-                    "it is static or is neither an ndarray nor a number"
+                    f"argument {key} had another structure, rank, dtype or device, or another "
+                    "value where it is static or is neither an ndarray nor a number"
                 )
         for i, axis, length in self.lengths:
             if any((j, k) == (i, axis) and n != length for j, k, n in other.lengths):
@@ -76,6 +77,7 @@ class Call(NamedTuple):
     paths: list[str]
     # The function, as one of its traced leaves.
     run: Callable[[Sequence[Any]], Any]
+    device: Device
 
 
 def _is_output(y: Any) -> bool:
@@ -88,7 +90,7 @@ def _is_output(y: Any) -> bool:
 
 
 def _attempt(call: Call, is_exact: bool) -> Specialization:
-    level, template = ConditionalTrace(is_exact), None
+    level, template = ConditionalTrace(is_exact, call.device), None
     inputs: list[Any] = []
 
     def function(*tracers: Any) -> Any:
@@ -99,7 +101,8 @@ def _attempt(call: Call, is_exact: bool) -> Specialization:
         for i, y in enumerate(call.leaves):
             if is_exact and type(y) in (bool, int):
                 arguments[i] = level.read(tracers[i], f"argument {call.paths[i]}").item()
-        result = call.run(arguments)
+        with tracing_for(call.device):
+            result = call.run(arguments)
         for x, path in zip(tracers, call.paths, strict=True):
             if is_written(x) or (x._group and x._group.updates):
                 raise TypeError(f"it changes its argument {path} in place; change a copy")

@@ -44,18 +44,6 @@ def require_one_device(label: str, *operands: Any) -> None:
         raise ValueError(f"{label}: {message}")
 
 
-def on_cpu(label: str, x: Any) -> Any:
-    """An operand as a Tensor that NumPy can read."""
-    x = as_operand(x)
-    require_cpu(label, x)
-    return x
-
-
-def require_cpu(label: str, x: Any) -> None:
-    if device_of(x) != "cpu":
-        raise NotImplementedError(f"{label} has no CUDA version; move its operands with .to('cpu')")
-
-
 def as_integers(x: Any, label: str, name: str) -> Any:
     """An array-like as a Tensor of int64. An empty one, such as [], may have had any dtype."""
     x = as_tensor(as_array(as_one_array(x), label, name))

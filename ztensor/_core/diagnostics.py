@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from types import FrameType
+from typing import Literal
 
 
 class GradientWarning(RuntimeWarning):
@@ -25,6 +26,8 @@ class _Transforming(threading.local):
     raises_warnings = False
     # While a user's rule runs: the depth at which it was called, and whether it got Tensors.
     rule = (-1, False)
+    # Where the values that are being traced will be.
+    traced_device: Literal["cpu", "cuda"] = "cpu"
 
     @property
     def makes_tensors(self) -> bool:
@@ -50,6 +53,15 @@ def warnings_raised() -> Iterator[None]:
         yield
     finally:
         transforming.raises_warnings = earlier
+
+
+@contextlib.contextmanager
+def tracing_for(device: Literal["cpu", "cuda"]) -> Iterator[None]:
+    earlier, transforming.traced_device = transforming.traced_device, device
+    try:
+        yield
+    finally:
+        transforming.traced_device = earlier
 
 
 @contextlib.contextmanager

@@ -9,9 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from .. import _ops as zt
 from .._ztensor import TensorBase, is_tracking, wrap
+from .abstract import is_abstract
 from .array import Array, Operator
 from .devices import Device, copy_of, device_of, move
-from .diagnostics import package_of, warn
+from .diagnostics import package_of, transforming, warn
 from .flat import Flat
 from .hooks import hooks
 from .levels import innermost, is_inexact, is_tracked, layers_of
@@ -59,10 +60,14 @@ class Tensor(Array, TensorBase):
     @property
     def device(self) -> Device:
         """Where the values are: "cpu" or "cuda"."""
-        return device_of(self)
+        return transforming.traced_device if is_abstract(self) else device_of(self)
 
     def to(self, device: Device) -> "Tensor":
         """This Tensor if it is on `device`, else a copy there, through which gradients return."""
+        if is_abstract(self) and self.device == "cuda" and device in ("cpu", "cuda"):
+            if device == "cpu":
+                raise TypeError("a Program on cuda cannot move a value to cpu; move its result")
+            return self
         return move(self, to=device)  # type: ignore[no-any-return]
 
     def to_device(self, device: Device, /, *, stream: None = None) -> "Tensor":

@@ -24,7 +24,7 @@ from .. import _ops as zt
 from .. import _ztensor
 from .._core import trees
 from .._core.abstract import Variable
-from .._core.devices import move
+from .._core.devices import Device, move
 from .._core.levels import as_tensor, bare
 from .._core.record import Primitive, Rule
 from .._ztensor import DeviceArray
@@ -36,11 +36,12 @@ class Routine(Primitive):
     A caller that will only differentiate the results can say `is_unread=True`, and gets zeros.
     """
 
+    _on_cuda: Rule
+
     def __init__(self, compute: Rule, name: str, shapes: Rule) -> None:
         super().__init__(compute)
         self.run, self._compute, self._name, self._shapes = self._run, compute, name, shapes
         self.fields: dict[str, Any] = {"name": name, "infer": self._infer, "capture": self._capture}
-        self._on_cuda: Rule | None = None
 
     def on_cuda(self, compute: Rule) -> Rule:
         """Declares the version for CUDA, which gets untracked Tensors there, and gives such too."""
@@ -48,18 +49,15 @@ class Routine(Primitive):
         return compute
 
     def _run_on_cuda(self, operands: Sequence[Any], parameters: dict[str, Any]) -> Any:
-        if self._on_cuda is None:
-            raise NotImplementedError(
-                f"{self._name} has no CUDA version; move its operands with .to('cpu')"
-            )
         tensors = [as_tensor(move(x, to="cuda")) for x in operands]
         return trees.map_leaves(bare, self._on_cuda(*tensors, **parameters))
 
     def _run(self, *operands: Any, is_unread: bool = False, **parameters: Any) -> Any:
-        if DeviceArray in map(type, operands):
-            return self._run_on_cuda(operands, parameters)
+        is_on_cuda = DeviceArray in map(type, operands)
         if is_unread:
-            return unread(self._infer(*operands, **parameters)[0])
+            return unread(self._infer(*operands, **parameters)[0], "cuda" if is_on_cuda else "cpu")
+        if is_on_cuda:
+            return self._run_on_cuda(operands, parameters)
         with np.errstate(all="ignore"):
             results = self._compute(*map(_native, operands), **parameters)
         return tuple(map(_bare, results)) if isinstance(results, tuple) else _bare(results)
@@ -71,6 +69,8 @@ class Routine(Primitive):
         return self._shapes(*variables, **parameters), None
 
     def _capture(self, lowering: Any, /, *operands: Any, **parameters: Any) -> list[Any]:
+        if lowering.device == "cuda":
+            return trees.leaves_of(self._run(*operands, **parameters))
         wanted = trees.leaves_of(self._infer(*operands, **parameters)[0])
         results = [lowering.capture.empty(y.shape, y.dtype) for y in wanted]
         fill = functools.partial(self._fill, len(operands), parameters)
@@ -93,11 +93,16 @@ def launch(name: str, inputs: Sequence[Any], outputs: Sequence[Any], *options: i
     return [*map(as_tensor, results)]
 
 
-def unread(results: Any) -> Any:
+def unread(results: Any, device: Device = "cpu") -> Any:
     """Zeros that take no memory, in place of a Variable or a tuple of them."""
     if isinstance(results, tuple):
-        return tuple(map(unread, results))
-    return zt.broadcast_to(results.dtype.type(), results.shape)
+        return tuple(unread(y, device) for y in results)
+    zero = (
+        results.dtype.type()
+        if device == "cpu"
+        else zt.zeros((), dtype=results.dtype, device=device)
+    )
+    return zt.broadcast_to(bare(zero), results.shape)
 
 
 def _native(x: Any) -> Any:

@@ -54,16 +54,10 @@ def _by_entries(
     return zt.astype(zt.segment_sum(terms, rows, shape[0]), values.dtype, copy=False)
 
 
-class _CompressedProduct(Routine):
-    def _run(self, *operands: Any, **parameters: Any) -> Any:
-        if DeviceArray in map(type, operands):
-            return _by_entries(*operands, **parameters)
-        return super()._run(*operands, **parameters)
-
-
-_product = _CompressedProduct(
+_product = Routine(
     _by_scipy, "matmul", lambda x, *_, shape, **__: Variable((shape[0], *x.shape[1:]), x.dtype)
 )
+_product.on_cuda(_by_entries)
 
 
 def _transposed(shape: Shape, by_columns: bool) -> dict[str, Any]:

@@ -70,18 +70,6 @@ ZT_INLINE void call_kernel(const zt_kernel_call *call, char *const *bases) {
     call->kernel(call->length, runs, call->params);
 }
 
-ZT_INLINE void open_windows(const zt_job *loop, char **bases) {
-    const zt_access *arrays = loop->arrays;
-    for (int k = 0, count = loop->count; k < count; k += 2)
-        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k].buffer, arrays[k].offset);
-}
-
-ZT_INLINE void move_windows(const zt_job *loop, char **bases) {
-    const zt_access *arrays = loop->arrays;
-    for (int k = 0, count = loop->count; k < count; k += 2)
-        bases[arrays[k + 1].buffer] = zt_address(bases, arrays[k + 1].buffer, arrays[k].strides[0]);
-}
-
 #define NEXT goto *labels[(++i)->code]
 #define IN(k) r[i->in[k]].real
 #define INPUTS ((const double[]){IN(0), IN(1), IN(2), IN(3)})
@@ -167,14 +155,14 @@ step:
     NEXT;
 begin_loop:
     r[i->out].whole = i->loop->job->loop.turns;
-    open_windows(i->loop->job, bases);
+    zt_open_windows(i->loop->job, bases);
     NEXT;
 end_loop:
     if (--r[i->out].whole == 0)
         NEXT;
     if (ZT_UNLIKELY(!(r[i->out].whole & i->loop->check_mask)) && zt_is_interrupted())
         return ZT_FAIL(ZT_INTERRUPTED, "the loop was interrupted");
-    move_windows(i->loop->job, bases);
+    zt_move_windows(i->loop->job, bases);
     i -= i->distance;
     NEXT;
 break_unless:

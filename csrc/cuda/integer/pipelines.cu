@@ -19,6 +19,7 @@ struct record {
 template <zt_fold FOLD> struct integer_stage {
     static constexpr zt_fold fold = FOLD;
     static constexpr unsigned access = FOLD == ZT_FOLD_RUNNING ? ZT_X_TO_Y : ZT_READS_X;
+    static constexpr bool computes_x = false;
     static constexpr bool IS_SEARCH = FOLD == ZT_FOLD_ARGMAX || FOLD == ZT_FOLD_ARGMIN;
     static constexpr bool IS_EXTREME = FOLD == ZT_FOLD_MAX || FOLD == ZT_FOLD_MIN;
     static constexpr bool SEEKS_MAX = FOLD == ZT_FOLD_MAX || FOLD == ZT_FOLD_ARGMAX;

@@ -381,7 +381,7 @@ static zt_status sum_in_blocks(blocked_sum s, const zt_view *const *arrays, cons
     describe_whole(&whole, terms, arrays, s.first_total + (job ? __builtin_popcount(job->wrt) : 1));
     s.term_dtype = terms->dtype;
     s.term_count = whole.size;
-    lay_out(&whole, 0, s.term_dtype, s.term_strides);
+    int64_t whole_bytes = lay_out(&whole, 0, s.term_dtype, s.term_strides);
     for (int k = s.first_total; k < whole.count; k++) {
         if (zt_has_shape(arrays[k], terms->rank, terms->shape))
             continue;
@@ -391,7 +391,7 @@ static zt_status sum_in_blocks(blocked_sum s, const zt_view *const *arrays, cons
             s.sums[k].loops |= (zt_axis_set)(whole.arrays[k].strides[loop] == 0) << loop;
         s.summed_loops |= s.sums[k].loops;
         shape_block(&whole, k, block_size(s.term_dtype, s.backend), s.block_shape);
-        s.term_bytes += job ? s.backend->summed_block_bytes : 0;
+        s.term_bytes += job ? ZT_MIN(whole_bytes, s.backend->summed_block_bytes) : 0;
     }
     return sum_whole(&s, &whole, terms->device);
 }

@@ -113,7 +113,7 @@ zt_status zt_contract(const zt_view *a, const zt_view *b, zt_index_ranks ranks, 
 
     /* The CPU takes a 16-bit matrix as it is, if the other factor is a vector. A GPU takes two such
      * factors of one dtype, and can round the result to that too. */
-    bool is_for_cpu = out->device == ZT_CPU || out->device == ZT_CAPTURED;
+    bool is_for_cpu = !zt_runs_on_cuda(out->device);
     bool narrow_a = is_for_cpu && zt_suits_matvec(&job, 0, a->dtype);
     bool narrow_b = is_for_cpu && zt_suits_matvec(&job, 1, b->dtype);
     zt_dtype factors = !is_for_cpu && a->dtype == dtype && b->dtype == dtype ? dtype : job.dtype;

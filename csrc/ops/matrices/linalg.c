@@ -272,7 +272,8 @@ zt_status zt_solve_triangular_backward(const zt_view *dout, const zt_view *a, co
 
 static zt_status describe_factors(const zt_view *a, const zt_spec *solutions, zt_spec *factors) {
     int64_t side = solutions->shape[solutions->rank - 2];
-    bool are_kept = side != 0 && solutions->device != ZT_CUDA && !zt_is_for_the_provider(side);
+    bool are_kept =
+        side != 0 && !zt_runs_on_cuda(solutions->device) && !zt_is_for_the_provider(side);
     *factors = zt_spec_of(a);
     factors->dtype = zt_working_dtype(solutions->dtype);
     int64_t *lengths = factors->shape + a->rank - 2;
@@ -289,7 +290,7 @@ static zt_status factorise_lu(const zt_view *a, const zt_spec *spec, const zt_vi
 static zt_status solve_again(const zt_view *a, const zt_view *factors, bool transposed,
                              const zt_view *b, zt_singular singular, const zt_spec *solutions,
                              const zt_view *out) {
-    if (zt_view_size(factors) > 0 && solutions->device != ZT_CUDA)
+    if (zt_view_size(factors) > 0 && !zt_runs_on_cuda(solutions->device))
         return run_solver(transposed ? ZT_TASK_LU_SOLVE_TRANSPOSED : ZT_TASK_LU_SOLVE, factors, b,
                           singular, solutions, out);
     zt_layout layout;

@@ -47,7 +47,7 @@ static zt_status solve_as_general(zt_task_call call) {
 
 static zt_status solve_whole(zt_task_call call) {
     call.is_triangular = true;
-    return call.result->device == ZT_CUDA ? solve_as_general(call) : zt_run_task(&call);
+    return zt_runs_on_cuda(call.result->device) ? solve_as_general(call) : zt_run_task(&call);
 }
 
 /* rest -= block known */

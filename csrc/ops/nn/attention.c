@@ -190,17 +190,6 @@ zt_status zt_attention_backward(const zt_view *dout, const zt_view *query, const
             ZT_TRY(zt_fill_with_zeros(gradients[k]));
         return ZT_OK;
     }
-    /* An executable's call has too few arrays for all four gradients. */
-    if (call.device == ZT_CAPTURED && GRADIENTS + MASK >= ZT_MOST_CALL_ARRAYS && dquery && dkey &&
-        dvalue && dmask) {
-        ZT_SCRATCH(held);
-        zt_spec spec = zt_spec_of(dmask);
-        ZT_TRY(zt_scratch_allocate(&held, &spec, NULL));
-        ZT_TRY(
-            zt_attention_backward(dout, query, key, value, options, NULL, NULL, NULL, &held.view));
-        ZT_TRY(zt_attention_backward(dout, query, key, value, options, dquery, dkey, dvalue, NULL));
-        return zt_copy(&held.view, dmask);
-    }
     zt_dtype dtype = p.result.dtype = zt_working_dtype(p.result.dtype);
     zt_spec shapes[MASK];
     call.arrays[DOUT] = (zt_kernel_array){.view = dout, .dtype = dtype, .shape = &p.result};

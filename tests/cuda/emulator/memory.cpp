@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "cuda_runtime.h"
@@ -96,7 +97,16 @@ cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t poo
     return cudaSuccess;
 }
 
-cudaError_t cudaFreeAsync(void *data, cudaStream_t) {
+cudaError_t cudaFreeAsync(void *data, cudaStream_t stream) {
+    /* What a graph allocates keeps its address for as long as the graph's node lives. */
+    if (emulator::is_recording(stream)) {
+        std::shared_ptr<void> owner(data, [](void *own) { cudaFreeAsync(own, cudaStreamLegacy); });
+        emulator::queue(stream, [owner] {
+            emulator::device_access access;
+            memset(owner.get(), POISON, sizes.at((char *)owner.get()));
+        });
+        return cudaSuccess;
+    }
     emulator::device_access access;
     auto found = sizes.find((char *)data);
     if (found == sizes.end())

@@ -54,10 +54,6 @@ class Spec:
     has_cancelling_gradient: bool = False
     # Whether the values decide a length of the result, which vmap then refuses.
     has_lengths_from_data: bool = False
-    # If not, it raises NotImplementedError there.
-    runs_on_cuda: bool = True
-    # Takes a call's arguments, and says whether that one runs there even so.
-    is_exception_on_cuda: Callable = lambda *operands, **parameters: False
 
     def __str__(self):
         return self.name

@@ -73,6 +73,10 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
     return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGraphMemTrim(int device) {
+    return cudaSetDevice(device);
+}
+
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
     delete graph;
     return graph ? cudaSuccess : cudaErrorInvalidValue;
