@@ -6,7 +6,7 @@
  * before it plans its loops. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 /* Private, and far from the public devices, so that a C caller's mistake is not taken for it. */
 #define ZT_ABSTRACT ((zt_device)0xab57ac7)

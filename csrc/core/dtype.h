@@ -1,7 +1,7 @@
 /* Dtypes: their properties and NumPy 2's promotion. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 enum { ZT_DTYPE_COUNT = ZT_COMPLEX128 + 1, ZT_MAX_ITEMSIZE = 16 };
 

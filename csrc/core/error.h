@@ -1,7 +1,7 @@
 /* Failure: a status for the program and a sentence for its user. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 __attribute__((format(printf, 1, 2), cold)) void zt_explain(const char *format, ...);
 

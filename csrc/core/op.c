@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/op_table.h"
 #include "core/view.h"
+#include "ztensor/elementwise.h"
 
 #define UNARY(x) .operand_count = 1, .operands = {#x}
 #define BINARY(x, y) .operand_count = 2, .operands = {#x, #y}

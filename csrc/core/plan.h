@@ -1,7 +1,7 @@
 /* The iteration planner: the cheapest loop nest that visits several arrays in step. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 enum {
     ZT_MAX_OPERANDS = 3,

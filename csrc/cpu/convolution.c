@@ -4,6 +4,7 @@
 #include "core/compiler.h"
 #include "core/error.h"
 #include "cpu/memory.h"
+#include "ztensor/cpu.h"
 
 typedef zt_convolution_kernels zt_convolution_type;
 ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_convolution)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "ztensor/cpu.h"
 
 #define NAME_OF(unused, isa) #isa,
 static const char *const names[ZT_ISA_COUNT] = {ZT_EACH_ISA(NAME_OF, )};

@@ -14,6 +14,7 @@
 #include "core/compiler.h"
 #include "core/error.h"
 #include "cpu/processors.h"
+#include "ztensor/cpu.h"
 
 /* In the units of `cost`, about 0.05 ns. */
 #define WORK_PER_THREAD 40e3    /* what pays for handing over to a worker that is awake */

@@ -1,7 +1,7 @@
 /* The thread pool, and the interruption of long jobs. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 typedef void zt_task(void *context, int64_t begin, int64_t end);
 

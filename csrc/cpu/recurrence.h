@@ -1,7 +1,7 @@
 /* First-order linear recurrences, of which the derivatives of every scan are made. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 /* The arrays are dense, of shape (outer, length, inner) and not empty, and y overlaps no other.
  * In either direction a[i] links positions i - 1 and i of the middle axis, so a[0] is not used, and

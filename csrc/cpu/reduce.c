@@ -23,6 +23,7 @@
 #include "cpu/panels.h"
 #include "cpu/pool.h"
 #include "cpu/tile.h"
+#include "ztensor/cpu.h"
 
 enum {
     /* Whole panels are shared out evenly enough if each thread gets this many. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "math/filters.h"
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 enum { ZT_MOST_RESAMPLED_AXES = 3 };
 

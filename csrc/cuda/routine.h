@@ -1,7 +1,7 @@
 /* The form of a routine, which cuda/routines.cuh explains. */
 #pragma once
 
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 enum { ZT_MOST_ROUTINE_OPTIONS = 32 };
 

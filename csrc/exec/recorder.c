@@ -7,6 +7,8 @@
 #include "core/op_table.h"
 #include "core/view.h"
 #include "exec/program.h"
+#include "ztensor/cpu.h"
+#include "ztensor/elementwise.h"
 
 /* The jobs and the buffers of one loop. */
 typedef struct loop_scope {

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/compiler.h"
-#include "ztensor.h"
+#include "ztensor/types.h"
 
 ZT_INLINE uint32_t bits_of_float(float x) {
     uint32_t bits;

@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 #include "core/view.h"
+#include "ztensor.h"
 
 /* The abstract device has none, and gives ZT_STOPPED. */
 zt_status zt_backend_of(zt_device device, const zt_backend **backend);

@@ -21,6 +21,7 @@
 
 #include "core/dtype.h"
 #include "core/view.h"
+#include "ztensor.h"
 
 /* Before 3.13 there is always a GIL. */
 #ifndef Py_BEGIN_CRITICAL_SECTION

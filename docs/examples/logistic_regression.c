@@ -5,8 +5,6 @@
 #include <string.h>
 
 #include "ztensor.h"
-#include "ztensor/nn.h"
-#include "ztensor/program.h"
 
 enum { SAMPLES = 300, FEATURES = 3, CLASSES = 3, STEPS = 2000 };
 

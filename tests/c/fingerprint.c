@@ -8,6 +8,7 @@
 
 #include "core/op_table.h"
 #include "core/view.h"
+#include "ztensor.h"
 
 enum { COUNT = 2001 };
 

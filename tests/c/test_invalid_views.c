@@ -2,10 +2,6 @@
 #include <string.h>
 
 #include "check.h"
-#include "ztensor/linalg.h"
-#include "ztensor/nn.h"
-#include "ztensor/program.h"
-#include "ztensor/recurrence.h"
 
 typedef enum flaw {
     NO_VIEW,

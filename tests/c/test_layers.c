@@ -1,6 +1,5 @@
 /* The layers, against their formulas. */
 #include "trials.h"
-#include "ztensor/nn.h"
 
 static zt_spec result;
 

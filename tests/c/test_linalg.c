@@ -1,7 +1,5 @@
 /* Triangular systems, expm, the factorisations and the recurrence, against what defines them. */
 #include "trials.h"
-#include "ztensor/linalg.h"
-#include "ztensor/recurrence.h"
 
 static zt_spec result;
 static bool lower, reverse, is_full;

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "check.h"
-#include "ztensor/program.h"
 
 enum { MOST_ARRAYS = 12 };
 

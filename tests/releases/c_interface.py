@@ -36,15 +36,16 @@ def record_c_interface(root, library, folder):
 
     # A quoted include is sought beside its file first. So the client gets the released header, and
     # the example, a folder above it, today's.
-    (folder / "client").mkdir()
-    for path in ("csrc/include/ztensor.h", "tests/c/check.h", "tests/c/test_api.c"):
+    shutil.copytree(root / "csrc/include", folder / "client")
+    for path in ("tests/c/check.h", "tests/c/test_api.c"):
         shutil.copyfile(root / path, folder / "client" / Path(path).name)
 
     example = re.search(r"```c\n(.*?)```", (root / "docs/c-api.md").read_text(), re.DOTALL)[1]
     write("example.c", example.splitlines())
     write("example_output.inc", [json.dumps(_output_of(folder / "example.c", root, library))])
 
-    header = (root / "csrc/include/ztensor.h").read_text()
+    header = "".join(path.read_text() for path in sorted((root / "csrc/include").rglob("*.h")))
     header = re.sub(r" */\*.*?\*/", "", header, flags=re.DOTALL)
     write("declarations.inc", _declarations(header))
-    write("functions.inc", [f"FUNCTION({name})" for name in re.findall(r"\b(zt_\w+)\(", header)])
+    names = re.findall(r"^(?!typedef).*\b(zt_\w+)\(", header, re.MULTILINE)
+    write("functions.inc", [f"FUNCTION({name})" for name in names])

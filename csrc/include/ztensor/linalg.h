@@ -1,10 +1,9 @@
 /* Triangular systems, the matrix exponential and factorisations, of real matrices. They follow the
- * conventions of zt_solve and its neighbours: the axes before the last two are a batch, integers
- * count as float64, and a gradient that is NULL is not computed. */
+ * conventions of matrices.h, and integers count as float64. */
 #ifndef ZTENSOR_LINALG_H
 #define ZTENSOR_LINALG_H
 
-#include "../ztensor.h"
+#include "types.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -11,7 +11,7 @@
 #ifndef ZTENSOR_NN_H
 #define ZTENSOR_NN_H
 
-#include "../ztensor.h"
+#include "types.h"
 
 #ifdef __cplusplus
 extern "C" {

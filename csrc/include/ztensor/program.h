@@ -10,7 +10,7 @@
 #ifndef ZTENSOR_PROGRAM_H
 #define ZTENSOR_PROGRAM_H
 
-#include "../ztensor.h"
+#include "types.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -2,7 +2,7 @@
 #ifndef ZTENSOR_RECURRENCE_H
 #define ZTENSOR_RECURRENCE_H
 
-#include "../ztensor.h"
+#include "types.h"
 
 #ifdef __cplusplus
 extern "C" {

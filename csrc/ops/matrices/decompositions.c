@@ -4,7 +4,6 @@
 #include "core/compiler.h"
 #include "ops/host_kernel.h"
 #include "ops/matrices/matrix.h"
-#include "ztensor/linalg.h"
 
 static zt_status decompose(const void *parameters, const zt_view *arrays) {
     zt_decomposition_job job = *(const zt_decomposition_job *)parameters;

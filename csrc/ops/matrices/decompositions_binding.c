@@ -2,7 +2,6 @@
 #include "python/device.h"
 
 #include "cpu/decompositions.h"
-#include "ztensor/linalg.h"
 
 /* A tuple of new arrays, or NULL. */
 static PyObject *new_results(py_call *call, const zt_spec *specs, int count, zt_view *views) {

@@ -5,7 +5,6 @@
  * rate matrix a much smaller one would pass for a rounding error. */
 #include "ops/host_kernel.h"
 #include "ops/matrices/matrix.h"
-#include "ztensor/linalg.h"
 
 static zt_view quarter_of(const zt_view *whole, int row, int column, zt_layout layouts[2]) {
     int64_t side = whole->shape[whole->rank - 1] / 2;

@@ -5,7 +5,6 @@
 #include "core/matrix.h"
 #include "core/op_table.h"
 #include "ops/staging.h"
-#include "ztensor/linalg.h"
 
 /* zt_apply for an op that has no parameters. `y` is NULL for one operand. */
 static inline zt_status zt_combine(zt_op_id op, const zt_view *x, const zt_view *y,

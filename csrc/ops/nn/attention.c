@@ -6,7 +6,6 @@
 #include "cpu/fused.h"
 #include "exec/job.h"
 #include "ops/host_kernel.h"
-#include "ztensor/nn.h"
 
 /* The operands come first, and their gradients last. Forwards, the result has the place of dout. */
 enum { QUERY, KEY, VALUE, MASK, DOUT, GRADIENTS };

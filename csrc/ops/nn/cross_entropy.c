@@ -6,7 +6,6 @@
 #include "core/op_table.h"
 #include "cpu/fused.h"
 #include "ops/host_kernel.h"
-#include "ztensor/nn.h"
 
 /* Several positions at a time are faster than a copy with the classes last from this many on. */
 enum { ENOUGH_POSITIONS = 8 };

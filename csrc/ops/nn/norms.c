@@ -5,7 +5,6 @@
 
 #include "cpu/fused.h"
 #include "ops/host_kernel.h"
-#include "ztensor/nn.h"
 
 /* Up to this many positions a channel's are too few to fill the vectors. */
 enum { FEW_POSITIONS = 16 };

@@ -9,7 +9,6 @@
 #include "cpu/pooling.h"
 #include "cpu/resampling.h"
 #include "ops/host_kernel.h"
-#include "ztensor/nn.h"
 
 /* The windows along the last `rank` axes. Their `inputs` and `outputs` are taken from the views. */
 typedef struct zt_windows {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/reductions/rules.h"
+#include "ztensor/reductions.h"
 
 /* For a checked call whose result is complex and not empty. */
 zt_status zt_reduce_complex(zt_reduction reduction, const zt_reduce_call *call, const zt_view *x,

@@ -3,6 +3,7 @@
 
 #include "core/reduction_pipeline.h"
 #include "core/shape.h"
+#include "ztensor/reductions.h"
 
 typedef enum zt_reduction_dtype {
     ZT_GIVES_WIDENED, /* bool and integers become 64-bit integers, unless a dtype is asked for */

@@ -1,8 +1,6 @@
 /* The linear recurrence of ztensor/_primitives/scans.py, on ndarrays. */
 #include "python/device.h"
 
-#include "ztensor/recurrence.h"
-
 static PyObject *solve_recurrence(py_call *call, PyObject *args) {
     PyObject *factors, *terms;
     int axis, reverse;

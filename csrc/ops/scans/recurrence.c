@@ -3,7 +3,6 @@
 
 #include "core/op_table.h"
 #include "ops/host_kernel.h"
-#include "ztensor/recurrence.h"
 
 static zt_status solve(const void *parameters, const zt_view *arrays) {
     zt_recurrence r = *(const zt_recurrence *)parameters;
