@@ -32,7 +32,7 @@ typedef enum zt_matrix_task {
     /* out = a triangular factor of x, from that triangle. Fails at a pivot <= 0. */
     ZT_TASK_CHOLESKY_LOWER,
     ZT_TASK_CHOLESKY_UPPER,
-    /* Only the CPU has these. out = the factors of x, which have one more row (math/lu.h). */
+    /* Only the CPU has these five. out = the factors of x, which have one more row (math/lu.h). */
     ZT_TASK_LU,
     /* out = a^-1 y or a^-T y, for the matrix a whose factors are x. Fails where a is singular. */
     ZT_TASK_LU_SOLVE,
