@@ -12,19 +12,21 @@ from . import layers
 
 DTYPES = ("float32", "float64")
 IN_CACHE, OUT_OF_CACHE = 30_000, 10_000_000
+# With these an op's arrays about fill a last-level cache.
+NEAR_CACHE_SIZE = (2_000_000, 5_000_000)
 
 # The ratios that each group is meant to reach: its geometric mean, and its worst case.
 TARGETS = {
-    "overhead": (2, 1.2),
-    "math": (2, 1),
-    "network": (2.5, 1.2),
-    "stream": (1.3, 0.9),
-    "gradient": (4, 1.5),
-    "special": (8, 2),
-    "batched": (10, 2),
-    "dense": (1, 0.85),
+    "overhead": (3, 2),
+    "math": (2.5, 1),
+    "network": (4, 1.2),
+    "stream": (1.5, 0.95),
+    "gradient": (6, 1.5),
+    "special": (25, 5),
+    "batched": (20, 3),
+    "dense": (1.3, 0.9),
     "matvec": (1, 0.85),
-    "reduce": (1.3, 0.9),
+    "reduce": (1.6, 1),
     "statistics": (8, 2),
     "complex": (3, 1),
     "factorisations": (8, 2),
@@ -152,7 +154,7 @@ def _layouts() -> Iterator[Case]:
 
 
 def all_cases() -> Iterator[Case]:
-    both = (IN_CACHE, OUT_OF_CACHE)
+    lengths = (IN_CACHE, *NEAR_CACHE_SIZE, OUT_OF_CACHE)
     yield from _elementwise("overhead", "exp add pow relu silu gammaincc sum", (0, 12))
     for dtype in DTYPES:
         yield Case("overhead", "matrix_power", dtype, (0, 3, 3), {"n": 3})
@@ -160,15 +162,15 @@ def all_cases() -> Iterator[Case]:
         yield Case("overhead", "unstack", dtype, (3, 4), {"axis": 0})
 
     trigonometric, hyperbolic = "sin cos tan asin acos atan", "sinh cosh tanh asinh acosh atanh"
-    yield from _elementwise("math", f"exp log pow {trigonometric} {hyperbolic}", both)
+    yield from _elementwise("math", f"exp log pow {trigonometric} {hyperbolic}", lengths)
     network = "sigmoid log_sigmoid silu softplus mish gelu elu tanhshrink"
-    yield from _elementwise("network", network, both)
-    yield from _elementwise("stream", "relu relu6 leaky_relu sqrt floor ldexp bitwise_not", both)
+    yield from _elementwise("network", network, lengths)
+    yield from _elementwise("stream", "relu relu6 leaky_relu sqrt floor ldexp bitwise_not", lengths)
     for dtype in DTYPES:
         for axis in range(3):
             yield Case("stream", "unstack", dtype, (200, 200, 200), {"axis": axis})
     gradients = "exp log pow sin tanh relu sigmoid silu softplus mish gelu"
-    yield from _elementwise("gradient", gradients, both, is_gradient=True)
+    yield from _elementwise("gradient", gradients, lengths, is_gradient=True)
 
     special = (200_000,)
     for is_gradient in (False, True):
@@ -186,10 +188,10 @@ def all_cases() -> Iterator[Case]:
             for n in (21, -3):
                 yield Case("batched", "matrix_power", dtype, shape, {"n": n})
                 yield Case("batched", "matrix_power", dtype, shape, {"n": n}, is_gradient=True)
-        for side in (64, 256, 1000):
+        for side in (64, 256, 600, 1000):
             yield Case("dense", "matrix_power", dtype, (side, side), {"n": 21})
         for op in ("sum", "max", "logsumexp", "softmax"):
-            for shape in ((200, 200), (3000, 3000)):
+            for shape in ((200, 200), (3000, 700), (3000, 3000)):
                 for axis in (0, 1):
                     yield Case("reduce", op, dtype, shape, {"axis": axis})
 
