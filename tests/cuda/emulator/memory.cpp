@@ -121,8 +121,15 @@ cudaError_t cudaFreeAsync(void *data, cudaStream_t stream) {
 
 cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-    if (emulator::is_recording(stream))
-        emulator::fault("copies in a graph are not emulated");
+    if (emulator::is_recording(stream)) {
+        if (kind != cudaMemcpyDeviceToDevice)
+            emulator::fault("a graph copies to or from the host, whose memory may be gone by then");
+        emulator::queue(stream, [=] {
+            if (cudaMemcpyAsync(target, source, bytes, kind, cudaStreamLegacy) != cudaSuccess)
+                emulator::fault("a graph copies memory that is not within one allocation");
+        });
+        return cudaSuccess;
+    }
     emulator::device_access access;
     bool to_device = emulator::arena.holds(target), from_device = emulator::arena.holds(source);
     if ((kind != cudaMemcpyDefault && kind != to_device + 2 * from_device) ||
