@@ -42,7 +42,7 @@ def is_op(item):
 def families():
     """The names under each heading: the ops as the manual's tables group them, then the rest."""
     rows = re.findall(
-        r"^\| (\w+) \| ((?:In )?`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE
+        r"^\| ([\w ]+) \| ((?:In )?`.*`) \|$", (DOCS / "ops.md").read_text(), re.MULTILINE
     )
     found = {}
     for family, cell in rows:
