@@ -59,12 +59,6 @@ typedef struct passing {
     int32_t version, own_version;
 } passing;
 
-/* A loop that begins later could change what it carries behind the back of `versions`. */
-static bool stays_as_it_is(const zt_lowering *l, const zt_access *dout, int depth) {
-    const zt_buffer *buffer = &l->capture->buffers[dout->buffer];
-    return !buffer->is_carried || buffer->depth < depth;
-}
-
 static bool passes_dout_on(const zt_lowering *l, const zt_job *job) {
     if (job->kind != ZT_JOB_MAP || !job->map.op || !job->map.wrt ||
         job->count != job->map.input_count + 1)
@@ -75,7 +69,6 @@ static bool passes_dout_on(const zt_lowering *l, const zt_job *job) {
     return (id == ZT_OP_add || (id == ZT_OP_subtract && job->map.wrt == 1)) &&
            dout->dtype == out->dtype && out->dtype == job->map.input_dtype &&
            zt_is_dense(job, dout) && zt_is_dense(job, out) && !buffer->is_carried &&
-           stays_as_it_is(l, dout, buffer->depth) &&
            buffer->bytes == job->size * zt_itemsize(out->dtype);
 }
 
@@ -104,12 +97,21 @@ static void bypass(const zt_job *job, zt_access *a, const passing *passings,
     }
 }
 
+static void count_writes(const zt_job *job, int32_t *versions) {
+    ZT_EACH_ARRAY(a, job) {
+        versions[a->buffer] += a->is_written;
+    }
+}
+
 void zt_rewrite(zt_lowering *l) {
     const zt_capture *c = l->capture;
     passing *passings = ZT_NEW(&l->scratch, passing, c->buffer_count);
     int32_t *versions = ZT_NEW(&l->scratch, int32_t, c->buffer_count);
     for (int32_t i = 0; i < c->job_count; i++) {
         zt_job *job = c->jobs[i];
+        /* From the second turn on, a loop's writes come before all of its reads. */
+        for (int32_t k = i + 1; job->kind == ZT_JOB_BEGIN_LOOP && k < job->loop.end; k++)
+            count_writes(c->jobs[k], versions);
         if (job->count == 0 || !job->arrays)
             continue;
         zt_access *blind = blind_to_the_sign_of_zero(job);
@@ -122,10 +124,7 @@ void zt_rewrite(zt_lowering *l) {
                 if (is_ignored(job, k - 1))
                     job->arrays[k] = job->arrays[0];
         }
-        ZT_EACH_ARRAY(a, job) {
-            if (a->is_written)
-                versions[a->buffer]++;
-        }
+        count_writes(job, versions);
         int32_t out = job->arrays[job->count - 1].buffer;
         if (passes_dout_on(l, job))
             passings[out] = (passing){job->arrays, versions[job->arrays->buffer], versions[out]};

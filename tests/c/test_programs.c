@@ -86,8 +86,19 @@ static zt_status play(zt_recorder *recorder, void *context) {
     script *s = context;
     for (int k = ARGUMENTS; s->depth == 0 && k < ARRAYS; k++)
         PASS(apply("add", s->arrays[k % ARGUMENTS], REAL(k), s->arrays[k]));
+    /* One of the temporaries gives way to a new one, which only this body sees. */
+    int k = ARGUMENTS + RESULTS + choose(s, ARRAYS - ARGUMENTS - RESULTS);
+    zt_view outer = s->arrays[k], x = s->arrays[choose(s, ARRAYS)], *own = &s->arrays[k];
+    if (recorder)
+        PASS(zt_record_temporary(recorder, &s->spec, own));
+    else
+        *own = array_of(s->spec);
+    PASS(choose(s, 2) ? apply("multiply", x, REAL(0.5), *own)
+                      : zt_apply_backward(zt_op_find("add"), &x, (zt_view[]){x, x}, NULL,
+                                          (const zt_view *[]){own, NULL}));
     for (int steps = 1 + choose(s, s->depth ? 5 : 14); steps > 0; steps--)
         PASS(play_step(recorder, s));
+    *own = outer;
     return ZT_OK;
 }
 
@@ -200,6 +211,43 @@ static void scans(void) {
         zt_status status = zt_program_create(record_backward_scan, &l, &program);
         CHECK(fails_with(status, ZT_ERROR_VALUE, faults[k]) && !program);
     }
+}
+
+/* A sum's gradient is a copy of dout, which must not follow dout as an inner loop changes that. */
+
+static zt_status total_and_step(zt_recorder *recorder, void *context) {
+    loop *l = context;
+    zt_view sum;
+    PASS(zt_record_temporary(recorder, &scalar, &sum));
+    PASS(zt_reduce(ZT_REDUCE_SUM, &l->stacked, &(zt_reduce_options){0}, &sum));
+    PASS(apply("add", l->total, sum, l->total));
+    return apply("add", l->xs, REAL(1), l->xs);
+}
+
+static zt_status pass_on_and_loop(zt_recorder *recorder, void *context) {
+    loop *l = context;
+    PASS(zt_record_temporary(recorder, &l->spec, &l->stacked));
+    PASS(zt_apply_backward(zt_op_find("add"), &l->xs, (zt_view[]){l->xs, l->xs}, NULL,
+                           (const zt_view *[]){&l->stacked, NULL}));
+    return zt_record_for(recorder, 3, total_and_step, l);
+}
+
+static zt_status record_nested_loops(zt_recorder *recorder, void *context) {
+    loop *l = context;
+    PASS(zt_record_result(recorder, &scalar, &l->total));
+    PASS(zt_record_temporary(recorder, &l->spec, &l->xs));
+    PASS(zt_copy(&REAL(0), &l->total));
+    PASS(zt_copy(&REAL(1), &l->xs));
+    return zt_record_for(recorder, 2, pass_on_and_loop, l);
+}
+
+static void nested_loops(void) {
+    zt_program *program;
+    zt_view total = array_of(scalar);
+    CHECK(zt_program_create(record_nested_loops, &(loop){.spec = {ZT_FLOAT64, ZT_CPU, 1, {10}}},
+                            &program) == ZT_OK);
+    CHECK(zt_program_run(program, NULL, 0, &total, 1) == ZT_OK && *at(total, 0) == 3 * (10 + 40));
+    zt_program_free(program);
 }
 
 static zt_status halve(zt_recorder *recorder, void *context) {
@@ -318,6 +366,7 @@ static void mistakes(void) {
 int main(int count, char **arguments) {
     random_programs(count > 1 ? atoi(arguments[1]) : 1500);
     scans();
+    nested_loops();
     threads_and_wrong_arguments();
     mistakes();
     free_arrays();
