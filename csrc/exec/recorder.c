@@ -19,8 +19,9 @@ typedef struct loop_scope {
 struct zt_recorder {
     zt_capture capture;
     zt_view *arguments, *results;
+    zt_view *writables; /* the results and the caller's temporaries, but not those of an op */
     loop_scope *loops;
-    int32_t loop_count;
+    int32_t writable_count, loop_count;
     loop_scope innermost;
 };
 
@@ -89,6 +90,8 @@ zt_status zt_record_temporary(zt_recorder *r, const zt_spec *spec, zt_view *plac
     ZT_TRY(describe(r, spec, placeholder));
     ZT_TRY(zt_capture_backend.allocate((size_t)zt_spec_bytes(spec), &placeholder->data));
     r->capture.buffers[zt_locate(placeholder->data).buffer].dtype = spec->dtype;
+    ZT_TRY(extend(r, &r->writables, r->writable_count));
+    r->writables[r->writable_count++] = *placeholder;
     return ZT_OK;
 }
 
@@ -176,7 +179,8 @@ static zt_status follow(zt_recorder *r, const zt_view *array, bool is_written, z
     zt_view own = zt_drop_axes(array, 1, &layout);
     if (zt_view_size(array) == 0) {
         zt_spec spec = zt_spec_of(&own);
-        return zt_record_temporary(r, &spec, row);
+        ZT_TRY(zt_record_temporary(r, &spec, row));
+        return zt_copy(&zt_zero, row); /* for the body of a loop that has no turn */
     }
     ZT_TRY(keep_layout(r, &own));
     ZT_TRY(zt_capture_window(&own.data, array->strides[0], is_written));
@@ -245,14 +249,22 @@ static zt_status check_loop(const zt_capture *c, loop_scope scope, uint8_t *bans
                       "a row or a temporary of a loop's body is used after the loop");
 }
 
-static zt_status check_results(const zt_recorder *r, uint8_t *is_written) {
+static zt_status check_writes(const zt_recorder *r, uint8_t *is_blank) {
     const zt_capture *c = &r->capture;
-    memset(is_written, 0, (size_t)c->buffer_count);
-    for (int32_t i = 0; i < c->job_count; i++)
+    memset(is_blank, 0, (size_t)c->buffer_count);
+    for (int32_t k = 0; k < r->writable_count; k++)
+        is_blank[zt_locate(r->writables[k].data).buffer] = zt_view_size(&r->writables[k]) > 0;
+    for (int32_t i = 0; i < c->job_count; i++) {
+        const zt_access *arrays = c->jobs[i]->arrays;
         for (int k = 0; k < c->jobs[i]->count; k++)
-            is_written[c->jobs[i]->arrays[k].buffer] |= c->jobs[i]->arrays[k].is_written;
+            if (!arrays[k].is_written && is_blank[arrays[k].buffer])
+                return ZT_FAIL(ZT_ERROR_VALUE,
+                               "a temporary or a result is read before anything writes to it");
+        for (int k = 0; k < c->jobs[i]->count; k++)
+            is_blank[arrays[k].buffer] = false;
+    }
     for (int32_t k = 0; k < c->result_count; k++)
-        if (zt_view_size(&r->results[k]) > 0 && !is_written[zt_locate(r->results[k].data).buffer])
+        if (is_blank[zt_locate(r->results[k].data).buffer])
             return ZT_FAIL(ZT_ERROR_VALUE, "nothing writes to result %d", k);
     return ZT_OK;
 }
@@ -269,7 +281,7 @@ static zt_status check_recording(zt_recorder *r) {
     ZT_TRY(check_jobs(c, 0, c->job_count, marks, "an argument or a constant cannot be written to"));
     for (int32_t k = 0; k < r->loop_count; k++)
         ZT_TRY(check_loop(c, r->loops[k], marks));
-    return check_results(r, marks);
+    return check_writes(r, marks);
 }
 
 /* Only exponents have no upper bound. */

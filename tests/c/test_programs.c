@@ -334,6 +334,12 @@ static zt_status record_mistake(zt_recorder *recorder, void *context) {
         return zt_record_temporary(NULL, &scalar, &y);
     case 8:
         return zt_record_for(recorder, -1, record_mistake, context);
+    case 9:
+        return apply("add", x, y, y);
+    case 10:
+        PASS(zt_record_temporary(recorder, &scalar, &x));
+        PASS(zt_copy(&x, &y));
+        return zt_copy(&REAL(1), &x);
     default:
         return zt_record_stack(recorder, &x, &y);
     }
@@ -348,11 +354,11 @@ static zt_status raise_to(const zt_view *a) {
 }
 
 static void mistakes(void) {
-    const char *faults[] = {"nothing writes",   "cannot be written", "cannot be written",
-                            "do not mix",       "needs data",        "already recording",
-                            "negative",         "recorder",          "turns",
-                            "only for the body"};
-    for (int k = 0; k < 10; k++) {
+    const char *faults[] = {"nothing writes", "cannot be written", "cannot be written",
+                            "do not mix",     "needs data",        "already recording",
+                            "negative",       "recorder",          "turns",
+                            "is read before", "is read before",    "only for the body"};
+    for (int k = 0; k < 12; k++) {
         zt_program *program;
         zt_status status = zt_program_create(record_mistake, &k, &program);
         check(status != ZT_OK && !program && strstr(zt_last_error(), faults[k]), faults[k], k);
