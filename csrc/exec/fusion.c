@@ -17,7 +17,7 @@ enum {
     MOST_SOURCES = (ZT_MAX_MEMBERS - 1) / 4,
 };
 
-bool zt_is_fusable(const zt_job *job) {
+static bool is_fusable(const zt_job *job) {
     bool is_lookup =
         job->kind == ZT_JOB_TAKE && zt_is_one_element(job, &job->arrays[ZT_TAKE_SOURCE]);
     return (job->kind == ZT_JOB_MAP || is_lookup) && job->size > ZT_LONGEST_DIRECT &&
@@ -59,12 +59,12 @@ static bool is_streamed(const zt_lowering *l, const zt_job *job, const zt_access
     if (is_reduction(job))
         return array == &job->arrays[zt_reduced_array(job)] && covers(l, job, array) &&
                can_be_produced(job, array);
-    return zt_is_fusable(job) && covers(l, job, array) && zt_is_dense(job, array);
+    return is_fusable(job) && covers(l, job, array) && zt_is_dense(job, array);
 }
 
 /* The buffer that a job alone writes, and whose readers could all compute it instead, or 0. */
 static int32_t avoidable_output(const zt_lowering *l, const zt_job *job) {
-    if (!zt_is_fusable(job) || job->arrays[job->count - 2].is_written)
+    if (!is_fusable(job) || job->arrays[job->count - 2].is_written)
         return 0;
     const zt_access *out = &job->arrays[job->count - 1];
     const zt_buffer *buffer = &l->capture->buffers[out->buffer];
@@ -229,7 +229,7 @@ void zt_close_group(zt_lowering *l) {
 }
 
 bool zt_lower_with_fusion(zt_lowering *l, zt_job *job) {
-    if (zt_is_fusable(job)) {
+    if (is_fusable(job)) {
         if (!l->usage[job->arrays[job->count - 1].buffer].is_virtual && !join_group(l, job)) {
             zt_close_group(l);
             join_group(l, job);

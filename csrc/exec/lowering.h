@@ -119,7 +119,6 @@ bool zt_lower_short_reduction(zt_lowering *l, const zt_job *job);
 
 /* fusion.c */
 
-bool zt_is_fusable(const zt_job *job);
 /* Sets `reads`, `writes` and `last_writer`. */
 void zt_count_uses(zt_lowering *l);
 void zt_find_virtual_buffers(zt_lowering *l);

@@ -6,12 +6,12 @@
 #include "exec/capture.h"
 
 typedef struct staged_arrays {
-    zt_view views[ZT_MOST_KERNEL_ARRAYS];
-    zt_scratch scratch[ZT_MOST_KERNEL_ARRAYS];
+    zt_view views[ZT_MOST_CALL_ARRAYS];
+    zt_scratch scratch[ZT_MOST_CALL_ARRAYS];
 } staged_arrays;
 
 static void release_all(staged_arrays *staged) {
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++)
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++)
         if (staged->scratch[k].owner)
             zt_scratch_release(&staged->scratch[k]);
 }
@@ -32,7 +32,7 @@ static bool serves_as_it_is(const zt_kernel_array *array) {
            (!array->shape || zt_has_shape(x, array->shape->rank, array->shape->shape));
 }
 
-static bool meets_an_input(const zt_kernel_call *call, const staged_arrays *staged,
+static bool meets_an_input(const zt_host_call *call, const staged_arrays *staged,
                            const zt_view *out) {
     for (int k = 0; k < call->input_count; k++)
         if (call->arrays[k].view && zt_views_meet(out, &staged->views[k]))
@@ -40,7 +40,7 @@ static bool meets_an_input(const zt_kernel_call *call, const staged_arrays *stag
     return false;
 }
 
-static zt_status stage(const zt_kernel_call *call, int k, staged_arrays *staged) {
+static zt_status stage(const zt_host_call *call, int k, staged_arrays *staged) {
     const zt_kernel_array *array = &call->arrays[k];
     bool is_input = k < call->input_count;
     if (!is_present(array)) {
@@ -63,11 +63,11 @@ static zt_status stage(const zt_kernel_call *call, int k, staged_arrays *staged)
 typedef struct recorded_call {
     zt_host_kernel *kernel;
     const void *parameters;
-    bool is_present[ZT_MOST_KERNEL_ARRAYS];
+    bool is_present[ZT_MOST_CALL_ARRAYS];
 } recorded_call;
 
 static zt_status run(const recorded_call *call, zt_view *views) {
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++)
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++)
         if (call->is_present[k] && !views[k].data) /* it is empty */
             views[k].data = (void *)zt_no_data;
     return call->kernel(call->parameters, views);
@@ -75,15 +75,15 @@ static zt_status run(const recorded_call *call, zt_view *views) {
 
 static zt_status replay(void *context, const zt_view *arrays, int input_count, int count) {
     const recorded_call *call = context;
-    zt_view views[ZT_MOST_KERNEL_ARRAYS];
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++)
+    zt_view views[ZT_MOST_CALL_ARRAYS];
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++)
         views[k] = call->is_present[k] ? *arrays++ : (zt_view){.data = NULL};
     return run(call, views);
 }
 
-static zt_status record(const zt_kernel_call *call, recorded_call recorded, zt_view *views) {
+static zt_status record(const zt_host_call *call, recorded_call recorded, zt_view *views) {
     int count = 0, input_count = 0;
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++) {
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++) {
         input_count += recorded.is_present[k] && k < call->input_count;
         if (recorded.is_present[k])
             views[count++] = views[k];
@@ -98,22 +98,22 @@ static zt_status record(const zt_kernel_call *call, recorded_call recorded, zt_v
     return zt_capture_call(replay, kept, views, input_count, count);
 }
 
-zt_status zt_call_host_kernel(const zt_kernel_call *call) {
+zt_status zt_call_host_kernel(const zt_host_call *call) {
     const zt_backend *backend;
     ZT_TRY(zt_backend_of(call->device, &backend));
     if (zt_runs_on_cuda(call->device))
         return ZT_FAIL(ZT_ERROR_UNSUPPORTED, "this kernel runs only on the CPU");
     __attribute__((cleanup(release_all))) staged_arrays staged;
     recorded_call recorded = {.kernel = call->kernel, .parameters = call->parameters};
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++) {
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++) {
         staged.scratch[k].owner = NULL;
         recorded.is_present[k] = is_present(&call->arrays[k]);
     }
-    for (int k = 0; k < ZT_MOST_KERNEL_ARRAYS; k++)
+    for (int k = 0; k < ZT_MOST_CALL_ARRAYS; k++)
         ZT_TRY(stage(call, k, &staged));
     ZT_TRY(call->device == ZT_CPU ? run(&recorded, staged.views)
                                   : record(call, recorded, staged.views));
-    for (int k = call->input_count; k < ZT_MOST_KERNEL_ARRAYS; k++)
+    for (int k = call->input_count; k < ZT_MOST_CALL_ARRAYS; k++)
         if (staged.scratch[k].owner && call->arrays[k].view)
             ZT_TRY(zt_sum_to(&staged.scratch[k].view, call->arrays[k].view));
     return ZT_OK;

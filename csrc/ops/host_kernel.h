@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "exec/job.h"
 #include "ops/staging.h"
 
 /* What a kernel asks of an input's strides. Its outputs are dense. */
@@ -18,23 +19,21 @@ typedef struct zt_kernel_array {
     zt_arrangement arrangement;
 } zt_kernel_array;
 
-enum { ZT_MOST_KERNEL_ARRAYS = 9 };
-
 /* The arrays are native and aligned. Only one that was given neither a view nor a shape has NULL
  * for its data. */
 typedef zt_status zt_host_kernel(const void *parameters, const zt_view *arrays);
 
-typedef struct zt_kernel_call {
+typedef struct zt_host_call {
     zt_host_kernel *kernel;
     /* They point to nothing, since a capture keeps a copy. */
     const void *parameters;
     size_t parameter_bytes;
     zt_device device;
     int input_count;
-    zt_kernel_array arrays[ZT_MOST_KERNEL_ARRAYS]; /* the inputs, and then the outputs */
-} zt_kernel_call;
+    zt_kernel_array arrays[ZT_MOST_CALL_ARRAYS]; /* the inputs, and then the outputs */
+} zt_host_call;
 
-zt_status zt_call_host_kernel(const zt_kernel_call *call);
+zt_status zt_call_host_kernel(const zt_host_call *call);
 
 /* Checks. These ops take real operands, and count integers as float64. */
 

@@ -30,11 +30,11 @@ static zt_status run(zt_decomposition kind, bool is_full, const zt_view *x, cons
                        "x has shape %s, but the kernel takes no side longer than %d",
                        ZT_SHAPE_TEXT(x), ZT_LONGEST_JACOBI_SIDE);
     return zt_call_host_kernel(
-        &(zt_kernel_call){decompose, &job, sizeof job, x->device, .input_count = 1,
-                          .arrays = {{x, .dtype = dtype},
-                                     {first, .dtype = dtype},
-                                     {second, .dtype = kind == ZT_LU ? ZT_INT64 : dtype},
-                                     {third, .dtype = dtype}}});
+        &(zt_host_call){decompose, &job, sizeof job, x->device, .input_count = 1,
+                        .arrays = {{x, .dtype = dtype},
+                                   {first, .dtype = dtype},
+                                   {second, .dtype = kind == ZT_LU ? ZT_INT64 : dtype},
+                                   {third, .dtype = dtype}}});
 }
 
 zt_status zt_eigh_infer(const zt_view *x, zt_spec *values, zt_spec *vectors) {

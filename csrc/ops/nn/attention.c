@@ -4,7 +4,6 @@
 
 #include "core/compiler.h"
 #include "cpu/fused.h"
-#include "exec/job.h"
 #include "ops/host_kernel.h"
 
 /* The operands come first, and their gradients last. Forwards, the result has the place of dout. */
@@ -131,7 +130,7 @@ static zt_status check_mask(const zt_view *mask, const zt_view *dmask, const zt_
  * dtype is not yet the working one. */
 static zt_status begin_call(const zt_view *const *operands, const zt_view *const *gradients,
                             const zt_attention_options *options, attention_plan *p,
-                            zt_kernel_call *call) {
+                            zt_host_call *call) {
     static const char *const names[] = {"query", "key", "value"};
     const zt_attention_options *o = options ? options : &(const zt_attention_options){.mask = NULL};
     ZT_TRY(zt_attention_infer(operands[QUERY], operands[KEY], operands[VALUE], &p->result));
@@ -142,11 +141,11 @@ static zt_status begin_call(const zt_view *const *operands, const zt_view *const
     p->scale = o->scale ? *o->scale : pow((double)ZT_MAX(keys_and_depth[1], 1), -0.5);
     p->is_causal = o->is_causal;
     zt_dtype dtype = zt_working_dtype(p->result.dtype);
-    *call = (zt_kernel_call){.kernel = attend,
-                             .parameters = p,
-                             .parameter_bytes = sizeof *p,
-                             .device = p->result.device,
-                             .input_count = DOUT + p->is_backward};
+    *call = (zt_host_call){.kernel = attend,
+                           .parameters = p,
+                           .parameter_bytes = sizeof *p,
+                           .device = p->result.device,
+                           .input_count = DOUT + p->is_backward};
     for (int k = QUERY; k <= VALUE; k++) {
         ZT_TRY(zt_check_operand(names[k], operands[k], gradients[k], p->result.device));
         call->arrays[k] = (zt_kernel_array){operands[k], dtype, NULL, ZT_DENSE_ROWS};
@@ -164,7 +163,7 @@ static bool has_nothing_to_attend(const attention_plan *p, const zt_view *value)
 zt_status zt_attention(const zt_view *query, const zt_view *key, const zt_view *value,
                        const zt_attention_options *options, const zt_view *out) {
     attention_plan p = {.is_backward = false};
-    zt_kernel_call call;
+    zt_host_call call;
     ZT_TRY(begin_call((const zt_view *[]){query, key, value}, (const zt_view * [MASK + 1]){NULL},
                       options, &p, &call));
     ZT_TRY(zt_check_result(out, &p.result));
@@ -181,7 +180,7 @@ zt_status zt_attention_backward(const zt_view *dout, const zt_view *query, const
                                 const zt_view *dmask) {
     const zt_view *operands[] = {query, key, value}, *gradients[] = {dquery, dkey, dvalue, dmask};
     attention_plan p = {.is_backward = true};
-    zt_kernel_call call;
+    zt_host_call call;
     ZT_TRY(begin_call(operands, gradients, options, &p, &call));
     ZT_TRY(zt_check_dout(dout, &p.result));
     if (has_nothing_to_attend(&p, value)) {

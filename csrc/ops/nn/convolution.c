@@ -55,12 +55,12 @@ zt_status zt_convolve_windows(const zt_convolving *c, const zt_view *const *arra
         return zt_copy(&terms, out);
     }
     dtype = zt_working_dtype(dtype);
-    return zt_call_host_kernel(&(zt_kernel_call){convolve_stack, c, sizeof *c, out->device,
-                                                 .input_count = RESULT,
-                                                 .arrays = {{a, .dtype = dtype},
-                                                            {b, .dtype = dtype},
-                                                            {bias, .dtype = dtype},
-                                                            {out, .dtype = dtype}}});
+    return zt_call_host_kernel(&(zt_host_call){convolve_stack, c, sizeof *c, out->device,
+                                               .input_count = RESULT,
+                                               .arrays = {{a, .dtype = dtype},
+                                                          {b, .dtype = dtype},
+                                                          {bias, .dtype = dtype},
+                                                          {out, .dtype = dtype}}});
 }
 
 /* Shapes */

@@ -152,16 +152,16 @@ static zt_status run(const zt_view *dout, const zt_view *logits, const zt_view *
         p.job.rows_alike = has_labels ? p.job.rows : 0;
         ZT_TRY(find_shares(&p, has_labels ? NULL : &probabilities, axis, o, x.device, &shares));
     }
-    return zt_call_host_kernel(&(zt_kernel_call){
-        visit_samples, &p, sizeof p, x.device, .input_count = RESULT,
-        .arrays = {[LOGITS] = {&x, .dtype = dtype},
-                   [LABELS] = {has_labels ? target : NULL, .dtype = ZT_INT64},
-                   [CLASS_WEIGHTS] = {o->weight, .dtype = ZT_FLOAT64},
-                   [SHARES] = {shares.owner ? &shares.view : NULL, .dtype = dtype},
-                   [DOUT] = {dout, .dtype = dtype, .shape = dout ? samples : NULL},
-                   [RESULT] = {&result, .dtype = dtype},
-                   [KERNEL_LABELS] = {NULL, .dtype = ZT_INT64, .shape = samples},
-                   [LABEL_WEIGHTS] = {NULL, .dtype = dtype, .shape = samples}}});
+    return zt_call_host_kernel(
+        &(zt_host_call){visit_samples, &p, sizeof p, x.device, .input_count = RESULT,
+                        .arrays = {[LOGITS] = {&x, .dtype = dtype},
+                                   [LABELS] = {has_labels ? target : NULL, .dtype = ZT_INT64},
+                                   [CLASS_WEIGHTS] = {o->weight, .dtype = ZT_FLOAT64},
+                                   [SHARES] = {shares.owner ? &shares.view : NULL, .dtype = dtype},
+                                   [DOUT] = {dout, .dtype = dtype, .shape = dout ? samples : NULL},
+                                   [RESULT] = {&result, .dtype = dtype},
+                                   [KERNEL_LABELS] = {NULL, .dtype = ZT_INT64, .shape = samples},
+                                   [LABEL_WEIGHTS] = {NULL, .dtype = dtype, .shape = samples}}});
 }
 
 static const zt_cross_entropy_options defaults;

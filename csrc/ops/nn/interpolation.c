@@ -26,8 +26,8 @@ zt_status zt_resample_axes(zt_resampling r, const zt_view *given, const zt_view 
         r.axes[a].new_length = (r.is_transposed ? given : made)->shape[first + a];
     }
     return zt_call_host_kernel(
-        &(zt_kernel_call){resample_planes, &r, sizeof r, made->device, .input_count = 1,
-                          .arrays = {{given, .dtype = r.dtype}, {made, .dtype = r.dtype}}});
+        &(zt_host_call){resample_planes, &r, sizeof r, made->device, .input_count = 1,
+                        .arrays = {{given, .dtype = r.dtype}, {made, .dtype = r.dtype}}});
 }
 
 static zt_resampling resampling_of(const zt_view *x, const zt_interpolate_options *o,

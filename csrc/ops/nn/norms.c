@@ -150,14 +150,14 @@ zt_status zt_normalize(zt_normalization norm, const zt_view *x, const zt_view *w
     }
     zt_dtype dtype = p.job.dtype;
     arranged rooms[2];
-    return zt_call_host_kernel(&(zt_kernel_call){
-        normalize_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
-        .arrays = {{arrange(&p, x, &rooms[0]), .dtype = dtype},
-                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
-                   {bias ? bias : &zt_zero, .dtype = dtype, .shape = &p.weight},
-                   {arrange(&p, out, &rooms[1]), .dtype = dtype},
-                   {mean, .dtype = dtype, .shape = &p.moments},
-                   {variance, .dtype = dtype, .shape = &p.moments}}});
+    return zt_call_host_kernel(
+        &(zt_host_call){normalize_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
+                        .arrays = {{arrange(&p, x, &rooms[0]), .dtype = dtype},
+                                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
+                                   {bias ? bias : &zt_zero, .dtype = dtype, .shape = &p.weight},
+                                   {arrange(&p, out, &rooms[1]), .dtype = dtype},
+                                   {mean, .dtype = dtype, .shape = &p.moments},
+                                   {variance, .dtype = dtype, .shape = &p.moments}}});
 }
 
 zt_status zt_normalize_backward(zt_normalization norm, const zt_view *dout, const zt_view *x,
@@ -185,12 +185,12 @@ zt_status zt_normalize_backward(zt_normalization norm, const zt_view *dout, cons
     x = arrange(&p, x, &rooms[0]);
     zt_spec own = zt_spec_of(x);
     zt_dtype dtype = p.job.dtype;
-    return zt_call_host_kernel(&(zt_kernel_call){
-        differentiate_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
-        .arrays = {{x, .dtype = dtype},
-                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
-                   {arrange(&p, &full, &rooms[1]), .dtype = dtype},
-                   {arrange(&p, dx, &rooms[2]), .dtype = dtype, .shape = &own},
-                   {dweight, .dtype = dtype, .shape = &subtotals},
-                   {dbias, .dtype = dtype, .shape = &subtotals}}});
+    return zt_call_host_kernel(
+        &(zt_host_call){differentiate_sets, &p.job, sizeof p.job, p.result.device, .input_count = 3,
+                        .arrays = {{x, .dtype = dtype},
+                                   {weight ? weight : &zt_one, .dtype = dtype, .shape = &p.weight},
+                                   {arrange(&p, &full, &rooms[1]), .dtype = dtype},
+                                   {arrange(&p, dx, &rooms[2]), .dtype = dtype, .shape = &own},
+                                   {dweight, .dtype = dtype, .shape = &subtotals},
+                                   {dbias, .dtype = dtype, .shape = &subtotals}}});
 }

@@ -34,11 +34,11 @@ zt_status zt_pool_windows(const zt_window_pooling *p, const zt_view *given, cons
     }
     dtype = zt_working_dtype(dtype);
     return zt_call_host_kernel(
-        &(zt_kernel_call){pool_planes, p, sizeof *p, made->device, .input_count = MADE,
-                          .arrays = {{given, .dtype = dtype},
-                                     {is_adjoint ? indices : NULL, .dtype = ZT_INT64},
-                                     {made, .dtype = dtype},
-                                     {is_adjoint ? NULL : indices, .dtype = ZT_INT64}}});
+        &(zt_host_call){pool_planes, p, sizeof *p, made->device, .input_count = MADE,
+                        .arrays = {{given, .dtype = dtype},
+                                   {is_adjoint ? indices : NULL, .dtype = ZT_INT64},
+                                   {made, .dtype = dtype},
+                                   {is_adjoint ? NULL : indices, .dtype = ZT_INT64}}});
 }
 
 /* Shapes */

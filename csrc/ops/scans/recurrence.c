@@ -45,11 +45,11 @@ static zt_status run(const zt_view *a, const zt_view *b, const zt_spec *result, 
         .selects = a->dtype == ZT_BOOL,
     };
     zt_dtype dtype = widest(result->dtype);
-    return zt_call_host_kernel(&(zt_kernel_call){solve, &r, sizeof r, result->device,
-                                                 .input_count = 2,
-                                                 .arrays = {{a, .dtype = dtype, .shape = result},
-                                                            {b, .dtype = dtype, .shape = result},
-                                                            {out, .dtype = dtype}}});
+    return zt_call_host_kernel(&(zt_host_call){solve, &r, sizeof r, result->device,
+                                               .input_count = 2,
+                                               .arrays = {{a, .dtype = dtype, .shape = result},
+                                                          {b, .dtype = dtype, .shape = result},
+                                                          {out, .dtype = dtype}}});
 }
 
 zt_status zt_linear_recurrence_infer(const zt_view *a, const zt_view *b, int64_t axis,
