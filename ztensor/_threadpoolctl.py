@@ -4,8 +4,6 @@ from threadpoolctl import LibController, register
 
 from . import _ztensor
 
-MOST_THREADS = 256
-
 
 class Controller(LibController):  # type: ignore[misc]
     user_api = internal_api = "ztensor"
@@ -16,7 +14,7 @@ class Controller(LibController):  # type: ignore[misc]
 
     def set_num_threads(self, num_threads: int) -> None:
         # A limit that is meant for every library must not fail in this one.
-        _ztensor.set_num_threads(max(1, min(num_threads, MOST_THREADS)))
+        _ztensor.set_num_threads(max(1, min(num_threads, _ztensor.max_threads)))
 
     def get_version(self) -> str:
         return _ztensor.version

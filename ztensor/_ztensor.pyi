@@ -9,6 +9,11 @@ version: str
 compiler: str
 worth_a_placeholder: int
 longest_small_side: int
+few_positions: int
+enough_positions: int
+most_strided_classes: int
+max_rank: int
+max_threads: int
 namespaces: dict[str, dict[str, Any]]
 
 @final

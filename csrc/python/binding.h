@@ -276,6 +276,6 @@ extern const py_function py_reduction_functions[];
 extern const py_function py_matrix_functions[], py_factor_functions[];
 bool py_set_up_matrices(PyObject *namespaces);
 bool py_add_decompositions(PyObject *module);
+bool py_add_fused_layers(PyObject *module);
 bool py_install_provider(py_call *call);
-extern PyMethodDef py_fused_methods[], py_recurrence_methods[], py_settings_methods[],
-    py_window_methods[];
+extern PyMethodDef py_recurrence_methods[], py_settings_methods[], py_window_methods[];

@@ -40,11 +40,13 @@ static int execute(PyObject *module) {
         !py_add_backpropagation(module) || PyModule_AddFunctions(module, py_hook_methods) < 0 ||
         !py_add_inference(module) || !py_add_capture(module) || !py_add_prepared(module) ||
         !py_add_direct_call(module) || !py_add_cuda(module) || !py_add_decompositions(module) ||
+        !py_add_fused_layers(module) ||
         PyModule_AddStringConstant(module, "version", ZT_VERSION) < 0 ||
         PyModule_AddFunctions(module, py_foreign_methods) < 0 ||
         PyModule_AddFunctions(module, py_recurrence_methods) < 0 ||
         PyModule_AddFunctions(module, py_window_methods) < 0 ||
-        PyModule_AddFunctions(module, py_fused_methods) < 0 ||
+        PyModule_AddIntConstant(module, "max_rank", ZT_MAX_RANK) < 0 ||
+        PyModule_AddIntConstant(module, "max_threads", ZT_MAX_THREADS) < 0 ||
         PyModule_AddStringConstant(module, "compiler", __VERSION__) < 0)
         return -1;
     py_heed_signals();

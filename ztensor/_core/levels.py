@@ -26,7 +26,7 @@ from .record import Record
 Operands = tuple[Any, ...]
 Parameters = dict[str, Any]
 
-MAX_RANK = 32
+MAX_RANK = _ztensor.max_rank
 
 
 class Level(_ztensor.Level):

@@ -17,13 +17,10 @@ from .._core.levels import bare, is_floating, known_shape, shape_of
 from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import times
 from .._primitives.masks import Mask
-from .._ztensor import fused_cross_entropy
+from .._ztensor import enough_positions, fused_cross_entropy, most_strided_classes
 from .arguments import as_int, as_real, in_working_precision
 from .fusing import Arrays, fused, swapped
 from .reducing import Reduction, reduced
-
-# The kernel takes several positions only with up to this many classes, and gains from this many on.
-_MOST_STRIDED_CLASSES, _ENOUGH_POSITIONS = 256, 8
 
 
 def _class_axis(rank: int) -> int:
@@ -37,7 +34,7 @@ def _values(
     first, axis = x.ndim - rank, x.ndim + _class_axis(rank)
     parts = x.shape[:first], x.shape[first:axis], x.shape[axis : axis + 1], x.shape[axis + 1 :]
     stack, rows, classes, count = view = tuple(map(math.prod, parts))
-    if count == 1 or (count >= _ENOUGH_POSITIONS and classes <= _MOST_STRIDED_CLASSES):
+    if count == 1 or (count >= enough_positions and classes <= most_strided_classes):
         return fused_cross_entropy(view, x, labels, label_weights, shares, *dout)
     if shares is not None and shares.ndim == x.ndim:
         shares = swapped(shares, (-1, classes, count))

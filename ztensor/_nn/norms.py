@@ -26,14 +26,12 @@ from .._primitives.batching import lengths
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .._primitives.masks import Mask
-from .._ztensor import fused_norm
+from .._ztensor import few_positions, fused_norm
 from .arguments import as_int, as_real, in_working_precision
 from .fusing import Arrays, fused, swapped
 
 # What a set is brought to, in the order of zt_norm_kind.
 _KINDS = ("standard score", "unit rms", "unit length")
-# Up to this many positions a channel's are too few to fill the vectors.
-_FEW_POSITIONS = 16
 
 
 def _view(x: Any, rank: int, last_axes: int, groups: int | None, **_: Any) -> tuple[Any, ...]:
@@ -62,7 +60,7 @@ def _run_kernel(x: Any, weight: Any, bias: Any, *dout: Any, **options: Any) -> A
     kind, pools_samples = _KINDS.index(options["kind"]), options["pools_samples"]
     kernel = functools.partial(fused_norm, kind, pools_samples, options["eps"])
     stack, samples, groups, channels, positions = view = _view(x, **options)
-    if not pools_samples or positions > _FEW_POSITIONS:
+    if not pools_samples or positions > few_positions:
         return kernel(view, x, weight, bias, *dout)
     long, *dlong = (swapped(y, view) for y in (x, *dout))
     y, *others = kernel((stack, 1, groups, 1, samples * positions), long, weight, bias, *dlong)

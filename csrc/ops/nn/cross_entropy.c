@@ -6,9 +6,7 @@
 #include "core/op_table.h"
 #include "cpu/fused.h"
 #include "ops/host_kernel.h"
-
-/* Several positions at a time are faster than a copy with the classes last from this many on. */
-enum { ENOUGH_POSITIONS = 8 };
+#include "ops/nn/positions.h"
 
 enum { LOGITS, LABELS, CLASS_WEIGHTS, SHARES, DOUT, RESULT, KERNEL_LABELS, LABEL_WEIGHTS };
 
@@ -128,7 +126,7 @@ static zt_status run(const zt_view *dout, const zt_view *logits, const zt_view *
     int axis = class_axis(logits);
     int64_t classes = logits->shape[axis];
     int64_t positions = zt_size(logits->rank - axis - 1, logits->shape + axis + 1);
-    if (positions < ENOUGH_POSITIONS || classes > ZT_MOST_STRIDED_CLASSES)
+    if (positions < ZT_ENOUGH_POSITIONS || classes > ZT_MOST_STRIDED_CLASSES)
         axis = logits->rank - 1;
     bool has_labels = zt_is_integer(target->dtype);
     zt_layout layouts[3];

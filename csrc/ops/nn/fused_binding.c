@@ -5,6 +5,7 @@
 
 #include "core/compiler.h"
 #include "cpu/fused.h"
+#include "ops/nn/positions.h"
 
 /* The arrays of one call. After a failure nothing more is done, so one test at the end serves. */
 typedef struct arrays {
@@ -227,7 +228,7 @@ PY_METHOD(fused_norm, "norm")
 PY_METHOD(fused_cross_entropy, "cross_entropy")
 PY_METHOD(fused_attention, "scaled_dot_product_attention")
 
-PyMethodDef py_fused_methods[] = {
+static PyMethodDef functions[] = {
     {"fused_norm", fused_norm_method, METH_VARARGS,
      "fused_norm(kind, pools_samples, epsilon, lengths, x, weight, bias): (y, mean, variance).\n"
      "With dout after those: (dx, dweight, dbias)."},
@@ -239,3 +240,10 @@ PyMethodDef py_fused_methods[] = {
      "With dout, y, peaks, totals and wants_dmask after those: (dquery, dkey, dvalue[, dmask])."},
     {NULL},
 };
+
+bool py_add_fused_layers(PyObject *module) {
+    return PyModule_AddFunctions(module, functions) == 0 &&
+           PyModule_AddIntConstant(module, "few_positions", ZT_FEW_POSITIONS) == 0 &&
+           PyModule_AddIntConstant(module, "enough_positions", ZT_ENOUGH_POSITIONS) == 0 &&
+           PyModule_AddIntConstant(module, "most_strided_classes", ZT_MOST_STRIDED_CLASSES) == 0;
+}

@@ -5,9 +5,7 @@
 
 #include "cpu/fused.h"
 #include "ops/host_kernel.h"
-
-/* Up to this many positions a channel's are too few to fill the vectors. */
-enum { FEW_POSITIONS = 16 };
+#include "ops/nn/positions.h"
 
 typedef struct norm_plan {
     zt_norm_job job;
@@ -78,7 +76,7 @@ static zt_status plan_channels(zt_normalization norm, const zt_view *x, int64_t 
     p->weight = some_axes(&p->result, 1, 1);
     p->moments = some_axes(&p->result, job->pools_samples, 2 - job->pools_samples);
     p->moments.shape[p->moments.rank - 1] = job->groups;
-    p->swaps_axes = job->pools_samples && job->positions <= FEW_POSITIONS;
+    p->swaps_axes = job->pools_samples && job->positions <= ZT_FEW_POSITIONS;
     if (p->swaps_axes) {
         job->positions *= job->samples;
         job->samples = 1;
