@@ -57,9 +57,6 @@ def means(
     is_adjoint: bool = False,
 ) -> Any:
     shape = framed(x, frame).shape
-    if not (x.size and math.prod(shape)):
-        has_divisor = is_adjoint or counts_padding or divisor
-        return np.full(shape, 0 if has_divisor else np.nan, x.dtype)
     kind = _ADJOINT_OF_MEANS if is_adjoint else _MEANS
     return pool_windows(kind, shape, x, windows, None, counts_padding, divisor or 0)
 
@@ -112,10 +109,7 @@ define(
 
 @routine("max_pool", shapes=framed)
 def maxima(x: Any, frame: Any, /, *, windows: Windows) -> Any:
-    shape = framed(x, frame).shape
-    if not math.prod(shape):
-        return np.empty(shape, x.dtype)
-    return pool_windows(_MAXIMA, shape, x, windows)
+    return pool_windows(_MAXIMA, framed(x, frame).shape, x, windows)
 
 
 @maxima.on_cuda
@@ -131,10 +125,7 @@ def _shapes_with_indices(x: Any, frame: Any, **_: Any) -> tuple[Variable, Variab
 
 @routine("max_pool", shapes=_shapes_with_indices)
 def maxima_and_indices(x: Any, frame: Any, /, *, windows: Windows) -> Any:
-    shape = framed(x, frame).shape
-    if not math.prod(shape):
-        return np.empty(shape, x.dtype), np.empty(shape, np.int64)
-    return pool_windows(_MAXIMA, shape, x, windows, True)
+    return pool_windows(_MAXIMA, framed(x, frame).shape, x, windows, True)
 
 
 @maxima_and_indices.on_cuda
@@ -150,8 +141,6 @@ def scattered(y: Any, frame: Any, indices: Any, /, *, windows: Windows = ()) -> 
     A GPU gathers instead, and so needs the windows that the indices came from.
     """
     shape = framed(y, frame).shape
-    if not (y.size and math.prod(shape)):
-        return np.zeros(shape, y.dtype)
     return pool_windows(_ADJOINT_OF_MAXIMA, shape, y, adaptive(frame.ndim - 1), indices)
 
 
