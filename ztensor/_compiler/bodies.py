@@ -13,9 +13,9 @@ from .._core.levels import (
     Parameters,
     bare,
     have_one_shape,
+    is_batched,
     is_tracked,
     known_shape,
-    layers_of,
 )
 from .._core.record import Record
 from .._core.refusals import refused_call
@@ -29,10 +29,6 @@ from .tracing import Trace
 
 # How many things that were made from one body it remembers.
 MOST_DERIVED = 32
-
-
-def is_batched(x: Any) -> bool:
-    return any(layer._level.is_batch for layer in layers_of(x))
 
 
 class BodyTrace(Trace):

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import _ops as zt
 from .._core.abstract import NUMBERS, Variable
 from .._core.devices import Device, copy_of
+from .._core.levels import dtype_of
 from .._core.record import Primitive
 from .._ztensor import is_capturing
 from . import executable
@@ -108,10 +107,6 @@ def capture_while(
     return [*state]
 
 
-def _dtype_of(x: Any) -> Any:
-    return x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
-
-
 def in_executor(
     op: Primitive,
     operands: Sequence[Any],
@@ -125,7 +120,7 @@ def in_executor(
     body, given = parameters["body"], [*operands, *varying.values()]
 
     def stage() -> Stage:
-        inputs = tuple(Variable((), _dtype_of(x), type(x) in NUMBERS) for x in given)
+        inputs = tuple(Variable((), dtype_of(x), type(x) in NUMBERS) for x in given)
         named = dict(zip(varying, inputs[len(operands) :], strict=True))
         outputs = [Variable(y.shape, y.dtype) for y in body.outputs]
         node = Node(op, inputs[: len(operands)], parameters | named, outputs)

@@ -9,14 +9,14 @@ from .. import _ops as zt
 from .._core import labels, trees
 from .._core.abstract import NUMBERS, Variable, as_integer, is_abstract, sample_of
 from .._core.devices import device_of, move
-from .._core.levels import bare, known_shape, rank_of, shape_of
+from .._core.levels import bare, is_batched, known_shape, rank_of, shape_of
 from .._core.number import is_number
 from .._core.spec import as_abstract
 from .._primitives.checks import require_shape
 from .._transforms.calls import Boundary, as_array
 from .._ztensor import Tracer
 from . import loop_records  # noqa: F401
-from .bodies import Body, is_batched, traced_body, variable_for
+from .bodies import Body, traced_body, variable_for
 from .loop_ops import check_carry, looped_while, scan_loop
 
 # What Python's numbers become among themselves.

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
+from .._core.levels import dtype_of
 from .._ztensor import Tracer
-from .masked import dtype_of, weakest
+from .masked import weakest
 from .skipping_nan import nanmax, nanmin, nanprod, nansum
 
 # What joins the initial value to each reduction's result.

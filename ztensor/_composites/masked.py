@@ -18,6 +18,7 @@ from .._core.dispatch import as_one_array
 from .._core.levels import (
     as_tensor,
     bare,
+    dtype_of,
     is_complex,
     is_floating,
     is_inexact,
@@ -33,10 +34,6 @@ from .composite import op_and_kernel
 from .precision import double_dtype
 
 Function = Callable[..., Any]
-
-
-def dtype_of(x: Any) -> Any:
-    return x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
 
 
 def mask_for(label: str, x: Any, where: Any) -> Any:

@@ -9,7 +9,7 @@ from .._core import labels
 from .._core.abstract import sample_of
 from .._core.array import Array
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor
+from .._core.levels import as_tensor, is_batched
 from .._core.number import Number, is_number
 from .._core.reading import as_ndarray
 from .._core.saving import frozen
@@ -17,7 +17,6 @@ from .._core.views import layout_of
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .._ztensor import TensorBase, Tracer, tracers_in, wrap
-from .operands import is_batched
 from .precision import result_dtype
 
 

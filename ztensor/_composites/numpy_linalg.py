@@ -8,14 +8,13 @@ import numpy as np
 from .. import _ops as zt
 from .. import linalg
 from .._core.abstract import is_abstract
-from .._core.levels import is_complex, known_shape, rank_of, trace_with_data
+from .._core.levels import is_batched, is_complex, known_shape, rank_of, trace_with_data
 from .._core.spec import Spec
 from .._primitives.derivatives import real_dtype, rounded
 from .._primitives.matrix_parts import mirrored
 from . import factorisations, linear_systems
 from .composite import as_op
 from .matrix_arguments import as_inexact, as_matrices, common_dtype
-from .operands import is_batched
 from .precision import Function, as_double
 
 

@@ -6,13 +6,9 @@ from .. import _ops as zt
 from .._core.abstract import is_abstract
 from .._core.devices import Device, device_of, is_on_a_gpu, move
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, known_shape, layers_of
+from .._core.levels import as_tensor, known_shape
 from .._core.number import is_number
 from .._transforms.calls import as_array
-
-
-def is_batched(x: Any) -> bool:
-    return any(layer._level.is_batch for layer in layers_of(x))
 
 
 def device_among(*operands: Any) -> Device:

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _ops as zt
 from .._core.abstract import as_integer
 from .._core.devices import device_of, move
-from .._core.levels import as_tensor, bare, known_shape
+from .._core.levels import as_tensor, bare, is_batched, known_shape
 from .._core.number import is_number
 from .._core.record import attach
 from .._core.views import link
@@ -18,7 +18,7 @@ from .._primitives.checks import require_all, require_shape
 from .._ztensor import tracers_in, wrap
 from .composite import composite
 from .lengths import as_length, emptied, is_empty, positions, require, with_length
-from .operands import array_of, as_integers, is_batched
+from .operands import array_of, as_integers
 
 
 def _repeated_alike(x: Any, count: Any, axis: int) -> Any:

@@ -8,12 +8,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _ops as zt
 from .._core.abstract import as_integer
 from .._core.devices import device_of, move
-from .._core.levels import bare, known_shape
+from .._core.levels import bare, is_batched, known_shape
 from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import rounded
 from .composite import composite
 from .lengths import as_length, broadcast_length, is_zero, larger, positions, with_length
-from .operands import array_of, as_integers, is_batched
+from .operands import array_of, as_integers
 from .precision import as_double, require_real, result_dtype, working_dtype
 
 

@@ -4,10 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 from .. import _ops as zt
+from .._core.levels import is_batched
 from .._namespaces import public_tuple
 from .._primitives.order import argsort_along, sort_along
 from .composite import composite
-from .operands import as_operand, is_batched
+from .operands import as_operand
 
 
 @public_tuple("ztensor")

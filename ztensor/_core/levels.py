@@ -90,6 +90,10 @@ def is_tracked(x: Any) -> bool:
     return False
 
 
+def is_batched(x: Any) -> bool:
+    return any(layer._level.is_batch for layer in layers_of(x))
+
+
 def as_tensor(x: Any) -> Any:
     """An array as a Tensor, whose operators are then ztensor's. Python's numbers stay weak."""
     return x if isinstance(x, TensorBase) or not hasattr(x, "shape") else wrap(x)
@@ -99,6 +103,11 @@ def shape_of(x: Any) -> tuple[Any, ...]:
     """With a traced number for each unknown length."""
     shape: tuple[Any, ...] = x.shape if hasattr(x, "shape") else np.shape(x)
     return shape
+
+
+def dtype_of(x: Any) -> Any:
+    """For a number, NumPy's default."""
+    return x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype
 
 
 def have_one_shape(x: Any, y: Any) -> bool:
