@@ -388,6 +388,13 @@ def test_distributions_pickle_and_copy():
         assert other.sf(1.0) == frozen.sf(1.0)
 
 
+def test_a_frozen_distribution_pickles_by_public_names_and_with_its_random_state():
+    frozen = stats.multivariate_normal([0.0, 1.0], seed=3)
+    assert b"ztensor.scipy._" not in pickle.dumps(frozen)
+    for _ in range(2):  # before its first draw, and after
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(frozen)).rvs(), frozen.rvs())
+
+
 def test_only_a_large_parameter_needs_another_trace():
     traces = []
 

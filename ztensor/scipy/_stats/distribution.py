@@ -96,5 +96,11 @@ class Frozen:
             self._scipys = freeze(*self.args, **self.kwds, **self._for_scipy)
         return getattr(self._scipys, name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As the call that made it, so that a pickle does not name this private class."""
+        freeze: Any = self.dist
+        again = functools.partial(freeze, *self.args, **self.kwds, **self._for_scipy)
+        return again, (), {"_scipys": self._scipys}
+
     def __repr__(self) -> str:
         return f"<ztensor's frozen {self.dist.name} distribution>"
