@@ -153,6 +153,21 @@ PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models
     return py_hold(call, array);
 }
 
+PyObject *py_new_described_array(py_call *call, PyObject *description, zt_device device,
+                                 zt_view *view) {
+    static const char *const names[] = {"shape", "dtype"};
+    zt_spec spec = {.device = device};
+    PyObject *given[2];
+    call->args = given;
+    call->names = names;
+    bool is_read = PyArg_ParseTuple(description, "OO", &given[0], &given[1]) &&
+                   py_arg_integers(call, 0, spec.shape, &spec.rank) &&
+                   py_arg_dtype(call, 1, &spec.dtype) &&
+                   py_ok(call, zt_check_spec("the result", &spec));
+    call->args = NULL;
+    return is_read ? py_new_array(call, &spec, NULL, 0, view) : NULL;
+}
+
 PyObject *py_new_view(py_call *call, PyObject *base, const zt_view *view, bool writable) {
     if (call->inference)
         return py_new_abstract(call, view);

@@ -126,6 +126,10 @@ bool py_read_out(py_call *call, PyObject *object, zt_view *view);
 PyObject *py_new_array(py_call *call, const zt_spec *spec, const zt_view *models, int model_count,
                        zt_view *view);
 
+/* The same in C's order, from a tuple of a shape and a dtype. */
+PyObject *py_new_described_array(py_call *call, PyObject *description, zt_device device,
+                                 zt_view *view);
+
 /* As py_read_array, but a scalar becomes an array too. Returns the array, for py_new_view. */
 PyObject *py_read_base(py_call *call, const char *name, PyObject *object, zt_view *view);
 

@@ -129,18 +129,8 @@ static PyObject *call_later(py_call *call, py_capture *self, PyObject *args) {
 }
 
 static PyObject *empty(py_call *call, py_capture *self, PyObject *args) {
-    zt_spec spec = {.device = ZT_CAPTURED};
     zt_view view;
-    PyObject *given[2];
-    static const char *const names[] = {"shape", "dtype"};
-    call->args = given;
-    call->names = names;
-    bool is_read = PyArg_ParseTuple(args, "OO", &given[0], &given[1]) &&
-                   py_arg_integers(call, 0, spec.shape, &spec.rank) &&
-                   py_arg_dtype(call, 1, &spec.dtype) &&
-                   py_ok(call, zt_check_spec("the result", &spec));
-    call->args = NULL;
-    return is_read ? py_new_array(call, &spec, NULL, 0, &view) : NULL;
+    return py_new_described_array(call, args, ZT_CAPTURED, &view);
 }
 
 /* Loops */

@@ -18,20 +18,6 @@ static bool read_input(py_call *call, PyObject *array, zt_view *view) {
     return py_read_array(call, "an operand", array, view) && make_dense(call, array, view);
 }
 
-static PyObject *new_output(py_call *call, PyObject *description, zt_view *view) {
-    static const char *const names[] = {"shape", "dtype"};
-    zt_spec spec = {.device = py_array_device()};
-    PyObject *given[2];
-    call->args = given;
-    call->names = names;
-    bool is_read = PyArg_ParseTuple(description, "OO", &given[0], &given[1]) &&
-                   py_arg_integers(call, 0, spec.shape, &spec.rank) &&
-                   py_arg_dtype(call, 1, &spec.dtype) &&
-                   py_ok(call, zt_check_spec("the result", &spec));
-    call->args = NULL;
-    return is_read ? py_new_array(call, &spec, NULL, 0, view) : NULL;
-}
-
 typedef struct bound_routine {
     zt_cuda_routine *routine;
     int64_t options[ZT_MOST_ROUTINE_OPTIONS];
@@ -80,7 +66,8 @@ static PyObject *launch(py_call *call, PyObject *args) {
     PyObject *results = py_hold(call, PyList_New(0));
     bool has_work = false;
     for (Py_ssize_t k = 0; results && k < output_count; k++) {
-        PyObject *y = new_output(call, PyTuple_GET_ITEM(outputs, k), &views[input_count + k]);
+        PyObject *y = py_new_described_array(call, PyTuple_GET_ITEM(outputs, k), py_array_device(),
+                                             &views[input_count + k]);
         if (!y || PyList_Append(results, y) < 0)
             return NULL;
         has_work |= zt_view_size(&views[input_count + k]) > 0;
