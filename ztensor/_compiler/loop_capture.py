@@ -126,7 +126,7 @@ def in_executor(
         node = Node(op, inputs[: len(operands)], parameters | named, outputs)
         return Stage([node], inputs, tuple(outputs), {}, device)
 
-    kinds = tuple(getattr(x, "dtype", type(x)) for x in given)
+    kinds: tuple[Any, ...] = tuple(getattr(x, "dtype", type(x)) for x in given)
     key = op, device, kinds, *(x for x in parameters.values() if x is not body)
     found: list[Any] | None = remembered(body, key, stage).results_for(given)
     return found

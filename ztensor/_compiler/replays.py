@@ -72,6 +72,7 @@ class _PlainTrace(Trace):
     def call(self, record: Record, operands: Operands, parameters: Parameters) -> Any:
         if parameters.get("is_unread"):
             return unread(self._node(record.op, operands, parameters).result)
+        # As `borrowed_seed_for` does, which cannot tell whether a tracer will be dense.
         if record.op is backward.astype and self.holds(dout := bare(operands[0])):
             is_like = (dout.shape, dout.dtype) == (operands[1].shape, operands[1].dtype)
             if is_like and dout._payload in self.dense_inputs:
