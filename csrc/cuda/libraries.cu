@@ -11,14 +11,26 @@ namespace {
 library blas = {ZT_LIBRARY_FILE("cublas", CUBLAS_VER_MAJOR), CUBLAS_STATUS_ALLOC_FAILED, true};
 cublasHandle_t blas_handle;
 
+/* Left to itself, cuBLAS allocates a workspace for each graph that records a product, and before
+ * CUDA 12.2 never frees it. One serves all, since graphs run in turn with the other work. The size
+ * is what NVIDIA advises for the H100. */
+constexpr size_t WORKSPACE_BYTES = 32 << 20;
+void *workspace;
+
 zt_status start_blas() {
     cublasHandle_t handle = blas_handle;
     if (!handle)
         ZT_CALL_IN(blas, cublasCreate_v2, &handle);
     blas_handle = handle;
+    if (!workspace) {
+        ZT_TRY(refuse_if_recording());
+        ZT_TRY(zt_cuda_allocate(WORKSPACE_BYTES, &workspace));
+    }
     /* Without this, the pieces of a long sum may be rounded to 16 bits before they are added. */
     ZT_CALL_IN(blas, cublasSetMathMode, handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     ZT_CALL_IN(blas, cublasSetStream_v2, handle, ZT_STREAM);
+    /* Setting the stream has reset it. */
+    ZT_CALL_IN(blas, cublasSetWorkspace_v2, handle, workspace, WORKSPACE_BYTES);
     return ZT_OK;
 }
 

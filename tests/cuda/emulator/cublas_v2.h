@@ -36,6 +36,9 @@ EMULATED_EXPORT cublasStatus_t cublasCreate_v2(cublasHandle_t *handle);
 
 EMULATED_EXPORT cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream);
 
+EMULATED_EXPORT cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace,
+                                                     size_t bytes);
+
 EMULATED_EXPORT cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode);
 
 EMULATED_EXPORT cublasStatus_t cublasGemmStridedBatchedEx_64(

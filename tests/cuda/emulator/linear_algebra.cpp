@@ -7,6 +7,7 @@
 struct emulated_blas {
     cudaStream_t stream = cudaStreamLegacy;
     cublasMath_t mode = CUBLAS_DEFAULT_MATH;
+    bool has_workspace = false;
 };
 struct emulated_solver {};
 
@@ -137,6 +138,18 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
     if (handle != &the_blas)
         return CUBLAS_STATUS_NOT_INITIALIZED;
     handle->stream = stream;
+    handle->has_workspace = false;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t bytes) {
+    if (handle != &the_blas)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    if ((uintptr_t)workspace % 256)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    emulator::device_access access;
+    require_on_device(workspace, bytes);
+    handle->has_workspace = true;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -166,6 +179,8 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (count > 1 && c_step == 0)
         emulator::fault("the results of a batch of products overlap");
+    if (emulator::is_recording(handle->stream) && !handle->has_workspace)
+        emulator::fault("cuBLAS has no workspace, and would allocate one for each graph");
     auto scalar = [&](const void *x) { return is_wide ? *(const double *)x : *(const float *)x; };
     /* Unless told not to, cuBLAS may add the pieces of a sum in the result's type. */
     bool rounds_halfway = c_type != CUDA_R_32F && !is_wide && handle->mode == CUBLAS_DEFAULT_MATH;
