@@ -94,20 +94,28 @@ zt_status zt_cuda_start(void) {
     return ZT_OK;
 }
 
+/* The pool and the graphs each keep the memory that they have used, also in a failed attempt. */
+static zt_status release_idle_memory() {
+    ZT_TRY(zt::refuse_if_recording());
+    ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
+    ZT_CUDA_TRY(cudaMemPoolTrimTo, pool, 0);
+    ZT_CUDA_TRY(cudaDeviceGraphMemTrim, 0);
+    return ZT_OK;
+}
+
 zt_status zt_cuda_allocate(size_t bytes, void **data) {
     *data = nullptr;
     if (bytes == 0)
         return ZT_OK;
     zt::device_scope scope;
     ZT_TRY(scope.enter());
-    cudaError_t error = cudaMallocFromPoolAsync(data, bytes, pool, ZT_STREAM);
-    if (error != cudaErrorMemoryAllocation)
-        return zt::checked("cudaMallocFromPoolAsync", error);
-    ZT_TRY(zt::refuse_if_recording());
-    /* The pool may have grown in the attempt. */
-    ZT_CUDA_TRY(cudaStreamSynchronize, ZT_STREAM);
-    ZT_CUDA_TRY(cudaMemPoolTrimTo, pool, 0);
-    ZT_CUDA_TRY(cudaDeviceGraphMemTrim, 0);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        cudaError_t error = cudaMallocFromPoolAsync(data, bytes, pool, ZT_STREAM);
+        if (error != cudaErrorMemoryAllocation)
+            return zt::checked("cudaMallocFromPoolAsync", error);
+        *data = nullptr;
+        ZT_TRY(release_idle_memory());
+    }
     return ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate %zu bytes on cuda", bytes);
 }
 
