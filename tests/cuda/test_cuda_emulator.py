@@ -1,6 +1,7 @@
 """What only the emulator can stage: other cards and drivers, and kernels that misbehave."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -95,3 +96,16 @@ def test_a_kernel_that_reads_host_memory_ends_the_process(python, call):
     assert result.stdout == "done\n"
     assert result.returncode != 0
     assert "emulated CUDA: a kernel reads host memory" in result.stderr
+
+
+def test_host_code_that_reads_device_memory_ends_the_process(python):
+    result = python(
+        f"""{MISLABELLED}
+import ctypes
+capsule = zt._ztensor.wrap(zt.exp(device)).__dlpack__(max_version=(1, 0))
+address = field_of(capsule, "data").value
+print("found", flush=True)
+ctypes.string_at(address, 1)
+"""
+    )
+    assert (result.stdout, result.returncode) == ("found\n", -signal.SIGSEGV)

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "cuda_runtime.h"
 
@@ -16,8 +17,20 @@ constexpr char POISON = -1;
 
 char *const arena = (char *)mmap(nullptr, ARENA_BYTES, PROT_NONE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+/* With a protection key, a thread opens the arena for itself alone and without a system call. It is
+ * -1 where the processor has none, and mprotect then takes a fifth of the tests' time. */
+const int key = [] {
+    int made = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    if (made >= 0)
+        pkey_mprotect(arena, ARENA_BYTES, PROT_READ | PROT_WRITE, made);
+    return made;
+}();
+
 /* Never destroyed, since Python may free arrays late. */
 auto &sizes = *new std::map<const char *, size_t>;
+/* What a graph has allocated, and not yet freed. */
+auto &of_graphs = *new std::set<void *>;
 std::mutex device;
 size_t open_bytes;
 
@@ -25,8 +38,12 @@ size_t with_margin(size_t bytes) {
     return (bytes + 2 * MARGIN - 1) / MARGIN * MARGIN;
 }
 
-/* Only as far as is in use, since mprotect takes time for each page. */
 void open_allocations() {
+    if (key >= 0) {
+        pkey_set(key, 0);
+        return;
+    }
+    /* Only as far as is in use, since mprotect takes time for each page. */
     auto last = sizes.rbegin();
     open_bytes = sizes.empty() ? 0 : (size_t)(last->first - arena) + with_margin(last->second);
     mprotect(arena, open_bytes, PROT_READ | PROT_WRITE);
@@ -56,7 +73,7 @@ emulator::device_access::device_access() {
 }
 
 emulator::device_access::~device_access() {
-    mprotect(arena.start, open_bytes, PROT_NONE);
+    key >= 0 ? pkey_set(key, PKEY_DISABLE_ACCESS) : mprotect(arena.start, open_bytes, PROT_NONE);
     device.unlock();
 }
 
@@ -83,7 +100,8 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {
     return pool ? cudaSuccess : cudaErrorInvalidValue;
 }
 
-cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t pool, cudaStream_t) {
+cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
     if (!pool)
         return cudaErrorInvalidValue;
     emulator::device_access access;
@@ -93,11 +111,15 @@ cudaError_t cudaMallocFromPoolAsync(void **data, size_t bytes, cudaMemPool_t poo
     sizes[start] = bytes;
     open_allocations();
     memset(start - MARGIN, POISON, MARGIN + with_margin(bytes));
+    if (emulator::is_recording(stream))
+        of_graphs.insert(start);
     *data = start;
     return cudaSuccess;
 }
 
 cudaError_t cudaFreeAsync(void *data, cudaStream_t stream) {
+    if (emulator::device_access access; of_graphs.erase(data) != emulator::is_recording(stream))
+        emulator::fault("memory is allocated in a graph and freed outside it, or the reverse");
     /* What a graph allocates keeps its address for as long as the graph's node lives. */
     if (emulator::is_recording(stream)) {
         std::shared_ptr<void> owner(data, [](void *own) { cudaFreeAsync(own, cudaStreamLegacy); });
