@@ -65,8 +65,6 @@ zt_status zt_cuda_record(zt_status (*work)(void *), void *context, void **made) 
     if (graph)
         cudaGraphDestroy(graph);
     cudaStreamDestroy(stream);
-    /* The caller goes on without a graph, and a library must not take the error for its own. */
-    cudaGetLastError();
     *made = status == ZT_OK ? executable : nullptr;
     return status;
 }

@@ -1,8 +1,12 @@
 """Programs, jitted functions and loops on CUDA: fusion groups, checks and graphs."""
 
+import _thread
 import concurrent.futures
 import functools
 import itertools
+import operator
+import signal
+import time
 
 import numpy as np
 import pytest
@@ -182,6 +186,29 @@ def test_threads_share_a_jitted_function(cuda):
             assert y.tolist() == [1, 2 * s + 2]
 
 
+def test_the_ops_of_a_signal_handler_are_run_and_not_recorded(cuda):
+    xs, seen = to_device(np.ones((20, 1))), []
+    with _ztensor.Capture().for_cuda() as capture:
+        rows = capture.argument(xs)
+        capture.begin_loop(20)
+        doubled = capture.stack(zt.multiply(capture.row_of(rows, False), 2), False)
+        capture.end_loop()
+        run = functools.partial(capture.finish((doubled,), (False,)).run, xs)
+    # No bytecode runs between these two, so the signal is still pending in the call.
+    steps = functools.partial(_thread.interrupt_main, signal.SIGUSR1), run
+    previous = signal.signal(
+        signal.SIGUSR1, lambda *_: seen.append(zt.sum(_ztensor.wrap(xs)).item())
+    )
+    try:
+        for _ in range(3):
+            time.sleep(0.1)  # a loop looks for signals no more often
+            _, (y,) = map(operator.call, steps)
+            assert (_ztensor.wrap(y).numpy() == 2).all()
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert seen == [20] * 3
+
+
 # Launches
 
 
@@ -247,6 +274,24 @@ def test_a_scan_is_one_graph_of_a_launch_a_step(emulator):
     kernels, graphs = steady_launches(emulator, smooth, np.ones((20, 3)))
     assert graphs == 1
     assert kernels <= 2 * 20 + 3
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda x: x @ x.T,
+        lambda x: zt.linalg.qr(x)[1],
+        lambda x: zt.sort(x, axis=None),
+        lambda x: zt.cumulative_prod(zt.reshape(x, -1)),
+    ],
+)
+def test_a_graph_holds_libraries_copies_and_scratch_memory(emulator, check, op, rng):
+    def f(x):
+        return op(zt.cumulative_sum(zt.sin(x), axis=0)) * 2
+
+    calls = [[x] for x in rng.normal(size=(3, 20, 20))]
+    assert steady_launches(emulator, f, *calls[0]).graphs == 1
+    check(f, *calls)
 
 
 def test_a_step_that_waits_for_the_device_has_no_graph(emulator, check):

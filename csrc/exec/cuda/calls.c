@@ -12,6 +12,7 @@ typedef struct call {
     const zt_cuda_target *target;
     zt_frame frame;
     zt_verdict *verdict;
+    bool is_recording;
 } call;
 
 /* Launches */
@@ -69,8 +70,7 @@ static zt_status read_condition(call *c, const zt_access *truth, uint8_t *holds)
     return c->target->transfer(holds, zt_address(c->frame.bases, truth->buffer, truth->offset), 1);
 }
 
-static zt_status queue_steps(void *context) {
-    call *c = context;
+static zt_status queue_steps(call *c) {
     int64_t turns_left[ZT_DEEPEST_LOOP];
     for (const zt_instruction *i = c->executable->instructions; i->code != ZT_DO_RETURN; i++) {
         const zt_job *mark = i->code == ZT_DO_STEP ? NULL : i->loop->job;
@@ -84,7 +84,8 @@ static zt_status queue_steps(void *context) {
             ZT_TRY(read_condition(c, mark->arrays, &holds));
             i += holds ? 0 : i->distance;
         } else if (--turns_left[mark->loop.depth] != 0) {
-            if (zt_is_interrupted())
+            /* Asking may run a signal handler, whose ops would be recorded instead of run. */
+            if (!c->is_recording && zt_is_interrupted())
                 return ZT_FAIL(ZT_INTERRUPTED, "the loop was interrupted");
             zt_move_windows(mark, c->frame.bases);
             i -= i->distance;
@@ -95,10 +96,17 @@ static zt_status queue_steps(void *context) {
 
 /* Graphs */
 
+static zt_status record_steps(void *context) {
+    call recorded = *(const call *)context;
+    recorded.is_recording = true;
+    return queue_steps(&recorded);
+}
+
 /* Moves the recording for these addresses to the front. False if it had to make a new one. */
 static bool find_recording(zt_cuda_executable *cuda, char *const *addresses, size_t bytes) {
     int k = 0;
-    while (k < ZT_MOST_GRAPHS && memcmp((void *)cuda->recordings[k].addresses, addresses, bytes))
+    while (k < ZT_MOST_GRAPHS &&
+           memcmp((void *)cuda->recordings[k].addresses, addresses, bytes) != 0)
         k++;
     bool is_known = k < ZT_MOST_GRAPHS;
     zt_recording found = cuda->recordings[k -= !is_known];
@@ -119,9 +127,8 @@ static zt_status queue_or_replay(call *c) {
     if (!cuda->is_replayed || !find_recording(cuda, c->frame.bases + ZT_BASE_OF_ARENA, bytes))
         return queue_steps(c);
     void **graph = &cuda->recordings[0].graph;
-    zt_status status = *graph ? ZT_OK : c->target->record(queue_steps, c, graph);
-    if (status == ZT_OK || status == ZT_INTERRUPTED)
-        return status == ZT_OK ? c->target->replay(*graph) : status;
+    if (*graph || c->target->record(record_steps, c, graph) == ZT_OK)
+        return c->target->replay(*graph);
     cuda->is_replayed = false;
     return queue_steps(c);
 }
@@ -179,7 +186,8 @@ static zt_status run(call *c, char *const *given, char *home, char *arena) {
 zt_status zt_execute_on_cuda(const zt_executable *executable, char **bases, int64_t *tag) {
     zt_cuda_executable *cuda = executable->cuda;
     const zt_backend *backend = cuda->target->backend;
-    call c = {executable, cuda->target, {NULL, bases + executable->base_count, -1, backend}, NULL};
+    call c = {executable, cuda->target,
+              .frame = {NULL, bases + executable->base_count, -1, backend}};
     bool is_taken = atomic_exchange(&cuda->is_taken, true);
     void *home = NULL, *arena = NULL;
     zt_status status = is_taken ? backend->allocate((size_t)cuda->home_bytes, &home) : ZT_OK;
