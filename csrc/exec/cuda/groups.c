@@ -87,10 +87,10 @@ typedef struct value {
 
 typedef struct assembly {
     zt_lowering *l;
+    const zt_launch *launch;
     zt_cuda_group *group;
     value values[MOST_VALUES];
     int value_count;
-    value *operands[ZT_MAX_MEMBERS][ZT_MAX_ARRAYS];
     value *slots[ZT_MOST_SLOTS];
     /* The slots that the instruction being written needs, a bit each. */
     unsigned pinned;
@@ -104,19 +104,26 @@ static bool is_same_input(const zt_job *job, const zt_access *a, const value *v)
            !memcmp(job->shape, v->job->shape, bytes) && !memcmp(a->strides, b->strides, bytes);
 }
 
-static value *value_of(assembly *s, const zt_launch *launch, const zt_job *job,
-                       const zt_access *array, int member) {
-    const zt_access *source = array->is_written ? NULL : zt_source_among(launch, job, array);
-    value *v = s->values, *end = v + s->value_count;
-    while (v < end &&
-           !(source ? v->array == source : !array->is_written && is_same_input(job, array, v)))
-        v++;
-    if (v == end)
-        s->values[s->value_count++] =
-            (value){job, array, NOWHERE, NOWHERE, .is_in_memory = !array->is_written};
+/* It is made when it is first asked for. */
+static value *value_of(assembly *s, const zt_job *job, const zt_access *array) {
+    const zt_access *source = array->is_written ? array : zt_source_among(s->launch, job, array);
+    for (value *v = s->values; v < s->values + s->value_count; v++)
+        if (source ? v->array == source : is_same_input(job, array, v))
+            return v;
+    s->values[s->value_count] =
+        (value){job, array, NOWHERE, NOWHERE, .is_in_memory = !array->is_written};
+    return &s->values[s->value_count++];
+}
+
+static void note_use(assembly *s, const zt_job *job, const zt_access *array, int member) {
+    value *v = value_of(s, job, array);
     v->last_read = member;
     v->reads += !array->is_written;
-    return v;
+}
+
+/* A lookup reads its source and its indices from memory, so they are not values. */
+static int first_value_of(const zt_job *job) {
+    return job->kind == ZT_JOB_TAKE ? ZT_TAKE_OUT : 0;
 }
 
 static bool is_read_elsewhere(const assembly *s, const value *v) {
@@ -245,30 +252,37 @@ static void emit_map(assembly *s, const zt_job *job, value *const *arrays, int m
     vacate(s, &zero);
 }
 
-static void assemble(assembly *s, const zt_launch *launch) {
-    int count = launch->member_count;
-    for (int i = 0; i < count; i++) {
-        const zt_job *job = launch->members[i];
-        for (int k = job->kind == ZT_JOB_TAKE ? ZT_TAKE_OUT : 0; k < job->count; k++)
-            s->operands[i][k] = value_of(s, launch, job, &job->arrays[k], i);
+static void emit_member(assembly *s, const zt_job *job, int member) {
+    value *arrays[ZT_MAX_ARRAYS];
+    int first = first_value_of(job), count = job->count;
+    for (int k = first; k < count; k++)
+        arrays[k] = value_of(s, job, &job->arrays[k]);
+    if (job->kind == ZT_JOB_TAKE)
+        emit_lookup(s, job, arrays[ZT_TAKE_OUT]);
+    else
+        emit_map(s, job, arrays, member);
+    for (int k = first; k < count; k++)
+        if (arrays[k]->last_read == member)
+            vacate(s, arrays[k]);
+    s->pinned = 0;
+    s->l->cuda->has_verdict |= zt_is_singular(s->l, job);
+}
+
+static void assemble(assembly *s) {
+    zt_job *const *members = s->launch->members;
+    int count = s->launch->member_count;
+    for (int i = 0; i < count; i++)
+        for (int k = first_value_of(members[i]); k < members[i]->count; k++)
+            note_use(s, members[i], &members[i]->arrays[k], i);
+    const zt_job *reduction = s->launch->reduction;
+    if (reduction)
+        note_use(s, reduction, &reduction->arrays[ZT_ARRAY_X], count);
+    for (int i = 0; i < count; i++)
+        emit_member(s, members[i], i);
+    if (reduction) {
+        value *x = value_of(s, reduction, &reduction->arrays[ZT_ARRAY_X]);
+        emit(s, (zt_fused_instruction){ZT_FUSED_YIELD, .in = {fetch(s, x)}});
     }
-    const zt_job *reduction = launch->reduction;
-    value *reduced =
-        reduction ? value_of(s, launch, reduction, &reduction->arrays[ZT_ARRAY_X], count) : NULL;
-    for (int i = 0; i < count; i++) {
-        const zt_job *job = launch->members[i];
-        if (job->kind == ZT_JOB_TAKE)
-            emit_lookup(s, job, s->operands[i][ZT_TAKE_OUT]);
-        else
-            emit_map(s, job, s->operands[i], i);
-        for (int k = 0; k < job->count; k++)
-            if (s->operands[i][k] && s->operands[i][k]->last_read == i)
-                vacate(s, s->operands[i][k]);
-        s->pinned = 0;
-        s->l->cuda->has_verdict |= zt_is_singular(s->l, job);
-    }
-    if (reduced)
-        emit(s, (zt_fused_instruction){ZT_FUSED_YIELD, .in = {fetch(s, reduced)}});
 }
 
 void zt_add_cuda_group(zt_lowering *l, const zt_launch *launch) {
@@ -279,8 +293,8 @@ void zt_add_cuda_group(zt_lowering *l, const zt_launch *launch) {
     group->fused.size = launch->members[0]->size;
     group->fused.arrays = arrays;
     group->arrays = ZT_NEW(region, zt_access, launch->array_count + 1);
-    assembly s = {.l = l, .group = group};
-    assemble(&s, launch);
+    assembly s = {.l = l, .launch = launch, .group = group};
+    assemble(&s);
 
     void **code = zt_new_allocation(l);
     zt_status status = l->cuda->target->load_group(&group->fused);
