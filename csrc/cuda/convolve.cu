@@ -1,7 +1,7 @@
 /* The convolution of rows, by its sums. Each may be shared among several threads, whose subtotals
  * the caller adds. A thread adds its terms in runs, so that the error grows as a BLAS's does. */
 #include "cuda/block.cuh"
-#include "cuda/element.cuh"
+#include "cuda/complex_number.cuh"
 #include "cuda/routines.cuh"
 #include "cuda/words.cuh"
 
@@ -10,22 +10,6 @@ using namespace zt;
 namespace {
 
 constexpr int TERMS_PER_RUN = 64;
-
-template <class T> constexpr bool is_complex = dtype_of<T> >= ZT_COMPLEX64;
-
-template <class T> ZT_INLINE T plus(T a, T b) {
-    if constexpr (is_complex<T>)
-        return {a.re + b.re, a.im + b.im};
-    else
-        return a + b;
-}
-
-template <class T> ZT_INLINE T times(T a, T b) {
-    if constexpr (is_complex<T>)
-        return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-    else
-        return a * b;
-}
 
 struct convolving {
     int64_t n, m;    /* the lengths of a and v */
@@ -44,8 +28,8 @@ template <class T> __global__ void add_terms(convolving c, const T *a, const T *
             T run = {};
             int64_t stop = ZT_MIN(j + TERMS_PER_RUN * c.shares.length, end);
             for (; j < stop; j += c.shares.length)
-                run = plus(run, times(a[row * c.n + k - j], v[row * c.m + j]));
-            total = plus(total, run);
+                run = run + a[row * c.n + k - j] * v[row * c.m + j];
+            total = total + run;
         }
         subtotals[i] = total;
     }
@@ -69,8 +53,8 @@ zt_status convolve(const zt_view *arrays, const int64_t *) {
     };
     return a.dtype == ZT_FLOAT32      ? run(float{})
            : a.dtype == ZT_FLOAT64    ? run(double{})
-           : a.dtype == ZT_COMPLEX64  ? run(complex64{})
-           : a.dtype == ZT_COMPLEX128 ? run(complex128{})
+           : a.dtype == ZT_COMPLEX64  ? run(complex_number<float>{})
+           : a.dtype == ZT_COMPLEX128 ? run(complex_double{})
                                       : run(uint64_t{});
 }
 

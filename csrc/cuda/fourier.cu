@@ -126,11 +126,6 @@ template <class T> __global__ void scale(scaling s, const T *x, T *y) {
     }
 }
 
-template <class T> __global__ void copy(int64_t count, const T *x, T *y) {
-    for (int64_t i = grid_thread(); i < count; i += grid_threads())
-        y[i] = x[i];
-}
-
 template <class T> zt_status transform(const zt_view &x, const zt_view &y, const int64_t *options) {
     constexpr bool is_single = sizeof(T) == 4;
     bool inverse = options[0], doubles = options[2];
@@ -155,7 +150,7 @@ template <class T> zt_status transform(const zt_view &x, const zt_view &y, const
     }
     if ((uintptr_t)x.data % (2 * sizeof(T))) {
         ZT_TRY(own.allocate(reals_in_x));
-        ZT_TRY(launch(copy<T>, shape, reals_in_x, (const T *)x.data, own.data));
+        ZT_TRY(copy_on_device(own.data, (const T *)x.data, reals_in_x));
     }
     cufftType type =
         from_real ? (is_single ? CUFFT_R2C : CUFFT_D2Z) : (is_single ? CUFFT_C2C : CUFFT_Z2Z);

@@ -26,7 +26,8 @@ struct factors {
     int *info;       /* positive if a pivot was unusable */
 };
 
-zt_status factorise_lu(const factors &f);
+/* The matrix may be oblong, with `side` rows. */
+zt_status factorise_lu(const factors &f, int64_t columns);
 
 /* Reads and writes one triangle. */
 zt_status factorise_cholesky(const factors &f, bool lower);

@@ -1,5 +1,6 @@
 /* The check that every matrix of a batch has singular values to count. */
-#include "cuda/stacks.cuh"
+#include "cuda/block.cuh"
+#include "cuda/routines.cuh"
 
 using namespace zt;
 

@@ -15,6 +15,14 @@ namespace zt {
 /* The result is for initialising a constant with. */
 bool enter_routine(const char *name, zt_cuda_routine *routine);
 
+template <class T> zt_status copy_on_device(T *target, const T *source, int64_t count) {
+    device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, (size_t)count * sizeof(T),
+                cudaMemcpyDeviceToDevice, ZT_STREAM);
+    return ZT_OK;
+}
+
 } // namespace zt
 
 #define ZT_ROUTINE(name) const bool has_##name = zt::enter_routine(#name, name);

@@ -1,5 +1,7 @@
 /* The running product and maximum, and the linear recurrence, of ztensor/_primitives/scans.py. */
-#include "cuda/element.cuh"
+#include <type_traits>
+
+#include "cuda/complex_number.cuh"
 #include "cuda/routines.cuh"
 #include "cuda/scan.cuh"
 #include "math/recurrence.h"
@@ -9,14 +11,6 @@ using namespace zt;
 namespace {
 
 /* Real and complex numbers alike */
-
-template <class T> ZT_INLINE T times(T a, T b) {
-    return a * b;
-}
-
-ZT_INLINE complex128 times(complex128 a, complex128 b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
 
 /* The first NaN wins. */
 template <class T> ZT_INLINE T greater(T a, T b) {
@@ -28,7 +22,7 @@ ZT_INLINE double size_of(double x) {
     return fabs(x);
 }
 
-ZT_INLINE double size_of(complex128 z) {
+ZT_INLINE double size_of(complex_double z) {
     return greater(fabs(z.re), fabs(z.im));
 }
 
@@ -36,7 +30,7 @@ ZT_INLINE double size_of(running_sum y) {
     return greater(fabs(y.value), fabs(y.error));
 }
 
-ZT_INLINE complex128 greater(complex128 a, complex128 b) {
+ZT_INLINE complex_double greater(complex_double a, complex_double b) {
     bool is_ahead = a.re > b.re || (a.re == b.re && a.im >= b.im);
     return isnan(size_of(a)) || (is_ahead && !isnan(b.im)) ? a : b;
 }
@@ -45,7 +39,7 @@ ZT_INLINE double scaled(double x, int exponent) {
     return ldexp(x, exponent);
 }
 
-ZT_INLINE complex128 scaled(complex128 z, int exponent) {
+ZT_INLINE complex_double scaled(complex_double z, int exponent) {
     return {ldexp(z.re, exponent), ldexp(z.im, exponent)};
 }
 
@@ -73,7 +67,7 @@ template <class T> struct gain {
 
     __device__ void include(T x) {
         int own = exponent_of(x);
-        fraction = times(fraction, scaled(x, -own));
+        fraction = fraction * scaled(x, -own);
         int excess = exponent_of(fraction);
         fraction = scaled(fraction, -excess);
         exponent += own + excess;
@@ -91,7 +85,7 @@ template <class T, bool multiplies> struct accumulation {
 
     static __device__ T combined(T a, T b) {
         if constexpr (multiplies)
-            return times(a, b);
+            return a * b;
         else
             return greater(a, b);
     }
@@ -136,9 +130,9 @@ template <class T> struct floating_product : accumulation<T, true> {
                               exponent + s.highest < SAFE_EXPONENT;
         /* Which parts of a complex infinity turn into NaN depends on each factor. */
         bool has_left_range =
-            size == 0 || isnan(size) || (isinf(size) && dtype_of<T> == ZT_FLOAT64);
+            size == 0 || isnan(size) || (isinf(size) && std::is_same_v<T, double>);
         if (stays_in_range || has_left_range)
-            so_far = times(scaled(so_far, s.exponent), s.fraction);
+            so_far = scaled(so_far, s.exponent) * s.fraction;
         return stays_in_range || has_left_range;
     }
 };
@@ -154,7 +148,7 @@ zt_status running_max(const zt_view *arrays, const int64_t *options) {
     return dtype == ZT_FLOAT64  ? run(double{})
            : dtype == ZT_INT64  ? run(int64_t{})
            : dtype == ZT_UINT64 ? run(uint64_t{})
-                                : run(complex128{});
+                                : run(complex_double{});
 }
 
 /* The same for the product. Signed integers wrap as the unsigned do. */
@@ -166,16 +160,16 @@ zt_status running_product(const zt_view *arrays, const int64_t *options) {
     };
     zt_dtype dtype = arrays[0].dtype;
     return dtype == ZT_FLOAT64      ? run(floating_product<double>{})
-           : dtype == ZT_COMPLEX128 ? run(floating_product<complex128>{})
+           : dtype == ZT_COMPLEX128 ? run(floating_product<complex_double>{})
                                     : run(exact_scan<uint64_t, true>{});
 }
 
 /* The recurrence of cpu/recurrence.h */
 
-ZT_INLINE complex128 advanced(complex128 y, complex128 a, complex128 b, bool selects) {
+ZT_INLINE complex_double advanced(complex_double y, complex_double a, complex_double b,
+                                  bool selects) {
     bool is_stopped = size_of(y) == 0 || (selects && a.re == 0);
-    complex128 carried = is_stopped ? complex128{} : times(a, y);
-    return {b.re + carried.re, b.im + carried.im};
+    return b + (is_stopped ? complex_double{} : a * y);
 }
 
 /* The same where b is a sum itself. */
@@ -189,7 +183,7 @@ ZT_INLINE double value_of(running_sum y) {
     return y.error == 0 ? y.value : y.value + y.error;
 }
 
-ZT_INLINE complex128 value_of(complex128 y) {
+ZT_INLINE complex_double value_of(complex_double y) {
     return y;
 }
 
@@ -258,7 +252,7 @@ zt_status recurrence(const zt_view *arrays, const int64_t *options) {
             l);
     };
     return arrays[0].dtype == ZT_FLOAT64 ? run(double{}, running_sum{})
-                                         : run(complex128{}, complex128{});
+                                         : run(complex_double{}, complex_double{});
 }
 
 ZT_ROUTINE(running_max)

@@ -5,15 +5,15 @@
 
 using namespace zt;
 
-zt_status zt::factorise_lu(const factors &f) {
+zt_status zt::factorise_lu(const factors &f, int64_t columns) {
     cudaDataType type = solver_type(f.dtype);
     solver_workspace w;
     std::lock_guard<std::mutex> lock(solver.in_use);
     ZT_TRY(start_solver());
-    ZT_CALL_IN(solver, cusolverDnXgetrf_bufferSize, solver_handle, nullptr, f.side, f.side, type,
+    ZT_CALL_IN(solver, cusolverDnXgetrf_bufferSize, solver_handle, nullptr, f.side, columns, type,
                f.data, f.side, type, &w.device_bytes, &w.host_bytes);
     ZT_TRY(w.allocate());
-    ZT_CALL_IN(solver, cusolverDnXgetrf, solver_handle, nullptr, f.side, f.side, type, f.data,
+    ZT_CALL_IN(solver, cusolverDnXgetrf, solver_handle, nullptr, f.side, columns, type, f.data,
                f.side, f.pivots, type, w.on_device.data, w.device_bytes, w.on_host.data(),
                w.host_bytes, f.info);
     return w.finish();

@@ -5,34 +5,10 @@
 #include <type_traits>
 
 #include "cuda/block.cuh"
+#include "cuda/complex_number.cuh"
 #include "cuda/routines.cuh"
 
 namespace zt {
-
-/* Textbook arithmetic, for finite numbers. */
-template <class T> struct alignas(2 * sizeof(T)) complex_number {
-    T re, im;
-
-    complex_number() = default;
-    __device__ complex_number(T re, T im = 0) : re(re), im(im) {}
-
-    using Z = complex_number;
-    friend __device__ Z operator+(Z a, Z b) { return {a.re + b.re, a.im + b.im}; }
-    friend __device__ Z operator-(Z a, Z b) { return {a.re - b.re, a.im - b.im}; }
-    friend __device__ Z operator*(Z a, Z b) {
-        return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-    }
-    friend __device__ Z operator/(Z a, T b) { return {a.re / b, a.im / b}; }
-    /* Smith's method, which squares nothing. */
-    friend __device__ Z operator/(Z a, Z b) {
-        if (fabs(b.re) < fabs(b.im))
-            a = {a.im, -a.re}, b = {b.im, -b.re};
-        T ratio = b.im / b.re;
-        return Z(a.re + a.im * ratio, a.im - a.re * ratio) / (b.re + b.im * ratio);
-    }
-};
-
-using complex_double = complex_number<double>;
 
 template <class T> ZT_INLINE complex_number<T> parts_of(complex_number<T> z) {
     return z;
@@ -87,14 +63,6 @@ template <class T> struct stack_of {
         return rows * columns > 96 * 96 * ZT_MIN(count, (int64_t)multiprocessors());
     }
 };
-
-template <class T> zt_status copy_on_device(T *target, const T *source, int64_t count) {
-    device_scope scope;
-    ZT_TRY(scope.enter());
-    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, (size_t)count * sizeof(T),
-                cudaMemcpyDeviceToDevice, ZT_STREAM);
-    return ZT_OK;
-}
 
 /* Shares the indices from `begin` to `end` among the block's threads, and then waits for them. */
 template <class Function>

@@ -3,6 +3,7 @@
  * turn. */
 #include <limits.h>
 
+#include "cuda/libraries.cuh"
 #include "cuda/solver.cuh"
 #include "cuda/stacks.cuh"
 
@@ -93,21 +94,11 @@ template <class T> zt_status lu_as(const zt_view *arrays) {
     if (!a.is_large())
         return launch(eliminate<one_block, T>, a.blocks(), a, swaps);
 
-    cudaDataType type = solver_type(arrays[0].dtype);
     scratch<int> info; /* tells of a zero pivot, which is no error here */
     ZT_TRY(info.allocate(1));
-    solver_workspace w;
-    std::lock_guard<std::mutex> lock(solver.in_use);
-    ZT_TRY(start_solver());
-    ZT_CALL_IN(solver, cusolverDnXgetrf_bufferSize, solver_handle, nullptr, m, n, type, a.data, m,
-               type, &w.device_bytes, &w.host_bytes);
-    ZT_TRY(w.allocate());
-    for (int64_t k = 0; k < a.count; k++) {
-        ZT_CALL_IN(solver, cusolverDnXgetrf, solver_handle, nullptr, m, n, type, a[k].data, m,
-                   swaps + k * ZT_MIN(m, n), type, w.on_device.data, w.device_bytes,
-                   w.on_host.data(), w.host_bytes, info.data);
-        ZT_TRY(w.finish());
-    }
+    for (int64_t k = 0; k < a.count; k++)
+        ZT_TRY(
+            factorise_lu({arrays[0].dtype, m, a[k].data, swaps + k * ZT_MIN(m, n), info.data}, n));
     return ZT_OK;
 }
 

@@ -80,7 +80,7 @@ template <> zt_status zt::large_factorisation<real>(const zt_matrix_job &job) {
         if (matrix == 0 || job.x_step) {
             ZT_TRY(clear(v.data, sizeof(verdict)));
             ZT_TRY(launch(load_x, over_x, job, matrix, a.data, v.data));
-            ZT_TRY(is_lu ? factorise_lu(f)
+            ZT_TRY(is_lu ? factorise_lu(f, f.side)
                          : factorise_cholesky(f, job.task == ZT_TASK_CHOLESKY_LOWER));
         }
         if (solves) {
