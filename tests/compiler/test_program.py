@@ -377,7 +377,7 @@ FIXED = zt.custom_vjp(lambda x: x * 2, lambda dout, x: dout[:1])
         (lambda x, y: np.average(x, weights=y), ValueError),
         (lambda x, y: np.average(x[None], 1, y), ValueError),
         (lambda x, y: np.vecdot(x, y), ValueError),
-        (lambda x, y: np.vecdot(x, np.ones(1)), ValueError),
+        (lambda x, y: np.vecdot(x, [1.0]), ValueError),
         (zt.grad(lambda x, y: x[y > 0].sum()), IndexError),
         (zt.grad(lambda x, y: FIXED(x).sum()), ValueError),
     ],

@@ -25,7 +25,7 @@ from .._namespaces import publish
 from .._transforms.calls import Boundary, as_array, with_abstract_specs, zeros_where_none
 from .._transforms.recording import Recording
 from .._ztensor import TensorBase, Tracer, tracers_in
-from .operands import array_of
+from .operands import array_of, require_one_device
 
 Function = Callable[..., Any]
 Operands = dict[str, Any]  # by their names in errors
@@ -56,12 +56,14 @@ def _read(label: str, given: Operands, options: Any = ()) -> list[Any]:
         # The function gets it as a Tensor, which a tape would trust not to change.
         return frozen(array) if is_saved and not isinstance(x, Tracer) else array
 
+    require_one_device(label, *given.values())
     return [*map(read, given, with_scalars_placed([*given.values()]))]
 
 
 def _read_dout(label: str, dout: Any, result: Any) -> Any:
     """A scalar is on no device, and goes to the result's."""
     array = as_array(as_one_array(dout), label, "dout")
+    require_one_device(label, dout, result)
     is_scalar = is_number(dout) or isinstance(dout, np.generic)
     return move(array, to="cuda") if is_scalar and is_on_a_gpu(result) else array
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from .. import _ops as zt
-from .._core.abstract import is_abstract
 from .._core.devices import Device, device_of, is_on_a_gpu, move
 from .._core.dispatch import as_one_array
-from .._core.levels import as_tensor, known_shape
+from .._core.levels import as_tensor, innermost, known_shape, rank_of
 from .._core.number import is_number
 from .._transforms.calls import as_array
 
@@ -33,9 +34,14 @@ def beside(x: Any, argument: Any) -> Any:
     return move(argument, to="cuda") if is_on_a_gpu(x) else argument
 
 
+def is_host_array(x: Any) -> bool:
+    """Scalars, lists and what is traced are on no device."""
+    return isinstance(innermost(x), np.ndarray) and rank_of(x) > 0
+
+
 def require_one_device(label: str, *operands: Any) -> None:
-    """For the operands of a routine, which would move them. What is traced is on none yet."""
-    if len({device_of(x) for x in operands if not is_abstract(x)}) > 1:
+    """A routine would move its operands, and an empty result does not look at them."""
+    if any(map(is_on_a_gpu, operands)) and any(map(is_host_array, operands)):
         message = "an operand is on cpu, but another is on cuda; move one with .to()"
         raise ValueError(f"{label}: {message}")
 

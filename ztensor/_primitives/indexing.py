@@ -238,6 +238,10 @@ def _broadcast_together(indices: list[Any]) -> list[Any]:
     try:
         zeros = functools.reduce(zt.add, [zt.zeros_like(index, dtype=bool) for index in indices])
     except ValueError:
+        if len({*map(device_of, indices)}) > 1:
+            raise ValueError(
+                "an index is on cpu, but another is on cuda; move one with .to()"
+            ) from None
         shapes = ", ".join(str(index.shape) for index in indices)
         raise IndexError(f"index arrays of shapes {shapes} do not broadcast together") from None
     return [zt.add(index, zeros) for index in indices]
