@@ -1,5 +1,6 @@
 """Reads the arguments of NumPy's functions as NumPy does, but into Tensors."""
 
+import contextvars
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,21 @@ from .. import _ops as zt
 from .._core import labels
 from .._core.abstract import sample_of
 from .._core.array import Array
+from .._core.devices import move
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, is_batched
 from .._core.number import Number, is_number
 from .._core.reading import as_ndarray
 from .._core.saving import frozen
+from .._core.tensor import Tensor
 from .._core.views import layout_of
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .._ztensor import TensorBase, Tracer, tracers_in, wrap
 from .precision import result_dtype
+
+# True during a call whose arrays are all on the GPU, where its numbers and lists must go too.
+is_call_on_gpu: contextvars.ContextVar[bool] = contextvars.ContextVar("on_gpu", default=False)
 
 
 class NotNumbers(TypeError):
@@ -40,6 +46,16 @@ def numeric(dtype: Any) -> np.dtype[Any]:
     return found
 
 
+def placed(x: Any) -> Any:
+    """An array that was made of the call's numbers and lists, on the device of its arrays."""
+    return move(x, to="cuda") if is_call_on_gpu.get() else x
+
+
+def on_host(x: Any) -> Any:
+    """The values, for NumPy to work out a length or an order of steps from."""
+    return x.numpy() if isinstance(x, Tensor) and x.device == "cuda" else np.asarray(x)
+
+
 def _collected(x: Any, dtype: Any) -> Any:
     """Nested lists as one array. As in np.array, Python's numbers in them are not weak."""
     if isinstance(x, Array):
@@ -55,7 +71,7 @@ def operand(x: Any, dtype: Any = None) -> Any:
     """An array-like as a Tensor of the callee's own, which has no labels and is no view of x."""
     x = _collected(x, None if dtype is None else numeric(dtype))
     array = as_array(x, "numpy", "an argument")
-    return labels.forgotten(wrap(array if isinstance(x, Tracer) else frozen(array)))
+    return labels.forgotten(wrap(placed(array if isinstance(x, Tracer) else frozen(array))))
 
 
 def viewable(x: Any) -> Any:

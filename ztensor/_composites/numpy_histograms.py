@@ -12,7 +12,7 @@ from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import rounded
 from .._ztensor import wrap
 from .lengths import along, require
-from .numpy_arguments import inexact, operand, require_one_example, vector, weak
+from .numpy_arguments import inexact, on_host, operand, placed, require_one_example, vector, weak
 from .precision import Function, as_double
 
 
@@ -21,7 +21,7 @@ def _edges(x: Any, bins: Any, span: Any) -> Any:
         require_one_example(x, span)
         values, ends = stop_gradient((x, span))
         ends = None if ends is None else tuple(map(float, ends))
-        bins = len(np.histogram_bin_edges(np.asarray(values), bins, ends)) - 1
+        bins = len(np.histogram_bin_edges(on_host(values), bins, ends)) - 1
     if (edges := operand(bins)).ndim:
         message = "histogram: the edges must not decrease"
         require_all(vector(edges, "histogram", "bins")[:-1] <= edges[1:], message=message)
@@ -31,7 +31,7 @@ def _edges(x: Any, bins: Any, span: Any) -> Any:
     is_valid = zt.isfinite(low) & zt.isfinite(high) & zt.less_equal(low, high)
     require_all(is_valid, message="histogram: the range must be finite and must not decrease")
     margin = zt.astype(zt.equal(low, high), inexact(x).dtype) / 2
-    return wrap(zt.linspace(low - margin, high + margin, bins + 1))
+    return wrap(placed(zt.linspace(low - margin, high + margin, bins + 1)))
 
 
 def _totals(columns: list[Any], edges: list[Any], weights: Any, density: Any) -> Any:

@@ -17,6 +17,7 @@ from .numpy_arguments import (
     NotNumbers,
     inexact,
     operand,
+    placed,
     promoted,
     require_one_example,
     vector,
@@ -137,7 +138,7 @@ def _roots_of(p: Any) -> Any:
     """The eigenvalues of the companion matrix."""
     companion = zt.zeros_like(p, shape=(len(p) - 1,) * 2)
     companion[:1] = -p[1:] / p[0]
-    return linalg.eigvals(companion + np.eye(len(p) - 1, k=-1, dtype=p.dtype))
+    return linalg.eigvals(companion + placed(np.eye(len(p) - 1, k=-1, dtype=p.dtype)))
 
 
 def _roots(p: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from .._core.array import Array
 from .._primitives.checks import require_shape
 from .lengths import positions
-from .numpy_arguments import sample_like
+from .numpy_arguments import is_call_on_gpu, operand, sample_like
 from .precision import Function
 
 # NumPy can answer whatever call of these no op does.
@@ -42,18 +42,23 @@ def size_of(x: Any, axis: Any = None) -> Any:
     )
 
 
+def _index(array: Any) -> Any:
+    """NumPy's own array, unless it is to index a Tensor on the GPU."""
+    return operand(array) if is_call_on_gpu.get() else array
+
+
 def _diag_indices_from(x: Any) -> Any:
     message = "diag_indices_from: the shape is {}, and must be like {}"
     require_shape(x.shape, [*x.shape[:1]] * max(x.ndim, 2) or [0, 0], ValueError, message)
     length = x.shape[0]
-    return (np.arange(length) if type(length) is int else positions(0, length, x),) * x.ndim
+    return (_index(np.arange(length)) if type(length) is int else positions(0, length, x),) * x.ndim
 
 
 def _triangle_of(indices: Function) -> Function:
     def answer(x: Any, k: int = 0) -> Any:
         if x.ndim != 2:
             raise ValueError(f"{indices.__name__}_from: the array must be a matrix")
-        return indices(int(x.shape[0]), k, int(x.shape[1]))
+        return tuple(map(_index, indices(int(x.shape[0]), k, int(x.shape[1]))))
 
     return answer
 

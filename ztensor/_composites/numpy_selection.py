@@ -9,7 +9,7 @@ from .._core.levels import is_complex, is_inexact
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_all
 from .._primitives.derivatives import from_parts, rounded
-from .numpy_arguments import operand, require_one_example, weak
+from .numpy_arguments import operand, placed, require_one_example, weak
 from .numpy_shapes import at_least, broadcast_arrays
 from .operands import as_integers
 from .precision import Function, result_dtype
@@ -86,7 +86,7 @@ def _real_if_close(x: Any, tol: float = 100) -> Any:
 
 def within(label: str, indices: Any, length: Any, mode: Any) -> Any:
     """The indices, wrapped or clipped into range if `mode` asks for that."""
-    indices = as_integers(indices, label, "indices")
+    indices = placed(as_integers(indices, label, "indices"))
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError(f"{label}: mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
     if mode == "raise":

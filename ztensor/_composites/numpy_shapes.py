@@ -15,9 +15,11 @@ from .._primitives.indexing import rows
 from .lengths import along, positions, with_length
 from .numpy_arguments import (
     cast,
+    on_host,
     operand,
     order_letter,
     part,
+    placed,
     require_one_example,
     strong,
     viewable,
@@ -189,20 +191,20 @@ def _along_or_flat(label: str, x: Any, axis: int | None) -> tuple[Any, int]:
     return (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim, label))
 
 
-def _on_host(places: Any) -> Any:
+def _places(places: Any) -> Any:
     require_one_example(places)
-    return places if isinstance(places, slice) else np.asarray(places)
+    return places if isinstance(places, slice) else on_host(places)
 
 
 def _delete(x: Any, places: Any, axis: int | None = None) -> Any:
     x, axis = _along_or_flat("delete", x, axis)
-    places = _on_host(places) if np.size(places) else []
-    return zt.take(x, np.delete(np.arange(int(x.shape[axis])), places), axis)
+    places = _places(places) if np.size(places) else []
+    return zt.take(x, placed(np.delete(np.arange(int(x.shape[axis])), places)), axis)
 
 
 def _insert(x: Any, places: Any, values: Any, axis: int | None = None) -> Any:
     x, axis = _along_or_flat("insert", x, axis)
-    places = _on_host(places) if np.size(places) else []
+    places = _places(places) if np.size(places) else []
     values, old = at_least(x.ndim, operand(values, x.dtype)), np.arange(int(x.shape[axis]))
     count = len(np.insert(old, places, 0)) - len(old)
     if count == 1:  # one place takes all of the values
@@ -210,7 +212,7 @@ def _insert(x: Any, places: Any, values: Any, axis: int | None = None) -> Any:
         values = zt.moveaxis(values, 0, axis) if is_scalar else values
         count = int(values.shape[axis])
     both = zt.concat([x, zt.broadcast_to(values, with_length(x.shape, axis, count))], axis=axis)
-    return zt.take(both, np.insert(old, places, len(old) + np.arange(count)), axis)
+    return zt.take(both, placed(np.insert(old, places, len(old) + np.arange(count))), axis)
 
 
 def cycled(x: Any, count: Any) -> Any:

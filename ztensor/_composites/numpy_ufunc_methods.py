@@ -18,7 +18,7 @@ from .._primitives.checks import require_all
 from .._primitives.derivatives import rounded
 from .initial_values import starting_from
 from .lengths import positions
-from .numpy_arguments import operand, require_one_example
+from .numpy_arguments import operand, placed, require_one_example
 from .operands import as_integers
 from .precision import Function
 from .scans import cumulative_logsumexp, cumulative_max, cumulative_prod
@@ -108,7 +108,7 @@ def reduceat(
     ufunc: np.ufunc, op: Function, x: Any, indices: Any, axis: int = 0, dtype: Any = None
 ) -> Any:
     x = _in_working_dtype(ufunc, operand(x), axis, dtype)
-    rows, starts = zt.moveaxis(x, axis, 0), as_integers(indices, "reduceat", "indices")
+    rows, starts = zt.moveaxis(x, axis, 0), placed(as_integers(indices, "reduceat", "indices"))
     require_one_example(starts)
     if starts.ndim != 1:
         raise ValueError(f"reduceat: indices must be a vector, and has rank {starts.ndim}")
@@ -124,7 +124,7 @@ def reduceat(
         result = rounded(SEGMENT_OPS[ufunc](picked, ids, starts.size), x.dtype)
     else:
         spans = zip(starts.tolist(), counts.tolist(), strict=True)
-        results = [reduce(ufunc, op, rows[np.arange(i, i + count)]) for i, count in spans]
+        results = [reduce(ufunc, op, rows[positions(i, i + count, x)]) for i, count in spans]
         result = rounded(zt.stack(results), x.dtype) if results else rows[:0]
     return zt.moveaxis(result, 0, axis)
 

@@ -11,7 +11,7 @@ from .._core.levels import known_shape
 from .._primitives.checks import require_all, require_shape
 from .._primitives.derivatives import rounded
 from .lengths import along, positions
-from .numpy_arguments import cast, operand, sample_like, weak
+from .numpy_arguments import cast, on_host, operand, placed, sample_like, weak
 from .numpy_selection import within
 from .numpy_shapes import cycled
 from .numpy_ufunc_methods import SEGMENT_OPS
@@ -69,7 +69,7 @@ def _fill_diagonal(x: Any, values: Any, wrap: bool = False) -> None:
 
 
 def _put_along_axis(x: Any, indices: Any, values: Any, axis: int | None) -> None:
-    indices = as_integers(indices, "put_along_axis", "indices")
+    indices = placed(as_integers(indices, "put_along_axis", "indices"))
     if indices.ndim != (1 if axis is None else x.ndim):
         raise ValueError(f"put_along_axis: indices has rank {indices.ndim}, which does not fit")
     if axis is None:
@@ -105,12 +105,13 @@ def _place(x: Any, mask: Any, values: Any) -> None:
 
 def _in_rounds(op: Function, flat: Any, places: Any, values: list[Any]) -> Any:
     """Round k has the k-th repeat of each place, so that no round has a place twice."""
-    places = np.asarray(places)
+    places = on_host(places)
     order = np.argsort(places, kind="stable")
     repeats = np.arange(len(order)) - np.searchsorted(places[order], places[order])
     for k in range(repeats.max(initial=-1) + 1):
         chosen = order[repeats == k]
-        flat[places[chosen]] = op(flat[places[chosen]], *(x[chosen] for x in values))
+        targets, chosen = placed(places[chosen]), placed(chosen)
+        flat[targets] = op(flat[targets], *(x[chosen] for x in values))
     return flat
 
 

@@ -33,8 +33,16 @@ from .._composites import (
     special_functions,
 )
 from .._composites.initial_values import JOINS, starting_from
-from .._composites.numpy_arguments import DependsOnValues, NotNumbers, dtype_or_type, operand
+from .._composites.numpy_arguments import (
+    DependsOnValues,
+    NotNumbers,
+    dtype_or_type,
+    is_call_on_gpu,
+    operand,
+)
+from .._composites.operands import is_host_array
 from .._core import trees
+from .._core.devices import is_on_a_gpu
 from .._core.levels import highest_level, is_tracked
 from .._core.record import RECORDS
 from .._core.tracking import stop_gradient
@@ -123,8 +131,17 @@ def _without_hidden_parents(result: Any, args: Any) -> Any:
     return trees.replaced(TensorBase, own, result)
 
 
+def _is_on_gpu(*arguments: Any) -> bool:
+    """Where there are arrays on both devices nothing is moved, and an op refuses them."""
+    tensors = tracers_in(arguments)
+    if not tensors or not all(map(is_on_a_gpu, tensors)):
+        return False
+    return not any(map(is_host_array, trees.leaves_of(arguments)))
+
+
 def _attempted(name: str, answer: Function, args: Any, kwargs: Any) -> tuple[Any, str]:
     """The result, and in case that is NotImplemented, what it is that we lack."""
+    token = is_call_on_gpu.set(_is_on_gpu(args, kwargs))
     try:
         return _without_hidden_parents(answer(*args, **kwargs), args), "these arguments"
     except NotNumbers:
@@ -132,6 +149,8 @@ def _attempted(name: str, answer: Function, args: Any, kwargs: Any) -> tuple[Any
     except DependsOnValues:
         if not any(map(is_tracked, tracers_in(args, kwargs))):
             return NotImplemented, "a batch"
+    finally:
+        is_call_on_gpu.reset(token)
     raise TypeError(
         f"{name}: the shape or dtype of the result depends on values that differ between the "
         "examples of vmap; take the derivative for one example at a time, or keep the shape, as "
