@@ -7,7 +7,6 @@ import numpy as np
 from .. import _ops as zt
 from .._core.abstract import Variable
 from .._core.record import define
-from .checks import require_all
 from .cuda_factors import in_c_order, largest_entry
 from .derivatives import conjugated, rounded
 from .routines import launch, routine
@@ -29,8 +28,6 @@ def swaps_for(order: Any, /) -> Any:
 def order_after(swaps: Any, /) -> Any:
     """The inverse of `swaps_for`."""
     side = swaps.shape[-1]
-    if np.any((swaps < 0) | (swaps >= side)):
-        raise ValueError(f"lu_solve: the pivots must be from 0 to {side - 1}")
     order = np.empty_like(swaps)
     for index in np.ndindex(swaps.shape[:-1]):
         rows = [*range(side)]
@@ -67,11 +64,8 @@ def _swaps_on_cuda(order: Any, /) -> Any:
 
 @order_after.on_cuda
 def _order_on_cuda(swaps: Any, /) -> Any:
-    if 0 not in swaps.shape:
-        side = swaps.shape[-1]
-        message = f"lu_solve: the pivots must be from 0 to {side - 1}"
-        require_all((swaps >= 0) & (swaps < side), message=message)
-    return _in_int64("order_after", swaps)
+    """A Program runs on past a check that has failed, so even wrong swaps must be harmless."""
+    return _in_int64("order_after", zt.clip(swaps, 0, swaps.shape[-1] - 1))
 
 
 @column_order.on_cuda

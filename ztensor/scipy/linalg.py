@@ -143,6 +143,10 @@ def lu_solve(
             swaps = move(swaps, to=device_among(packed))
         message = "lu_solve: lu has shape {0} less its columns, and piv has {1}"
         require_shape(packed.shape[:-1], swaps.shape, ValueError, message)
+        side = packed.shape[-1]
+        last = side - 1 if type(side) is int else "the last row"
+        message = f"lu_solve: the pivots must be from 0 to {last}"
+        require_all((swaps >= 0) & (swaps < side), message=message)
         x, order = as_columns("lu_solve", b, packed), pivots.order_after(swaps)
         by_upper = functools.partial(_linalg.solve_triangular, packed, trans=trans)
         by_lower = functools.partial(by_upper, lower=True, unit_diagonal=True)
