@@ -15,7 +15,7 @@ from .. import _ops as zt
 from .. import linalg
 from .._core import trees
 from .._core.abstract import Variable, is_open_parameter
-from .._core.devices import Device, move
+from .._core.devices import Device, is_on_a_gpu, move
 from .._core.diagnostics import package_of, warnings_raised
 from .._core.levels import Operands, Parameters, bare, is_floating, known_shape
 from .._core.number import Number
@@ -86,6 +86,21 @@ class ConditionalTrace(DeferringTrace):
         if self.is_open:
             raise TypeError(f"{action} is not possible for {x!r}{advice and '; '}{advice}")
         raise TypeError(f"{x!r} has outlived the call that zt.jit traced; return it instead")
+
+    def _require_cuda(self) -> None:
+        """A Program runs where its arguments are, and would leave its results there too."""
+        if self._device != "cuda":
+            raise TypeError("it uses cuda, and has no argument there; pass it a Tensor that is")
+
+    def variable_of(self, value: Any) -> Variable:
+        if is_on_a_gpu(value):
+            self._require_cuda()
+        return super().variable_of(value)
+
+    def _node(self, op: Any, operands: Operands, parameters: Parameters) -> Node:
+        if parameters.get("device") == "cuda":
+            self._require_cuda()
+        return super()._node(op, operands, parameters)
 
     def _append(self, node: Node) -> Any:
         if len(self.nodes) >= MOST_STEPS and self.has_data:

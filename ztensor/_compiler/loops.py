@@ -1,6 +1,7 @@
 """scan and while_loop: loops whose body is traced once, however many steps they take."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from .. import _ops as zt
 from .._core import labels, trees
 from .._core.abstract import NUMBERS, Variable, as_integer, is_abstract, sample_of
-from .._core.devices import device_of, move
+from .._core.devices import device_of, is_on_a_gpu, move
+from .._core.diagnostics import tracing_for, transforming
 from .._core.levels import bare, is_batched, known_shape, rank_of, shape_of
 from .._core.number import is_number
 from .._core.spec import as_abstract
@@ -125,6 +127,12 @@ def _on_one_device(operands: Sequence[Any]) -> list[Any]:
     return [x if is_abstract(x) else move(x, to="cuda") for x in operands]
 
 
+def _tracing_beside(*arguments: Any) -> AbstractContextManager[None]:
+    """So that `.device` in the body names that of the loop's arguments."""
+    is_on_cuda = any(map(is_on_a_gpu, trees.leaves_of(arguments)))
+    return tracing_for("cuda" if is_on_cuda else transforming.traced_device)
+
+
 def _steps_in(xs: Sequence[Any], length: Any) -> Any:
     if any(rank_of(x) == 0 for x in xs):
         raise ValueError(
@@ -196,7 +204,8 @@ def scan(
     labels.check_arguments("scan", trees.leaves_of(xs))
     steps = _steps_in(arrays, length)
     rows = [Variable(known_shape(x)[1:], x.dtype) for x in arrays]
-    (body, lifted, structure), first = _Carry("scan", init, step).settle(rows)
+    with _tracing_beside(init, xs):
+        (body, lifted, structure), first = _Carry("scan", init, step).settle(rows)
     results = scan_loop(
         *_on_one_device([*lifted, *first, *arrays]),
         body=body,
@@ -234,8 +243,9 @@ def while_loop(cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], i
         )
 
     boundary = _boundary_of("while_loop", [cond_fun, body_fun], init)
-    body, first = _Carry("while_loop", init, lambda carry: (body_fun(carry), None)).settle()
-    condition = traced_body(test, [*map(variable_for, first)], "while_loop")
+    with _tracing_beside(init):
+        body, first = _Carry("while_loop", init, lambda carry: (body_fun(carry), None)).settle()
+        condition = traced_body(test, [*map(variable_for, first)], "while_loop")
     lifted = [*condition.lifted, *body.lifted]
     moved = iter(_on_one_device([*lifted, *first]))
     condition, body = (

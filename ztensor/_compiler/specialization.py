@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ class Specialization(NamedTuple):
         if self.template is None:
             return result
         remaining = iter(trees.leaves_of(result))
-        return trees.map_leaves(lambda y: next(remaining) if y is ... else y, self.template)
+        return trees.map_leaves(lambda y: next(remaining) if y is ... else _own(y), self.template)
 
     def difference_from(self, other: "Specialization", call: "Call") -> str:
         """Why the other did not serve the call that this one was traced for."""
@@ -80,7 +81,14 @@ class Call(NamedTuple):
     device: Device
 
 
-def _is_output(y: Any) -> bool:
+def _own(y: Any) -> Any:
+    return y.copy("K") if isinstance(y, np.ndarray) else y
+
+
+def _is_output(y: Any, device: Device) -> bool:
+    """A Program on CUDA leaves all its arrays there, so it cannot give one of NumPy's."""
+    if device == "cuda" and is_traced(y) and isinstance(y, np.ndarray | np.generic):
+        return False
     if is_traced(y) or isinstance(y, _IMMUTABLE):
         return is_traced(y)
     raise TypeError(
@@ -107,9 +115,10 @@ def _attempt(call: Call, is_exact: bool) -> Specialization:
             if is_written(x) or (x._group and x._group.updates):
                 raise TypeError(f"it changes its argument {path} in place; change a copy")
         level.keep_tests_of_matrices(trees.leaves_of(result))
-        if not all(map(_is_output, trees.leaves_of(result))):
-            template = trees.map_leaves(lambda y: ... if _is_output(y) else y, result)
-        return trees.map_leaves(lambda y: y if _is_output(y) else None, result)
+        is_output = functools.partial(_is_output, device=call.device)
+        if not all(map(is_output, trees.leaves_of(result))):
+            template = trees.map_leaves(lambda y: ... if is_output(y) else _own(y), result)
+        return trees.map_leaves(lambda y: y if is_output(y) else None, result)
 
     specs = tuple(spec_of(x, is_exact) for x in call.leaves)
     # With unknown lengths a warning may be a false alarm, so only the exact trace gives one.

@@ -8,7 +8,7 @@ import numpy as np
 from .. import backward
 from .._core import trees
 from .._core.abstract import NUMBERS, SHAPES, Inference, Variable, infer, length_of
-from .._core.devices import move
+from .._core.devices import move, transfer
 from .._core.diagnostics import transforming
 from .._core.levels import Operands, Parameters, bare, is_tracked, known_shape, layers_of
 from .._core.record import Record, define, kind_of
@@ -122,6 +122,8 @@ class Trace(Inference):
             return trees.map_leaves(wrap, op(operands[0], placeholder(x), **parameters))
         if op is constant and self.holds(x := operands[0]) and x._payload.is_number:
             return x
+        if op is transfer and parameters["to"] == transforming.traced_device == "cuda":
+            return wrap(operands[0])
 
         node = self._node(op, operands, parameters)
         if record.primal and isinstance(node.result, tuple):
