@@ -312,3 +312,12 @@ def test_threads_share_a_jitted_function(fallbacks, lengths, rng):
     assert not fallbacks
     for x, got in zip(xs, results, strict=True):
         assert_same_trees(got, [on_tensors(f, x)] * 50)
+
+
+def test_a_product_of_constants_is_taken_once_even_after_a_shape_of_an_argument(rng):
+    x = rng.normal(size=(400, 200))
+    hessian = zt.hessian(lambda w: zt.sum(zt.softplus(x @ w)))
+    jitted, w = zt.jit(hessian), rng.normal(size=200) / 20
+    assert_same(jitted(w), hessian(w))
+    one_product = x.size * x.shape[1]
+    assert one_product < jitted.program(w)._usual.sole_stage.latest.work < 1.5 * one_product

@@ -18,8 +18,9 @@ from .._core.abstract import Variable, infer
 from .._core.devices import Device, copy_of
 from .._core.levels import bare, is_inexact
 from .._core.record import Record, kind_of
+from .._core.saving import placeholder
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
-from .graph import Node, Values, filled
+from .graph import Node, Values, filled, variables_in
 
 # A value that the gradients would compute again is kept instead if it is small, or for as long as
 # all such values fit a core's cache.
@@ -96,13 +97,10 @@ class Lowering:
         own = {x: values[x] for x in node.reads}
         # A gradient kernel has to report an infinite derivative in every call.
         reports = record and (record.reports or (record.primal and record.primal.advice))
-        is_view = record and record.aliases
-        if reports or any(
-            type(x) is DeviceArray or (getattr(x, "size", 0) > LARGEST_FOLDED and not is_view)
-            for x in own.values()
-        ):
+        if reports or (constants := _constant_operands(node, own)) is None:
             self._run_captured(node, own, options)
         else:
+            own = constants
             node.run(own, **options, **self._device_for(node, own))
         for y in node.writes:
             values[y] = bare(own[y])  # a creation op gives a Tensor if it is given a device
@@ -155,6 +153,49 @@ class Lowering:
                 return y if y.ndim else y[()]
             return copy_of(self.captured(y))
         return copy_of(y) if is_shared and isinstance(y, DeviceArray) and y.ndim else y
+
+
+def _unread_operands(node: Node) -> set[Variable]:
+    """Those of which an op takes only the shape, the dtype and the order of the axes."""
+    record, operands, wrt = node.record, node.operands, node.parameters.get("wrt")
+    wrt = 0 if len(operands) == 2 else wrt  # dout, and an op's only operand
+    if record and (record.fills or node.op is placeholder):
+        unread = [True]
+    elif record and record.primal and record.primal.ignores and wrt is not None:
+        unread = [False, *(record.primal.ignores(i, (wrt,)) for i in range(len(operands) - 1))]
+    else:
+        return set()
+    read = variables_in(
+        [x for x, is_unread in zip(operands, unread, strict=False) if not is_unread]
+    )
+    return {*node.reads} - {*read, *variables_in(operands[len(unread) :], node.parameters)}
+
+
+def _laid_out_like(x: DeviceArray) -> Any:
+    """Zeros on the host, with these strides but for their signs."""
+    strides = [abs(stride) for stride in x.strides]
+    reach = sum(max(n - 1, 0) * stride for n, stride in zip(x.shape, strides, strict=True))
+    return np.ndarray(x.shape, x.dtype, np.zeros(reach + x.dtype.itemsize, "uint8"), 0, strides)
+
+
+def _constant_operands(node: Node, values: Values) -> Values | None:
+    """What to compute the node from now, once for all calls. None if each call should."""
+    captured = {x for x, value in values.items() if type(value) is DeviceArray}
+    if captured and (any(x.is_number for x in captured) or captured - _unread_operands(node)):
+        return None
+    largest = max((getattr(value, "size", 0) for value in values.values()), default=0)
+    record = node.record
+    # A large result is slower to read from memory than to compute again, unless it is a product.
+    if largest > LARGEST_FOLDED and not (
+        record and (record.aliases or _is_worth_keeping(node, largest))
+    ):
+        return None
+    return values | {x: _laid_out_like(values[x]) for x in captured}
+
+
+def _is_worth_keeping(node: Node, largest_operand: int) -> bool:
+    shape: Any = node.writes[0].shape if node.op is zt.matmul else (None,)
+    return None not in shape and math.prod(shape) <= largest_operand
 
 
 def _round_floats(node: Node, record: Record, values: Values) -> None:
