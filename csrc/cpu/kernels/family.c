@@ -23,7 +23,7 @@
         return name##_regime_of(wrt, in + ((wrt) != 0), params);                           \
     }                                                                                      \
     __attribute__((noinline)) KERNEL(name##_in_order_##wrt) {                              \
-        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0);                    \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0, name##_cost);       \
     }                                                                                      \
     KERNEL(name##_kernel_##wrt) {                                                          \
         map_by_regime(RUN(inputs, outputs), name##_classify_##wrt, name##_in_order_##wrt); \
@@ -33,9 +33,9 @@
         return name##_regime(wrt, ZT_ARGUMENTS(operands, parameters));                      \
     }
 #else
-#define LOOP(name, wrt, inputs, outputs)                                \
-    KERNEL(name##_kernel_##wrt) {                                       \
-        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0); \
+#define LOOP(name, wrt, inputs, outputs)                                             \
+    KERNEL(name##_kernel_##wrt) {                                                    \
+        map_reals(RUN(inputs, outputs), name##_step_##wrt, (wrt) != 0, name##_cost); \
     }
 #define CLASSIFIER(name, operands, parameters)
 #endif
@@ -97,5 +97,6 @@
 #define BUILD_NUMBERS BUILD_FLOATS
 
 #define OP(name, operands, rule, kernels, field, cost, parameters, formula) \
+    enum { name##_cost = (cost) };                                          \
     BUILD_##kernels(name, operands, parameters)
 #include ZT_FAMILY_ROWS

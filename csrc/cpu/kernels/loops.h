@@ -45,8 +45,32 @@ ZT_INLINE vreal with_nan_past_the_end(vreal dout, int64_t count) {
     return v_select(v_eq(v_load(zeros, count), K(0)), dout, K(NAN));
 }
 
-ZT_INLINE void map_reals(run r, real_step *step, bool is_gradient) {
-    for (int64_t i = 0; i < r.length; i += LANES) {
+/* Goes `width` elements at a time for as long as that many are left, and returns how far. */
+ZT_INLINE int64_t map_whole_vectors(run r, real_step *step, int64_t width) {
+    int64_t i = 0;
+    for (; i + width <= r.length; i += width) {
+        prefetch_arrays(&r, i);
+        ZT_UNROLL
+        for (int64_t j = 0; j < width; j += LANES) {
+            vreal in[ZT_MAX_ARRAYS], out[ZT_MAX_ARRAYS];
+            for (int k = 0; k < r.inputs; k++)
+                in[k] = v_load(r.arrays[k] + i + j, LANES);
+            step(in, r.params, out);
+            for (int k = 0; k < r.outputs; k++)
+                v_store(r.arrays[r.inputs + k] + i + j, LANES, out[k]);
+        }
+    }
+    return i;
+}
+
+/* `cost` is the op's, from ops.def. The tests for the end of the run are much of a short step's
+ * time, and so it gets a loop without them. In the shortest, so are the prefetches, unless each
+ * serves a whole cache line. A long step is not worth a second copy of its code. */
+ZT_INLINE void map_reals(run r, real_step *step, bool is_gradient, int cost) {
+    int64_t i = 0;
+    if (LANES > 1 && cost <= 4)
+        i = map_whole_vectors(r, step, cost == 1 ? 64 / (int64_t)sizeof(real) : LANES);
+    for (; i < r.length; i += LANES) {
         vreal in[ZT_MAX_ARRAYS], out[ZT_MAX_ARRAYS];
         prefetch_arrays(&r, i);
         load_inputs(&r, i, in);
