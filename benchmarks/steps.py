@@ -62,9 +62,9 @@ def giving_ndarrays(step: Function) -> Function:
 
 
 def warm_up(session: Session, way: Way) -> None:
-    """Starts the library, so that no model's first call pays for that."""
+    """Starts the library and loads its parts, so that no model's first call pays for that."""
     ns = way.namespace()
-    as_ndarrays(ns.jit(ns.value_and_grad(lambda x: ns.np.sum(x * x)))(np.ones(3)))
+    as_ndarrays(ns.jit(ns.value_and_grad(lambda x: ns.np.sum(ns.np.diag(x) @ x)))(np.ones(3)))
 
 
 def prepare(session: Session, way: Way, name: str) -> tuple[list[np.ndarray], float]:
