@@ -15,10 +15,18 @@
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
+#include "cpu/streaming.h"
 #include "cpu/tile.h"
 #include "cpu/transposed_walk.h"
 
 enum { SHORTEST_LONG_ROW = 128, CACHE_LINE = 64 };
+
+enum {
+    /* So short that the loads of one stretch overlap the stores of the one before. */
+    STREAMED_BYTES = 1024,
+    /* A costlier op hides the reading of its output behind its arithmetic. */
+    HIGHEST_STREAMED_COST = 2,
+};
 
 typedef enum passage {
     IN_PLACE,
@@ -106,6 +114,48 @@ static void walk_runs(void *context, int64_t begin, int64_t end) {
     run_in_place(w, begin + head, end - begin - head);
 }
 
+/* For when the one output is a run that is too large for the cache, and no input goes by a tile. */
+static void walk_streaming(void *context, int64_t begin, int64_t end) {
+    const walk *w = context;
+    const zt_plan *plan = w->plan;
+    int inputs = w->job->input_count;
+    int64_t size = plan->arrays[inputs].strides[0];
+    int64_t length = STREAMED_BYTES / zt_itemsize(w->job->input_dtype);
+    zt_tile tiles[ZT_MAX_ARRAYS];
+    for (int k = 0; k < inputs; k++)
+        if (w->passages[k] == REPEATED)
+            zt_gather(plan, k, 0, ZT_MIN(length, end - begin), &tiles[k], w->job->input_dtype);
+    char *out = plan->arrays[inputs].data;
+    int64_t head = zt_unaligned_head(out + begin * size, end - begin, size);
+    for (int64_t position = begin, n; position < end; position += n, head = 0) {
+        n = ZT_MIN(head > 0 ? head : length, end - position);
+        void *runs[ZT_MAX_ARRAYS];
+        for (int k = 0; k <= inputs; k++)
+            runs[k] = k < inputs && w->passages[k] == IN_PLACE
+                          ? plan->arrays[k].data + position * plan->arrays[k].strides[0]
+                          : tiles[k].bytes;
+        w->kernel(n, runs, w->job->params);
+        zt_stream(out + position * size, runs[inputs], n * size);
+    }
+    zt_end_streaming();
+}
+
+static bool should_stream(const walk *w) {
+    const zt_map_job *job = w->job;
+    const zt_plan *plan = w->plan;
+    const zt_plan_array *out = &plan->arrays[job->input_count];
+    if (!w->kernel || job->op->cost > HIGHEST_STREAMED_COST || plan->rank > 1 ||
+        plan->count > job->input_count + 1 || w->passages[job->input_count] != IN_PLACE)
+        return false;
+    int64_t bytes = out->strides[0];
+    for (int k = 0; k < job->input_count; k++) {
+        if (plan->arrays[k].data == out->data) /* whose lines are read anyway */
+            return false;
+        bytes += plan->arrays[k].strides[0];
+    }
+    return zt_should_stream((double)bytes * (double)plan->size);
+}
+
 /* A gather writes a run, so a copy whose output is a run can gather straight into it. */
 static void walk_copy(void *context, int64_t begin, int64_t end) {
     const zt_plan *plan = ((const walk *)context)->plan;
@@ -174,6 +224,8 @@ zt_status zt_cpu_map(const zt_map_job *job) {
     walk w = {.job = job, .plan = &job->plan};
     w.kernel = job->op ? zt_find_kernel(job->op->id, job->precision, job->wrt) : NULL;
     int tiled = choose_walk(&w);
+    if (tiled == 0 && should_stream(&w))
+        w.task = walk_streaming;
     /* A complex op takes a few real ones for each part. */
     int64_t size = zt_itemsize(job->input_dtype) * (zt_is_complex(job->input_dtype) ? 3 : 1);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;

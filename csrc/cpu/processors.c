@@ -3,6 +3,7 @@
 #include "cpu/processors.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -139,4 +140,30 @@ static long allowed_processors(void) {
 long zt_usable_processors(const char *process_folder) {
     long allowed = allowed_processors(), quota = zt_processor_quota(process_folder);
     return ZT_MIN(allowed, quota);
+}
+
+zt_caches zt_caches_of(const char *processor_folder) {
+    zt_caches caches = {1 << 20, 32 << 20};
+    char folder[PATH_MAX];
+    for (int index = 0;; index++) {
+        snprintf(folder, sizeof folder, "%s/cache/index%d", processor_folder, index);
+        long level = number_in(folder, "level", "%ld");
+        long bytes = number_in(folder, "size", "%ldK") << 10;
+        if (level == 0)
+            return caches;
+        caches.second_bytes = level == 2 && bytes > 0 ? bytes : caches.second_bytes;
+        caches.last_bytes = level >= 2 && bytes > 0 ? bytes : caches.last_bytes;
+    }
+}
+
+static zt_caches first_caches;
+
+static void find_first_caches(void) {
+    first_caches = zt_caches_of("/sys/devices/system/cpu/cpu0");
+}
+
+const zt_caches *zt_cpu_caches(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_first_caches);
+    return &first_caches;
 }

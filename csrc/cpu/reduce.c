@@ -22,16 +22,17 @@
 #include "cpu/memory.h"
 #include "cpu/panels.h"
 #include "cpu/pool.h"
+#include "cpu/processors.h"
 #include "cpu/tile.h"
 #include "ztensor/cpu.h"
 
 enum {
     /* Whole panels are shared out evenly enough if each thread gets this many. */
     PANELS_PER_THREAD = 8,
-    /* An array no larger than this may well be in the L2 cache. */
-    CACHED_BYTES = 1 << 20,
-    /* And one larger than this is not in any cache. */
-    UNCACHED_BYTES = 24 << 20,
+    /* No L2 cache is smaller, so a smaller array spares the question. */
+    LEAST_CACHE_BYTES = 256 << 10,
+    /* Of a larger last cache, other cores and machines have most. */
+    MOST_OWN_CACHE_BYTES = 32 << 20,
     /* A job this large is long enough to check for interrupts, even in the cheapest dtype: a byte
      * costs a quarter of a float32. */
     MANY_ELEMENTS = 8 * ZT_LONG_WORK,
@@ -166,16 +167,29 @@ static void sweep_sheet(const zt_cut *cut, int stage, const panel *p, zt_sheet *
 }
 
 /* The processor's own prefetcher follows a few long streams, and needs help in three cases:
- * - Lines run across the rows, and so are many short streams.
+ * - Lines run across the rows, and so are many short streams. A sole stage needs it only from
+ * memory.
  * - The second stage reads rows that the first left in the cache. Memory would be idle during its
  *   arithmetic, and can fetch the next rows instead.
  * - A sole stage reads an array larger than any cache, and one stream cannot keep memory busy. */
-static bool should_prefetch(const zt_cut *cut, int stage) {
-    const zt_reduce_job *job = cut->job;
-    int64_t elements = job->whole_size, size = zt_itemsize(job->precision);
-    bool leaves_memory_idle = cut->stage_count > 1 ? stage == 1 : elements > UNCACHED_BYTES / size;
-    return elements > CACHED_BYTES / size && !cut->tiled &&
-           (!cut->is_along || (leaves_memory_idle && cut->blocks == 1));
+static zt_prefetching prefetching_for(const zt_cut *cut, int stage) {
+    double bytes = (double)cut->job->whole_size * (double)zt_itemsize(cut->job->precision);
+    if (bytes <= LEAST_CACHE_BYTES || cut->tiled)
+        return ZT_PREFETCH_NOTHING;
+    const zt_caches *caches = zt_cpu_caches();
+    if (cut->stage_count > 1) {
+        bool helps = bytes > (double)caches->second_bytes &&
+                     (!cut->is_along || (stage == 1 && cut->blocks == 1));
+        return helps ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
+    }
+    if (bytes <= 0.75 * (double)ZT_MIN(caches->last_bytes, MOST_OWN_CACHE_BYTES))
+        return ZT_PREFETCH_NOTHING;
+    const zt_plan *outer = cut->outer;
+    bool is_dense = outer->size == 1 || outer->arrays[ZT_ARRAY_X].strides[0] ==
+                                            cut->inner->shape[0] * zt_itemsize(cut->job->precision);
+    if (cut->is_along && is_dense && cut->stages[0]->access == ZT_READS_X)
+        return ZT_PREFETCH_STREAMS;
+    return !cut->is_along || cut->blocks == 1 ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
 }
 
 /* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
@@ -190,7 +204,7 @@ static void sweep_block(const zt_cut *cut, int stage, const panel *p, int64_t bl
     int64_t room = cut->tiled ? ZT_SHEET_BYTES / zt_itemsize(cut->job->precision) : INT64_MAX;
 
     zt_sheet sheet;
-    sheet.prefetches = should_prefetch(cut, stage);
+    sheet.prefetching = prefetching_for(cut, stage);
     for (int64_t start = starts[0]; start < starts[1]; start += sheet.length) {
         sheet.length =
             cut->spans_loops ? starts[1] - start : rest_of_loop(cut->inner, start, starts[1]);

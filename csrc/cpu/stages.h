@@ -20,6 +20,12 @@ typedef struct zt_panel {
     bool has_douts;
 } zt_panel;
 
+typedef enum zt_prefetching {
+    ZT_PREFETCH_NOTHING,
+    ZT_PREFETCH_LINES,   /* the next sheet's if they run along, else the next lines */
+    ZT_PREFETCH_STREAMS, /* what follows x in memory, from several places at once */
+} zt_prefetching;
+
 /* Part of a panel, as evenly spaced lines that are each a run. */
 typedef struct zt_sheet {
     char *lines[ZT_ARRAY_PER_ROW];
@@ -29,8 +35,7 @@ typedef struct zt_sheet {
     int64_t row, position;
     /* Whether the totals have yet to be started. */
     bool is_first;
-    /* Whether to fetch ahead: the next sheet's lines if they run along, else the next lines. */
-    bool prefetches;
+    zt_prefetching prefetching;
 } zt_sheet;
 
 typedef void zt_sweep(const zt_panel *panel, const zt_sheet *sheet, void *totals);

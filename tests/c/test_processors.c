@@ -100,6 +100,22 @@ static void test_a_quota_only_lowers_the_count(void) {
     CHECK(zt_usable_processors("self") == zt_usable_processors("absent"));
 }
 
+static void test_caches_are_found_by_their_level(void) {
+    zt_caches typical = zt_caches_of("absent");
+    CHECK(typical.second_bytes > 0 && typical.last_bytes > typical.second_bytes);
+    put("cpu/cache/index0/level", "1\n");
+    put("cpu/cache/index0/size", "48K\n");
+    put("cpu/cache/index1/level", "2\n");
+    put("cpu/cache/index1/size", "512K\n");
+    CHECK(zt_caches_of("cpu").second_bytes == 512 << 10 &&
+          zt_caches_of("cpu").last_bytes == 512 << 10);
+    put("cpu/cache/index2/level", "3\n"); /* whose size some Arm machines do not give */
+    CHECK(zt_caches_of("cpu").last_bytes > 0);
+    put("cpu/cache/index2/size", "16384K\n");
+    CHECK(zt_caches_of("cpu").second_bytes == 512 << 10 &&
+          zt_caches_of("cpu").last_bytes == 16 << 20);
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
     (void)status, (void)kind, (void)place;
     return remove(path);
@@ -115,6 +131,7 @@ int main(void) {
     test_escaped_names();
     test_what_cannot_be_read_sets_no_limit();
     test_a_quota_only_lowers_the_count();
+    test_caches_are_found_by_their_level();
     CHECK(nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
     return report("processors");
 }

@@ -327,3 +327,14 @@ def test_bad_input_is_named_and_nothing_is_written(call, error, message):
 def test_integer_operands_have_no_gradient(lib):
     for dtype in BOOL + INTEGERS:
         assert_same(lib.backward.multiply(ONES, ONES.astype(dtype), ONES), (None, ONES))
+
+
+def test_results_that_are_streamed_past_the_cache_are_the_same():
+    """They are on x86-64, unless its last cache has more than 60 MB."""
+    x = np.arange(2**24 + 21, dtype="float32")
+    room = np.full(x.size + 8, -1, "float32")
+    zt.subtract(x[::-1].copy(), 5.0, out=room[3:-5])
+    assert np.array_equal(room[3:-5], x[::-1] - np.float32(5))
+    assert (room[:3] == -1).all()
+    assert (room[-5:] == -1).all()
+    assert np.array_equal(zt.less(x[1:], x[:-1] + 1), x[1:] < x[:-1] + 1)

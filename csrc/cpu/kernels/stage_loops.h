@@ -89,6 +89,15 @@ ZT_INLINE void prefetch(stage s, const zt_sheet *sheet, int64_t line, int64_t of
     }
 }
 
+/* Called for each cache line of a block of memory, it fetches the next block's four quarters side
+ * by side. Memory serves four streams faster than it does one. */
+ZT_INLINE void prefetch_as_streams(const void *place) {
+    enum { BLOCK_LINES = 1024, STREAMS = 4 };
+    uintptr_t line = (uintptr_t)place / 64, own = line % BLOCK_LINES;
+    line += BLOCK_LINES - own + own % STREAMS * (BLOCK_LINES / STREAMS) + own / STREAMS;
+    __builtin_prefetch((const char *)(line * 64), 0, 2);
+}
+
 /* Lanes past the end of a row must not count. Those past the last row may hold anything. */
 ZT_INLINE void take(stage s, stage_step *step, const vrow *row, const zt_sheet *sheet, batch b,
                     vpair *totals) {
@@ -142,8 +151,12 @@ ZT_INLINE void deal_along(stage s, stage_step *step, const vrow *row, const zt_s
     const int64_t round = (int64_t)ZT_BATCH * DEALT_LANES;
     int64_t i = 0;
     for (; i + round <= sheet->length; i += round) {
-        for (int64_t k = 0; sheet->prefetches && k < round; k += LINE_ELEMENTS)
+        for (int64_t k = 0; sheet->prefetching == ZT_PREFETCH_LINES && k < round;
+             k += LINE_ELEMENTS)
             prefetch(s, sheet, line + sheet->count, i + k);
+        if (s.access == ZT_READS_X && sheet->prefetching == ZT_PREFETCH_STREAMS)
+            for (int64_t k = 0; k < round; k += LINE_ELEMENTS)
+                prefetch_as_streams(address(sheet, ZT_ARRAY_X, line, i + k));
         for (int64_t v = 0; v < DEALT_VECTORS; v++) {
             int64_t offset = i + v * LANES;
             vreal position = K(sheet->position + offset) + v_lane_numbers();
@@ -202,7 +215,7 @@ ZT_INLINE void sweep_across(stage s, stage_step *step, zt_panel panel, zt_sheet 
         int64_t end = ZT_MIN(line + slab, sheet.count);
         batch b = {.line = line, .line_step = 1, .lanes = LANES};
         for (; b.offset + LANES <= sheet.length; b.offset += LANES) {
-            if (sheet.prefetches && slab == SLAB_LINES && b.offset % LINE_ELEMENTS == 0)
+            if (sheet.prefetching && slab == SLAB_LINES && b.offset % LINE_ELEMENTS == 0)
                 for (int64_t k = 0; k < SLAB_LINES; k++)
                     prefetch(s, &sheet, end + k, b.offset);
             go_down(s, step, &panel, &sheet, b, end, all);
