@@ -242,6 +242,39 @@ static vmask power_task(group *g, const exponents *n) {
     return store_unless(singular, g, square_at(g, power));
 }
 
+/* The same products for whole groups of the tiniest matrices with one positive exponent. They stay
+ * in registers, where the moves between rooms would take longer than the arithmetic. */
+ZT_INLINE void raise_in_registers(group *g, int64_t end, int side) {
+    enum { ROOM = ZT_MAX(3 * 3, LANES) };
+    const zt_matrix_job *job = g->job;
+    vmatrix shape = shaped(side, side, true);
+    for (; moves_in_blocks(side * side, end - g->first); g->first += LANES) {
+        vreal x[ROOM], power[ROOM] = {0}, next[ROOM];
+        load_across(matrix_at(shape, x), (const real *)job->x + g->first * side * side, side * side,
+                    end - g->first);
+        memcpy(power, x, (size_t)(side * side) * sizeof *x);
+        for (int bit = zt_top_bit((uint64_t)job->exponent) - 1; bit >= 0; bit--) {
+            multiply_squares(matrix_at(shape, next), power, power, false);
+            if (job->exponent >> bit & 1)
+                multiply_squares(matrix_at(shape, power), next, x, false);
+            else
+                memcpy(power, next, (size_t)(side * side) * sizeof *x);
+        }
+        store_across((real *)job->out + g->first * side * side, matrix_at(shape, power),
+                     end - g->first);
+    }
+}
+
+ZT_NOINLINE void raise_tiniest(group *g, int64_t end) {
+    const zt_matrix_job *job = g->job;
+    if (job->exponents || job->exponent <= 0 || job->x_step != job->side * job->side)
+        return;
+    if (job->side == 2)
+        raise_in_registers(g, end, 2);
+    else if (job->side == 3)
+        raise_in_registers(g, end, 3);
+}
+
 /* The gradient of x^n is its derivative at x^T in the direction of dout (Higham, Functions of
  * Matrices, chapter 3), so it runs forwards, in constant memory. The inverse y has -y dout y. */
 static vmask power_gradient_task(group *g, const exponents *n) {
@@ -481,6 +514,8 @@ static int64_t run_tasks(const zt_matrix_job *job, int64_t begin, int64_t end) {
 
     exponents n;
     read_exponents(&g, &n);
+    if (LANES > 1 && across && job->task == ZT_TASK_POWER)
+        raise_tiniest(&g, end);
     int64_t failure = job->count;
     for (; g.first < end && g.status == ZT_OK; g.first += across ? LANES : 1) {
         g.left = end - g.first;
