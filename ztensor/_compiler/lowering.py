@@ -183,6 +183,13 @@ def _constant_operands(node: Node, values: Values) -> Values | None:
     captured = {x for x, value in values.items() if type(value) is DeviceArray}
     if captured and (any(x.is_number for x in captured) or captured - _unread_operands(node)):
         return None
+    if (
+        captured
+        and node.record
+        and node.record.primal
+        and not getattr(node.operands[0], "shape", 1)
+    ):
+        return None  # it spreads one number, which the executor does without storing it
     largest = max((getattr(value, "size", 0) for value in values.values()), default=0)
     record = node.record
     # A large result is slower to read from memory than to compute again, unless it is a product.
