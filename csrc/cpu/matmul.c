@@ -146,6 +146,9 @@ zt_status zt_cpu_matmul(const zt_matmul_job *job) {
                                (void *)job);
     }
     double work = work_of(job->rows, job->inner, job->columns);
+    /* A BLAS reads the matrix no faster, and its threads then spin beside ours. */
+    if (suits_provider(job, work) && zt_can_be_matvec(job))
+        return zt_cpu_matvec(job);
     if (zt_matrix_provider && suits_provider(job, work))
         return provide(job, work);
     zt_matmul_job transposed;

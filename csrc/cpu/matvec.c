@@ -1,4 +1,4 @@
-/* The driver of a 16-bit matrix times a vector. It cuts the result into strips and the inner index
+/* The driver of a matrix times a vector. It cuts the result into strips and the inner index
  * into stretches, at places that the thread count does not move. Each block of the matrix gives a
  * strip of one stretch's subtotals, and those are added pairwise at the end. */
 #include "cpu/matvec.h"
@@ -20,7 +20,7 @@ enum { BLOCK_LINES = 256, LONGEST_DOT = 4096, LONGEST_SHORT_LINE = 24 };
 /* Smaller matrices are faster converted first, since other kernels take many of them at once. */
 enum { LEAST_ENTRIES = 256 };
 
-/* A sum is split only where, in float32, it would be the provider's (matmul.c). Any other has the
+/* A sum is split only where, in float32, it would be too large for matmul.c. Any other has the
  * bits that the ordinary kernels give it, and so the same in a batch as alone. */
 enum { LEAST_SPLIT_ENTRIES = 32768, LONGEST_UNSPLIT_SUM = 32 };
 
@@ -38,6 +38,15 @@ bool zt_suits_matvec(const zt_matmul_job *job, int factor, zt_dtype dtype) {
            own * job->inner >= LEAST_ENTRIES;
 }
 
+bool zt_can_be_matvec(const zt_matmul_job *job) {
+    if ((job->rows == 1) == (job->columns == 1))
+        return false;
+    const struct zt_matrix_steps *steps = job->steps, *matrix = &steps[job->rows == 1];
+    bool are_dense = job->rows == 1 ? steps[0].column == 1 && steps[2].column == 1
+                                    : steps[1].row == 1 && steps[2].row == 1;
+    return are_dense && (matrix->row == 1 || matrix->column == 1);
+}
+
 typedef struct blocking {
     const zt_matmul_job *job;
     int matrix;    /* which factor */
@@ -50,7 +59,7 @@ typedef struct blocking {
 } blocking;
 
 static blocking blocking_of(const zt_matmul_job *job) {
-    blocking b = {.job = job, .matrix = is_half(job->batch.arrays[1].dtype)};
+    blocking b = {.job = job, .matrix = job->rows == 1};
     struct zt_matrix_steps steps = job->steps[b.matrix];
     b.outputs = b.matrix ? job->columns : job->rows;
     b.output_step = b.matrix ? steps.column : steps.row;
@@ -83,14 +92,15 @@ static void multiply_blocks(void *context, int64_t begin, int64_t end) {
     const blocking *b = context;
     const zt_matmul_job *job = b->job;
     int64_t size = zt_itemsize(job->dtype);
+    zt_dtype stored = job->batch.arrays[b->matrix].dtype;
     for (int64_t i = begin; i < end; i++) {
         int64_t product = i / b->strips / b->stretches, stretch = i / b->strips % b->stretches;
         int64_t j = i % b->strips * b->strip, outputs = ZT_MIN(b->outputs - j, b->strip);
         int64_t k = stretch * b->stretch, inner = ZT_MIN(job->inner - k, b->stretch);
-        const uint16_t *matrix = (const uint16_t *)start_of(&job->batch, b->matrix, product);
+        const char *matrix = start_of(&job->batch, b->matrix, product);
         zt_matvec_block block = {
-            .matrix = matrix + j * b->output_step + k * b->inner_step,
-            .matrix_dtype = job->batch.arrays[b->matrix].dtype,
+            .matrix = matrix + (j * b->output_step + k * b->inner_step) * zt_itemsize(stored),
+            .matrix_dtype = stored,
             .lines = b->is_along ? outputs : inner,
             .length = b->is_along ? inner : outputs,
             .line_step = b->is_along ? b->output_step : b->inner_step,

@@ -135,3 +135,14 @@ def test_batches_with_their_gradients_and_in_a_program(rng, half, shapes):
     want = zt.backward.matmul(dout, *wide)
     assert_same(zt.backward.matmul(dout, a, b), [x.astype(half) for x in want])
     assert_like_eager(lambda a, b: (zt.matmul(a, b), zt.backward.matmul(dout, a, b)), a, b)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(1003, 3), (5001, 21), (37, 4099), (301, 2051), (70, 9)])
+def test_a_matrix_of_the_vectors_own_dtype(isa, dtype, shape, rng):
+    """Small integers, whose sums are exact in any order."""
+    wider = rng.integers(-9, 9, (2, shape[0], shape[1] + 1)).astype(dtype)
+    left, right = (rng.integers(-9, 9, n).astype(dtype) for n in shape)
+    for x in (wider[..., 1:], wider[0, :, 1:].copy(), wider[0, :, 1:].copy("F")):
+        assert np.array_equal(zt.matmul(x, right), x @ right)
+        assert np.array_equal(zt.matmul(left, x), left @ x)

@@ -1,4 +1,4 @@
-/* A block of a 16-bit matrix times a vector. The order of each sum is the same for any number of
+/* A block of a matrix times a vector. The order of each sum is the same for any number of
  * lanes. */
 #include "cpu/matvec.h"
 
@@ -7,12 +7,17 @@
 #include "simd/rows.h"
 #include "simd/transpose.h"
 
+#define OWN_DTYPE BY_PRECISION(ZT_FLOAT32, ZT_FLOAT64)
+
 /* Lines that are read side by side share the loads of the vector or of the sums. */
 enum { GROUP = 4 };
 enum { CHAIN_BITS = BY_PRECISION(4, 3), CHAINS = 1 << CHAIN_BITS, CHAIN_VECTORS = CHAINS / LANES };
 
 ZT_INLINE vreal entries_at(zt_matvec_block b, int64_t line, int64_t first) {
-    return load_halves(b.matrix + line * b.line_step + first, b.matrix_dtype);
+    int64_t place = line * b.line_step + first;
+    return b.matrix_dtype == OWN_DTYPE
+               ? v_load((const real *)b.matrix + place, LANES)
+               : load_halves((const uint16_t *)b.matrix + place, b.matrix_dtype);
 }
 
 /* If no gap follows a line, a load may run on into the next, which is faster than a partial one. */
@@ -24,7 +29,10 @@ ZT_INLINE bool can_load(zt_matvec_block b, int64_t line, int64_t first) {
 ZT_INLINE vreal entries_near_end(zt_matvec_block b, int64_t line, int64_t first) {
     if (ZT_LIKELY(can_load(b, line, first)))
         return entries_at(b, line, first);
-    return load_few_halves(b.matrix + line * b.line_step + first, b.length - first, b.matrix_dtype);
+    int64_t place = line * b.line_step + first, count = b.length - first;
+    return b.matrix_dtype == OWN_DTYPE
+               ? v_load_stored((const real *)b.matrix + place, count)
+               : load_few_halves((const uint16_t *)b.matrix + place, count, b.matrix_dtype);
 }
 
 /* Combinations */
@@ -182,8 +190,10 @@ ZT_INLINE zt_matvec_block with_dtype(zt_matvec_block b, zt_dtype dtype) {
     static void name##_kernel(const zt_matvec_block *b) { \
         if (b->matrix_dtype == ZT_FLOAT16)                \
             name(with_dtype(*b, ZT_FLOAT16));             \
-        else                                              \
+        else if (b->matrix_dtype == ZT_BFLOAT16)          \
             name(with_dtype(*b, ZT_BFLOAT16));            \
+        else                                              \
+            name(with_dtype(*b, OWN_DTYPE));              \
     }
 KERNEL(combine)
 KERNEL(combine_split)
