@@ -15,7 +15,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-LARGEST_WHEEL = 5_000_000
+LARGEST_WHEEL = 6_000_000
 
 # What an example of a few lines might not reach.
 CHECK = """

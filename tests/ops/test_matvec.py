@@ -1,4 +1,4 @@
-"""A 16-bit matrix times a vector, for which the CPU has kernels of its own."""
+"""A matrix times a vector, above all a 16-bit one, for which the CPU has kernels of its own."""
 
 import itertools
 
