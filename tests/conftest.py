@@ -29,6 +29,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Or the first test to measure memory would count their loading. test_first_use.py tests that.
+    for layer in ("_transforms", "_composites", "_nn", "_compiler", "_interop.numpy_protocols"):
+        importlib.import_module(f"ztensor.{layer}")
     if config.getoption("emulated"):
         ztensor.__path__.insert(0, str(Path(__file__).parents[1] / "build" / "emulated"))
 
