@@ -87,20 +87,18 @@ class Lowering:
         return True
 
     def _run_node(self, node: Node, values: Values, may_overwrite: bool) -> None:
-        record, options = node.record, {}
-        if record and record.overwrites and may_overwrite:
-            target = node.operands[0]
-            is_captured = type(values[target]) is DeviceArray
-            options["in_place"] = (
-                is_captured and node.reads.count(target) == 1 and holds_alone(values, target)
-            )
+        record = node.record
+        target: Any = node.operands[0] if node.operands else None
+        overwrites = bool(record and record.overwrites and may_overwrite)
+        is_alone = overwrites and node.reads.count(target) == 1 and holds_alone(values, target)
         own = {x: values[x] for x in node.reads}
         # A gradient kernel has to report an infinite derivative in every call.
         reports = record and (record.reports or (record.primal and record.primal.advice))
         if reports or (constants := _constant_operands(node, own)) is None:
-            self._run_captured(node, own, options)
+            in_place = is_alone and type(own[target]) is DeviceArray
+            self._run_captured(node, own, {"in_place": in_place} if overwrites else {})
         else:
-            own = constants
+            own, options = constants, {"in_place": is_alone} if overwrites else {}
             node.run(own, **options, **self._device_for(node, own))
         for y in node.writes:
             values[y] = bare(own[y])  # a creation op gives a Tensor if it is given a device
