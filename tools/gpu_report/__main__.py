@@ -28,9 +28,17 @@ OPTIONAL = ["hypothesis", "ml_dtypes", "mpmath", "gmpy2", "torch", "cupy", "jax"
 SOLITARY = "tests/cuda/test_cuda_limits.py"
 
 # memcheck sees every kind of kernel; the others, those in which threads work together.
-COOPERATIVE = ["cuda_matrices", "reductions", "indexing", "shapes"]
+COOPERATIVE = [
+    "cuda_executor",
+    "cuda_factorisations",
+    "cuda_matrices",
+    "cuda_routines",
+    "reductions",
+    "indexing",
+    "shapes",
+]
 SANITIZED = {
-    "memcheck": ["cuda_kernels", *COOPERATIVE, "matrices", "matrix_power"],
+    "memcheck": ["cuda_kernels", "cuda_layers", *COOPERATIVE, "matrices", "matrix_power"],
     "initcheck": COOPERATIVE,
     "synccheck": COOPERATIVE,
     "racecheck": COOPERATIVE,
