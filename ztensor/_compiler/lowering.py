@@ -94,7 +94,8 @@ class Lowering:
         own = {x: values[x] for x in node.reads}
         # A gradient kernel has to report an infinite derivative in every call.
         reports = record and (record.reports or (record.primal and record.primal.advice))
-        if reports or (constants := _constant_operands(node, own)) is None:
+        differs = self.device == "cuda" and _may_round_by_device(node)
+        if reports or differs or (constants := _constant_operands(node, own)) is None:
             in_place = is_alone and type(own[target]) is DeviceArray
             self._run_captured(node, own, {"in_place": in_place} if overwrites else {})
         else:
@@ -196,6 +197,16 @@ def _constant_operands(node: Node, values: Values) -> Values | None:
     ):
         return None
     return values | {x: _laid_out_like(values[x]) for x in captured}
+
+
+def _may_round_by_device(node: Node) -> bool:
+    """Constants are folded on the CPU, and a GPU's sums go in another order."""
+    record = node.record
+    if not record or record.aliases or record.fills or node.op is placeholder:
+        return False
+    has_sums = not record.is_elementwise or bool(record.primal)
+    is_rounded = any(is_inexact(y.dtype) and not y.is_number for y in node.writes)
+    return has_sums and is_rounded and any(x.shape for x in node.reads)
 
 
 def _is_worth_keeping(node: Node, largest_operand: int) -> bool:
