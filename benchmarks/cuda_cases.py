@@ -245,7 +245,8 @@ def cases(make: Operands) -> Iterator[Case]:
     yield from piece_cases(make)
     yield from index_cases(make)
     yield from other_cases(make)
-    yield from layer_cases()
+    if make.size >= 2**20:  # a smaller size asks for a quick run, and theirs are fixed
+        yield from layer_cases()
     yield from tensor_core_cases(make, "float16")
     if find_spec("ml_dtypes"):
         yield from tensor_core_cases(make, "bfloat16")
