@@ -157,6 +157,24 @@ def test_a_search_warns_of_its_derivative(run):
     run(check_searches)
 
 
+def check_yeojohnson():
+    def scipys(power):
+        return stats.yeojohnson_llf(power, xp.asarray(X - 1))
+
+    for power in (0.0, 1e-17, 2.0):
+        with pytest.warns(zt.GradientWarning, match="yeojohnson_transform has a special case"):
+            zt.grad(scipys)(power)
+    zt.testing.check_grads(scipys, 0.5)
+    zt.testing.check_grads(lambda x: stats.yeojohnson_llf(0.0, x), X - 1)
+
+
+@pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="it computes with NumPy"
+)
+def test_yeojohnson_warns_at_its_special_powers(run):
+    run(check_yeojohnson)
+
+
 def test_a_logsumexp_of_another_form_warns():
     scope = {"__name__": "scipy.special._logsumexp", "xp": xp}
     exec("def logsumexp(a): return xp.max(xp.asarray(a))", scope)

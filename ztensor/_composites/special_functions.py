@@ -96,7 +96,7 @@ def _quotient(f: Function, series: Sequence[float], rate: Any, t: Any) -> Any:
     return piecewise(abs(x) < _SMALL, lambda: t * polynomial(series, x), lambda: f(x) / rate)
 
 
-def _expm1_quotient(rate: Any, t: Any) -> Any:
+def expm1_quotient(rate: Any, t: Any) -> Any:
     def in_halves() -> Any:  # since the exponential overflows before the result does
         half = zt.exp(rate * t / 2)
         return half / replaced(rate, zt.isinf(rate), zt.sign(rate)) * half
@@ -113,15 +113,15 @@ def _log1p_quotient(rate: Any, t: Any) -> Any:
 
 
 def exprel(x: Any) -> Any:
-    return _expm1_quotient(x, 1.0)
+    return expm1_quotient(x, 1.0)
 
 
 def boxcox(x: Any, power: Any) -> Any:
-    return _expm1_quotient(power, zt.log(x))
+    return expm1_quotient(power, zt.log(x))
 
 
 def boxcox1p(x: Any, power: Any) -> Any:
-    return _expm1_quotient(power, zt.log1p(x))
+    return expm1_quotient(power, zt.log1p(x))
 
 
 def inv_boxcox(y: Any, power: Any) -> Any:

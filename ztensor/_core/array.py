@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -13,10 +14,11 @@ from .. import _ztensor
 from .._ztensor import TensorBase, Tracer, dispatch, is_watched
 from . import labels
 from .devices import move
-from .diagnostics import transforming
+from .diagnostics import package_of, transforming
 from .hooks import hooks
 from .levels import known_shape, trace_with_data
 from .reading import is_unreadable, wants_the_call
+from .special_cases import check_special_case
 
 Operator = Callable[[Any, Any], Any]
 
@@ -57,9 +59,15 @@ def _in_place(operate: Operator) -> Operator:
 def _equality(op: Callable[..., Any]) -> Operator:
     """Leaves `t == None` and `t == "auto"` to Python, for which they are unequal."""
     compare = _operator(op)
-    return lambda self, other: (
-        NotImplemented if other is None or isinstance(other, str) else compare(self, other)
-    )
+
+    def method(self: Any, other: Any) -> Any:
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        if type(other) in (int, float) and package_of(caller := sys._getframe(1)) == "scipy":
+            check_special_case(caller, self, other)
+        return compare(self, other)
+
+    return method
 
 
 def _method(op: Any) -> Callable[..., Any]:

@@ -25,6 +25,7 @@ from ._creation import *  # noqa: F403
 from ._dtypes import *  # noqa: F403
 from ._functions import *  # noqa: F403
 from ._inspection import __array_namespace_info__ as __array_namespace_info__
+from ._scipy_callers import log1p as log1p
 from ._scipy_callers import where as where
 
 __array_api_version__ = "2025.12"
@@ -102,7 +103,6 @@ less = _adapted(_zt.less)
 less_equal = _adapted(_zt.less_equal)
 log = _adapted(_zt.log)
 log10 = _adapted(_zt.log10)
-log1p = _adapted(_zt.log1p)
 log2 = _adapted(_zt.log2)
 logaddexp = _adapted(_zt.logaddexp)
 logical_and = _adapted(_zt.logical_and)

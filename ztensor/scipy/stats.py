@@ -1,7 +1,7 @@
-"""scipy.stats's distributions, which differentiate on Tensors. `__all__` lists ztensor's own.
+"""scipy.stats's distributions and power transforms, for Tensors. `__all__` lists ztensor's own.
 
-They differentiate twice in every continuous argument, and their logarithms stay finite far in the
-tails. Their other methods, such as `rvs` and `fit`, are SciPy's.
+They differentiate twice in every continuous argument. The distributions' logarithms stay finite far
+in the tails. Their other methods, such as `rvs` and `fit`, are SciPy's.
 
 >>> from ztensor.scipy import stats
 >>> float(stats.gamma.logsf(800.0, 2.5).round(6))
@@ -19,6 +19,7 @@ from ._stats import multivariate as _multivariate
 from ._stats import truncated_normal as _truncated_normal
 from ._stats.distribution import Distribution as _Distribution
 from ._stats.distribution import taking_distributions as _taking_distributions
+from ._stats.power_transforms import boxcox, boxcox_llf, yeojohnson, yeojohnson_llf
 
 beta = _continuous.beta()
 cauchy = _continuous.cauchy()
@@ -53,6 +54,7 @@ multinomial = _multivariate.multinomial()
 multivariate_normal = _multivariate.multivariate_normal()
 
 __all__ = [name for name, x in globals().items() if isinstance(x, _Distribution)]
+__all__ += ["boxcox", "boxcox_llf", "yeojohnson", "yeojohnson_llf"]
 __path__: list[str] = []  # so that SciPy's submodules can be imported through this one
 
 # These of SciPy's functions insist on a distribution of SciPy's.

@@ -25,6 +25,21 @@ def is_count(k: Any) -> Any:
     return (k >= 0) & (k < math.inf) & (zt.floor(k) == k)
 
 
+def evaluate(label: str, formula: Function, operands: dict[str, Any], shares: str = "") -> Any:
+    """The formula gets Tensors of float64, and its result is rounded to the operands' dtype.
+
+    If `shares` names an operand that sums to 1, it also gets by how much that may be off.
+    """
+
+    def in_double(*arrays: Any) -> Any:
+        named = dict(zip(operands, arrays, strict=True))
+        require_real(**named)
+        slack = [_SLACK.get(floating_dtype(named[shares]).name, 1e-6)] if shares else []
+        return rounded(formula(*as_doubles(*arrays), *slack), result_dtype(zt.xlogy, *arrays))
+
+    return call_as_op(label, in_double, operands)
+
+
 class Distribution:
     """It has the name of its class. What it lacks, such as `rvs` and `fit`, is SciPy's."""
 
@@ -34,18 +49,7 @@ class Distribution:
     def _evaluate(
         self, method: str, formula: Function, operands: dict[str, Any], shares: str = ""
     ) -> Any:
-        """The formula gets Tensors of float64, and its result is rounded to the operands' dtype.
-
-        If `shares` names an operand that sums to 1, it also gets by how much that may be off.
-        """
-
-        def in_double(*arrays: Any) -> Any:
-            named = dict(zip(operands, arrays, strict=True))
-            require_real(**named)
-            slack = [_SLACK.get(floating_dtype(named[shares]).name, 1e-6)] if shares else []
-            return rounded(formula(*as_doubles(*arrays), *slack), result_dtype(zt.xlogy, *arrays))
-
-        return call_as_op(f"{self.name}.{method}", in_double, operands)
+        return evaluate(f"{self.name}.{method}", formula, operands, shares)
 
     def __getattr__(self, name: str) -> Any:
         return from_scipy("scipy.stats", f"{type(self).__name__}.{name}")
