@@ -135,6 +135,61 @@ def test_log_densities(name, point):
     assert_like_exact(ours, LOG_DENSITIES[name], point, rtol, floor=1, slopes=1e-7)
 
 
+@cases(
+    {
+        "t": [(1e151, inf), (1e200, inf), (1e151, 1e305), (1e308, 1e305), (1e308, 0.01)],
+        "f": [
+            *[
+                (x, *dfs)
+                for x in (1e-300, 1e-60, 1e60, 1e308)
+                for dfs in [(0.01, inf), (inf, 0.01)]
+            ],
+            *[(2.0, 1e160, inf), (0.5, inf, 1e160), (1e308, 500.0, inf), (1e-306, inf, 500.0)],
+            *[(1e-305, 0.01, 1e30), (1e308, 3.0, 0.01), (1e308, 1e160, 1e30)],
+        ],
+        "betabinom": [(0, 1000, 1e30, 0.01), (3, 1000, 1e305, 3.0), (500, 1000, 1e160, 1e30)],
+    }
+)
+def test_log_densities_at_huge_and_infinite_shapes(name, point):
+    distribution = getattr(stats, name)
+    ours = distribution.logpmf if type(point[0]) is int else distribution.logpdf
+    with mpmath.workdps(760):
+        want = LOG_DENSITIES[name](*(mpf("1e700" if x == inf else x) for x in point))
+    assert ours(*point) == pytest.approx(float(want), rel=1e-12)
+    assert zt.jit(ours)(*point) == ours(*point)
+
+
+def test_t_with_an_infinite_df_has_the_normal_derivatives_far_out():
+    assert zt.grad(stats.t.logpdf, (0, 1))(1e151, inf) == (pytest.approx(-1e151), 0)
+    assert zt.hessian(stats.t.logpdf)(1e151, inf) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("method", ["cdf", "sf", "logcdf", "logsf", "ppf", "isf", "logpdf"])
+def test_f_with_an_infinite_df_is_its_limit_far_out(method):
+    is_quantile = method in ("ppf", "isf")
+    x = np.array([0, 1e-280, 0.5, 1] if is_quantile else [-0.0, 1e-290, 1e-60, 1e60, 1e290, inf])
+    want = [
+        getattr(stats.gamma, method)(x, 1.0),
+        getattr(stats.invgamma, method)(x, 1.0),
+        getattr(stats.f, method)(x, 2.0, 3.0),
+    ]
+    got = getattr(stats.f, method)(x, [[2.0], [inf], [2.0]], [[inf], [2.0], [3.0]])
+    np.testing.assert_allclose(got, want, rtol=1e-12)
+
+
+def test_f_with_two_infinite_dfs_is_always_1():
+    x = [0.5, 1, 2, np.nan]
+    np.testing.assert_equal(stats.f.logpdf(x, inf, inf), [-inf, inf, -inf, np.nan])
+    np.testing.assert_allclose(stats.f.logcdf(x, inf, inf), [-inf, np.log(0.5), 0, np.nan])
+    assert stats.f.ppf(0.1, inf, inf) == pytest.approx(1, rel=1e-15)
+
+
+def test_the_f_ufuncs_at_an_infinite_df():
+    assert special.fdtr(inf, 2.0, [-0.0, inf]).tolist() == [0, 1]
+    assert special.fdtrc(inf, 2.0, 1e290) == pytest.approx(1e-290, rel=1e-13, abs=0)
+    assert special.fdtri(2.0, inf, 1e-290) == pytest.approx(1e-290, rel=1e-13, abs=0)
+
+
 @pytest.mark.parametrize("df", [1e3, 1e8, 1e15])
 def test_t_has_derivatives_in_a_huge_df(df):
     def ours(df):

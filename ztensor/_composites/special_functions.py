@@ -210,24 +210,54 @@ def ndtri_exp(y: Any) -> Any:
     return piecewise(y < -300, by_newton, by_ndtri)
 
 
-def f_shapes(dfn: Any, dfd: Any) -> list[Any]:
-    """Those of the F distribution's beta variable. A huge one stands in for an infinite one."""
-    return [replaced(df / 2, df == math.inf, 1e50) for df in (dfn, dfd)]
+# A pair of functions: for the tail that is wanted, and for the opposite one.
+Sides = tuple[Function, Function]
 
 
-def f_tail(beta_tail: Function, opposite: Function, dfn: Any, dfd: Any, x: Any) -> Any:
-    """Of the F distribution, by whichever of the beta variable and its complement is smaller."""
-    a, b = f_shapes(dfn, dfd)
-    odds = x * (a / b)
-    return piecewise(
-        odds < 1, lambda: beta_tail(a, b, odds / (1 + odds)), lambda: opposite(b, a, 1 / (1 + odds))
+def of_f_variable(
+    dfn: Any, dfd: Any, by_beta: Function, by_gamma: Function, by_inverse_gamma: Function
+) -> Any:
+    """One of the F distribution's functions, by whichever of three formulas applies.
+
+    F is (G(a) / a) / (G(b) / b), for gamma variables whose shapes are half the degrees of freedom.
+    An infinite shape makes its quotient 1. The formulas get both shapes, or the finite one. If
+    neither is finite, a huge `a` stands in.
+    """
+    a, b = dfn / 2, dfd / 2
+
+    def at_limit() -> Any:
+        shape = zt.where(b == math.inf, replaced(a, a == math.inf, 1e50), b)
+        return piecewise(b == math.inf, by_gamma, by_inverse_gamma, shape)
+
+    return rarely((a == math.inf) | (b == math.inf), at_limit, lambda: by_beta(a, b))
+
+
+def f_tail(beta: Sides, gamma: Sides, dfn: Any, dfd: Any, x: Any) -> Any:
+    def by_beta(a: Any, b: Any) -> Any:
+        """By whichever of the beta variable and its complement is smaller."""
+        odds = x * (a / b)
+        return piecewise(
+            odds < 1,
+            lambda: beta[0](a, b, odds / (1 + odds)),
+            lambda: beta[1](b, a, 1 / (1 + odds)),
+        )
+
+    def by_gamma(a: Any) -> Any:
+        # If both are infinite all the mass is at 1, and any other x is as good as 0 or infinity.
+        return gamma[0](a, a * replaced(x, dfn == math.inf, stop_gradient(x) ** math.inf))
+
+    return of_f_variable(dfn, dfd, by_beta, by_gamma, lambda b: gamma[1](b, b / abs(x)))  # at -0.0
+
+
+def f_quantile(beta: Sides, gamma: Sides, dfn: Any, dfd: Any, q: Any) -> Any:
+    """The beta variable's complement has an inversion of its own, since 1 - x would cancel."""
+    return of_f_variable(
+        dfn,
+        dfd,
+        lambda a, b: b / a * beta[0](a, b, q) / beta[1](b, a, q),
+        lambda a: gamma[0](a, q) / a,
+        lambda b: b / gamma[1](b, q),
     )
-
-
-def f_quantile(beta_quantile: Function, opposite: Function, dfn: Any, dfd: Any, q: Any) -> Any:
-    """The complement has an inversion of its own, since 1 - x would cancel."""
-    a, b = f_shapes(dfn, dfd)
-    return b / a * beta_quantile(a, b, q) / opposite(b, a, q)
 
 
 def _unless_negative(x: Any) -> Any:
@@ -252,9 +282,9 @@ def _gamma_tail(tail: Function) -> Function:
     return formula
 
 
-def _of_f(function: Function, *ops: Function) -> Function:
+def _of_f(function: Function, beta: Sides, gamma: Sides) -> Function:
     def formula(dfn: Any, dfd: Any, x: Any) -> Any:
-        return function(*ops, _if_positive(dfn), _if_positive(dfd), _unless_negative(x))
+        return function(beta, gamma, _if_positive(dfn), _if_positive(dfd), _unless_negative(x))
 
     return formula
 
@@ -284,9 +314,9 @@ _FORMULAS: dict[str, Function] = {
     "gdtr": _gamma_tail(zt.gammainc),
     "gdtrc": _gamma_tail(zt.gammaincc),
     "gdtrix": lambda rate, shape, q: zt.gammaincinv(shape, q) / rate,
-    "fdtr": _of_f(f_tail, zt.betainc, zt.betaincc),
-    "fdtrc": _of_f(f_tail, zt.betaincc, zt.betainc),
-    "fdtri": _of_f(f_quantile, zt.betaincinv, zt.betainccinv),
+    "fdtr": _of_f(f_tail, (zt.betainc, zt.betaincc), (zt.gammainc, zt.gammaincc)),
+    "fdtrc": _of_f(f_tail, (zt.betaincc, zt.betainc), (zt.gammaincc, zt.gammainc)),
+    "fdtri": _of_f(f_quantile, (zt.betaincinv, zt.betainccinv), (zt.gammaincinv, zt.gammainccinv)),
     "nbdtr": lambda k, n, p: zt.betainc(_if_positive(_count(n)), _count(k) + 1, p),
     "nbdtrc": lambda k, n, p: zt.betaincc(_if_positive(_count(n)), _count(k) + 1, p),
     "pdtr": lambda k, m: zt.gammaincc(_count(k) + 1, m),

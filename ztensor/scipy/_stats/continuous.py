@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import _ops as zt
 from ..._composites.piecewise import piecewise, polynomial, rarely, replaced
-from ..._composites.special_functions import f_quantile, f_shapes, f_tail
+from ..._composites.special_functions import f_quantile, f_tail, of_f_variable
 from ..._core.tracking import stop_gradient
 from .densities import (
     LARGE,
@@ -91,16 +91,20 @@ class t(Continuous):
     """Student's t distribution with df degrees of freedom, which may be infinite."""
 
     def _log_density(self, z: Any, df: Any) -> Any:
-        df = replaced(df, df > 1e300, 1e300)
         scaled = z * zt.rsqrt(df)
-        half_log = log1p_square(scaled) / 2
+        half_log = rarely(
+            abs(scaled) > 1e9,  # where it may have overflowed
+            lambda: zt.log(abs(z)) - zt.log(df) / 2,
+            lambda: zt.log1p(zt.square(scaled)) / 2,
+        )
 
         def near_normal() -> Any:
             # df half_log, as terms whose derivatives in df do not cancel: w = tanh(w) + the rest.
+            finite = replaced(df, df == math.inf, 0)  # there the first term is all of it
             product = piecewise(
                 half_log < 1,
-                lambda: z * (z / (2 + zt.square(scaled))) + df * zt.tanhshrink(half_log),
-                lambda: df * half_log,
+                lambda: z * (z / (2 + zt.square(scaled))) + finite * zt.tanhshrink(half_log),
+                lambda: finite * half_log,
             )
             peak = polynomial(_LOG_PEAK_OF_T, zt.square(1 / df)) / df - LOG_2PI / 2
             return peak - product - half_log
@@ -341,32 +345,55 @@ class beta(Continuous):
         return beta_quantile(is_upper, a, b, q)
 
 
+def _log_f_density(z: Any, a: Any, b: Any) -> Any:
+    """For finite a and b, which are half the degrees of freedom."""
+    odds = z * (a / b)  # of the beta variable
+
+    def peaked() -> Any:
+        value = log_beta_kernel(a, b, odds / (1 + odds), 1 / (1 + odds)) - zt.log(z)
+        return replaced(value, z == 0, -math.inf)
+
+    def usual() -> Any:
+        powers = piecewise(
+            odds < 1,
+            lambda: zt.xlogy(a - 1, odds) - (a + b) * zt.log1p(odds),
+            lambda: -(b + 1) * zt.log(odds) - (a + b) * zt.log1p(1 / odds),
+        )
+        return powers + (zt.log(a / b) - zt.betaln(a, b))
+
+    def by_log_odds() -> Any:
+        log_odds = zt.log(z) + (zt.log(a) - zt.log(b))
+        powers = a * zt.log_sigmoid(log_odds) + b * zt.log_sigmoid(-log_odds)
+        return powers - zt.betaln(a, b) - zt.log(z)
+
+    is_out_of_range = (z > 0) & (z < math.inf) & ((odds < 1e-307) | (odds > 1e307))
+    return rarely(is_out_of_range, by_log_odds, lambda: rarely(are_large(a, b), peaked, usual))
+
+
 class f(Continuous):
     """The F distribution with dfn and dfd degrees of freedom. Either may be infinite."""
 
     _low = 0
 
     def _log_density(self, z: Any, dfn: Any, dfd: Any) -> Any:
-        a, b = f_shapes(dfn, dfd)
-        odds = z * (a / b)  # of the beta variable
+        def by_gamma(a: Any) -> Any:
+            value = replaced(log_gamma_density(a, a * z), a * z == math.inf, -math.inf) + zt.log(a)
+            is_point_mass = (dfn == math.inf) & ~zt.isnan(z)
+            return replaced(value, is_point_mass, zt.where(z == 1, math.inf, -math.inf))
 
-        def peaked() -> Any:
-            value = log_beta_kernel(a, b, odds / (1 + odds), 1 / (1 + odds)) - zt.log(z)
-            return replaced(value, z == 0, -math.inf)
+        def by_inverse_gamma(b: Any) -> Any:
+            value = log_gamma_density(b, b / z) + zt.log(b) - 2 * zt.log(z)
+            return replaced(value, zt.isinf(b / z), -math.inf)
 
-        def usual() -> Any:
-            powers = piecewise(
-                odds < 1,
-                lambda: zt.xlogy(a - 1, odds) - (a + b) * zt.log1p(odds),
-                lambda: -(b + 1) * zt.log(odds) - (a + b) * zt.log1p(1 / odds),
-            )
-            return powers + (zt.log(a / b) - zt.betaln(a, b))
-
-        return rarely(are_large(a, b), peaked, usual)
+        by_beta = functools.partial(_log_f_density, z)
+        return of_f_variable(dfn, dfd, by_beta, by_gamma, by_inverse_gamma)
 
     def _tail(self, tail: Tail, z: Any, dfn: Any, dfd: Any) -> Any:
-        return f_tail(tail.of_beta, tail.opposite.of_beta, dfn, dfd, z)
+        other = tail.opposite
+        return f_tail((tail.of_beta, other.of_beta), (tail.of_gamma, other.of_gamma), dfn, dfd, z)
 
     def _quantile(self, is_upper: bool, q: Any, dfn: Any, dfd: Any) -> Any:
-        own, other = (functools.partial(beta_quantile, side) for side in (is_upper, not is_upper))
-        return f_quantile(own, other, dfn, dfd, q)
+        def sides(quantile: Any) -> Any:
+            return functools.partial(quantile, is_upper), functools.partial(quantile, not is_upper)
+
+        return f_quantile(sides(beta_quantile), sides(gamma_quantile), dfn, dfd, q)

@@ -4,6 +4,7 @@ from typing import Any
 
 from ... import _ops as zt
 from ..._composites.piecewise import rarely
+from ..._core.levels import as_tensor
 from ..._core.tracking import stop_gradient
 from .densities import (
     LARGE,
@@ -111,13 +112,19 @@ class betabinom(Discrete):
         # A quotient of beta functions would cancel, for a large n and near the binomial limit.
         n = stop_gradient(n)
 
-        def by_bayes_rule() -> Any:
+        def by_bayes_rule(k: Any, rest: Any, a: Any, b: Any) -> Any:
             """It holds at any p, and no term is large at the posterior mean."""
-            p = zt.clip(stop_gradient((a + k) / (a + b + n)), 1e-300, 1 - 2**-53)
-            posterior = log_beta_density(a + k, b + (n - k), p)
-            return log_binomial(k, n - k, p) + log_beta_density(a, b, p) - posterior
+            p = zt.maximum(stop_gradient((a + k) / (a + b + n)), 1e-307)
+            update = log_beta_density(a, b, p) - log_beta_density(a + k, b + rest, p)
+            return log_binomial(k, rest, p) + update
+
+        def by_rarer_outcome() -> Any:
+            """The mean of the other may round to 1."""
+            is_swapped = a + k > b + (n - k)
+            pairs = [(k, n - k), (n - k, k), (a, b), (b, a)]
+            return by_bayes_rule(*(as_tensor(zt.where(is_swapped, y, x)) for x, y in pairs))
 
         def usual() -> Any:
             return log_multisets(a, k) + log_multisets(b, n - k) - log_multisets(a + b, n)
 
-        return rarely(n >= LARGE, by_bayes_rule, usual)
+        return rarely(n >= LARGE, by_rarer_outcome, usual)
