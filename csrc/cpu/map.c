@@ -32,6 +32,7 @@ typedef enum passage {
     IN_PLACE,
     TILED,
     REPEATED, /* an input whose every stretch is the same, so that its tile is filled once */
+    STREAMED, /* an output that is a run too large for the cache, which its tile is stored past */
 } passage;
 
 typedef struct walk {
@@ -67,6 +68,18 @@ static void run_kernel(const walk *w, int64_t n, void *const *runs) {
         memmove(runs[1], runs[0], (size_t)(n * zt_itemsize(w->job->output_dtype)));
 }
 
+static char *address_of(const zt_plan *plan, int array, int64_t position) {
+    const zt_plan_array *a = &plan->arrays[array];
+    return a->data +
+           (plan->rank == 1 ? position * a->strides[0] : zt_plan_offset(plan, array, position));
+}
+
+/* Of the first output, which must be a run. */
+static int64_t unaligned_head(const walk *w, int64_t begin, int64_t end) {
+    const zt_plan_array *out = &w->plan->arrays[w->job->input_count];
+    return zt_unaligned_head(out->data + begin * out->strides[0], end - begin, out->strides[0]);
+}
+
 static void walk_stretches(void *context, int64_t begin, int64_t end) {
     const walk *w = context;
     const zt_map_job *job = w->job;
@@ -76,15 +89,16 @@ static void walk_stretches(void *context, int64_t begin, int64_t end) {
         if (w->passages[k] == REPEATED)
             zt_gather(plan, k, 0, ZT_MIN(w->tile_length, end - begin), &tiles[k], job->input_dtype);
 
-    for (int64_t position = begin, n; position < end; position += n) {
-        n = ZT_MIN(w->tile_length, end - position);
+    /* Streaming stores should fill whole cache lines, so a short stretch leads up to one. */
+    bool streams = w->passages[job->input_count] == STREAMED;
+    int64_t head = streams ? unaligned_head(w, begin, end) : 0;
+    for (int64_t position = begin, n; position < end; position += n, head = 0) {
+        n = ZT_MIN(head > 0 ? head : w->tile_length, end - position);
         if (w->by_rows)
             n = ZT_MIN(n, plan->shape[0] - position % plan->shape[0]);
         void *runs[ZT_MAX_ARRAYS];
         for (int k = 0; k < plan->count; k++) {
-            bool in_place = w->passages[k] == IN_PLACE;
-            runs[k] = in_place ? plan->arrays[k].data + zt_plan_offset(plan, k, position)
-                               : tiles[k].bytes;
+            runs[k] = w->passages[k] == IN_PLACE ? address_of(plan, k, position) : tiles[k].bytes;
             if (w->passages[k] == TILED && k < job->input_count)
                 zt_gather(plan, k, position, n, runs[k], job->input_dtype);
         }
@@ -92,7 +106,11 @@ static void walk_stretches(void *context, int64_t begin, int64_t end) {
         for (int k = job->input_count; k < plan->count; k++)
             if (w->passages[k] == TILED)
                 zt_scatter(plan, k, position, n, runs[k], job->output_dtype);
+            else if (w->passages[k] == STREAMED)
+                zt_stream(address_of(plan, k, position), runs[k], n * plan->arrays[k].strides[0]);
     }
+    if (streams)
+        zt_end_streaming();
 }
 
 static void run_in_place(const walk *w, int64_t position, int64_t n) {
@@ -106,38 +124,10 @@ static void run_in_place(const walk *w, int64_t position, int64_t n) {
 /* For when every array is one run, so that the kernel can take the whole range without tiles. */
 static void walk_runs(void *context, int64_t begin, int64_t end) {
     const walk *w = context;
-    const zt_plan_array *out = &w->plan->arrays[w->job->input_count];
-    int64_t size = out->strides[0];
-    int64_t head = zt_unaligned_head(out->data + begin * size, end - begin, size);
+    int64_t head = unaligned_head(w, begin, end);
     if (head > 0)
         run_in_place(w, begin, head);
     run_in_place(w, begin + head, end - begin - head);
-}
-
-/* For when the one output is a run that is too large for the cache, and no input goes by a tile. */
-static void walk_streaming(void *context, int64_t begin, int64_t end) {
-    const walk *w = context;
-    const zt_plan *plan = w->plan;
-    int inputs = w->job->input_count;
-    int64_t size = plan->arrays[inputs].strides[0];
-    int64_t length = STREAMED_BYTES / zt_itemsize(w->job->input_dtype);
-    zt_tile tiles[ZT_MAX_ARRAYS];
-    for (int k = 0; k < inputs; k++)
-        if (w->passages[k] == REPEATED)
-            zt_gather(plan, k, 0, ZT_MIN(length, end - begin), &tiles[k], w->job->input_dtype);
-    char *out = plan->arrays[inputs].data;
-    int64_t head = zt_unaligned_head(out + begin * size, end - begin, size);
-    for (int64_t position = begin, n; position < end; position += n, head = 0) {
-        n = ZT_MIN(head > 0 ? head : length, end - position);
-        void *runs[ZT_MAX_ARRAYS];
-        for (int k = 0; k <= inputs; k++)
-            runs[k] = k < inputs && w->passages[k] == IN_PLACE
-                          ? plan->arrays[k].data + position * plan->arrays[k].strides[0]
-                          : tiles[k].bytes;
-        w->kernel(n, runs, w->job->params);
-        zt_stream(out + position * size, runs[inputs], n * size);
-    }
-    zt_end_streaming();
 }
 
 static bool should_stream(const walk *w) {
@@ -224,8 +214,11 @@ zt_status zt_cpu_map(const zt_map_job *job) {
     walk w = {.job = job, .plan = &job->plan};
     w.kernel = job->op ? zt_find_kernel(job->op->id, job->precision, job->wrt) : NULL;
     int tiled = choose_walk(&w);
-    if (tiled == 0 && should_stream(&w))
-        w.task = walk_streaming;
+    if (tiled == 0 && should_stream(&w)) {
+        w.task = walk_stretches;
+        w.passages[job->input_count] = STREAMED;
+        w.tile_length = STREAMED_BYTES / zt_itemsize(job->input_dtype);
+    }
     /* A complex op takes a few real ones for each part. */
     int64_t size = zt_itemsize(job->input_dtype) * (zt_is_complex(job->input_dtype) ? 3 : 1);
     double cost = ((job->op ? job->op->cost : 1) + (job->wrt != 0)) * (double)size / 4 + 2 * tiled;
