@@ -169,14 +169,10 @@ void zt_find_virtual_buffers(zt_lowering *l) {
 
 /* Groups */
 
-/* Whether `later` has to wait until `earlier` has ended. With `in_step` they go through their
- * walks together, so that it can read each element as soon as that is written. */
 static bool must_wait(const zt_job *later, const zt_job *earlier, bool in_step) {
     ZT_EACH_ARRAY(a, later) {
         ZT_EACH_ARRAY(b, earlier) {
-            bool follows = in_step && !a->is_written && a->offset == b->offset &&
-                           a->dtype == b->dtype && zt_is_dense(later, a) && zt_is_dense(earlier, b);
-            if (a->buffer == b->buffer && (a->is_written || b->is_written) && !follows)
+            if (zt_may_conflict(later, a, earlier, b, in_step))
                 return true;
         }
     }

@@ -129,6 +129,20 @@ static inline bool zt_is_dense(const zt_job *job, const zt_access *array) {
     return true;
 }
 
+static inline bool zt_start_alike(const zt_access *a, const zt_access *b) {
+    return a->buffer == b->buffer && a->offset == b->offset && a->dtype == b->dtype;
+}
+
+/* Whether `later` may have to wait for the end of `earlier`, on account of its array a and that
+ * one's array b. With `in_step` the jobs go through their walks together, so that an element can be
+ * read as soon as it is written. */
+static inline bool zt_may_conflict(const zt_job *later, const zt_access *a, const zt_job *earlier,
+                                   const zt_access *b, bool in_step) {
+    bool follows = in_step && !a->is_written && zt_start_alike(a, b) && zt_is_dense(later, a) &&
+                   zt_is_dense(earlier, b);
+    return a->buffer == b->buffer && (a->is_written || b->is_written) && !follows;
+}
+
 static inline bool zt_is_one_element(const zt_job *job, const zt_access *array) {
     for (int loop = 0; loop < job->rank; loop++)
         if (array->strides[loop] != 0 && job->shape[loop] > 1)

@@ -14,20 +14,11 @@ typedef struct schedule {
 
 /* Dependence */
 
-static zt_extent extent_in_buffer(const zt_job *job, const zt_access *array) {
-    uintptr_t start = (uintptr_t)(array->offset + INT64_MAX / 2);
-    zt_extent extent = {start, start + (uintptr_t)zt_itemsize(array->dtype)};
-    for (int loop = 0; loop < job->rank; loop++) {
-        int64_t reach = (job->shape[loop] - 1) * array->strides[loop];
-        *(reach < 0 ? &extent.low : &extent.high) += (uintptr_t)reach;
-    }
-    return extent;
-}
-
-static bool is_in_step(const zt_job *job, const zt_access *a, const zt_job *other,
-                       const zt_access *b) {
-    return a->buffer == b->buffer && a->offset == b->offset && a->dtype == b->dtype &&
-           zt_is_dense(job, a) && zt_is_dense(other, b);
+/* As if the buffer lay in the middle of the address space, since an offset may be negative. */
+static zt_extent extent_of(const zt_job *job, const zt_access *array) {
+    void *start = (void *)(uintptr_t)(array->offset + INT64_MAX / 2);
+    zt_view view = {start, array->dtype, job->rank, job->shape, .strides = array->strides};
+    return zt_extent_of(&view);
 }
 
 /* Whether the arrays of a job are no more than what its loops go over. */
@@ -36,18 +27,14 @@ static bool is_bounded_by_loops(const zt_job *job, const zt_access *array) {
            (job->kind == ZT_JOB_TAKE && array != &job->arrays[ZT_TAKE_SOURCE]);
 }
 
-/* With `in_step` they share a launch, in which an element can be read as soon as it is written. */
+/* With `in_step` they share a launch. Jobs on separate parts of a buffer need not wait. */
 static bool must_wait(const zt_job *later, const zt_job *earlier, bool in_step) {
+    in_step &= later->kind == ZT_JOB_MAP;
     ZT_EACH_ARRAY(a, later) {
         ZT_EACH_ARRAY(b, earlier) {
-            if (a->buffer != b->buffer || !(a->is_written || b->is_written))
-                continue;
-            if (!is_bounded_by_loops(later, a) || !is_bounded_by_loops(earlier, b))
-                return true;
-            bool follows = in_step && !a->is_written && later->kind == ZT_JOB_MAP &&
-                           is_in_step(later, a, earlier, b);
-            if (!follows &&
-                zt_extents_meet(extent_in_buffer(later, a), extent_in_buffer(earlier, b)))
+            bool is_bounded = is_bounded_by_loops(later, a) && is_bounded_by_loops(earlier, b);
+            if (zt_may_conflict(later, a, earlier, b, in_step && is_bounded) &&
+                (!is_bounded || zt_extents_meet(extent_of(later, a), extent_of(earlier, b))))
                 return true;
         }
     }
@@ -80,8 +67,8 @@ const zt_access *zt_source_among(const zt_launch *launch, const zt_job *job,
     for (int i = 0; i < launch->member_count && launch->members[i] != job; i++) {
         const zt_job *member = launch->members[i];
         ZT_EACH_ARRAY(a, member) {
-            if (a->is_written && a->buffer == read->buffer && a->offset == read->offset &&
-                a->dtype == read->dtype && member->size == job->size && zt_is_dense(member, a))
+            if (a->is_written && zt_start_alike(a, read) && member->size == job->size &&
+                zt_is_dense(member, a))
                 return a;
         }
     }
