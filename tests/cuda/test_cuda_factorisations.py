@@ -50,6 +50,16 @@ def test_spectra_have_the_cpus_order_and_signs(cuda, rng, shape, dtype):
 
 
 @KINDS
+@pytest.mark.parametrize("shape", [(3, 3), (2, 10, 10)], ids=str)
+def test_a_hermitian_svd_is_numpys_but_for_the_signs(cuda, rng, shape, dtype):
+    x = drawn(rng, shape, dtype)
+    u, s, vh = (y.numpy() for y in np.linalg.svd(zt.tensor(x, device=cuda), hermitian=True))
+    want = np.linalg.svd(x, hermitian=True)
+    signs = np.sign((u.conj() * want.U).sum(-2, keepdims=True).real)
+    assert_close((u * signs, s, vh * signs.mT), tuple(want), rtol=0, atol=1e-11)
+
+
+@KINDS
 def test_eigenvectors_are_unit_vectors_with_a_positive_peak(cuda, lib, rng, dtype):
     x = drawn(rng, (3, 7, 7), dtype) * [[[1]], [[1e200]], [[1e-200]]]
     values, v = lib.linalg.eig(x)

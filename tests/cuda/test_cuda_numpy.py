@@ -15,14 +15,21 @@ from ztensor.testing import assert_close
 MIXED = r"[+*] (\[|np\.diag\(\[)|np\.(array|arange|zeros|ones|int8)\("
 # NumPy itself answers these, and only on the CPU.
 WITHOUT_OPS = r"np\.(spacing|lexsort|unravel_index|array_equiv|ix_)\(|device='cpu'"
-# Its vectors have the signs that cuSOLVER gives them.
-SIGNED = r"svd\(m, hermitian=True"
 LINES = [
     line
     for calls in CALLS
     for line in split(calls)
-    if not re.search(f"{MIXED}|{WITHOUT_OPS}|{SIGNED}", line)
+    if not re.search(f"{MIXED}|{WITHOUT_OPS}", line)
 ]
+
+
+def with_settled_signs(result):
+    """Each pair of singular vectors may have either sign, and a GPU need not choose LAPACK's."""
+    if getattr(result, "_fields", None) != ("U", "S", "Vh"):
+        return result
+    u, s, vh = result
+    signs = np.copysign(1, u[..., :1, :])
+    return u * signs, s, vh * signs.mT
 
 
 def function_of(line):
@@ -33,7 +40,7 @@ def function_of(line):
         m = m.copy()
         names = {"np": np, "m": m, "v": m[0], "s": m[2, 2], "e": m[1, :0], "c": c.copy()}
         exec(code, names)
-        return trees.leaves_of(names["result"])
+        return trees.leaves_of(with_settled_signs(names["result"]))
 
     def with_gradient(m, c):
         value, pull = zt.vjp(lambda m: values(m, c), m)
