@@ -178,6 +178,14 @@ def test_a_traced_value_knows_its_device(cuda):
         assert zt.jit(lambda x: x.to("cpu"))(moved(np.ones(2))).device == "cpu"
 
 
+def test_a_program_is_lowered_only_for_the_devices_that_it_runs_on(cuda):
+    program = zt.program(lambda x: 2 * x + 1, zt.Spec((None,), "float64"))
+    assert program(zt.tensor([1.0], device=cuda)).tolist() == [3]
+    assert [device for device, _ in program._forms] == ["cuda"]
+    assert program(np.array([2.0])).tolist() == [5]
+    assert program(zt.tensor([3.0], device=cuda)).tolist() == [7]
+
+
 def test_threads_share_a_jitted_function(cuda):
     f = zt.jit(lambda x, s: zt.cumulative_sum(zt.cumulative_sum(x * s) + 1) - s)
     x = moved(np.ones(2))

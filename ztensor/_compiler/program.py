@@ -45,8 +45,8 @@ class Program:
             graph, self._structure = trace(f, specs, level)
         self._unchecked, self._with_checks = graph, level.completion_of(graph)
         self._captured_indexes = [*captured]
-        self._usual = executable.in_stages(graph, "cpu", with_checks=False)
-        self._forms: dict[tuple[Device, bool], Executable] = {("cpu", False): self._usual}
+        # By the device, and whether it has the checks. Each is made when it is first needed.
+        self._forms: dict[tuple[Device, bool], Executable] = {}
         self._has_checks = _has_checks(graph)
         self._direct: Direct = declined
         self._expects_indeterminate = False
@@ -167,6 +167,10 @@ class Program:
             self._forms[device, with_checks] = executable.in_stages(graph, device, with_checks)
         return self._forms[device, with_checks]
 
+    @property
+    def _usual(self) -> Executable:
+        return self._form("cpu", with_checks=False)
+
     def _results_on(self, device: Device, arrays: list[Any]) -> list[Any]:
         """Runs the checks of the gradients only if a kernel meets an infinite derivative.
 
@@ -188,7 +192,8 @@ class Program:
 
     def _direct_call(self, pattern: Callable[[], Any]) -> Direct:
         """What repeats the latest call on the CPU, for arguments that match `pattern()`."""
-        stage = None if self._expects_indeterminate else self._usual.sole_stage
+        form = self._forms.get(("cpu", False))
+        stage = form.sole_stage if form and not self._expects_indeterminate else None
         latest = stage.latest if stage else None
         return direct_call(latest, pattern, self._structure, self._has_checks)
 
