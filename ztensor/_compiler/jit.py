@@ -18,7 +18,7 @@ from .direct_calls import Direct, NoPattern, declined, pattern_of
 from .program import Program
 from .signatures import (
     NotForAProgram,
-    device_among,
+    device_for_program,
     is_fixed,
     is_traced,
     paths_in,
@@ -145,7 +145,7 @@ class Jitted(Decorator):
             positional = [filled[k] for k in range(len(args))]
             return self._f(*positional, **{name: filled[name] for name in kwargs})
 
-        return Call(self._name, signature, leaves, paths, run, device_among(leaves))
+        return Call(self._name, signature, leaves, paths, run, device_for_program(leaves))
 
     # The cache
 

@@ -11,7 +11,7 @@ from typing import Any
 from .. import _ops as zt
 from .._core import trees
 from .._core.abstract import NUMBERS, SHAPES, Variable, infer
-from .._core.devices import Device, copy_of, device_of, move
+from .._core.devices import copy_of, device_among, move
 from .._core.levels import bare, known_shape
 from .._core.record import primitive
 from .._primitives.indexing import view
@@ -21,10 +21,6 @@ from .graph import Graph
 from .loop_capture import capture_steps, in_executor
 
 Shape = tuple[int | None, ...]
-
-
-def _device_among(operands: Sequence[Any]) -> Device:
-    return "cuda" if any(device_of(x) == "cuda" for x in operands) else "cpu"
 
 
 def _on(device: str, values: Sequence[Any]) -> list[Any]:
@@ -106,7 +102,7 @@ def _check_length(length: Any, xs: Sequence[Any]) -> None:
 def scan_loop(
     *operands: Any, body: Graph, constants: int, carries: int, length: Any, reverse: bool
 ) -> list[Any]:
-    device, first_x = _device_among(operands), constants + carries
+    device, first_x = device_among(*operands), constants + carries
     parameters = {"body": body, "constants": constants, "carries": carries, "reverse": reverse}
     if length > 0 and (
         found := in_executor(scan_loop, operands, parameters, device, length=length)
@@ -166,7 +162,7 @@ def infer_scan(
 
 @primitive()
 def while_loop_op(*operands: Any, condition: Graph, body: Graph, constants: int) -> list[Any]:
-    device = _device_among(operands)
+    device = device_among(*operands)
     parameters = {"condition": condition, "body": body, "constants": constants}
     if found := in_executor(while_loop_op, operands, parameters, device):
         return found

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core import trees
 from .._core.abstract import NUMBERS
-from .._core.devices import Device, device_of
+from .._core.devices import Device, device_among, device_of
 from .._core.levels import bare
 from .._core.spec import Spec
 from .._ztensor import Tracer
@@ -79,13 +79,12 @@ def signature_of(tree: Any, leaves: list[Any] | None) -> Any:
     return *signature, signature_of(_attributes_besides(tree, branches), None)
 
 
-def device_among(leaves: list[Any]) -> Device:
-    """Scalars are on none."""
-    if all(device_of(x) == "cpu" for x in leaves):
-        return "cpu"
-    if any(device_of(x) == "cpu" and not isinstance(x, (*NUMBERS, np.generic)) for x in leaves):
+def device_for_program(leaves: list[Any]) -> Device:
+    """All the arrays must be on it. Scalars are on none."""
+    device = device_among(*leaves)
+    if any(device_of(x) != device and not isinstance(x, (*NUMBERS, np.generic)) for x in leaves):
         raise NotForAProgram
-    return "cuda"
+    return device
 
 
 def paths_in(path: str, tree: Any) -> Iterator[str]:

@@ -16,13 +16,14 @@ import numpy as np
 
 from .. import _ops as zt
 from .. import linalg
+from .._core.devices import device_among
 from .._core.levels import MAX_RANK, known_shape, rank_of
 from .._primitives.checks import require_shape
 from .._primitives.derivatives import rounded
 from .._ztensor import TensorBase
 from .composite import composite
 from .lengths import broadcast_length
-from .operands import array_of, device_among
+from .operands import array_of
 from .precision import result_dtype, working_dtype
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
 from .. import fft
+from .._core.devices import device_among
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, is_floating, known_shape
 from .._core.number import is_number
@@ -16,7 +17,7 @@ from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
 from .composite import composite
 from .lengths import as_length
-from .operands import array_of, device_among
+from .operands import array_of
 
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
 

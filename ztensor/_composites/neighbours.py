@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from .._core.devices import device_among
 from .._primitives.derivatives import broadcast_with, rounded
 from .._primitives.neighbours import neighbour
 from .composite import composite
-from .operands import array_of, device_among
+from .operands import array_of
 from .precision import floating_dtype, require_real
 
 

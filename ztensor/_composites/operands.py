@@ -5,16 +5,11 @@ from typing import Any
 import numpy as np
 
 from .. import _ops as zt
-from .._core.devices import Device, device_of, is_on_a_gpu, move
+from .._core.devices import Device, is_on_a_gpu, move
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor, innermost, known_shape, rank_of
 from .._core.number import is_number
 from .._transforms.calls import as_array
-
-
-def device_among(*operands: Any) -> Device:
-    """That of the first array. Numbers are on none."""
-    return next((device_of(x) for x in operands if not is_number(x)), "cpu")
 
 
 def array_of(x: Any, device: Device = "cpu", dtype: Any = None) -> Any:

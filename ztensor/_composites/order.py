@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple, SupportsIndex
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _ops as zt
+from .._core.devices import device_among
 from .._core.levels import known_shape
 from .._namespaces import public_tuple
 from .._primitives import order
 from .._primitives.checks import require_all, require_shape
 from .composite import composite
 from .lengths import as_length, require
-from .operands import as_integers, as_operand, beside, device_among, require_one_device
+from .operands import as_integers, as_operand, beside, require_one_device
 
 # Arguments
 

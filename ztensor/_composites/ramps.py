@@ -3,12 +3,12 @@
 from typing import Any, SupportsIndex
 
 from .. import _ops as zt
-from .._core.devices import move
+from .._core.devices import device_among, move
 from .._core.levels import innermost, known_shape
 from .._primitives.derivatives import rounded
 from .composite import composite
 from .lengths import along, as_length, emptied, is_empty, larger, positions
-from .operands import array_of, device_among
+from .operands import array_of
 from .precision import as_double, double_dtype, floating_dtype, has_values
 
 

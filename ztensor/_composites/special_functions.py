@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _ops as zt
+from .._core.devices import device_among
 from .._core.dispatch import as_one_array
 from .._core.levels import as_tensor
 from .._core.number import is_number
 from .._core.tracking import stop_gradient
 from .._primitives.derivatives import rounded
 from .._transforms.calls import as_array
-from .operands import array_of, device_among
+from .operands import array_of
 from .piecewise import nan_unless, piecewise, polynomial, rarely, replaced
 from .precision import as_double, require_real, result_dtype
 

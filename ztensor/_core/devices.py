@@ -18,6 +18,11 @@ def device_of(x: Any) -> Device:
     return "cuda" if type(innermost(x)) is DeviceArray else "cpu"
 
 
+def device_among(*values: Any) -> Device:
+    """Where a call with these runs: on cuda if any of them is there."""
+    return "cuda" if "cuda" in map(device_of, values) else "cpu"
+
+
 def is_on_a_gpu(x: Any) -> bool:
     return device_of(x) == "cuda" and not is_capturing()
 

@@ -5,8 +5,9 @@ import numbers
 import operator
 from typing import Any
 
-from .._composites.operands import array_of, device_among
+from .._composites.operands import array_of
 from .._composites.precision import floating_dtype, require_real, working_dtype
+from .._core.devices import device_among
 from .._core.levels import as_tensor, is_floating, is_tracked
 from .._core.tensor import Tensor
 from .._primitives.derivatives import rounded

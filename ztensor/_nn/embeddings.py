@@ -6,9 +6,10 @@ from .. import _ops as zt
 from .. import linalg
 from .._composites.composite import composite
 from .._composites.lengths import as_length, emptied, is_empty, positions, require
-from .._composites.operands import array_of, as_integers, device_among
+from .._composites.operands import array_of, as_integers
 from .._composites.precision import require_real
 from .._core.abstract import as_integer, is_abstract
+from .._core.devices import device_among
 from .._core.levels import as_tensor, bare, is_floating, known_shape
 from .._core.tracking import stop_gradient
 from .._primitives.checks import require_all

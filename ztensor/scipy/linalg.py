@@ -28,9 +28,9 @@ from .._composites.matrix_arguments import (
     widened,
 )
 from .._composites.numpy_linalg import is_readable
-from .._composites.operands import array_of, as_integers, as_operand, device_among
+from .._composites.operands import array_of, as_integers, as_operand
 from .._composites.precision import as_double
-from .._core.devices import move
+from .._core.devices import device_among, move
 from .._core.levels import as_tensor, is_complex
 from .._core.tracking import stop_gradient
 from .._primitives import pivots, triangular_factors
