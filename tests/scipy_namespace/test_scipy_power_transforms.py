@@ -90,7 +90,9 @@ def test_a_log_likelihood_compiles_and_batches(name, x):
 
 
 @TRANSFORMS
-def test_the_search_for_a_power_is_scipys(name, x):
+def test_a_search_for_the_power_and_a_masked_array_are_left_to_scipy(name, x):
+    masked = np.ma.masked_greater(x, 4)
+    assert_close(getattr(stats, name)(masked, 0.5), getattr(scipy.stats, name)(masked, 0.5))
     assert getattr(stats, name)(x)[1] == getattr(scipy.stats, name)(x)[1]
 
 

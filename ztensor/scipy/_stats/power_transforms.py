@@ -82,7 +82,7 @@ def boxcox(
 
     A call without `lmbda`, which searches for the best, is SciPy's. So is one with further options.
     """
-    if lmbda is None or options:
+    if lmbda is None or options or is_masked_array(x):
         return from_scipy("scipy.stats", "boxcox")(x, lmbda, alpha, optimizer, **options)
     return evaluate("boxcox", _boxcox, {"x": x, "lmbda": lmbda})
 
@@ -92,7 +92,7 @@ def yeojohnson(x: Any, lmbda: Any = None, **options: Any) -> Any:
 
     A call without `lmbda`, which searches for the best, is SciPy's. So is one with further options.
     """
-    if lmbda is None or options:
+    if lmbda is None or options or is_masked_array(x):
         return from_scipy("scipy.stats", "yeojohnson")(x, lmbda, **options)
 
     def formula(x: Any, lmbda: Any) -> Any:
