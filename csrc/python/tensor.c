@@ -16,7 +16,7 @@ static void group_dealloc(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-PyTypeObject py_view_group_type = {
+static PyTypeObject view_group_type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "ztensor._ztensor.ViewGroup",
     .tp_basicsize = sizeof(py_view_group),
     .tp_flags = Py_TPFLAGS_DEFAULT,
@@ -32,7 +32,7 @@ PyTypeObject py_view_group_type = {
 static py_view_group *group_of(py_tensor *tensor) {
     Py_BEGIN_CRITICAL_SECTION(tensor);
     if (!tensor->group)
-        tensor->group = (py_view_group *)PyType_GenericAlloc(&py_view_group_type, 0);
+        tensor->group = (py_view_group *)PyType_GenericAlloc(&view_group_type, 0);
     Py_END_CRITICAL_SECTION();
     return tensor->group;
 }
@@ -270,7 +270,7 @@ bool py_add_tensor(PyObject *module) {
     return (shape_name = PyUnicode_InternFromString("shape")) &&
            (dtype_name = PyUnicode_InternFromString("dtype")) &&
            (shape_of_name = PyUnicode_InternFromString("shape_of")) &&
-           PyModule_AddType(module, &py_view_group_type) == 0 &&
+           PyModule_AddType(module, &view_group_type) == 0 &&
            PyModule_AddType(module, &py_tensor_type) == 0 &&
            PyModule_AddType(module, &py_operator_type) == 0 &&
            PyModule_AddFunctions(module, functions) == 0;

@@ -51,8 +51,7 @@ typedef struct py_tensor {
     PyObject *labels;
 } py_tensor;
 
-extern PyTypeObject py_level_type, py_node_type, py_view_group_type, py_tensor_type,
-    py_operator_type;
+extern PyTypeObject py_level_type, py_node_type, py_tensor_type, py_operator_type;
 
 /* A new reference to what is in a field that another thread may replace, or to None. Those are a
  * Tensor's data, a leaf's gradient, and what a backward pass releases. */
