@@ -21,6 +21,7 @@ zt_status zt_cuda_check_device(void);
 zt_status zt_cuda_check_architecture(int card, bool driver_reads_ptx);
 zt_status zt_cuda_start(void);
 zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes);
+/* Queues a copy of pageable host memory, which may be reused at once. */
 zt_status zt_cuda_send(void *target, const void *source, size_t bytes);
 zt_status zt_cuda_synchronize(void);
 zt_status zt_cuda_hand_over(uintptr_t consumer);

@@ -136,7 +136,7 @@ zt_status zt_cuda_concat_split(const zt_concat_split_job *job) {
         std::copy(job->pieces, end, a.few);
     } else {
         ZT_TRY(table.allocate(job->count));
-        ZT_TRY(upload(table.data, job->pieces, (size_t)job->count * sizeof(zt_piece)));
+        ZT_TRY(zt_cuda_send(table.data, job->pieces, (size_t)job->count * sizeof(zt_piece)));
     }
     a.job.pieces = table.data;
 

@@ -32,7 +32,7 @@ zt_status zt_cuda_load_group(zt_fused_group *group) {
     }
     memcpy(&code[layouts], group->instructions, instructions);
     ZT_TRY(zt_cuda_allocate(code.size(), &group->code));
-    return upload(group->code, code.data(), code.size());
+    return zt_cuda_send(group->code, code.data(), code.size());
 }
 
 zt_status zt_cuda_run_group(const zt_fused_group *group, char *const *addresses,

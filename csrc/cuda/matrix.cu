@@ -39,7 +39,7 @@ zt_status zt_cuda_matrix(const zt_matrix_job *job) {
         return queue_task(*job);
     scratch<int64_t> failure;
     ZT_TRY(failure.allocate(1));
-    ZT_TRY(upload(failure.data, &job->count, sizeof job->count));
+    ZT_TRY(zt_cuda_send(failure.data, &job->count, sizeof job->count));
     zt_matrix_job on_device = *job;
     on_device.failure = failure.data;
     ZT_TRY(queue_task(on_device));

@@ -18,7 +18,7 @@ zt_status matrix_rank(const zt_view *arrays, const int64_t *) {
     int64_t count = zt_view_size(&values), first = count;
     scratch<long long> found;
     ZT_TRY(found.allocate(1));
-    ZT_TRY(upload(found.data, &first, sizeof first));
+    ZT_TRY(zt_cuda_send(found.data, &first, sizeof first));
     ZT_TRY(
         launch(find_first, {blocks_for(count)}, (const bool *)arrays[1].data, count, found.data));
     ZT_TRY(zt_cuda_transfer(&first, found.data, sizeof first));

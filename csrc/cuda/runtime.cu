@@ -43,14 +43,6 @@ int multiprocessors() {
     return multiprocessor_count;
 }
 
-zt_status upload(void *target, const void *source, size_t bytes) {
-    ZT_TRY(refuse_if_recording());
-    device_scope scope;
-    ZT_TRY(scope.enter());
-    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyHostToDevice, ZT_STREAM);
-    return ZT_OK;
-}
-
 zt_status clear(void *target, size_t bytes) {
     device_scope scope;
     ZT_TRY(scope.enter());
@@ -136,7 +128,11 @@ zt_status zt_cuda_transfer(void *target, const void *source, size_t bytes) {
 }
 
 zt_status zt_cuda_send(void *target, const void *source, size_t bytes) {
-    return zt::upload(target, source, bytes);
+    ZT_TRY(zt::refuse_if_recording());
+    zt::device_scope scope;
+    ZT_TRY(scope.enter());
+    ZT_CUDA_TRY(cudaMemcpyAsync, target, source, bytes, cudaMemcpyHostToDevice, ZT_STREAM);
+    return ZT_OK;
 }
 
 zt_status zt_cuda_synchronize(void) {

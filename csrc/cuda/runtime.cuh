@@ -65,9 +65,6 @@ zt_status launch(void (*kernel)(Parameters...), launch_shape shape, const Argume
     return ZT_OK;
 }
 
-/* Queues a copy of pageable host memory, which may be reused at once. */
-zt_status upload(void *target, const void *source, size_t bytes);
-
 zt_status clear(void *target, size_t bytes);
 
 /* Device memory for the work that is queued while it lives. */
