@@ -3,6 +3,7 @@
  * passed over once however many there are. */
 #include "cpu/backend.h"
 #include "cpu/interleave.h"
+#include "cpu/memory.h"
 #include "cpu/moves.h"
 #include "cpu/pool.h"
 #include "math/shapes.h"
@@ -12,7 +13,7 @@ static const zt_interleavers_type *const interleavers[ZT_ISA_COUNT] = {
     ZT_ISA_ENTRIES(zt_interleavers)};
 
 enum { NARROW_BYTES = 256, NARROW_BLOCK_BYTES = 1 << 15, WIDE_BLOCK_BYTES = 1 << 17 };
-enum { WIDE_BLOCK_ROWS = 32, CROWDING_STRIDE = 512, CACHE_LINE = 64, VECTOR_BYTES = 16 };
+enum { WIDE_BLOCK_ROWS = 32, CROWDING_STRIDE = 512, VECTOR_BYTES = 16 };
 
 typedef struct blocking {
     const zt_concat_split_job *job;
@@ -94,7 +95,7 @@ static void move_block(const zt_concat_split_job *job, const block *b) {
 
 /* Rows a power of two apart evict each other before they are filled. Those of a buffer do not. */
 static void join_in_buffer(const zt_concat_split_job *job, const block *b) {
-    _Alignas(CACHE_LINE) char buffer[NARROW_BLOCK_BYTES];
+    _Alignas(ZT_CACHE_LINE) char buffer[NARROW_BLOCK_BYTES];
     block buffered = *b;
     buffered.data = buffer;
     buffered.row_stride = (b->end_column - b->first_column) * job->itemsize;
@@ -138,8 +139,8 @@ zt_status zt_cpu_concat_split(const zt_concat_split_job *job) {
     grid.is_buffered =
         job->joins && is_narrow && job->row_stride % CROWDING_STRIDE == 0 && covers_whole(job);
     grid.rows = ZT_MIN(job->rows, elements / grid.columns);
-    if (grid.rows < job->rows && grid.rows > CACHE_LINE)
-        grid.rows -= grid.rows % CACHE_LINE;
+    if (grid.rows < job->rows && grid.rows > ZT_CACHE_LINE)
+        grid.rows -= grid.rows % ZT_CACHE_LINE;
     grid.blocks_across = ZT_CEIL_DIV(job->columns, grid.columns);
     double cost = (double)(grid.rows * grid.columns * size) / (is_narrow ? 2 : 4);
     return zt_parallel_for(ZT_CEIL_DIV(job->rows, grid.rows) * grid.blocks_across, 1, cost,

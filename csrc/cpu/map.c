@@ -14,12 +14,13 @@
 #include "core/compiler.h"
 #include "cpu/backend.h"
 #include "cpu/kernels.h"
+#include "cpu/memory.h"
 #include "cpu/pool.h"
 #include "cpu/streaming.h"
 #include "cpu/tile.h"
 #include "cpu/transposed_walk.h"
 
-enum { SHORTEST_LONG_ROW = 128, CACHE_LINE = 64 };
+enum { SHORTEST_LONG_ROW = 128 };
 
 enum {
     /* So short that the loads of one stretch overlap the stores of the one before. */
@@ -183,7 +184,7 @@ static int choose_walk(walk *w) {
         tiled += w->passages[k] == TILED;
     }
 
-    w->grain = CACHE_LINE;
+    w->grain = ZT_CACHE_LINE;
     if (w->kernel && plan->rank == 1 && in_place == plan->count) {
         w->task = walk_runs;
     } else if (!w->kernel && w->passages[0] != REPEATED && zt_is_run(plan, 1, job->output_dtype)) {
@@ -191,7 +192,7 @@ static int choose_walk(walk *w) {
     } else {
         /* A REPEATED tile is filled once, so stretches that span rows must each start a row. */
         w->task = walk_stretches;
-        w->grain = spans_rows ? plan->shape[0] : CACHE_LINE;
+        w->grain = spans_rows ? plan->shape[0] : ZT_CACHE_LINE;
         int64_t room = ZT_TILE_BYTES / zt_itemsize(job->input_dtype);
         w->tile_length = in_place == plan->count ? plan->size : room / w->grain * w->grain;
     }

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+enum { ZT_CACHE_LINE = 64 };
+
 /* The C library gives large blocks, and many smaller ones that are freed together, back to the
  * system, and faulting them in again costs more than a cheap kernel. So from this size up freed
  * blocks are kept for reuse: 128 MiB of those below 32 MiB, and 1 GiB of the others. */

@@ -2,10 +2,10 @@
 
 #include "core/compiler.h"
 #include "core/dtype.h"
+#include "cpu/memory.h"
 #include "cpu/tile.h"
 
 enum {
-    CACHE_LINE = 64,
     /* A tile holds enough rows shorter than this to be transposed as it is. */
     SHORTEST_ROW = 32,
     FEWEST_ROWS = 8,
@@ -29,7 +29,7 @@ bool zt_plan_transposed_walk(const zt_plan *plan, int input_count, zt_transposed
         }
         if (!transposed || plan->shape[loop] < FEWEST_ROWS)
             continue;
-        int64_t room = (ZT_BLOCK_BYTES - input_count * CACHE_LINE) / bytes;
+        int64_t room = (ZT_BLOCK_BYTES - input_count * ZT_CACHE_LINE) / bytes;
         int64_t height = ZT_MIN(plan->shape[loop], BLOCK_ROWS);
         int64_t width = ZT_MIN(plan->shape[0], room / height / 16 * 16);
         int64_t planes = plan->size / plan->shape[0] / plan->shape[loop];
@@ -70,6 +70,6 @@ void zt_open_block(const zt_transposed_walk *walk, int64_t index, zt_block *bloc
         array->swapped = false;
         array->strides[0] = zt_itemsize(array->dtype);
         array->strides[1] = array->strides[0] * plan->shape[0];
-        free += ZT_CEIL_DIV(array->strides[0] * plan->size, CACHE_LINE) * CACHE_LINE;
+        free += ZT_CEIL_DIV(array->strides[0] * plan->size, ZT_CACHE_LINE) * ZT_CACHE_LINE;
     }
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ZT_CACHE_LINE = 64 };
+#include "cpu/memory.h"
 
 typedef struct zt_region {
     struct zt_chunk *chunks;

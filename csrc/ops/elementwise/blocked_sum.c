@@ -19,6 +19,7 @@
 #include "core/op_table.h"
 #include "core/reduction_pipeline.h"
 #include "cpu/backend.h"
+#include "cpu/memory.h"
 #include "cpu/pool.h"
 
 enum {
@@ -31,7 +32,6 @@ enum {
     SUBTREES_PER_THREAD = 8,
     /* A block with this much work for each thread is shared out by its own jobs. */
     WORK_PER_THREAD = 400000,
-    CACHE_LINE = 64,
 };
 
 /* A part of the shape is a zt_plan whose loops are not merged: one for each axis longer than 1, in
@@ -153,7 +153,7 @@ static int64_t lay_out(const part *p, zt_axis_set skipped, zt_dtype dtype, int64
         strides[loop] = skipped >> loop & 1 ? 0 : bytes;
         bytes *= skipped >> loop & 1 ? 1 : p->shape[loop];
     }
-    return ZT_CEIL_DIV(bytes, CACHE_LINE) * CACHE_LINE;
+    return ZT_CEIL_DIV(bytes, ZT_CACHE_LINE) * ZT_CACHE_LINE;
 }
 
 /* What `halve` takes. */
