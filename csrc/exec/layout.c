@@ -238,6 +238,24 @@ static bool is_within_reach(const zt_capture *c) {
     return bytes < 0x1p33;
 }
 
+/* Its place in zt_common_opcodes, or -1. */
+static int octal_digit_of(zt_opcode code) {
+    int digit = 7;
+    while (digit >= 0 && zt_common_opcodes[digit] != code)
+        digit--;
+    return digit;
+}
+
+static void form_superinstructions(zt_instruction *i) {
+    for (int digits = 0, number = 0; i->code != ZT_DO_RETURN; i++) {
+        int digit = octal_digit_of(i->code);
+        digits = digit < 0 ? 0 : digits % 3 + 1;
+        number = (8 * number + ZT_MAX(digit, 0)) % 01000;
+        if (digits == 3)
+            i[-2].code = (zt_opcode)(ZT_DO_THREE + number);
+    }
+}
+
 static const zt_instruction *write_instructions(zt_lowering *l) {
     int32_t count = 0;
     for (int32_t i = 0; i < l->draft_count; i++)
@@ -264,6 +282,7 @@ static const zt_instruction *write_instructions(zt_lowering *l) {
         }
         next++;
     }
+    form_superinstructions(all);
     return all;
 }
 

@@ -30,8 +30,21 @@ typedef enum zt_opcode {
     ZT_DO_CONSTANT,
     /* Then four for each row of ops.def: its value, and its gradient in each operand */
     ZT_DO_OP,
-    ZT_OPCODE_COUNT = ZT_DO_OP + 4 * ZT_OP_COUNT,
+    /* Then the superinstructions */
+    ZT_DO_THREE = ZT_DO_OP + 4 * ZT_OP_COUNT,
+    ZT_OPCODE_COUNT = ZT_DO_THREE + 01000,
 } zt_opcode;
+
+/* Variant 0 is the op's value, and 1 + k its gradient in operand k. */
+#define ZT_OPCODE(name, variant) ((zt_opcode)(ZT_DO_OP + 4 * ZT_OP_##name + (variant)))
+
+/* The jump to an opcode takes three times as long as an addition. So three neighbours among these
+ * commonest instructions run after one jump, as a superinstruction. The first one's code becomes
+ * ZT_DO_THREE plus the number whose octal digits are their places in this list. */
+static const zt_opcode zt_common_opcodes[8] = {
+    ZT_DO_LOAD + 3,         ZT_DO_STORE + 3,      ZT_OPCODE(add, 0),      ZT_OPCODE(subtract, 0),
+    ZT_OPCODE(multiply, 0), ZT_OPCODE(divide, 0), ZT_OPCODE(multiply, 1), ZT_DO_FMA,
+};
 
 typedef union zt_register {
     double real;

@@ -87,25 +87,21 @@ static bool fold(const zt_lowering *l, key k, zt_register *result) {
     return !is_gradient || (registers[0].real != 0 && isfinite(result->real));
 }
 
-/* The gradient of a sum, which is dout with 0 for -0. */
-static bool only_clears_sign(zt_opcode code) {
-    zt_opcode add = ZT_DO_OP + 4 * ZT_OP_add;
-    return code == add + 1 || code == add + 2 || code == ZT_DO_OP + 4 * ZT_OP_subtract + 1;
+static bool is_zero(const zt_lowering *l, int32_t value) {
+    return is_constant(l, value) && l->drafts[value].instruction.constant.whole == 0;
 }
 
-/* A sum is -0 only if both its terms are. */
+/* A sum is -0 only if both its terms are, and a difference only if its first is. */
 static bool is_never_negative_zero(const zt_lowering *l, int32_t value, int depth) {
     const zt_instruction *i = &l->drafts[value].instruction;
-    if (i->code != ZT_DO_OP + 4 * ZT_OP_add || depth == 0)
-        return only_clears_sign(i->code) || i->code == ZT_DO_OP + 4 * ZT_OP_subtract + 2 ||
-               (i->code >= ZT_DO_SUM && i->code < ZT_DO_KERNEL);
+    bool is_sum = i->code == ZT_OPCODE(add, 0);
+    if (depth == 0 || (!is_sum && i->code != ZT_OPCODE(subtract, 0)))
+        return is_zero(l, value) || (i->code >= ZT_DO_SUM && i->code < ZT_DO_KERNEL);
     return is_never_negative_zero(l, i->in[0], depth - 1) ||
-           is_never_negative_zero(l, i->in[1], depth - 1);
+           (is_sum && is_never_negative_zero(l, i->in[1], depth - 1));
 }
 
 static int32_t compute(zt_lowering *l, int code, const int32_t *inputs, int count) {
-    if (only_clears_sign((zt_opcode)code) && is_never_negative_zero(l, inputs[0], 3))
-        return inputs[0];
     key k = {code, {-1, -1, -1, -1}};
     memcpy(k.in, inputs, (size_t)count * sizeof *inputs);
     zt_register folded;
@@ -114,6 +110,23 @@ static int32_t compute(zt_lowering *l, int code, const int32_t *inputs, int coun
     int32_t value = recall(l, k);
     zt_draft draft = {.instruction = {(zt_opcode)code, .in = {k.in[0], k.in[1], k.in[2], k.in[3]}}};
     return value >= 0 ? value : remember(l, k, zt_add_draft(l, draft));
+}
+
+/* An op's instruction, or one of zt_common_opcodes that gives the same. The gradient of a sum is
+ * dout with 0 for -0, which is dout + 0. */
+static int32_t apply(zt_lowering *l, zt_opcode code, const int32_t *in, int count) {
+    int32_t zero = constant(l, (zt_register){0});
+    if (code == ZT_OPCODE(add, 1) || code == ZT_OPCODE(add, 2) || code == ZT_OPCODE(subtract, 1))
+        return is_never_negative_zero(l, in[0], 4)
+                   ? in[0]
+                   : compute(l, ZT_OPCODE(add, 0), (int32_t[]){in[0], zero}, 2);
+    if (code == ZT_OPCODE(subtract, 2) || code == ZT_OPCODE(negative, 1))
+        return compute(l, ZT_OPCODE(subtract, 0), (int32_t[]){zero, in[0]}, 2);
+    if (code == ZT_OPCODE(multiply, 2))
+        return compute(l, ZT_OPCODE(multiply, 1), (int32_t[]){in[0], in[2], in[1]}, 3);
+    if (code == ZT_OPCODE(square, 0))
+        return compute(l, ZT_OPCODE(multiply, 0), (int32_t[]){in[0], in[0]}, 2);
+    return compute(l, code, in, count);
 }
 
 /* Memory */
@@ -223,9 +236,9 @@ static void lower_map(zt_lowering *l, const zt_job *job) {
         unsigned wrt = job->map.wrt;
         for (int k = count; k < job->count; k++, wrt &= wrt - 1) {
             int variant = wrt ? 1 + __builtin_ctz(wrt) : 0;
-            int32_t value = job->map.op ? compute(l, ZT_DO_OP + 4 * (int)job->map.op->id + variant,
-                                                  inputs, count)
-                                        : inputs[0];
+            const zt_op *op = job->map.op;
+            int32_t value =
+                op ? apply(l, ZT_DO_OP + 4 * op->id + variant, inputs, count) : inputs[0];
             zt_store(l, &job->arrays[k], zt_offset_at(job, &job->arrays[k], position), value);
         }
     }
@@ -250,7 +263,7 @@ static void lower_sum(zt_lowering *l, const zt_job *job) {
         int32_t sum = compute(l, ZT_DO_SUM + length - 1, terms, length);
         if (job->reduce.divisor != 1) {
             int32_t divisor = constant(l, (zt_register){job->reduce.divisor});
-            sum = compute(l, ZT_DO_OP + 4 * ZT_OP_divide, (int32_t[]){sum, divisor}, 2);
+            sum = compute(l, ZT_OPCODE(divide, 0), (int32_t[]){sum, divisor}, 2);
         }
         zt_store(l, out, zt_offset_at(job, out, first), sum);
     }

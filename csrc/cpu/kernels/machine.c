@@ -75,6 +75,41 @@ ZT_INLINE void call_kernel(const zt_kernel_call *call, char *const *bases) {
 #define INPUTS ((const double[]){IN(0), IN(1), IN(2), IN(3)})
 #define MEMORY zt_address(bases, i->base, i->offset)
 
+/* One of zt_common_opcodes, which is a constant wherever this is inlined. */
+ZT_INLINE void run_common(zt_opcode code, const zt_instruction *i, zt_register *r,
+                          char *const *bases) {
+    if (code == ZT_DO_LOAD + 3)
+        memcpy(&r[i->out], MEMORY, 8);
+    else if (code == ZT_DO_STORE + 3)
+        memcpy(MEMORY, &r[i->stored], 8);
+    else if (code == ZT_OPCODE(add, 0))
+        r[i->out].real = add_value(IN(0), IN(1));
+    else if (code == ZT_OPCODE(subtract, 0))
+        r[i->out].real = subtract_value(IN(0), IN(1));
+    else if (code == ZT_OPCODE(multiply, 0))
+        r[i->out].real = multiply_value(IN(0), IN(1));
+    else if (code == ZT_OPCODE(divide, 0))
+        r[i->out].real = divide_value(IN(0), IN(1));
+    else if (code == ZT_OPCODE(multiply, 1))
+        r[i->out].real = multiply_backward(0, INPUTS, params);
+    else
+        r[i->out].real = v_fma(IN(0), IN(1), IN(2));
+}
+
+/* X of each octal number that has one, two or three more digits than n. */
+#define EACH_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define EACH_32(X, a, b, c, d) EACH_8(X, a) EACH_8(X, b) EACH_8(X, c) EACH_8(X, d)
+#define EACH_64(X, n) EACH_32(X, n##0, n##1, n##2, n##3) EACH_32(X, n##4, n##5, n##6, n##7)
+#define EACH_256(X, a, b, c, d) EACH_64(X, a) EACH_64(X, b) EACH_64(X, c) EACH_64(X, d)
+#define EACH_THREE(X) EACH_256(X, 00, 01, 02, 03) EACH_256(X, 04, 05, 06, 07)
+
+#define THREE_LABEL(n) [ZT_DO_THREE + n] = &&three_##n,
+#define THREE_CODE(n)                                                 \
+    three_##n : run_common(zt_common_opcodes[n / 64], i++, r, bases); \
+    run_common(zt_common_opcodes[n / 8 % 8], i++, r, bases);          \
+    run_common(zt_common_opcodes[n % 8], i, r, bases);                \
+    NEXT;
+
 #define LABELS_TESTS(name) [ZT_DO_OP + 4 * ZT_OP_##name] = &&name##_0,
 #define LABELS_FLOATS(name) LABELS_TESTS(name) && name##_1, &&name##_2, &&name##_3,
 #define LABELS_NUMBERS LABELS_FLOATS
@@ -124,6 +159,7 @@ static zt_status run(const zt_instruction *i, zt_frame *frame) {
 #define OP(name, operands, rule, kernels, ...) LABELS_##kernels(name)
 #include "exec/machine_ops.def"
 #undef OP
+        EACH_THREE(THREE_LABEL)
     };
     zt_register *restrict r = frame->registers;
     char **bases = frame->bases;
@@ -131,6 +167,7 @@ static zt_status run(const zt_instruction *i, zt_frame *frame) {
 
     MOVE_CODE(1) MOVE_CODE(2) MOVE_CODE(4) MOVE_CODE(8)
     SUM_CODE(1) SUM_CODE(2) SUM_CODE(3) SUM_CODE(4)
+    EACH_THREE(THREE_CODE)
 #define OP(name, operands, rule, kernels, ...) CODE_##kernels(name, ZT_ARITY_##operands)
 #include "exec/machine_ops.def"
 #undef OP
