@@ -5,8 +5,10 @@
  *     gather    sorts the rows by id, into order = [1, 0, 2] and starts = [0, 1, 3], and then
  *               sums rows order[starts[s]] to order[starts[s + 1] - 1] for each segment s
  *
- * Narrow rows are scattered. Wide ones repay the sort, since threads can then share the segments
- * and each result is written once. Other dtypes and layouts are converted a tile at a time. */
+ * Narrow rows are scattered. If there are many for each segment, they go in parts that depend only
+ * on the shape, each with tallies of its own, so that threads can share them. Wide ones repay the
+ * sort, since threads can then share the segments and each result is written once. Other dtypes and
+ * layouts are converted a tile at a time. */
 #include "cpu/segments.h"
 
 #include <stdatomic.h>
@@ -21,12 +23,14 @@
 ZT_DECLARE_ISAS(zt_segment_table)
 static const zt_segment_table_type *const tables[ZT_ISA_COUNT] = {ZT_ISA_ENTRIES(zt_segment_table)};
 
-enum { TALLY_BYTES = 16 };
+enum { TALLY_BYTES = 16, MOST_PARTS = 16, LEAST_PART_ROWS = 2048, PART_ROWS_PER_SEGMENT = 16 };
 
 typedef struct pass {
     zt_segment_work work;
     const zt_segment_kernels *kernels;
     int64_t column_blocks;
+    int64_t parts, room_bytes;
+    char *rooms; /* of the parts */
     atomic_bool lacks_memory;
 } pass;
 
@@ -95,10 +99,47 @@ static void scatter_blocks(void *context, int64_t begin, int64_t end) {
     void *room = allocate(job->segments * ZT_MIN(job->inner, ZT_SCATTERED_COLUMNS), TALLY_BYTES);
     if (!room)
         p->lacks_memory = true;
-    for (int64_t block = begin; room && block < end; block++)
-        p->kernels->scatter(&p->work, block / p->column_blocks,
-                            block % p->column_blocks * ZT_SCATTERED_COLUMNS, room);
+    for (int64_t i = begin; room && i < end; i++) {
+        zt_segment_block block = {i / p->column_blocks, 0, job->count,
+                                  i % p->column_blocks * ZT_SCATTERED_COLUMNS};
+        p->kernels->scatter(&p->work, block, room);
+        p->kernels->finish(&p->work, block, room, 1, 0);
+    }
     zt_free(room);
+}
+
+/* A power of two, which most thread counts divide. */
+static int64_t count_parts(const zt_segment_job *job) {
+    int64_t most = ZT_MIN(job->count / LEAST_PART_ROWS,
+                          job->count / PART_ROWS_PER_SEGMENT / ZT_MAX(job->segments, 1));
+    int64_t parts = 1;
+    while (2 * parts <= ZT_MIN(most, MOST_PARTS))
+        parts *= 2;
+    return parts;
+}
+
+static void scatter_parts(void *context, int64_t begin, int64_t end) {
+    const pass *p = context;
+    int64_t count = p->work.job.count, rows = ZT_CEIL_DIV(count, p->parts);
+    for (int64_t part = begin; part < end; part++) {
+        zt_segment_block block = {0, part * rows, ZT_MIN((part + 1) * rows, count), 0};
+        p->kernels->scatter(&p->work, block, p->rooms + part * p->room_bytes);
+    }
+}
+
+static zt_status scatter_in_parts(pass *p, double cost) {
+    const zt_segment_job *job = &p->work.job;
+    int64_t bytes = job->segments * job->inner * TALLY_BYTES;
+    p->room_bytes = ZT_CEIL_DIV(bytes, ZT_CACHE_LINE) * ZT_CACHE_LINE;
+    p->rooms = allocate(p->parts, (size_t)p->room_bytes);
+    p->lacks_memory = !p->rooms;
+    if (!p->rooms)
+        return ZT_ERROR_MEMORY;
+    zt_status status = zt_parallel_for(p->parts, 1, cost / (double)p->parts, scatter_parts, p);
+    if (status == ZT_OK)
+        p->kernels->finish(&p->work, (zt_segment_block){0}, p->rooms, p->parts, p->room_bytes);
+    zt_free(p->rooms);
+    return status;
 }
 
 static void gather_segments(void *context, int64_t begin, int64_t end) {
@@ -134,9 +175,15 @@ zt_status zt_cpu_segment(const zt_segment_job *job) {
     p.column_blocks = ZT_CEIL_DIV(job->inner, width);
     int64_t blocks = job->outer * p.column_blocks;
     double cost = (double)(job->count + job->segments) * (double)(3 * width + 20);
-    zt_status status = groups ? zt_parallel_for(blocks * job->segments, 1,
-                                                cost / (double)job->segments, gather_segments, &p)
-                              : zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
+    p.parts = blocks == 1 ? count_parts(job) : 1;
+    zt_status status;
+    if (groups)
+        status = zt_parallel_for(blocks * job->segments, 1, cost / (double)job->segments,
+                                 gather_segments, &p);
+    else if (p.parts > 1)
+        status = scatter_in_parts(&p, cost);
+    else
+        status = zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
     zt_free(p.work.starts);
     return p.lacks_memory ? ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate the segments' tallies")
                           : status;

@@ -1,5 +1,4 @@
-/* The kernels that reduce by segments. Both kinds take a segment's values in their order, so the
- * bits do not depend on which one runs. */
+/* The kernels that reduce by segments. Both kinds take a segment's values in their order. */
 #pragma once
 
 #include "core/compiler.h"
@@ -63,10 +62,19 @@ typedef struct zt_segment_work {
     int64_t *starts, *order;
 } zt_segment_work;
 
+/* One outer index, rows from `begin` to `end`, and columns from the given one. */
+typedef struct zt_segment_block {
+    int64_t outer, begin, end, column;
+} zt_segment_block;
+
 typedef struct zt_segment_kernels {
-    /* Takes the rows as they come, and adds each to its tallies in `room`, which has 16 bytes for
-     * each segment and column. It does one outer index, and columns from the given one. */
-    void (*scatter)(const zt_segment_work *work, int64_t outer, int64_t column, void *room);
+    /* Takes the block's rows as they come, and adds each to its tallies in `room`, which has 16
+     * bytes for each segment and column. */
+    void (*scatter)(const zt_segment_work *work, zt_segment_block block, void *room);
+    /* Merges the tallies in so many rooms, which are `pitch` bytes apart, and writes the results.
+     */
+    void (*finish)(const zt_segment_work *work, zt_segment_block block, void *rooms, int64_t count,
+                   int64_t pitch);
     /* Finishes one segment from its rows. */
     void (*gather)(const zt_segment_work *work, int64_t outer, int64_t column, int64_t segment);
 } zt_segment_kernels;

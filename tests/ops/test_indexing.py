@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ztensor as zt
-from support import INTEGERS, LAYOUTS, REALS, assert_same
+from support import INTEGERS, LAYOUTS, REALS, assert_same, using_threads
 from support.drawing import arrays, assert_like_numpy, axes_of, native, shapes, sides
 from support.specs.indexing import segment
 
@@ -145,6 +145,18 @@ def test_long_segments_are_summed_to_the_last_place(lib, dtype, shape, rng):
     want = np.array([[math.fsum(column) for column in x[ids == s].T.tolist()] for s in (0, 1)])
     assert_same(lib.segment_sum(x, ids, 2), want.astype(dtype))
     assert_same(lib.backward.take(x, x[:2], ids, axis=0), want.astype(dtype))
+
+
+@pytest.mark.parametrize("name", SEGMENT_OPS)
+@pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "int64"])
+@pytest.mark.parametrize("shape", [(4097,), (33_001, 3)])
+def test_long_segments_are_the_same_on_any_threads(name, dtype, shape, rng):
+    x, ids = rng.integers(-9, 10, shape).astype(dtype), rng.integers(0, 5, shape[0])
+    ids[-1], x[-1], x[0] = 5, 3, 0 if dtype == "int64" else np.nan
+    want = segment(name.removeprefix("segment_"), x, ids, 7)
+    for threads in (1, 3):
+        with using_threads(threads):
+            assert_same(getattr(zt, name)(x, ids, 7), want, 1 if name == "segment_mean" else 0)
 
 
 @pytest.mark.parametrize("width", [1, 3, 40])

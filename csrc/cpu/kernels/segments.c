@@ -1,9 +1,10 @@
 /* Reductions by segments, left to the compiler to vectorise along the rows. */
 #include "cpu/segments.h"
 
+#include "cpu/memory.h"
 #include "math/segments.h"
 
-enum { WORD = 8, CACHE_LINE = 64, LOOK_AHEAD = 8 };
+enum { WORD = 8, LOOK_AHEAD = 8 };
 
 /* A row of tallies in memory is `width` words, and then as many for their errors if any. */
 typedef struct row_kind {
@@ -76,11 +77,8 @@ ZT_INLINE void add_patch(char *room, zt_patch values, zt_patch ids, int64_t rows
                         kind);
 }
 
-ZT_INLINE void scatter(const zt_segment_work *work, int64_t outer, int64_t column, char *room,
-                       row_kind kind) {
+ZT_INLINE void scatter(const zt_segment_work *work, zt_segment_block b, char *room, row_kind kind) {
     const zt_segment_job job = work->job;
-    const int64_t *starts = work->starts;
-    const int64_t pitch = job.inner * value_bytes(kind), skipped = column * value_bytes(kind);
     for (int64_t s = 0; s < job.segments; s++)
         start_row(room + s * row_bytes(kind), kind);
 
@@ -88,15 +86,31 @@ ZT_INLINE void scatter(const zt_segment_work *work, int64_t outer, int64_t colum
     const bool in_place = work->values.in_place && work->ids.in_place;
     const int64_t most_rows = in_place ? job.count : zt_patch_rows(kind.width);
     const int64_t id_columns = job.ids.strides[2] ? kind.width : 1;
-    for (int64_t first = 0, rows; first < job.count; first += rows) {
-        rows = ZT_MIN(job.count - first, most_rows);
+    for (int64_t first = b.begin, rows; first < b.end; first += rows) {
+        rows = ZT_MIN(b.end - first, most_rows);
         zt_patch values =
-            zt_read_patch(&work->values, outer, first, column, rows, kind.width, &value_tile);
-        zt_patch ids = zt_read_patch(&work->ids, outer, first, column, rows, id_columns, &id_tile);
+            zt_read_patch(&work->values, b.outer, first, b.column, rows, kind.width, &value_tile);
+        zt_patch ids =
+            zt_read_patch(&work->ids, b.outer, first, b.column, rows, id_columns, &id_tile);
         add_patch(room, values, ids, rows, job.segments, kind);
     }
+}
 
-    char *out = (char *)job.out + outer * job.segments * pitch + skipped;
+ZT_INLINE void merge_row(char *restrict row, const char *restrict later, row_kind kind) {
+    for (int64_t k = 0; k < kind.width; k++)
+        put(row, k, tally_merge(get(row, k, kind), get(later, k, kind), kind.op, kind.dtype), kind);
+}
+
+ZT_INLINE void finish(const zt_segment_work *work, zt_segment_block b, char *room, int64_t rooms,
+                      int64_t room_pitch, row_kind kind) {
+    const zt_segment_job job = work->job;
+    const int64_t *starts = work->starts, pitch = job.inner * value_bytes(kind);
+    for (int64_t r = 1; r < rooms; r++)
+        for (int64_t s = 0; s < job.segments; s++)
+            merge_row(room + s * row_bytes(kind), room + r * room_pitch + s * row_bytes(kind),
+                      kind);
+
+    char *out = (char *)job.out + b.outer * job.segments * pitch + b.column * value_bytes(kind);
     if (kind.width == 1 && job.inner == 1 && !starts && !tally_has_error(kind.op, kind.dtype))
         finish_row(out, room, 1, NULL, (row_kind){kind.op, kind.dtype, job.segments});
     else
@@ -114,7 +128,7 @@ ZT_INLINE void gather(const zt_segment_work *work, int64_t outer, int64_t column
     const char *values = job->values.data + outer * strides[0] + column * strides[2];
     const int64_t stored_bytes = kind.width * zt_itemsize(job->values.dtype);
     zt_tile tile;
-    _Alignas(CACHE_LINE) union {
+    _Alignas(ZT_CACHE_LINE) union {
         int64_t whole[ZT_GROUPED_COLUMNS];
         double real[2 * ZT_GROUPED_COLUMNS];
     } tallies;
@@ -123,7 +137,7 @@ ZT_INLINE void gather(const zt_segment_work *work, int64_t outer, int64_t column
     for (int64_t i = begin; i < end; i++) {
         const char *ahead =
             values + work->order[ZT_MIN(i + LOOK_AHEAD, job->count - 1)] * strides[1];
-        for (int64_t byte = 0; byte < stored_bytes; byte += CACHE_LINE)
+        for (int64_t byte = 0; byte < stored_bytes; byte += ZT_CACHE_LINE)
             __builtin_prefetch(ahead + byte);
         zt_patch patch =
             zt_read_patch(&work->values, outer, work->order[i], column, 1, kind.width, &tile);
@@ -133,22 +147,31 @@ ZT_INLINE void gather(const zt_segment_work *work, int64_t outer, int64_t column
     finish_row(out, row, end - begin, job->empty, kind);
 }
 
-#define KERNELS(op, dtype)                                                                         \
-    static void scatter_##op##_##dtype(const zt_segment_work *work, int64_t outer, int64_t column, \
-                                       void *room) {                                               \
-        int64_t width = ZT_MIN(work->job.inner - column, ZT_SCATTERED_COLUMNS);                    \
-        if (width == 1)                                                                            \
-            scatter(work, outer, column, room, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, 1});        \
-        else                                                                                       \
-            scatter(work, outer, column, room, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, width});    \
-    }                                                                                              \
-    static void gather_##op##_##dtype(const zt_segment_work *work, int64_t outer, int64_t column,  \
-                                      int64_t segment) {                                           \
-        int64_t width = ZT_MIN(work->job.inner - column, ZT_GROUPED_COLUMNS);                      \
-        gather(work, outer, column, segment, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, width});      \
+/* One column is the usual case, and gets loops of its own. */
+#define BY_WIDTH(function, op, dtype, ...)                                          \
+    int64_t width = ZT_MIN(work->job.inner - b.column, ZT_SCATTERED_COLUMNS);       \
+    if (width == 1)                                                                 \
+        function(work, b, __VA_ARGS__, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, 1}); \
+    else                                                                            \
+        function(work, b, __VA_ARGS__, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, width})
+
+#define KERNELS(op, dtype)                                                                        \
+    static void scatter_##op##_##dtype(const zt_segment_work *work, zt_segment_block b,           \
+                                       void *room) {                                              \
+        BY_WIDTH(scatter, op, dtype, room);                                                       \
+    }                                                                                             \
+    static void finish_##op##_##dtype(const zt_segment_work *work, zt_segment_block b,            \
+                                      void *rooms, int64_t count, int64_t pitch) {                \
+        BY_WIDTH(finish, op, dtype, rooms, count, pitch);                                         \
+    }                                                                                             \
+    static void gather_##op##_##dtype(const zt_segment_work *work, int64_t outer, int64_t column, \
+                                      int64_t segment) {                                          \
+        int64_t width = ZT_MIN(work->job.inner - column, ZT_GROUPED_COLUMNS);                     \
+        gather(work, outer, column, segment, (row_kind){ZT_SEGMENT_##op, ZT_##dtype, width});     \
     }
 ZT_EACH_TALLY(KERNELS)
 
-#define ENTRY(op, dtype) \
-    [ZT_SEGMENT_##op][ZT_##dtype] = {scatter_##op##_##dtype, gather_##op##_##dtype},
+#define ENTRY(op, dtype)                                                            \
+    [ZT_SEGMENT_##op][ZT_##dtype] = {scatter_##op##_##dtype, finish_##op##_##dtype, \
+                                     gather_##op##_##dtype},
 const zt_segment_table_type ZT_EXPORTED(zt_segment_table) = {{ZT_EACH_TALLY(ENTRY)}};
