@@ -5,6 +5,7 @@
 #include "cpu/matrix.h"
 #include "cpu/matvec.h"
 #include "cpu/pool.h"
+#include "ztensor/cpu.h"
 
 typedef zt_matmul_kernel *zt_matmul_block_type;
 ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matmul_block)
@@ -20,9 +21,14 @@ static const zt_tiny_matmul_type *const tiny_kernels[ZT_FLOAT64 + 1][ZT_ISA_COUN
 zt_provider *zt_matrix_provider;
 
 /* The provider takes products of this many multiply-adds, unless their sums are short, or they fill
- * the vector kernels' tiles and stay in the L2 cache: a BLAS's packing does not pay there. */
+ * the vector kernels' tiles and stay in the caches. A BLAS's packing does not pay there, and after
+ * its call its threads would spin beside ours. */
 #define LEAST_PROVIDED_WORK 500e3
-enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = ZT_MATMUL_BLOCK, LONGEST_CACHED_SIDE = 320 };
+#define MOST_CACHED_WORK (320.0 * 320 * 320)
+enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = 32, LONGEST_CACHED_SUM = 1024 };
+
+/* A kernel packs b again for each block of rows. */
+enum { LEAST_BLOCK_ROWS = 12, BLOCK_ROW_GRAIN = 4 };
 
 /* It cannot be interrupted, so it gets a batch in portions of about this many. */
 #define PORTION_OF_WORK 1e9
@@ -34,7 +40,7 @@ static double work_of(int64_t rows, int64_t inner, int64_t columns) {
 
 static bool suits_provider(const zt_matmul_job *job, double work) {
     bool suits_kernel = zt_isa_index() > 0 && ZT_MIN(job->rows, job->columns) >= LEAST_FULL_SIDE &&
-                        ZT_MAX(ZT_MAX(job->rows, job->columns), job->inner) <= LONGEST_CACHED_SIDE;
+                        job->inner <= LONGEST_CACHED_SUM && work <= MOST_CACHED_WORK;
     return zt_is_float(job->dtype) && job->inner > LONGEST_SHORT_SUM &&
            work >= LEAST_PROVIDED_WORK && !suits_kernel;
 }
@@ -69,18 +75,32 @@ static zt_status provide(const zt_matmul_job *job, double work) {
     return ZT_OK;
 }
 
-static int64_t blocks_in(int64_t length) {
-    return ZT_CEIL_DIV(length, ZT_MATMUL_BLOCK);
+typedef struct blocking {
+    const zt_matmul_job *job;
+    int64_t height, down, across;
+} blocking;
+
+/* Blocks of even height, and as many for each thread. No blocking changes a bit of the result. */
+static blocking blocking_of(const zt_matmul_job *job) {
+    int64_t down = ZT_CEIL_DIV(job->rows, ZT_BLOCK_ROWS), height = ZT_CEIL_DIV(job->rows, down);
+    if (job->batch.size == 1 && job->rows >= 2 * (int64_t)LEAST_BLOCK_ROWS) {
+        int64_t threads = zt_get_num_threads();
+        down = ZT_CEIL_DIV(down, threads) * threads;
+        height = ZT_MAX(ZT_CEIL_DIV(job->rows, down), LEAST_BLOCK_ROWS);
+    }
+    height = ZT_CEIL_DIV(height, BLOCK_ROW_GRAIN) * BLOCK_ROW_GRAIN;
+    return (blocking){job, height, ZT_CEIL_DIV(job->rows, height),
+                      ZT_CEIL_DIV(job->columns, ZT_BLOCK_COLUMNS)};
 }
 
 static void multiply_blocks(void *context, int64_t begin, int64_t end) {
-    const zt_matmul_job *job = context;
+    const blocking *b = context;
+    const zt_matmul_job *job = b->job;
     const zt_plan *batch = &job->batch;
     zt_matmul_kernel *kernel = *kernels[job->dtype][zt_isa_index()];
-    int64_t size = zt_itemsize(job->dtype), across = blocks_in(job->columns);
-    int64_t down = blocks_in(job->rows), matrix = begin / across / down;
-    int64_t row = begin / across % down * ZT_MATMUL_BLOCK,
-            column = begin % across * ZT_MATMUL_BLOCK;
+    int64_t size = zt_itemsize(job->dtype), matrix = begin / b->across / b->down;
+    int64_t row = begin / b->across % b->down * b->height;
+    int64_t column = begin % b->across * ZT_BLOCK_COLUMNS;
     for (int64_t block = begin; block < end; block++) {
         char *arrays[3];
         for (int i = 0; i < 3; i++)
@@ -88,11 +108,10 @@ static void multiply_blocks(void *context, int64_t begin, int64_t end) {
         kernel(job, arrays[0] + row * job->steps[0].row * size,
                arrays[1] + column * job->steps[1].column * size,
                arrays[2] + (row * job->steps[2].row + column) * size,
-               ZT_MIN(job->rows - row, ZT_MATMUL_BLOCK),
-               ZT_MIN(job->columns - column, ZT_MATMUL_BLOCK));
-        if ((column += ZT_MATMUL_BLOCK) >= job->columns) {
+               ZT_MIN(job->rows - row, b->height), ZT_MIN(job->columns - column, ZT_BLOCK_COLUMNS));
+        if ((column += ZT_BLOCK_COLUMNS) >= job->columns) {
             column = 0;
-            row += ZT_MATMUL_BLOCK;
+            row += b->height;
         }
         if (row >= job->rows) {
             row = 0;
@@ -137,6 +156,11 @@ static const zt_matmul_job *with_long_rows(const zt_matmul_job *job, zt_matmul_j
     return transposed;
 }
 
+static bool is_many_dot_products(const zt_matmul_job *job) {
+    bool are_runs = job->rows == 1 ? job->steps[1].row == 1 : job->steps[0].column == 1;
+    return zt_is_float(job->dtype) && are_runs && job->rows * job->columns >= ZT_MOST_LANES;
+}
+
 zt_status zt_cpu_matmul(const zt_matmul_job *job) {
     if (zt_is_matvec(job))
         return zt_cpu_matvec(job);
@@ -147,13 +171,14 @@ zt_status zt_cpu_matmul(const zt_matmul_job *job) {
     }
     double work = work_of(job->rows, job->inner, job->columns);
     /* A BLAS reads the matrix no faster, and its threads then spin beside ours. */
-    if (suits_provider(job, work) && zt_can_be_matvec(job))
+    if (zt_can_be_matvec(job) && (suits_provider(job, work) || is_many_dot_products(job)))
         return zt_cpu_matvec(job);
     if (zt_matrix_provider && suits_provider(job, work))
         return provide(job, work);
     zt_matmul_job transposed;
     job = zt_is_float(job->dtype) ? with_long_rows(job, &transposed) : job;
-    int64_t blocks = blocks_in(job->rows) * blocks_in(job->columns);
+    blocking b = blocking_of(job);
+    int64_t blocks = b.down * b.across;
     double cost = work / (double)blocks * (double)zt_itemsize(job->dtype) / 16 + 200;
-    return zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, (void *)job);
+    return zt_parallel_for(job->batch.size * blocks, 1, cost, multiply_blocks, &b);
 }

@@ -19,8 +19,9 @@ ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_matrix_tasks)
 static const zt_matrix_tasks_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
     ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_matrix_tasks)};
 
-/* The kernels factorise without blocking for the cache, so past about this side OpenBLAS wins. */
-enum { LONGEST_UNBLOCKED_SIDE = 96 };
+/* The kernels factorise without blocking for the cache, so past about this side OpenBLAS wins.
+ * Cholesky's method has no pivots, and keeps its sums in registers. */
+enum { LONGEST_UNBLOCKED_SIDE = 96, LONGEST_UNBLOCKED_CHOLESKY = 320 };
 
 bool zt_is_for_the_provider(int64_t side) {
     return zt_matrix_provider && side > LONGEST_UNBLOCKED_SIDE;
@@ -36,10 +37,10 @@ static bool find_routine(const zt_matrix_job *job, zt_routine *routine) {
         return true;
     case ZT_TASK_CHOLESKY_LOWER:
         *routine = ZT_ROUTINE_CHOLESKY_LOWER;
-        return true;
+        return job->side > LONGEST_UNBLOCKED_CHOLESKY;
     case ZT_TASK_CHOLESKY_UPPER:
         *routine = ZT_ROUTINE_CHOLESKY_UPPER;
-        return true;
+        return job->side > LONGEST_UNBLOCKED_CHOLESKY;
     default:
         return false;
     }

@@ -7,8 +7,9 @@
 /* Up to this side a whole power stays in one core's cache, and the own kernels are the faster. */
 enum { ZT_LONGEST_FUSED_SIDE = 96 };
 
-/* The most rows and columns of a product that a kernel is given at once. */
-enum { ZT_MATMUL_BLOCK = 64 };
+/* The most rows and columns of a product that a kernel is given at once. The columns make whole
+ * tiles on every instruction set. */
+enum { ZT_BLOCK_ROWS = 72, ZT_BLOCK_COLUMNS = 192 };
 
 /* One block of a product. The arrays point at its first row and column. */
 typedef void zt_matmul_kernel(const zt_matmul_job *job, const void *a, const void *b, void *out,

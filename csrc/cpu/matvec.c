@@ -128,7 +128,7 @@ zt_status zt_cpu_matvec(const zt_matmul_job *job) {
         size_t bytes = (size_t)(rows * b.outputs * zt_itemsize(job->dtype));
         ZT_TRY(zt_cpu_backend.allocate(bytes, (void **)&b.subtotals));
     }
-    double cost = (double)b.strip * (double)b.stretch + 200;
+    double cost = (double)b.strip * (double)b.stretch * (double)zt_itemsize(job->dtype) / 4 + 200;
     zt_status status = zt_parallel_for(rows * b.strips, 1, cost, multiply_blocks, &b);
     for (int64_t product = 0; status == ZT_OK && product < job->batch.size; product++)
         add_subtotals(&b, product);

@@ -73,30 +73,77 @@ ZT_INLINE vreal eliminate(vmatrix a, vmatrix b) {
     return parity;
 }
 
-/* b = U^-1 b, for the upper triangle of `u`. Tells where that is singular. */
-ZT_INLINE vmask substitute_backwards(vmatrix u, vmatrix b) {
+/* Which triangle of a matrix holds the factors by which rows are subtracted, and whether it is read
+ * as its transpose. */
+typedef struct triangle {
+    vmatrix of;
+    bool is_upper, is_transposed;
+} triangle;
+
+ZT_INLINE triangle triangle_of(vmatrix m, bool is_upper, bool is_transposed) {
+    triangle t = {m, is_upper, is_transposed};
+    return t;
+}
+
+/* Whether the system's rows are solved from the last to the first. */
+ZT_INLINE bool goes_backwards(triangle t) {
+    return t.is_upper != t.is_transposed;
+}
+
+enum { WIDEST_STRIP = 6 };
+
+/* Subtracts the rows that were solved before row i, in their order and as subtract_row would, from
+ * `width` of its vectors, which stay in registers meanwhile. */
+ZT_INLINE void update_strip(triangle t, vmatrix b, int64_t i, int64_t first_vector, int width) {
+    vreal strip[WIDEST_STRIP];
+    ZT_UNROLL
+    for (int v = 0; v < width; v++)
+        strip[v] = matrix_row(b, i)[first_vector + v];
+    for (int64_t step = 0; step < (goes_backwards(t) ? b.rows - 1 - i : i); step++) {
+        int64_t k = goes_backwards(t) ? b.rows - 1 - step : step;
+        vreal factor = t.is_transposed ? matrix_get(t.of, k, i) : matrix_get(t.of, i, k);
+        ZT_UNROLL
+        for (int v = 0; v < width; v++)
+            strip[v] = strip[v] - factor * matrix_row(b, k)[first_vector + v];
+    }
+    ZT_UNROLL
+    for (int v = 0; v < width; v++)
+        matrix_row(b, i)[first_vector + v] = strip[v];
+}
+
+ZT_INLINE void update_row(triangle t, vmatrix b, int64_t i, int64_t first_column) {
+    int64_t v = matrix_vector_of(b, first_column);
+    for (; v + WIDEST_STRIP <= b.pitch; v += WIDEST_STRIP)
+        update_strip(t, b, i, v, WIDEST_STRIP);
+    ZT_UNROLL
+    for (int width = 1; width < WIDEST_STRIP; width++)
+        if (b.pitch - v == width)
+            update_strip(t, b, i, v, width);
+}
+
+/* b = t^-1 b, where t's diagonal may be taken to be ones. Tells where t is singular. */
+ZT_INLINE vmask substitute(triangle t, bool has_unit_diagonal, vmatrix b) {
     vmask singular = v_isnan(K(0));
-    for (int64_t k = b.rows - 1; k >= 0; k--) {
-        vreal pivot = matrix_get(u, k, k);
-        singular = singular | v_eq(pivot, K(0));
-        divide_row(b, k, pivot, 0);
-        for (int64_t i = k - 1; i >= 0; i--)
-            subtract_row(b, i, matrix_get(u, i, k), k, 0);
+    for (int64_t step = 0; step < b.rows; step++) {
+        int64_t i = goes_backwards(t) ? b.rows - 1 - step : step;
+        update_row(t, b, i, 0);
+        if (!has_unit_diagonal) {
+            vreal pivot = matrix_get(t.of, i, i);
+            singular = singular | v_eq(pivot, K(0));
+            divide_row(b, i, pivot, 0);
+        }
     }
     return singular;
 }
 
-/* Likewise b = L^-1 b, for the lower triangle of `l`. */
+/* b = U^-1 b, for the upper triangle of `u`. */
+ZT_INLINE vmask substitute_backwards(vmatrix u, vmatrix b) {
+    return substitute(triangle_of(u, true, false), false, b);
+}
+
+/* b = L^-1 b, for the lower triangle of `l`. */
 ZT_INLINE vmask substitute_forwards(vmatrix l, vmatrix b) {
-    vmask singular = v_isnan(K(0));
-    for (int64_t k = 0; k < b.rows; k++) {
-        vreal pivot = matrix_get(l, k, k);
-        singular = singular | v_eq(pivot, K(0));
-        divide_row(b, k, pivot, 0);
-        for (int64_t i = k + 1; i < b.rows; i++)
-            subtract_row(b, i, matrix_get(l, i, k), k, 0);
-    }
-    return singular;
+    return substitute(triangle_of(l, false, false), false, b);
 }
 
 /* b = a^-1 b. Tells where `a` is singular, and there `b` is meaningless. */
@@ -176,11 +223,10 @@ ZT_INLINE void matrix_adjugate(vmatrix a, vreal weight, vmatrix out) {
 ZT_INLINE vmask matrix_cholesky(vmatrix a) {
     vmask indefinite = v_isnan(K(0));
     for (int64_t k = 0; k < a.rows; k++) {
+        update_row(triangle_of(a, true, true), a, k, k);
         vreal pivot = matrix_get(a, k, k), root = v_sqrt(pivot);
         indefinite = indefinite | v_le(pivot, K(0));
         divide_row(a, k, root, k + 1);
-        for (int64_t i = k + 1; i < a.rows; i++)
-            subtract_row(a, i, matrix_get(a, k, i), k, i);
         for (int64_t j = 0; j <= k; j++)
             matrix_set(a, k, j, j < k ? K(0) : root);
     }

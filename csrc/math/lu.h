@@ -44,25 +44,14 @@ ZT_INLINE void repeat_exchange(vmatrix lu, vmatrix b, int64_t k) {
 ZT_INLINE vmask lu_solve(vmatrix lu, vmatrix b) {
     for (int64_t k = 0; k < b.rows; k++)
         repeat_exchange(lu, b, k);
-    for (int64_t k = 0; k < b.rows; k++)
-        for (int64_t i = k + 1; i < b.rows; i++)
-            subtract_row(b, i, matrix_get(lu, i, k), k, 0);
+    substitute(triangle_of(lu, false, false), true, b);
     return substitute_backwards(lu, b);
 }
 
 /* Likewise b = a^-T b = P^T L^-T U^-T b. */
 ZT_INLINE vmask lu_solve_transposed(vmatrix lu, vmatrix b) {
-    vmask singular = v_isnan(K(0));
-    for (int64_t k = 0; k < b.rows; k++) {
-        vreal pivot = matrix_get(lu, k, k);
-        singular = singular | v_eq(pivot, K(0));
-        divide_row(b, k, pivot, 0);
-        for (int64_t i = k + 1; i < b.rows; i++)
-            subtract_row(b, i, matrix_get(lu, k, i), k, 0);
-    }
-    for (int64_t k = b.rows - 1; k >= 0; k--)
-        for (int64_t i = k - 1; i >= 0; i--)
-            subtract_row(b, i, matrix_get(lu, k, i), k, 0);
+    vmask singular = substitute(triangle_of(lu, true, true), false, b);
+    substitute(triangle_of(lu, false, true), true, b);
     for (int64_t k = b.rows - 1; k >= 0; k--)
         repeat_exchange(lu, b, k);
     return singular;

@@ -12,14 +12,24 @@ from hypothesis.extra.numpy import array_shapes, mutually_broadcastable_shapes
 from numpy.linalg import LinAlgError
 
 import ztensor as zt
-from support import FLOAT32, FLOAT64, FLOATS, LAYOUTS, REALS, assert_same, lookup, lookup_backward
+from support import (
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    LAYOUTS,
+    REALS,
+    assert_same,
+    lookup,
+    lookup_backward,
+    using_threads,
+)
 from support.specs.base import Maker
 from support.specs.matrices import SPECS, definite, regular
 
 REFERENCES = {spec.name: spec.reference for spec in SPECS}
 FACTORISATIONS = ["linalg.inv", "linalg.det", "linalg.slogdet", "linalg.cholesky"]
-# Past the side at which the CPU hands over to LAPACK, and one whose products go to the BLAS.
-LARGE = 120
+# Past the side at which the CPU hands over to LAPACK, and past that for products and Cholesky.
+LARGE, LARGER = 120, 324
 
 dtypes = st.sampled_from([dtype for dtype in REALS if dtype.name != "bfloat16"])
 layouts = st.sampled_from([np.asarray, *LAYOUTS.values()])
@@ -155,7 +165,7 @@ def test_large_products_and_solutions(lib):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize(
-    "shape", [(127, 130, 128), (128, 129, 131), (141, 320, 185), (321, 70, 130)]
+    "shape", [(31, 130, 131), (32, 129, 131), (141, 320, 197), (33, 1024, 40), (33, 1025, 40)]
 )
 def test_products_on_either_side_of_the_handover(lib, isa, dtype, shape):
     rows, inner, columns = shape
@@ -164,16 +174,41 @@ def test_products_on_either_side_of_the_handover(lib, isa, dtype, shape):
         assert_same(lib.matmul(lay_out(a), lay_out(b)), a @ b)
 
 
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=str)
+@pytest.mark.parametrize("rows", [23, 24, 49, 73, 150])
+def test_the_blocks_that_threads_get_change_no_bit_of_a_product(dtype, rows):
+    a, b = Maker(dtype)((rows, 30)), Maker(dtype)((30, 389))
+    by_row = np.array([zt.matmul(row, b) for row in a])
+    for threads in (1, 2, 3, 7):
+        with using_threads(threads):
+            assert_same(zt.matmul(a, b), by_row)
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT64], ids=str)
+@pytest.mark.parametrize("side", [23, 97, LARGER - 4, LARGER])
+def test_cholesky_on_either_side_of_the_handover(isa, dtype, side):
+    factor = np.tril(whole_numbers(dtype, (side, side)), -1) + 256 * np.eye(side, dtype=dtype)
+    x = np.where(np.tri(side), factor @ factor.T, dtype.type(np.nan))
+    assert_same(zt.linalg.cholesky(x) + 0, factor + 0)
+    assert_same(zt.linalg.cholesky(x.T, upper=True) + 0, factor.T + 0)
+    x[-1, -1] = -1
+    with pytest.raises(LinAlgError, match="not positive definite"):
+        zt.linalg.cholesky(x)
+
+
 def test_no_warning_or_error_state_of_numpy_escapes(lib):
     x = np.eye(LARGE) * 1e200
     with np.errstate(all="raise"):
         assert_same(lib.matmul(x, x), np.diag(np.full(LARGE, np.inf)))
+        larger = np.eye(LARGER) * 1e200
+        assert_same(zt.matmul(larger, larger), np.diag(np.full(LARGER, np.inf)))
         assert lib.linalg.det(x) == np.inf
         assert np.geterr()["over"] == "raise"
 
 
-def test_threads_may_multiply_large_matrices_at_once():
-    x = whole_numbers(FLOAT64, (8, LARGE, LARGE))
+@pytest.mark.parametrize("side", [LARGE, LARGER])
+def test_threads_may_multiply_large_matrices_at_once(side):
+    x = whole_numbers(FLOAT64, (8, side, side))
     with ThreadPoolExecutor(4) as pool:
         assert_same(np.array(list(pool.map(zt.matmul, x, x))), x @ x, 1)
 

@@ -187,12 +187,12 @@ def _cholesky(v: Any, i: int, x: Any, factor: Any, upper: bool = False) -> Any:
     return factor @ half_triangle(substitute(factor, adjoint(left), lower=True), lower=True)
 
 
-def _upper_cholesky_gradient(dout: Any, factor: Any) -> Any:
-    """The kernel's steps, and so its bits."""
+def _mirrored_cholesky_gradient(dout: Any, factor: Any) -> Any:
+    """For an upper factor, and with its diagonal doubled. It has the kernel's steps and bits."""
     middle = half_triangle(zt.triu(dout) @ adjoint(factor), lower=False)
     left = substitute(factor, middle, lower=False)
     both = substitute(factor, adjoint(left), lower=False)
-    return half_triangle(both + adjoint(both), lower=False)
+    return both + adjoint(both)
 
 
 @with_tensors
@@ -204,8 +204,8 @@ def _cholesky_vjp(
     if factor.dtype.itemsize < 4 or (is_small and not (is_tracked(dout) or is_tracked(x))):
         return [backward.cholesky(dout, x, upper=upper)]
     if upper:
-        return [_upper_cholesky_gradient(dout, factor)]
-    return [_upper_cholesky_gradient(dout.mT, factor.mT).mT]
+        return [half_triangle(_mirrored_cholesky_gradient(dout, factor), lower=False)]
+    return [half_triangle(_mirrored_cholesky_gradient(adjoint(dout), adjoint(factor)), lower=True)]
 
 
 def _one_triangle(live: Mask, i: int, call: Call) -> Mask:

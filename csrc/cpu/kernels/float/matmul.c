@@ -4,45 +4,13 @@
 #include "cpu/matrix.h"
 
 enum { PANEL_COLUMNS = TILE_VECTORS * LANES, SLAB_ROWS = 128 };
-enum { ROW_VECTORS = 2, ROW_COLUMNS = ROW_VECTORS * LANES };
-
-/* One row times ROW_COLUMNS columns that are runs. Each entry of b is used once, so it goes
- * from its transposition straight into its chain. */
-ZT_INLINE void multiply_row(const real *a, int64_t a_step, const real *b, int64_t column_step,
-                            real *out, int64_t inner) {
-    vreal sums[ROW_VECTORS] = {K(0)};
-    for (int64_t k = 0; k < inner; k += LANES) {
-        /* The last block overlaps the one before, and its repeated rows are skipped. */
-        int64_t first = ZT_MIN(k, inner - LANES);
-        ZT_UNROLL
-        for (int v = 0; v < ROW_VECTORS; v++) {
-            vreal block[LANES];
-            ZT_UNROLL
-            for (int lane = 0; lane < LANES; lane++)
-                block[lane] = v_load(b + (v * LANES + lane) * column_step + first, LANES);
-            v_transpose_block(block);
-            ZT_UNROLL
-            for (int lane = 0; lane < LANES; lane++)
-                if (ZT_LIKELY(first + lane >= k))
-                    sums[v] = v_fma(v_splat(a[(first + lane) * a_step]), block[lane], sums[v]);
-        }
-    }
-    ZT_UNROLL
-    for (int v = 0; v < ROW_VECTORS; v++)
-        v_store(out + v * LANES, LANES, sums[v]);
-}
 
 /* b is packed a slab at a time, and a is read in place. */
 static void multiply_block(const zt_matmul_job *job, const void *a, const void *b, void *out,
                            int64_t rows, int64_t columns) {
-    vreal slab_room[SLAB_ROWS * TILE_VECTORS], sums_room[ZT_MATMUL_BLOCK * TILE_VECTORS];
+    vreal slab_room[SLAB_ROWS * TILE_VECTORS], sums_room[ZT_BLOCK_ROWS * TILE_VECTORS];
     struct zt_matrix_steps a_steps = job->steps[0], b_steps = job->steps[1];
-    int64_t j = 0;
-    if (LANES > 1 && rows == 1 && b_steps.column != 1 && job->inner >= LANES)
-        for (; j + ROW_COLUMNS <= columns; j += ROW_COLUMNS)
-            multiply_row(a, a_steps.column, (const real *)b + j * b_steps.column, b_steps.column,
-                         (real *)out + j, job->inner);
-    for (; j < columns; j += PANEL_COLUMNS) {
+    for (int64_t j = 0; j < columns; j += PANEL_COLUMNS) {
         int64_t width = ZT_MIN(columns - j, PANEL_COLUMNS), pitch = ZT_CEIL_DIV(width, LANES);
         for (int64_t k = 0; k < job->inner; k += SLAB_ROWS) {
             vmatrix slab = {slab_room, ZT_MIN(job->inner - k, SLAB_ROWS), width, pitch, false};

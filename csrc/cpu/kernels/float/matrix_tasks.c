@@ -9,7 +9,7 @@
 #include "math/matrix_exponential.h"
 
 enum { LONGEST_SIDE_ACROSS = 16, MOST_ROOMS = 6, STACK_BYTES = 16384 };
-enum { CACHE_LINE = 64, MOST_PREFETCHED_BYTES = 8192 };
+enum { MOST_PREFETCHED_BYTES = 8192 };
 
 typedef struct group group;
 typedef void multiplier(const group *g, vreal *c, const vreal *a, const vreal *b, bool adds);
@@ -79,7 +79,7 @@ static multiplier *choose_multiplier(vmatrix m) {
 ZT_INLINE void prefetch_next(const group *g, const real *current, int64_t step) {
     int64_t size = g->square.across ? LANES : 1, reals = size * step;
     if (g->left >= 2 * size && reals <= MOST_PREFETCHED_BYTES / (int)sizeof(real))
-        for (int64_t e = 0; e < reals; e += CACHE_LINE / sizeof(real))
+        for (int64_t e = 0; e < reals; e += ZT_CACHE_LINE / sizeof(real))
             __builtin_prefetch(current + reals + e);
 }
 
@@ -449,7 +449,10 @@ static vmask cholesky_task(group *g) {
     load_x(g, g->rooms[0]);
     if (lower)
         transpose(g, &g->rooms[0], &g->rooms[1]);
-    vmask indefinite = matrix_cholesky(square_at(g, g->rooms[0]));
+    int64_t side = g->job->side;
+    vmask indefinite = g->square.across
+                           ? matrix_cholesky(matrix_at(shaped(side, side, true), g->rooms[0]))
+                           : matrix_cholesky(matrix_at(shaped(side, side, false), g->rooms[0]));
     if (lower)
         transpose(g, &g->rooms[0], &g->rooms[1]);
     return store_unless(indefinite, g, square_at(g, g->rooms[0]));

@@ -4,13 +4,14 @@
 
 #include "cpu/kernels.h"
 #include "cpu/kernels/halves.h"
+#include "cpu/memory.h"
 #include "simd/rows.h"
 #include "simd/transpose.h"
 
 #define OWN_DTYPE BY_PRECISION(ZT_FLOAT32, ZT_FLOAT64)
 
 /* Lines that are read side by side share the loads of the vector or of the sums. */
-enum { GROUP = 4 };
+enum { GROUP = 4, LINES_AHEAD = 32 };
 enum { CHAIN_BITS = BY_PRECISION(4, 3), CHAINS = 1 << CHAIN_BITS, CHAIN_VECTORS = CHAINS / LANES };
 
 ZT_INLINE vreal entries_at(zt_matvec_block b, int64_t line, int64_t first) {
@@ -33,6 +34,16 @@ ZT_INLINE vreal entries_near_end(zt_matvec_block b, int64_t line, int64_t first)
     return b.matrix_dtype == OWN_DTYPE
                ? v_load_stored((const real *)b.matrix + place, count)
                : load_few_halves((const uint16_t *)b.matrix + place, count, b.matrix_dtype);
+}
+
+/* The processor's prefetchers lose track of short lines, which are read a few at a time or in
+ * several sweeps. So as `count` entries are read, as many are asked for from later in memory. */
+ZT_INLINE void prefetch_entries(zt_matvec_block b, int64_t first, int count) {
+    int size = b.matrix_dtype == OWN_DTYPE ? sizeof(real) : sizeof(uint16_t);
+    uintptr_t start = (uintptr_t)b.matrix + (uintptr_t)(first * size);
+    ZT_UNROLL
+    for (int byte = 0; byte < count * size; byte += ZT_CACHE_LINE)
+        __builtin_prefetch((const char *)(start + (uintptr_t)byte), 0, 2);
 }
 
 /* Combinations */
@@ -73,10 +84,13 @@ ZT_INLINE void combine(zt_matvec_block b) {
 /* Short lines would wait for each other's sums, so each line of a group has a chain of its own. */
 ZT_INLINE void combine_split(zt_matvec_block b) {
     const real *weights = b.vector;
+    int64_t ahead = b.lines * b.line_step;
     for (int64_t j = 0; j < b.length; j += LANES) {
         vreal chains[GROUP] = {0};
         int64_t line = 0;
         for (; line + GROUP <= b.lines && can_load(b, line + GROUP - 1, j); line += GROUP) {
+            prefetch_entries(b, ahead, GROUP * LANES);
+            ahead += GROUP * ZT_MIN(b.length - j, LANES);
             ZT_UNROLL
             for (int i = 0; i < GROUP; i++)
                 chains[i] =
@@ -99,6 +113,7 @@ ZT_INLINE void combine_split(zt_matvec_block b) {
 ZT_INLINE vreal add_square(zt_matvec_block b, int64_t line, int64_t first, bool is_whole,
                            vreal sums) {
     vreal square[LANES];
+    prefetch_entries(b, (line + LINES_AHEAD) * b.line_step + first * LANES, LANES * LANES);
     ZT_UNROLL
     for (int i = 0; i < LANES; i++) {
         int64_t own = ZT_MIN(line + i, b.lines - 1);
