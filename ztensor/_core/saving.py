@@ -45,7 +45,10 @@ def _shared_copy(array: np.ndarray[Any, Any], shared_from: float) -> np.ndarray[
     place, bits = (array.ctypes.data, array.shape, array.strides, array.dtype), f"u{array.itemsize}"
     copy = _copies.get(place)
     if copy is None or not zt.all(zt.equal(copy.view(bits), array.view(bits))):
-        copy = _copies[place] = _read_only(np.array(array))
+        copy = np.empty_like(array)
+        # It takes ztensor's threads, since most of a large copy's time goes to page faults.
+        zt.bitwise_or(array.view(bits), 0, out=copy.view(bits))
+        _copies[place] = _read_only(copy)
     return copy
 
 
