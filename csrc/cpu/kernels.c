@@ -47,3 +47,12 @@ zt_kernel *zt_find_kernel(zt_op_id op, zt_dtype precision, unsigned wrt) {
 zt_cast *zt_find_cast(zt_dtype from, zt_dtype to) {
     return casts[zt_isa_index()]->from_to[from][to];
 }
+
+typedef zt_kernel *zt_exp_gradient_type;
+ZT_EACH_FLOAT(ZT_DECLARE_DTYPE, zt_exp_gradient)
+
+zt_kernel *zt_find_exp_gradient(zt_dtype precision) {
+    static const zt_exp_gradient_type *const kernels[ZT_FLOAT64 + 1][ZT_ISA_COUNT] = {
+        ZT_EACH_FLOAT(ZT_DTYPE_ENTRIES, zt_exp_gradient)};
+    return *kernels[precision][zt_isa_index()];
+}

@@ -15,6 +15,9 @@ typedef struct zt_op_kernels {
 
 zt_kernel *zt_find_kernel(zt_op_id op, zt_dtype precision, unsigned wrt);
 
+/* The gradient of exp from dout, x and e^x, for a float precision. */
+zt_kernel *zt_find_exp_gradient(zt_dtype precision);
+
 /* Converts between two different dtypes, at any alignment. A real dtype gets the real part. */
 typedef void zt_cast(int64_t n, const void *in, void *out);
 

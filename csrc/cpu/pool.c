@@ -13,14 +13,16 @@
 
 #include "core/compiler.h"
 #include "core/error.h"
+#include "cpu/isa.h"
 #include "cpu/processors.h"
 #include "ztensor/cpu.h"
 
-/* In the units of `cost`, about 0.05 ns. */
+/* In the units of `cost`: about 0.05 ns with AVX-512, and twice that or more without. */
 #define WORK_PER_THREAD 40e3    /* what pays for handing over to a worker that is awake */
 #define WORK_WORTH_WAKING 600e3 /* and to one that sleeps */
 #define WORK_PER_CHUNK 4e6      /* bounds the wait for the last chunk */
 
+enum { AVX512_INDEX = 2 }; /* in ZT_EACH_ISA */
 enum { CHUNKS_PER_THREAD = 4, SPIN_NANOSECONDS = 60000, ASKING_NANOSECONDS = 100000000 };
 
 /* The gate: a job's number, its thread count while workers may enter, and how many are inside. */
@@ -239,9 +241,10 @@ zt_status zt_parallel_for(int64_t count, int64_t grain, double cost, zt_task *ta
     double total_work = (double)count * cost;
     bool is_long = total_work >= ZT_LONG_WORK;
     int threads = 1;
-    if (total_work >= WORK_PER_THREAD) {
+    double per_thread = WORK_PER_THREAD / (zt_isa_index() < AVX512_INDEX ? 2 : 1);
+    if (total_work >= per_thread) {
         int64_t useful = ZT_MIN(ZT_CEIL_DIV(count, grain), zt_get_num_threads());
-        threads = (int)ZT_MIN((double)useful, 1 + total_work / WORK_PER_THREAD);
+        threads = (int)ZT_MIN((double)useful, 1 + total_work / per_thread);
     }
     if (threads < 2 || atomic_exchange(&pool.taken, true)) {
         if (is_long)

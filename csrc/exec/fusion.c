@@ -4,6 +4,8 @@
  * Neighbouring jobs form a group, which stores only what is read outside it. Besides, a buffer may
  * be *virtual*: it is never stored, and every group or reduction that reads it computes it. So the
  * sum of exp(x[:, None] - x) takes no memory of the matrix's size, nor does its gradient. */
+#include <stdlib.h>
+
 #include "exec/lowering.h"
 
 enum {
@@ -169,10 +171,29 @@ void zt_find_virtual_buffers(zt_lowering *l) {
 
 /* Groups */
 
+/* The greatest number that divides `divisor` and each of the array's strides. */
+static int64_t common_divisor(int64_t divisor, const zt_job *job, const zt_access *array) {
+    for (int loop = 0; loop < job->rank; loop++) {
+        for (int64_t other = llabs(array->strides[loop]), rest; other; other = rest) {
+            rest = divisor % other;
+            divisor = other;
+        }
+    }
+    return divisor;
+}
+
+/* Whether the elements of each lie in the gaps of the other, as two columns of a matrix do. */
+static bool interleave(const zt_job *one, const zt_access *a, const zt_job *other,
+                       const zt_access *b) {
+    int64_t period = common_divisor(common_divisor(0, one, a), other, b);
+    int64_t shift = period ? ((a->offset - b->offset) % period + period) % period : 0;
+    return shift >= zt_itemsize(b->dtype) && shift + zt_itemsize(a->dtype) <= period;
+}
+
 static bool must_wait(const zt_job *later, const zt_job *earlier, bool in_step) {
     ZT_EACH_ARRAY(a, later) {
         ZT_EACH_ARRAY(b, earlier) {
-            if (zt_may_conflict(later, a, earlier, b, in_step))
+            if (zt_may_conflict(later, a, earlier, b, in_step) && !interleave(later, a, earlier, b))
                 return true;
         }
     }

@@ -13,15 +13,17 @@
 
 #include <string.h>
 
+#include "core/op_table.h"
 #include "cpu/pool.h"
+#include "cpu/processors.h"
 #include "cpu/tile.h"
 #include "exec/lowering.h"
 #include "math/shapes.h"
 
 enum {
     /* Only the moves on arrays touch memory, and the prefetchers stop during the others, so cheap
-     * groups take short stretches. Costly kernels sort a run's elements by the formula that each
-     * needs, which works better on long runs. */
+     * groups take short stretches of arrays that no cache holds. Costly kernels sort a run's
+     * elements by the formula that each needs, which works better on long runs. */
     SHORT_TILE_BYTES = 1536,
     COSTLY = 100,
     /* Over the number of members, the longest period that each tile is sure to have room for. */
@@ -162,6 +164,21 @@ static bool is_stored(const zt_lowering *l, zt_job *const *members, int count, i
                                   usage->writes > 1 || reads < usage->reads);
 }
 
+/* The gradient of exp is dout times the value, which spares an exponential if the group has it. */
+static void reuse_exponential(const zt_group *g, move *call) {
+    zt_dtype precision = call->job->map.precision;
+    if (call->job->map.op->id != ZT_OP_exp || !call->job->map.wrt)
+        return;
+    for (const move *m = g->moves; m < g->moves + g->move_count; m++) {
+        if (m->kernel == zt_find_kernel(ZT_OP_exp, precision, 0) && m->runs[0] == call->runs[1]) {
+            call->kernel = zt_find_exp_gradient(precision);
+            call->runs[call->count++] = call->runs[2];
+            call->runs[2] = m->runs[1];
+            return;
+        }
+    }
+}
+
 /* `stored` has a bit for each of the job's arrays. */
 static void translate(zt_group *g, const zt_job *job, unsigned stored) {
     bool is_take = job->kind == ZT_JOB_TAKE, is_copy = !is_take && !job->map.op;
@@ -179,8 +196,10 @@ static void translate(zt_group *g, const zt_job *job, unsigned stored) {
             out->array = is_in_place && out->dtype == a->dtype ? add_array(g, a) : NULL;
         }
     }
-    if (!is_copy && !is_take)
+    if (!is_copy && !is_take) {
         call.kernel = zt_find_kernel(job->map.op->id, job->map.precision, job->map.wrt);
+        reuse_exponential(g, &call);
+    }
     if (!is_copy)
         add_move(g, call);
     g->cost += is_copy ? 0 : zt_work_of(job) / (double)job->size;
@@ -224,8 +243,10 @@ static void size_tiles(zt_group *g, int tiles) {
     int64_t widest = 1;
     for (int i = 0; i < g->run_count; i++)
         widest = ZT_MAX(widest, g->runs[i].itemsize);
+    double bytes = (double)g->size * (double)widest * g->array_count;
+    bool is_short = g->cost < COSTLY && bytes > (double)zt_cpu_caches()->last_bytes / 4;
     g->tile_bytes = ZT_MIN(ZT_PRODUCER_ROOM / ZT_MAX(tiles, 1) / ZT_CACHE_LINE * ZT_CACHE_LINE,
-                           g->cost < COSTLY ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
+                           is_short ? SHORT_TILE_BYTES : ZT_TILE_BYTES);
     /* A filled tile serves every stretch only if each starts a repeated row, so the length is a
      * multiple of the period. If there is room it is one of whole vectors too. */
     int64_t period = g->period, room = g->tile_bytes / widest;
@@ -273,6 +294,7 @@ void zt_add_group(zt_lowering *l, zt_job *const *members, int count, zt_job *red
 ZT_INLINE void look_up_sized(const zt_job *job, const char *table, const int64_t *indices,
                              char *out, int64_t n, size_t size) {
     const int64_t length = job->take.length, stride = job->take.stride;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < n; i++)
         memcpy(out + (size_t)i * size, table + wrap_index(indices[i], length) * stride, size);
 }

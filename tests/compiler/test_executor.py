@@ -321,3 +321,55 @@ def test_a_product_of_constants_is_taken_once_even_after_a_shape_of_an_argument(
     assert_same(jitted(w), hessian(w))
     one_product = x.size * x.shape[1]
     assert one_product < jitted.program(w)._usual.sole_stage.latest.work < 1.5 * one_product
+
+
+def test_every_three_scalar_ops_in_a_row_have_their_bits(compiled):
+    ops = [
+        zt.add,
+        zt.subtract,
+        zt.multiply,
+        zt.divide,
+        lambda x, y: zt.backward.multiply(x, y, y)[1],
+    ]
+
+    def f(x):
+        results = []
+        for k, three in enumerate(itertools.product(ops, repeat=3)):
+            y = x[k % 7]
+            for j, op in enumerate(three):
+                y = op(y, x[(k + j) % 5 + 2])
+            results.append(y)
+        return zt.stack(results)
+
+    for x in ([0.3, -1.7, 2.9, 0.11, -5.3, 7.1, 1e-3], [0, -0.0, np.inf, 0, -1, 1e300, -0.0]):
+        assert_same(compiled(f)(np.array(x)), f(np.array(x)))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_gradient_of_exp_from_its_value_survives_overflow(compiled, isa, dtype):
+    limit = np.log(np.finfo(dtype).max)
+    x = np.append(np.linspace(-1.5 * limit, 1.5 * limit, 1000), [np.nan, np.inf, -np.inf])
+    dout = np.exp(-np.clip(x, -limit, limit) * 0.9) * (np.arange(len(x)) % 7)
+    x, dout = x.astype(dtype), np.nan_to_num(dout).astype(dtype)
+
+    def f(x, dout):
+        y = zt.exp(x)
+        return y + zt.backward.exp(dout, x), zt.backward.exp(dout + 0 * zt.isnan(y), x)
+
+    assert np.isfinite(f(x, dout)[1][:1000]).all()
+    assert_same(compiled(f)(x, dout), f(x, dout))
+
+
+@pytest.mark.parametrize("size", [600, 40_000])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_columns_that_are_written_in_one_pass_do_not_disturb_each_other(compiled, size, dtype, rng):
+    def f(x):
+        y = zt.stack([x + 1, x * x, -x], axis=-1)
+        y[:, 0] = y[::-1, 1] + y[:, 2]
+        y[:, 2] = y[::-1, 0]
+        flat = y.reshape(-1)
+        flat[3::2][:size] = flat[::3] + 1
+        return y
+
+    x = rng.normal(size=size).astype(dtype)
+    assert_same(compiled(f)(x), f(x))
