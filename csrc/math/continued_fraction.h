@@ -35,7 +35,8 @@ ZT_INLINE int common_depth(vreal depth) {
 
 /* Terms are in units of a power of two near b_0, which keeps the denominator in range. */
 ZT_INLINE jet continued_fraction(fraction_terms f, vreal depth) {
-    vreal e = v_exponent(v_max(f.b_0, K(1))), unit = v_scale(K(1), -e);
+    vuint power = v_bits(v_min(v_max(f.b_0, K(1)), K(1 / REAL_MIN))) & v_bits(K(INFINITY));
+    vreal unit = v_from_bits(v_bits(K(1)) - power + v_bits(K(1)));
     vreal a_start = f.a_start * unit * unit, a_fall = f.a_fall * unit * unit;
     vreal b_start = f.b_0 * unit, b_rise = f.b_rise * unit;
     vreal a_slope = f.a_slope * unit * unit, b_slope = f.b_slope * unit;
@@ -54,5 +55,5 @@ ZT_INLINE jet continued_fraction(fraction_terms f, vreal depth) {
             below = next;
         }
     }
-    return jet_mul_real(jet_div(above, below), v_pow2(e));
+    return jet_mul_real(jet_div(above, below), v_from_bits(power));
 }

@@ -9,18 +9,23 @@
 
 enum { REGIME_COUNT = 64, SORTED_TILE = 512 };
 
+/* For loops that move one element a step, in which the counting would be half the work. */
+#define BY_FOURS _Pragma("GCC unroll 4")
+
 /* A whole number from 0 to REGIME_COUNT - 1 in each lane. Groups of near numbers share vectors. */
 typedef vreal regime_step(const vreal *in, const double *params);
 
 /* Gives each element its place in the order of regimes: a counting sort. */
 ZT_NOINLINE void find_places(int n, const real_bits *regimes, uint32_t *places) {
     uint32_t starts[REGIME_COUNT] = {0};
+    BY_FOURS
     for (int i = 0; i < n; i++)
         places[i] = starts[regimes[i] % REGIME_COUNT]++;
     for (uint32_t regime = 0, total = 0; regime < REGIME_COUNT; regime++) {
         total += starts[regime];
         starts[regime] = total - starts[regime];
     }
+    BY_FOURS
     for (int i = 0; i < n; i++)
         places[i] += starts[regimes[i] % REGIME_COUNT];
 }
@@ -34,6 +39,7 @@ ZT_NOINLINE void run_sorted(run tile, const real_bits *regimes, zt_kernel *kerne
     find_places(n, regimes, places);
     for (int k = 0; k < tile.inputs; k++) {
         const real *input = tile.arrays[k];
+        BY_FOURS
         for (int i = 0; i < n; i++)
             sorted[k][places[i]] = input[i];
     }
@@ -42,6 +48,7 @@ ZT_NOINLINE void run_sorted(run tile, const real_bits *regimes, zt_kernel *kerne
     kernel(n, arrays, tile.params);
     for (int k = 0; k < tile.outputs; k++) {
         real *output = tile.arrays[tile.inputs + k];
+        BY_FOURS
         for (int i = 0; i < n; i++)
             output[i] = sorted[k][places[i]];
     }
@@ -53,6 +60,7 @@ ZT_INLINE bool classify_tile(run tile, regime_step *classify, real_bits *regimes
     int lead = 0;
     for (int64_t i = 0; i < tile.length; i += LANES) {
         vreal in[ZT_MAX_ARRAYS];
+        prefetch_arrays(&tile, i);
         load_inputs(&tile, i, in);
         vreal regime = classify(in, tile.params), word = regime + ROUNDING_SHIFT;
         memcpy(regimes + i, &word, sizeof word);
