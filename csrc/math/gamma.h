@@ -16,7 +16,6 @@
 ZT_INLINE vreal lgamma_direct(vreal x, log_argument reduced) {
     vmask near_zero = v_lt(x, K(0.5)), small = v_lt(x, K(STIRLING_FROM));
     reduced.e = v_select(small, reduced.e, reduced.e - K(1.5));
-    vreal logarithm = log_reduced(reduced);
 
     vreal bounded = v_min(x, K(STIRLING_LIMIT));
     vfraction series = rational_parts(bounded * bounded, &lgamma_stirling);
@@ -24,6 +23,8 @@ ZT_INLINE vreal lgamma_direct(vreal x, log_argument reduced) {
     vreal quotient = v_select(small, slope.above, series.above) /
                      v_select(small, slope.below, series.below * bounded);
 
+    /* After the fits, whose operations it would otherwise keep waiting. */
+    vreal logarithm = log_reduced(reduced);
     vreal u = v_select(near_zero, x, x - 1), g = v_fma(u - K(0.5), quotient, K(LGAMMA_AT_CENTRE));
     vreal with_roots = v_fma(v_fma(u, u, -u), g, v_select(near_zero, -logarithm, K(0)));
 
