@@ -51,14 +51,28 @@ ZT_INLINE vreal cosh_grad(vreal dout, vreal x) {
     return scaled_times(sinh_scaled(x), dout);
 }
 
-/* With |x| = k ln(2) / 2 + r, w = 2^-k and a polynomial t = tanh r, the addition theorem gives
+/* size = k ln(2) / 2 + head + tail, with |head| <= ln(2) / 4 exact and the tail tiny. w is 2^-k, if
+ * that is a normal number. */
+typedef struct tanh_argument {
+    vreal w, head, tail;
+} tanh_argument;
+
+ZT_INLINE tanh_argument tanh_reduce(vreal size) {
+    vreal shift = ROUNDING_SHIFT + REAL_MAX_EXPONENT;
+    vreal shifted = v_fma(size, K(-2 * LOG2_E), shift), minus_k = shifted - shift;
+    tanh_argument reduced = {v_from_bits(v_bits(shifted) << (REAL_DIGITS - 1)),
+                             v_fma(minus_k, K(HALF_LN2), size), minus_k * K(HALF_LN2_REST)};
+    return reduced;
+}
+
+/* With a polynomial t = tanh(head + tail), the addition theorem gives
  * ((1 - w) + t (1 + w)) / ((1 + w) + t (1 - w)). Its rounding errors count for little once the
- * estimate (1 - w)^2 is taken out of it. Within 1.7 ULP. */
+ * estimate (1 - w)^2 is taken out of it. Float32 holds ln 2 so nearly that it needs no tail.
+ * Within 1.7 ULP. */
 ZT_INLINE vreal tanh_value(vreal x) {
-    vreal size = v_min(K(0.5 * REAL_DIGITS), v_abs(x));
-    vreal minus_k = v_fma(size, K(-2 * LOG2_E), ROUNDING_SHIFT) - ROUNDING_SHIFT;
-    vreal head = v_fma(minus_k, K(LN2_HI / 2), size), z = head * head, w = v_pow2(minus_k);
-    vreal t = head + v_fma(head * z, POLYNOMIAL(z, tanh_tail), minus_k * K(LN2_LO / 2));
+    tanh_argument a = tanh_reduce(v_min(K(0.5 * REAL_DIGITS), v_abs(x)));
+    vreal w = a.w, z = a.head * a.head, cube = a.head * z, series = POLYNOMIAL(z, tanh_tail);
+    vreal t = BY_PRECISION(v_fma(cube, series, a.head), a.head + v_fma(cube, series, a.tail));
     vreal excess = v_fma(t, v_fma(w, w - 3, K(4)), w * (1 - w)) / v_fma(t, 1 - w, 1 + w);
     return v_flipsign(v_fma(w, excess, v_fma(w, w - 2, K(1))), x);
 }

@@ -5,6 +5,10 @@
 
 #if REAL_BITS == 32
 
+#define HALF_LN2 (0x1.62e43p-2F)
+
+#define HALF_LN2_REST (-0x1.05c61p-30F)
+
 /* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.03009]; error 2^-32.5 */
 ZT_TABLE real tanh_tail[] = {
     -0x1.55554ep-2F,
@@ -13,6 +17,10 @@ ZT_TABLE real tanh_tail[] = {
 };
 
 #else
+
+#define HALF_LN2 (0x1.62e42fefa39efp-2)
+
+#define HALF_LN2_REST (0x1.abc9e3b39803fp-57)
 
 /* (tanh(r) - r) / r^3 in z = r^2 on [0, 0.03009]; error 2^-57.7 */
 ZT_TABLE real tanh_tail[] = {
