@@ -1,11 +1,10 @@
 """Prepares nodes for the executor, for arguments of one layout.
 
 The nodes are called as usual, but on captured arrays, for which an op only notes down its jobs
-(csrc/exec/capture.h). A node that reads nothing captured is computed now, once for all calls.
+(csrc/exec/capture.h). A node that reads only constants may be computed now: see folding.py.
 """
 
 import functools
-import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,17 +16,15 @@ from .._core import trees
 from .._core.abstract import Variable, infer
 from .._core.devices import Device, copy_of
 from .._core.levels import bare, is_inexact
-from .._core.record import Record, kind_of
-from .._core.saving import placeholder
+from .._core.record import Record
 from .._ztensor import Capture, DeviceArray, Prepared, holds_alone
-from .graph import Node, Values, filled, variables_in
+from .folding import constant_operands, device_option
+from .graph import Node, Values, filled
 
 # A value that the gradients would compute again is kept instead if it is small, or for as long as
 # all such values fit a core's cache.
 ALWAYS_KEPT = 512
 MOST_KEPT_BYTES = 1_500_000
-# An array that is made from constants is made in each call if it is larger than this.
-LARGEST_FOLDED = 1 << 16
 
 # Python's operators that give the bits of an op.
 ON_FLOATS: dict[Any, Any] = {
@@ -92,29 +89,14 @@ class Lowering:
         overwrites = bool(record and record.overwrites and may_overwrite)
         is_alone = overwrites and node.reads.count(target) == 1 and holds_alone(values, target)
         own = {x: values[x] for x in node.reads}
-        # A gradient kernel has to report an infinite derivative in every call.
-        reports = record and (record.reports or (record.primal and record.primal.advice))
-        differs = self.device == "cuda" and _may_round_by_device(node)
-        if reports or differs or (constants := _constant_operands(node, own)) is None:
+        if (constants := constant_operands(node, own, self.device)) is None:
             in_place = is_alone and type(own[target]) is DeviceArray
             self._run_captured(node, own, {"in_place": in_place} if overwrites else {})
         else:
             own, options = constants, {"in_place": is_alone} if overwrites else {}
-            node.run(own, **options, **self._device_for(node, own))
+            node.run(own, **options, **device_option(node, own))
         for y in node.writes:
             values[y] = bare(own[y])  # a creation op gives a Tensor if it is given a device
-
-    def _device_for(self, node: Node, values: Values) -> dict[str, str]:
-        """While a capture is open, "cuda" names its device."""
-        if kind_of(node.op, "device") != "device":
-            return {}
-        operands, parameters = filled((node.operands, node.parameters), values)
-        if node.op is zt.arange:  # whose length inference leaves open
-            size = zt.arange(**parameters).size
-        else:
-            shape: Any = infer(node.op, *operands, **parameters)[0].shape
-            size = math.prod(shape)
-        return {"device": "cuda"} if size > LARGEST_FOLDED else {}
 
     def _run_captured(self, node: Node, values: Values, options: dict[str, Any]) -> None:
         record = node.record
@@ -152,66 +134,6 @@ class Lowering:
                 return y if y.ndim else y[()]
             return copy_of(self.captured(y))
         return copy_of(y) if is_shared and isinstance(y, DeviceArray) and y.ndim else y
-
-
-def _unread_operands(node: Node) -> set[Variable]:
-    """Those of which an op takes only the shape, the dtype and the order of the axes."""
-    record, operands, wrt = node.record, node.operands, node.parameters.get("wrt")
-    wrt = 0 if len(operands) == 2 else wrt  # dout, and an op's only operand
-    if record and (record.fills or node.op is placeholder):
-        unread = [True]
-    elif record and record.primal and record.primal.ignores and wrt is not None:
-        unread = [False, *(record.primal.ignores(i, (wrt,)) for i in range(len(operands) - 1))]
-    else:
-        return set()
-    read = variables_in(
-        [x for x, is_unread in zip(operands, unread, strict=False) if not is_unread]
-    )
-    return {*node.reads} - {*read, *variables_in(operands[len(unread) :], node.parameters)}
-
-
-def _laid_out_like(x: DeviceArray) -> Any:
-    """Zeros on the host, with these strides but for their signs."""
-    strides = [abs(stride) for stride in x.strides]
-    reach = sum(max(n - 1, 0) * stride for n, stride in zip(x.shape, strides, strict=True))
-    return np.ndarray(x.shape, x.dtype, np.zeros(reach + x.dtype.itemsize, "uint8"), 0, strides)
-
-
-def _constant_operands(node: Node, values: Values) -> Values | None:
-    """What to compute the node from now, once for all calls. None if each call should."""
-    captured = {x for x, value in values.items() if type(value) is DeviceArray}
-    if captured and (any(x.is_number for x in captured) or captured - _unread_operands(node)):
-        return None
-    if (
-        captured
-        and node.record
-        and node.record.primal
-        and not getattr(node.operands[0], "shape", 1)
-    ):
-        return None  # it spreads one number, which the executor does without storing it
-    largest = max((getattr(value, "size", 0) for value in values.values()), default=0)
-    record = node.record
-    # A large result is slower to read from memory than to compute again, unless it is a product.
-    if largest > LARGEST_FOLDED and not (
-        record and (record.aliases or _is_worth_keeping(node, largest))
-    ):
-        return None
-    return values | {x: _laid_out_like(values[x]) for x in captured}
-
-
-def _may_round_by_device(node: Node) -> bool:
-    """Constants are folded on the CPU, and a GPU's sums go in another order."""
-    record = node.record
-    if not record or record.aliases or record.fills or node.op is placeholder:
-        return False
-    has_sums = not record.is_elementwise or bool(record.primal)
-    is_rounded = any(is_inexact(y.dtype) and not y.is_number for y in node.writes)
-    return has_sums and is_rounded and any(x.shape for x in node.reads)
-
-
-def _is_worth_keeping(node: Node, largest_operand: int) -> bool:
-    shape: Any = node.writes[0].shape if node.op is zt.matmul else (None,)
-    return None not in shape and math.prod(shape) <= largest_operand
 
 
 def _round_floats(node: Node, record: Record, values: Values) -> None:
