@@ -23,9 +23,10 @@ test: build $(VENV)/test.installed test-c
 lib:
 	$(MAKE) -s -C csrc -j$(JOBS) BUILD=../build/lib
 
-# $(call c_program,directory,name,compiler,objects): builds tests/c/name.c on that directory's library.
+# $(call c_program,directory,name,compiler,objects,suffix): builds tests/c/name.c on that directory's
+# library.
 c_program = $3 -std=c11 -Wall -Wextra -Werror -Icsrc/include -Icsrc -pthread tests/c/$2.c \
-	build/$1/libztensor.a $4 -lm -o build/$1/$2
+	build/$1/libztensor.a $4 -lm -o build/$1/$2$5
 C_TESTS = $(basename $(notdir $(wildcard tests/c/test_*.c)))
 
 test-c: lib
@@ -61,24 +62,28 @@ accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 
 # CUDA takes minutes to compile, so only these targets do. csrc/cuda/cuda.mk lists the settings.
 
-.PHONY: build-cuda test-sm75 test-cuda test-cuda-emulated bench-cuda gpu-report cuda-package
+.PHONY: build-cuda cuda-objects test-sm75 test-cuda test-cuda-emulated bench-cuda gpu-report cuda-package
 
 export ZTENSOR_CUDA ?= 0
 
 # Without a toolkit on the PATH, NVIDIA's wheels provide one.
 TOOLKIT = $(VENV)/toolkit
 ifeq ($(shell command -v nvcc),)
-build-cuda test-sm75: export PATH := $(abspath $(TOOLKIT))/nvidia/cu13/bin:$(PATH)
-build-cuda test-sm75: $(TOOLKIT).installed
+build-cuda cuda-objects test-sm75: export PATH := $(abspath $(TOOLKIT))/nvidia/cu13/bin:$(PATH)
+build-cuda cuda-objects test-sm75: $(TOOLKIT).installed
 endif
 
 $(TOOLKIT).installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-warn-conflicts --upgrade --target $(TOOLKIT) --group toolkit
 	touch $@
 
-build-cuda: export NVCCFLAGS += -Xptxas=--warn-on-spills
+build-cuda cuda-objects: export NVCCFLAGS += -Xptxas=--warn-on-spills
 build-cuda: build
 	ZTENSOR_CUDA=1 $(BIN)/python setup.py --quiet build_ext --inplace --build-temp build/lib
+
+# What build-cuda compiles, without putting it into the package.
+cuda-objects: $(BIN)/python
+	$(MAKE) -s -C csrc -j$(JOBS) -f cuda/cuda.mk BUILD=../build/lib/cuda PYTHON=$(abspath $(BIN))/python
 
 # Two units that between them have all the code that depends on the architecture.
 test-sm75:

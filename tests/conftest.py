@@ -1,4 +1,5 @@
 import functools
+import gc
 import importlib
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
+    gc.freeze()  # or each collection of garbage would go through all the tests
 
 
 @pytest.fixture(scope="session")

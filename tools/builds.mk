@@ -56,9 +56,9 @@ test-tsan: lib
 define same_bits
 	for test in $(C_TESTS); do $(call c_program,$1,$$test,$2) && $3 build/$1/$$test || exit; done
 	$(call c_program,$1,fingerprint,$2)
-	$(call c_program,lib,fingerprint,$(CC))
-	build/lib/fingerprint > build/lib/fingerprint.txt
-	$3 build/$1/fingerprint | diff build/lib/fingerprint.txt -
+	$(call c_program,lib,fingerprint,$(CC),,-for-$1)
+	build/lib/fingerprint-for-$1 > build/$1/ordinary.txt
+	$3 build/$1/fingerprint | diff build/$1/ordinary.txt -
 endef
 
 # Clang, at the level of optimisation that users get, and with no warning.
@@ -108,7 +108,8 @@ test-oldest test-newest: test-%: lib
 
 BARE = build/bare/bin/python
 # test-cuda-emulated has run the slow ones.
-QUICK_REPORT = --tests="not (test_generic.py or test_cuda or large)" --cases="^(?!.*float(16|64))"
+SLOW = test_generic.py or test_every_op.py or test_matrices.py or test_solve_factors.py or test_cuda
+QUICK_REPORT = --tests="not ($(SLOW) or large)" --cases="^(?!.*float(16|64))"
 
 $(BARE):
 	$(PYTHON) -m venv build/bare
