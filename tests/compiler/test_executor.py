@@ -360,6 +360,15 @@ def test_the_gradient_of_exp_from_its_value_survives_overflow(compiled, isa, dty
     assert_same(compiled(f)(x, dout), f(x, dout))
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_gradient_of_exp_from_its_value_warns_of_zero_times_infinity(isa, dtype):
+    gradient = zt.jit(zt.grad(lambda x: zt.sum(zt.tanh(zt.exp(x)))))
+    x = np.linspace(0, 1, 5000, dtype=dtype)
+    x[7] = 800
+    with pytest.warns(zt.GradientWarning, match="exp: its derivative is infinite"):
+        assert gradient(x)[7] == 0
+
+
 @pytest.mark.parametrize("size", [600, 40_000])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_columns_that_are_written_in_one_pass_do_not_disturb_each_other(compiled, size, dtype, rng):
