@@ -185,6 +185,8 @@ static int64_t common_divisor(int64_t divisor, const zt_job *job, const zt_acces
 /* Whether the elements of each lie in the gaps of the other, as two columns of a matrix do. */
 static bool interleave(const zt_job *one, const zt_access *a, const zt_job *other,
                        const zt_access *b) {
+    if (!zt_is_bounded_by_loops(one, a) || !zt_is_bounded_by_loops(other, b))
+        return false;
     int64_t period = common_divisor(common_divisor(0, one, a), other, b);
     int64_t shift = period ? ((a->offset - b->offset) % period + period) % period : 0;
     return shift >= zt_itemsize(b->dtype) && shift + zt_itemsize(a->dtype) <= period;

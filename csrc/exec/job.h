@@ -129,6 +129,12 @@ static inline bool zt_is_dense(const zt_job *job, const zt_access *array) {
     return true;
 }
 
+/* Whether a job touches no more of the array than its loops go over. */
+static inline bool zt_is_bounded_by_loops(const zt_job *job, const zt_access *array) {
+    return job->kind == ZT_JOB_MAP ||
+           (job->kind == ZT_JOB_TAKE && array != &job->arrays[ZT_TAKE_SOURCE]);
+}
+
 static inline bool zt_start_alike(const zt_access *a, const zt_access *b) {
     return a->buffer == b->buffer && a->offset == b->offset && a->dtype == b->dtype;
 }

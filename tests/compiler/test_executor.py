@@ -382,3 +382,22 @@ def test_columns_that_are_written_in_one_pass_do_not_disturb_each_other(compiled
 
     x = rng.normal(size=size).astype(dtype)
     assert_same(compiled(f)(x), f(x))
+
+
+@pytest.mark.parametrize("size", [5000, 40_000])
+def test_a_lookup_is_not_fused_with_a_write_to_a_column_of_its_table(compiled, size, rng):
+    indices = rng.integers(0, 2 * size, size)
+
+    def write_first(table, x):
+        table = table * 2
+        table[1::2] = x * 3
+        return table[indices] + 1
+
+    def read_first(table, x):
+        table = table * 2
+        table[1::2] = table[indices] + x
+        return table
+
+    table, x = rng.normal(size=2 * size), rng.normal(size=size)
+    for f in (write_first, read_first):
+        assert_same(compiled(f)(table, x), f(table, x))

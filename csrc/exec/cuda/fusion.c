@@ -21,18 +21,13 @@ static zt_extent extent_of(const zt_job *job, const zt_access *array) {
     return zt_extent_of(&view);
 }
 
-/* Whether the arrays of a job are no more than what its loops go over. */
-static bool is_bounded_by_loops(const zt_job *job, const zt_access *array) {
-    return job->kind == ZT_JOB_MAP ||
-           (job->kind == ZT_JOB_TAKE && array != &job->arrays[ZT_TAKE_SOURCE]);
-}
-
 /* With `in_step` they share a launch. Jobs on separate parts of a buffer need not wait. */
 static bool must_wait(const zt_job *later, const zt_job *earlier, bool in_step) {
     in_step &= later->kind == ZT_JOB_MAP;
     ZT_EACH_ARRAY(a, later) {
         ZT_EACH_ARRAY(b, earlier) {
-            bool is_bounded = is_bounded_by_loops(later, a) && is_bounded_by_loops(earlier, b);
+            bool is_bounded =
+                zt_is_bounded_by_loops(later, a) && zt_is_bounded_by_loops(earlier, b);
             if (zt_may_conflict(later, a, earlier, b, in_step && is_bounded) &&
                 (!is_bounded || zt_extents_meet(extent_of(later, a), extent_of(earlier, b))))
                 return true;
