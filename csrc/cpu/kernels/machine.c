@@ -161,7 +161,7 @@ static zt_status run(const zt_instruction *i, zt_frame *frame) {
 #undef OP
         EACH_THREE(THREE_LABEL)
     };
-    zt_register *restrict r = frame->registers;
+    zt_register *r = frame->registers;
     char **bases = frame->bases;
     goto *labels[i->code];
 
