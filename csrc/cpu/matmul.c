@@ -27,11 +27,12 @@ zt_provider *zt_matrix_provider;
 #define MOST_CACHED_WORK (320.0 * 320 * 320)
 enum { LONGEST_SHORT_SUM = 32, LEAST_FULL_SIDE = 32, LONGEST_CACHED_SUM = 1024 };
 
-/* A kernel packs b again for each block of rows. */
-enum { LEAST_BLOCK_ROWS = 12, BLOCK_ROW_GRAIN = 4 };
-
 /* It cannot be interrupted, so it gets a batch in portions of about this many. */
 #define PORTION_OF_WORK 1e9
+
+/* A kernel packs b again for each block of rows. */
+enum { LEAST_BLOCK_ROWS = 12, BLOCK_ROW_GRAIN = 4 };
+_Static_assert(ZT_BLOCK_ROWS % BLOCK_ROW_GRAIN == 0, "a height that is rounded up fits a kernel");
 
 /* The multiply-adds that a kernel could have done in the time: a thin product wastes its tiles. */
 static double work_of(int64_t rows, int64_t inner, int64_t columns) {

@@ -6,7 +6,7 @@
  *               sums rows order[starts[s]] to order[starts[s + 1] - 1] for each segment s
  *
  * Narrow rows are scattered. If there are many for each segment, they go in parts that depend only
- * on the shape, each with tallies of its own, so that threads can share them. Wide ones repay the
+ * on the shape, each with tallies of its own, so that threads can share them. Wide rows repay the
  * sort, since threads can then share the segments and each result is written once. Other dtypes and
  * layouts are converted a tile at a time. */
 #include "cpu/segments.h"

@@ -71,8 +71,7 @@ typedef struct zt_segment_kernels {
     /* Takes the block's rows as they come, and adds each to its tallies in `room`, which has 16
      * bytes for each segment and column. */
     void (*scatter)(const zt_segment_work *work, zt_segment_block block, void *room);
-    /* Merges the tallies in so many rooms, which are `pitch` bytes apart, and writes the results.
-     */
+    /* Merges the tallies of `count` rooms, `pitch` bytes apart, and writes the results. */
     void (*finish)(const zt_segment_work *work, zt_segment_block block, void *rooms, int64_t count,
                    int64_t pitch);
     /* Finishes one segment from its rows. */
