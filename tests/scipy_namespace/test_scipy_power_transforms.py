@@ -35,6 +35,7 @@ def exact_log_likelihood(name, power, data):
         ("boxcox", POSITIVE),
         ("boxcox", POSITIVE * 1e200),
         ("yeojohnson", MIXED),
+        ("yeojohnson", MIXED * 1e200),
         ("yeojohnson", POSITIVE * 1e9),
         ("yeojohnson", POSITIVE * -1e200),
     ],
@@ -49,6 +50,17 @@ def test_a_log_likelihood_has_its_value_and_derivatives(name, data, power):
         want = [mid, (high - low) / (2 * step), (high - 2 * mid + low) / step**2]
     got = [ours(power), zt.grad(ours)(power), zt.hessian(ours)(power)]
     assert got == pytest.approx([*map(float, want)], rel=1e-11)
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, zt.jit])
+def test_a_column_whose_powers_overflow_leaves_the_others_alone(transform):
+    table = np.stack([MIXED, MIXED * 1e12, POSITIVE[[0, 1, 2, 3, 0]]], axis=1)
+    with mpmath.workdps(50):
+        want = [float(exact_log_likelihood("yeojohnson", 30, column)) for column in table.T]
+    assert_close(transform(stats.yeojohnson_llf)(30.0, table), np.array(want), rtol=1e-13)
+    slopes = transform(zt.jacobian(stats.yeojohnson_llf))(30.0, table)
+    alone = [zt.grad(stats.yeojohnson_llf)(30.0, column) for column in table.T]
+    assert_close(slopes, np.array(alone), rtol=1e-12)
 
 
 @TRANSFORMS

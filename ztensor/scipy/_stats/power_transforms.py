@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import _ops as zt
-from ..._composites.piecewise import replaced
+from ..._composites.piecewise import piecewise, rarely, replaced
 from ..._composites.special_functions import boxcox as _boxcox
 from ..._composites.special_functions import expm1_quotient
 from ..._core.reading import is_masked_array
@@ -52,9 +52,25 @@ def _log_likelihood(
         # powers cannot overflow, nor all vanish beside the 1.
         extreme = zt.where(p > 0, greatest(t), -greatest(-t))
         shifted = t - zt.where(greatest(sign) == -greatest(-sign), extreme, 0)
-        variance = zt.var(sign * expm1_quotient(p, shifted), axis, keepdims=True)
-        total = zt.sum(p * shifted - t - zt.log(variance) / 2, axis, keepdims=True)
-        total = replaced(total, zt.isnan(variance), math.nan)  # as for no data
+        exponent = p * shifted
+        # It keeps its slope, or the second derivative in p would be a difference of squares of t.
+        peak = zt.max(exponent, axis, keepdims=True, empty=0)
+
+        def log_spread(y: Any) -> Any:
+            return zt.log(zt.var(sign * y, axis, keepdims=True)) / 2
+
+        def scaled_down() -> Any:
+            """Data of both signs have no such shift, so their powers are divided by the largest."""
+            y = piecewise(
+                exponent > 1,
+                lambda: (zt.exp(exponent - peak) - zt.exp(-peak)) / p,
+                lambda: expm1_quotient(p, shifted) * zt.exp(-peak),
+            )
+            return log_spread(y) + peak
+
+        spread = rarely(peak > 100, scaled_down, lambda: log_spread(expm1_quotient(p, shifted)))
+        total = zt.sum(exponent - t - spread, axis, keepdims=True)
+        total = replaced(total, zt.isnan(spread), math.nan)  # as for no data
         return total if keepdims else zt.squeeze(total, axis)
 
     return evaluate(name, formula, {"lmb": lmb, "data": data})
