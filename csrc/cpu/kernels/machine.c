@@ -73,6 +73,11 @@ ZT_INLINE void call_kernel(const zt_kernel_call *call, char *const *bases) {
 #define NEXT goto *labels[(++i)->code]
 #define IN(k) r[i->in[k]].real
 #define INPUTS ((const double[]){IN(0), IN(1), IN(2), IN(3)})
+/* The block ends the life of INPUTS. Without it GCC loads and stores all four for any opcode. */
+#define SET_OUT(field, value)      \
+    do {                           \
+        r[i->out].field = (value); \
+    } while (0)
 #define MEMORY zt_address(bases, i->base, i->offset)
 
 /* One of zt_common_opcodes, which is a constant wherever this is inlined. */
@@ -120,14 +125,14 @@ ZT_INLINE void run_common(zt_opcode code, const zt_instruction *i, zt_register *
         r[i->out].real = BACKWARD(name, arity, operand); \
     }                                                    \
     NEXT;
-#define CODE_TESTS(name, arity)                                   \
-    name##_0 : r[i->out].bits_8 = name##_forward(INPUTS, params); \
+#define CODE_TESTS(name, arity)                                 \
+    name##_0 : SET_OUT(bits_8, name##_forward(INPUTS, params)); \
     NEXT;
-#define CODE_FLOATS(name, arity)                                \
-    name##_0 : r[i->out].real = name##_forward(INPUTS, params); \
-    NEXT;                                                       \
-    name##_1 : GRADIENT_CODE(name, arity, 0);                   \
-    name##_2 : GRADIENT_CODE(name, arity, 1);                   \
+#define CODE_FLOATS(name, arity)                              \
+    name##_0 : SET_OUT(real, name##_forward(INPUTS, params)); \
+    NEXT;                                                     \
+    name##_1 : GRADIENT_CODE(name, arity, 0);                 \
+    name##_2 : GRADIENT_CODE(name, arity, 1);                 \
     name##_3 : GRADIENT_CODE(name, arity, 2);
 #define CODE_NUMBERS CODE_FLOATS
 
@@ -136,8 +141,8 @@ ZT_INLINE void run_common(zt_opcode code, const zt_instruction *i, zt_register *
     NEXT;                                                 \
     store_##bytes : memcpy(MEMORY, &r[i->stored], bytes); \
     NEXT;
-#define SUM_CODE(count)                                      \
-    sum_##count : r[i->out].real = short_sum(INPUTS, count); \
+#define SUM_CODE(count)                                    \
+    sum_##count : SET_OUT(real, short_sum(INPUTS, count)); \
     NEXT;
 
 /* NOLINTNEXTLINE(readability-function-size): one label an opcode */
