@@ -30,7 +30,7 @@ typedef struct pass {
     const zt_segment_kernels *kernels;
     int64_t column_blocks;
     int64_t parts, room_bytes;
-    char *rooms; /* of the parts */
+    double block_cost;
     atomic_bool lacks_memory;
 } pass;
 
@@ -93,53 +93,49 @@ static void sort_rows(const zt_segment_work *work) {
         advance_cursors(work, cursors, work->order);
 }
 
-static void scatter_blocks(void *context, int64_t begin, int64_t end) {
-    pass *p = context;
-    const zt_segment_job *job = &p->work.job;
-    void *room = allocate(job->segments * ZT_MIN(job->inner, ZT_SCATTERED_COLUMNS), TALLY_BYTES);
-    if (!room)
-        p->lacks_memory = true;
-    for (int64_t i = begin; room && i < end; i++) {
-        zt_segment_block block = {i / p->column_blocks, 0, job->count,
-                                  i % p->column_blocks * ZT_SCATTERED_COLUMNS};
-        p->kernels->scatter(&p->work, block, room);
-        p->kernels->finish(&p->work, block, room, 1, 0);
-    }
-    zt_free(room);
-}
-
-/* A power of two, which most thread counts divide. */
+/* A power of two, which most thread counts divide. Wide rows have one part, as they do if they are
+ * gathered, so that their layout changes no bit. */
 static int64_t count_parts(const zt_segment_job *job) {
     int64_t most = ZT_MIN(job->count / LEAST_PART_ROWS,
                           job->count / PART_ROWS_PER_SEGMENT / ZT_MAX(job->segments, 1));
     int64_t parts = 1;
-    while (2 * parts <= ZT_MIN(most, MOST_PARTS))
+    while (job->inner < ZT_SCATTERED_COLUMNS && 2 * parts <= ZT_MIN(most, MOST_PARTS))
         parts *= 2;
     return parts;
 }
 
+typedef struct block_in_parts {
+    const pass *pass;
+    zt_segment_block whole;
+    char *rooms;
+} block_in_parts;
+
 static void scatter_parts(void *context, int64_t begin, int64_t end) {
-    const pass *p = context;
-    int64_t count = p->work.job.count, rows = ZT_CEIL_DIV(count, p->parts);
-    for (int64_t part = begin; part < end; part++) {
-        zt_segment_block block = {0, part * rows, ZT_MIN((part + 1) * rows, count), 0};
-        p->kernels->scatter(&p->work, block, p->rooms + part * p->room_bytes);
+    const block_in_parts *b = context;
+    const pass *p = b->pass;
+    int64_t rows = ZT_CEIL_DIV(b->whole.end, p->parts);
+    for (int64_t k = begin; k < end; k++) {
+        zt_segment_block part = {b->whole.outer, k * rows, ZT_MIN((k + 1) * rows, b->whole.end),
+                                 b->whole.column};
+        p->kernels->scatter(&p->work, part, b->rooms + k * p->room_bytes);
     }
 }
 
-static zt_status scatter_in_parts(pass *p, double cost) {
-    const zt_segment_job *job = &p->work.job;
-    int64_t bytes = job->segments * job->inner * TALLY_BYTES;
-    p->room_bytes = ZT_CEIL_DIV(bytes, ZT_CACHE_LINE) * ZT_CACHE_LINE;
-    p->rooms = allocate(p->parts, (size_t)p->room_bytes);
-    p->lacks_memory = !p->rooms;
-    if (!p->rooms)
-        return ZT_ERROR_MEMORY;
-    zt_status status = zt_parallel_for(p->parts, 1, cost / (double)p->parts, scatter_parts, p);
-    if (status == ZT_OK)
-        p->kernels->finish(&p->work, (zt_segment_block){0}, p->rooms, p->parts, p->room_bytes);
-    zt_free(p->rooms);
-    return status;
+/* If there is only one block, the threads are free to share its parts. */
+static void scatter_blocks(void *context, int64_t begin, int64_t end) {
+    pass *p = context;
+    block_in_parts b = {p, .rooms = allocate(p->parts, (size_t)p->room_bytes)};
+    if (!b.rooms)
+        p->lacks_memory = true;
+    for (int64_t i = begin; b.rooms && i < end; i++) {
+        b.whole = (zt_segment_block){i / p->column_blocks, 0, p->work.job.count,
+                                     i % p->column_blocks * ZT_SCATTERED_COLUMNS};
+        if (zt_parallel_for(p->parts, 1, p->block_cost / (double)p->parts, scatter_parts, &b) !=
+            ZT_OK)
+            break;
+        p->kernels->finish(&p->work, b.whole, b.rooms, p->parts, p->room_bytes);
+    }
+    zt_free(b.rooms);
 }
 
 static void gather_segments(void *context, int64_t begin, int64_t end) {
@@ -174,16 +170,12 @@ zt_status zt_cpu_segment(const zt_segment_job *job) {
     int64_t width = ZT_MIN(job->inner, groups ? ZT_GROUPED_COLUMNS : ZT_SCATTERED_COLUMNS);
     p.column_blocks = ZT_CEIL_DIV(job->inner, width);
     int64_t blocks = job->outer * p.column_blocks;
-    double cost = (double)(job->count + job->segments) * (double)(3 * width + 20);
-    p.parts = blocks == 1 ? count_parts(job) : 1;
-    zt_status status;
-    if (groups)
-        status = zt_parallel_for(blocks * job->segments, 1, cost / (double)job->segments,
-                                 gather_segments, &p);
-    else if (p.parts > 1)
-        status = scatter_in_parts(&p, cost);
-    else
-        status = zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
+    double cost = p.block_cost = (double)(job->count + job->segments) * (double)(3 * width + 20);
+    p.parts = count_parts(job);
+    p.room_bytes = ZT_CEIL_DIV(job->segments * width * TALLY_BYTES, ZT_CACHE_LINE) * ZT_CACHE_LINE;
+    zt_status status = groups ? zt_parallel_for(blocks * job->segments, 1,
+                                                cost / (double)job->segments, gather_segments, &p)
+                              : zt_parallel_for(blocks, 1, cost, scatter_blocks, &p);
     zt_free(p.work.starts);
     return p.lacks_memory ? ZT_FAIL(ZT_ERROR_MEMORY, "cannot allocate the segments' tallies")
                           : status;

@@ -159,6 +159,15 @@ def test_long_segments_are_the_same_on_any_threads(name, dtype, shape, rng):
             assert_same(getattr(zt, name)(x, ids, 7), want, 1 if name == "segment_mean" else 0)
 
 
+def test_a_long_segment_sum_has_the_same_bits_alone_and_in_a_batch(rng):
+    half = rng.normal(size=(3, 5000)) * 10 ** rng.uniform(0, 40, (3, 5000))
+    x, ids = np.hstack([half, -half]), np.tile(rng.integers(0, 4, 5000), 2)
+    alone = np.array([zt.segment_sum(row, ids, 4) for row in x])
+    assert np.any(alone != 0)  # all that is left is rounding, which tells the order
+    assert_same(zt.vmap(lambda row: zt.segment_sum(row, ids, 4))(x), alone)
+    assert_same(zt.segment_sum(x.T, ids, 4), alone.T)
+
+
 @pytest.mark.parametrize("width", [1, 3, 40])
 @pytest.mark.parametrize("count", [1, 300, 70_000])
 def test_segments_of_very_unequal_lengths(lib, width, count, rng):
