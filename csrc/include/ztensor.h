@@ -8,7 +8,7 @@
 #ifndef ZTENSOR_H
 #define ZTENSOR_H
 
-#define ZT_VERSION "0.1.0"
+#define ZT_VERSION "0.2.0"
 
 #include "ztensor/cpu.h"
 #include "ztensor/elementwise.h"

@@ -1,4 +1,4 @@
-"""Records a release's C interface, for the programs tests/c/test_released_*.c."""
+"""Records a release's C interface, for the programs tests/c/test_release_*.c."""
 
 import json
 import re

@@ -4,7 +4,8 @@ In a checkout of the release, after `make build lib`:
 
     PYTHONPATH=tests .venv/bin/python -m releases.record
 
-The Python tests find the folder by themselves. Copy tests/c/test_released_*.c for its C files.
+The Python tests find the folder by themselves. For its C files, copy those of an earlier release,
+tests/c/test_release_*.c.
 Never record a release again from later code: the folder is what that code is held to.
 """
 
@@ -42,8 +43,10 @@ def _outcome(item, case, is_refused):
 
 def _record_of(sample):
     item = sample.item
-    record = {"name": sample.name, "rtol": sample.rtol}
-    record["pickles"] = {n: base64.b64encode(pickle.dumps(item, n)).decode() for n in PROTOCOLS}
+    record = {"name": sample.name, "rtol": sample.rtol, "atol": sample.atol}
+    # The Programs of single ops are many, and differ from the others only in their steps.
+    protocols = PROTOCOLS[-1:] if sample.name.startswith("program-of-") else PROTOCOLS
+    record["pickles"] = {n: base64.b64encode(pickle.dumps(item, n)).decode() for n in protocols}
     if sample.public_name:
         record["is"] = sample.public_name
     elif isinstance(item, zt.Program) or not callable(item):

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ztensor as zt
-from support import COMPLEX, REALS, arrays_in, map_arrays
+from support import COMPLEX, REALS, OperandsFirst, arrays_in, map_arrays, operands_first
 from support.specs import SPECS
 from support.specs.base import Maker, call
+from ztensor._core import trees
 
 from .signatures import MODULES
 
@@ -27,6 +28,8 @@ class Sample(NamedTuple):
     public_name: str | None = None
     # For results that pass through a BLAS, whose last bits vary with the machine.
     rtol: float = 0.0
+    # For those that may pass through NumPy's LAPACK or FFT, whose errors are normwise.
+    atol: float = 0.0
 
 
 def ramp(*shape, dtype="float64"):
@@ -80,7 +83,7 @@ def _calls_of(spec):
 
 def _with_dout(op, case):
     operands, parameters = case
-    dout = map_arrays(lambda y: ramp(*y.shape), op(*operands, **parameters))
+    dout = map_arrays(lambda y: ramp(*y.shape), operands_first(op)(*operands, **parameters))
     return call(dout, *operands, **parameters)
 
 
@@ -93,15 +96,28 @@ def _ops_with_calls():
             yield kernel, tuple(_with_dout(op, case) for case in calls)
 
 
+def _atol_of(op):
+    return 1e-10 if any(hasattr(module, op.__name__) for module in (zt.fft, zt.linalg)) else 0.0
+
+
+def _as_users_call(op, case):
+    """A spec gives all operands by position, but a layer's may stand among its parameters."""
+    operands, parameters = case
+    if not isinstance(wrapper := operands_first(op), OperandsFirst):
+        return case
+    named = dict(zip(wrapper.names, operands[wrapper.douts :], strict=False))
+    return call(*operands[: wrapper.douts], **named, **parameters)
+
+
 def public_names():
     """Functions and classes are pickled by the names of their modules, private or not."""
-    calls = dict(_ops_with_calls())
+    calls = {op: [_as_users_call(op, case) for case in cases] for op, cases in _ops_with_calls()}
     for prefix, module in MODULES.items():
         for name in module.__all__:
             if callable(item := getattr(module, name)):
                 path = f"{prefix}.{name}".removeprefix("zt.")
                 assert item in calls or not isinstance(item, type(zt.add)), f"{path} has no spec"
-                yield Sample(path, item, calls.get(item, ()), public_name=path)
+                yield Sample(path, item, calls.get(item, ()), public_name=path, atol=_atol_of(item))
     for name in dir(zt.Tensor):
         if not name.startswith("_") and callable(method := getattr(zt.Tensor, name)):
             with contextlib.suppress(AttributeError, pickle.PicklingError):  # as closures do
@@ -112,7 +128,7 @@ def public_names():
 def transforms():
     vectors = (call(ramp(3)), call(ramp(0)), call(zt.tensor(ramp(2, dtype="float32"))))
     pair, matrix = (call(2.5, 1.25),), (call(ramp(3, 3)),)
-    for transform in (zt.grad, zt.value_and_grad, zt.jacobian, zt.hessian):
+    for transform in (zt.grad, zt.value_and_grad, zt.jacobian, zt.jacfwd, zt.jacrev, zt.hessian):
         name = transform.__name__
         yield Sample(f"{name}-of-op", transform(zt.logsumexp), vectors)
         yield Sample(f"{name}-of-numpy", transform(np.prod), vectors)
@@ -131,6 +147,13 @@ def transforms():
         "jacobian-with-keywords": (zt.jacobian(zt.sum), (call(ramp(2, 2), axis=1),)),
         "grad-of-tree": (zt.grad(operator.itemgetter("a")), (call({"a": 1.0, "b": [ramp(2)]}),)),
         "partial-of-grad": (functools.partial(zt.grad(zt.pow, 1), 2.0), (call(3.0),)),
+        "grad-with-aux": (zt.grad(zt.linalg.slogdet, has_aux=True), matrix),
+        "vmap": (zt.vmap(zt.pow, (1, None), 1), (call(ramp(2, 3), ramp(2)),)),
+        "vmap-of-grad": (zt.vmap(zt.grad(zt.logsumexp)), matrix),
+        "jit": (zt.jit(zt.value_and_grad(zt.logsumexp)), vectors),
+        "jit-with-keywords": (zt.jit(zt.sum), (call(ramp(2, 2), axis=1),)),
+        "checkpoint": (zt.grad(zt.checkpoint(zt.logsumexp)), vectors),
+        "custom-vjp": (zt.grad(zt.custom_vjp(zt.floor, zt.backward.tanh)), (call(0.3),)),
         "bound-method": (zt.tensor(ramp(2, 3)).reshape, (call(3, 2),)),
     }.items():
         yield Sample(name, item, calls)
@@ -141,14 +164,27 @@ def _program(name, f, specs, *argument_lists, refusals=(), rtol=0.0):
     return Sample(f"program-{name}", zt.program(f, *specs), calls, refusals, rtol=rtol)
 
 
+def _gradient_of(f, argnums):
+    def loss(*operands):
+        return sum(zt.sum(zt.real(y * y)) for y in trees.leaves_of(f(*operands)))
+
+    return zt.grad(loss, argnums)
+
+
 def programs_of_ops():
-    """A step for each op and gradient kernel, with its parameters as a trace spells them."""
+    """A step for each op and gradient kernel, with its parameters as a trace spells them. The
+    gradients under a tape add the private ops that a Program may name."""
     for op, calls in dict(_ops_with_calls()).items():
         operands, parameters = calls[0]
         operands = tuple(x if isinstance(x, list | tuple) else np.asarray(x) for x in operands)
         specs = map_arrays(lambda x: zt.Spec(x.shape, x.dtype), operands)
         name = f"{op.__module__}.{op.__name__}".removeprefix("ztensor.")
-        yield _program(f"of-{name}", functools.partial(op, **parameters), specs, operands)
+        f = functools.partial(operands_first(op), **parameters)
+        yield _program(f"of-{name}", f, specs, operands)._replace(atol=_atol_of(op))
+        floating = [i for i, x in enumerate(operands) if arrays_in(x)[0].dtype.kind == "f"]
+        if floating and hasattr(zt.backward, op.__name__) and not name.startswith("backward"):
+            gradient = _program(f"of-grad-of-{name}", _gradient_of(f, floating), specs, operands)
+            yield gradient._replace(atol=_atol_of(op))
 
 
 def _chain(x, y):
@@ -371,6 +407,37 @@ def programs_of_gradients():
     yield _program("third-derivative", zt.grad(zt.grad(zt.grad(zt.tanh))), [floats()], [0.3])
 
 
+def _filtered(decay, x):
+    def step(level, row):
+        level = decay * level + zt.tanh(row)
+        return level, zt.sum(level)
+
+    last, totals = zt.scan(step, np.zeros(3), x)
+    return zt.sum(last) + zt.sum(totals**2)
+
+
+def _halved(x):
+    return zt.sum(zt.while_loop(lambda y: zt.max(y) > 0.1, lambda y: y / 2, x) ** 2)
+
+
+def _assigned(x):
+    y = x * 2
+    y[:, 0] = zt.stop_gradient(x[:, 1]) * x[:, 2]
+    y[y > 4] = 0
+    return zt.sum(y * y)
+
+
+def programs_with_loops_and_writes():
+    both, pairs = [floats(3), floats(None, 3)], [[ramp(3) / 3, ramp(n, 3)] for n in (4, 0)]
+    for name, transform in {"value": lambda f: f, "grad": zt.grad, "hessian": zt.hessian}.items():
+        yield _program(f"{name}-of-scan", transform(_filtered), both, *pairs)
+        yield _program(f"{name}-of-while-loop", transform(_halved), [floats(3)], [ramp(3)])
+        yield _program(f"{name}-of-writes", transform(_assigned), [floats(2, 3)], [ramp(2, 3)])
+    yield _program("vmap-of-while-loop", zt.vmap(_halved), [floats(None, 3)], [ramp(4, 3)])
+    program = zt.program(_assigned, floats(None, 3))
+    yield Sample("grad-of-program", zt.grad(program), (call(ramp(2, 3)),))
+
+
 def samples():
     for group in (
         tensors,
@@ -382,5 +449,6 @@ def samples():
         programs_that_index,
         programs_with_unknown_integers,
         programs_of_gradients,
+        programs_with_loops_and_writes,
     ):
         yield from group()

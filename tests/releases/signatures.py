@@ -1,5 +1,6 @@
 """The public names and signatures as plain data, and the changes to them that break a caller."""
 
+import importlib
 import inspect
 
 import ztensor as zt
@@ -60,6 +61,10 @@ def public_interface():
     for prefix, module in MODULES.items():
         for name in sorted(module.__all__):
             found[f"{prefix}.{name}"] = describe(getattr(module, name))
+    # Their signatures are SciPy's.
+    for prefix in ("scipy.linalg", "scipy.signal", "scipy.special", "scipy.stats"):
+        for name in sorted(importlib.import_module(f"ztensor.{prefix}").__all__):
+            found[f"zt.{prefix}.{name}"] = {"kind": "name"}
     for prefix, kind in CLASSES.items():
         for name in dir(kind):
             member = getattr(kind, name)

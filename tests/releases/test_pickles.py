@@ -19,7 +19,7 @@ from .values import decode, differences, encode
 def records_of(release):
     with gzip.open(release / "pickles.jsonl.gz", "rt") as lines:
         return [
-            pytest.param(record, id=f"{release.name}-{record['name']}")
+            pytest.param(record | {"release": release.name}, id=f"{release.name}-{record['name']}")
             for record in map(json.loads, lines)
         ]
 
@@ -35,8 +35,9 @@ REORDERED = dict.fromkeys(
 
 
 def check(item, record):
+    aliases, reordered = (FORMER_ALIASES, REORDERED) if record["release"] == "0.1.0" else ({}, {})
     if "is" in record:
-        assert item is operator.attrgetter(FORMER_ALIASES.get(record["is"], record["is"]))(zt)
+        assert item is operator.attrgetter(aliases.get(record["is"], record["is"]))(zt)
     if "value" in record:
         assert list(differences(encode(item), record["value"])) == []
     for call in record["calls"]:
@@ -46,8 +47,8 @@ def check(item, record):
                 item(*args, **kwargs)
         else:
             result = encode(item(*args, **kwargs))
-            rtol = REORDERED.get(record["name"], record["rtol"])
-            assert list(differences(result, call["result"], rtol)) == []
+            rtol = reordered.get(record["name"], record["rtol"])
+            assert list(differences(result, call["result"], rtol, record.get("atol", 0))) == []
 
 
 @pytest.mark.parametrize("record", [record for path in RELEASES for record in records_of(path)])

@@ -20,8 +20,8 @@ def test_the_released_interface_is_kept(release):
     assert changes == []
 
 
-def test_the_first_release_is_among_those_tested():
-    assert "0.1.0" in [release.name for release in RELEASES]
+def test_every_release_is_among_those_tested():
+    assert {"0.1.0", "0.2.0"} <= {release.name for release in RELEASES}
 
 
 @pytest.mark.parametrize(

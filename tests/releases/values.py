@@ -58,17 +58,19 @@ def decode(data):
     }[data["type"]]()
 
 
-def differences(got, want, rtol=0.0, path="result"):
+def differences(got, want, rtol=0.0, atol=0.0, path="result"):
     """Yields where two encoded values differ. The sign of a zero counts, and that of a NaN not."""
     if type(got) is type(want) is dict and got.keys() == want.keys():
         for key in want:
-            yield from differences(got[key], want[key], rtol, f"{path}.{key}")
+            yield from differences(got[key], want[key], rtol, atol, f"{path}.{key}")
     elif type(got) is type(want) is list and len(got) == len(want):
         for i, pair in enumerate(zip(got, want, strict=True)):
-            yield from differences(*pair, rtol, f"{path}[{i}]")
+            yield from differences(*pair, rtol, atol, f"{path}[{i}]")
     elif repr(got) != repr(want):
         is_close = (
-            rtol and type(got) is type(want) is float and math.isclose(got, want, rel_tol=rtol)
+            (rtol or atol)
+            and type(got) is type(want) is float
+            and math.isclose(got, want, rel_tol=rtol, abs_tol=atol)
         )
         if not is_close:
             yield f"{path} is {got!r:.200}, and was {want!r:.200}"

@@ -1,5 +1,7 @@
-/* Today's header keeps the prototypes, enumerators and struct layouts of 0.1.0. The compiler does
- * the checking, since a prototype that has changed conflicts with the released one. */
+/* What a release's declarations.inc is written in. The compiler does the checking, since a
+ * prototype that has changed conflicts with the released one. */
+#pragma once
+
 #include <stddef.h>
 
 #include "ztensor.h"
@@ -14,10 +16,4 @@
                                          __typeof__(((struct released_##type *)0)->field)), \
         #type "." #field " has another place or type")
 
-#include "../releases/0.1.0/declarations.inc"
-
 _Static_assert(ZT_MAX_RANK == 32, "callers size their arrays of strides by it");
-
-int main(void) {
-    return 0;
-}
