@@ -54,7 +54,7 @@ bench: build $(VENV)/bench.installed
 	PYTHONPATH=docs/examples $(BIN)/python -m benchmarks.workloads
 	$(BIN)/python -m benchmarks.programs
 	$(BIN)/python -m benchmarks.transforms
-	$(BIN)/python -m benchmarks.steps
+	$(BIN)/python -m benchmarks.steps $(filter --avx2,$(ARGS))
 
 accuracy: build $(VENV)/test.installed $(VENV)/bench.installed
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy

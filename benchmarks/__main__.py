@@ -13,20 +13,9 @@ import numpy as np
 from .cases import BESIDE_NUMPY_ALONE, OUT_OF_CACHE, TARGETS, Case, Ratios, all_cases
 from .chart import draw
 from .libraries import LIBRARIES
-from .worker import Worker
+from .worker import Worker, confine
 
 TOLERANCES = {"bfloat16": 5e-2, "float16": 2e-2, "float32": 2e-3, "complex64": 2e-3}
-
-# What holds each library, and the libraries under it, to AVX2.
-AVX2_ALONE = {
-    "ZTENSOR_ISA": "avx2",
-    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-}
 
 
 def check_agreement(case: Case, samples: dict[str, np.ndarray]) -> None:
@@ -94,17 +83,6 @@ def summarise(setting: str, ratios: Ratios) -> str:
         goal, floor = TARGETS[group]
         lines.append(f"| {group} | {mean:.2f} | {goal} | {worst:.2f} | {floor} | {case} |")
     return "\n".join(lines)
-
-
-def confine(processors: set[int], to_avx2: bool) -> None:
-    """Sets what the workers will inherit. The OpenBLAS overrides can halve NumPy's speed."""
-    os.sched_setaffinity(0, processors)
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
-    for library in ("OMP", "OPENBLAS", "MKL", "ZTENSOR"):
-        os.environ[f"{library}_NUM_THREADS"] = str(len(processors))
-    if to_avx2:
-        os.environ.update(AVX2_ALONE)
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .models import MODELS, Function, Namespace, jax_namespace, ztensor_namespace
-from .worker import Session, Worker
+from .worker import Session, Worker, confine
 
 # The geometric mean and the worst ratio that each group should reach.
 AIMS = {
@@ -165,6 +165,7 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regex for a group or a model")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--alone", action="store_true", help="time ztensor only, with no check")
+    parser.add_argument("--avx2", action="store_true", help="hold both libraries to AVX2")
     options = parser.parse_args()
     names = [
         name
@@ -176,12 +177,8 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    # The workers inherit these. The OpenBLAS overrides can halve NumPy's speed.
-    threads = len(os.sched_getaffinity(0))
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
-    for library in ("OMP", "OPENBLAS", "MKL", "ZTENSOR"):
-        os.environ[f"{library}_NUM_THREADS"] = str(threads)
+    processors = os.sched_getaffinity(0)
+    confine(processors, options.avx2)
     with contextlib.ExitStack() as stack:
         ways = [OURS] if options.alone else [OURS, *THEIRS]
         workers = {way: stack.enter_context(Worker(way.library)) for way in ways}
@@ -191,7 +188,7 @@ def main() -> None:
         if not options.alone:
             with Worker("numpy") as worker:  # which names the BLAS kernel
                 versions["numpy"] = worker.ask("version")
-        print(f"Threads: {threads}; {'; '.join(versions.values())}")
+        print(f"Threads: {len(processors)}; {'; '.join(versions.values())}")
         (time_alone if options.alone else compare)(workers, names, options.rounds)
 
 

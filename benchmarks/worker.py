@@ -19,6 +19,28 @@ from .libraries import LIBRARIES, Library
 SECONDS_A_ROUND = 0.03
 SAMPLE_SIZE = 500
 
+# What holds each library, and the libraries under it, to AVX2.
+AVX2_ALONE = {
+    "ZTENSOR_ISA": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+def confine(processors: set[int], to_avx2: bool) -> None:
+    """Sets what the workers will inherit. The OpenBLAS overrides can halve NumPy's speed."""
+    os.sched_setaffinity(0, processors)
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(name, None)
+    for library in ("OMP", "OPENBLAS", "MKL", "ZTENSOR"):
+        os.environ[f"{library}_NUM_THREADS"] = str(len(processors))
+    if to_avx2:
+        os.environ.update(AVX2_ALONE)
+
 
 def best_time(function: Callable[[], Any]) -> float:
     """Seconds a call: the best of some batches that each take at least a millisecond."""
