@@ -100,7 +100,7 @@ np.add(9 * m, 1, dtype=int, casting='unsafe'); np.multiply(m, 2, signature='DD->
 np.multiply.outer(v, [s, 1], dtype=complex); np.fmax.outer(v, m); np.subtract.reduce(m, 1)
 np.divide.reduce(m, initial=s, where=c > 0.5); np.hypot.reduce(m - 0.5, None); np.hypot.reduce(e)
 np.logaddexp2.reduce(m, (0, 1), keepdims=True); np.fmax.reduce(m + [0, np.nan, 0], 1)
-np.fmin.reduce(m[:0], initial=2); np.power.reduce(v); np.maximum.reduce(m, dtype='f4')
+np.fmin.reduce(m[:0], initial=2); np.power.reduce(m); np.maximum.reduce(m, dtype='f4')
 np.logical_xor.reduce(m > 0.5); np.bitwise_and.reduce(m > 0.2); np.subtract.accumulate(m, 1)
 np.fmax.accumulate(v + [np.nan, 0, np.nan]); np.hypot.accumulate(e); np.logaddexp2.accumulate(m)
 np.add.reduceat(m.ravel(), [0, 4, 1, 1, 7]); np.add.reduceat(m > 0.5, [0, 2])
@@ -201,6 +201,19 @@ CALLS = (
 @pytest.mark.parametrize("call", [call for calls in CALLS for call in split(calls)])
 def test_call(call):
     assert_like_numpy(call)
+
+
+@pytest.mark.parametrize("ufunc", [np.power, np.arctan2])
+def test_reduction_of_a_vector_goes_from_the_left(ufunc):
+    """With AVX-512, NumPy 2.4's own `reduce` of a vector skips elements, so it is no reference."""
+
+    def nested(v):
+        return ufunc(ufunc(v[0], v[1]), v[2])
+
+    want = nested(M[0]), zt.grad(nested)(M[0])
+    for step in (zt.value_and_grad(ufunc.reduce), zt.jit(zt.value_and_grad(ufunc.reduce))):
+        assert_close(step(M[0]), want, rtol=1e-14)
+    assert_close(zt.vmap(ufunc.reduce)(M), nested(M.T), rtol=1e-14)
 
 
 @pytest.mark.parametrize(
