@@ -187,9 +187,12 @@ static zt_prefetching prefetching_for(const zt_cut *cut, int stage) {
     const zt_plan *outer = cut->outer;
     bool is_dense = outer->size == 1 || outer->arrays[ZT_ARRAY_X].strides[0] ==
                                             cut->inner->shape[0] * zt_itemsize(cut->job->precision);
-    if (cut->is_along && is_dense && cut->stages[0]->access == ZT_READS_X)
+    bool has_next_lines = !cut->is_along || cut->blocks == 1;
+    /* Streams were faster than lines on a Zen 3, and slower on a Zen 5, with twice the L2 cache. */
+    bool prefers_streams = !has_next_lines || caches->second_bytes < 1 << 20;
+    if (prefers_streams && cut->is_along && is_dense && cut->stages[0]->access == ZT_READS_X)
         return ZT_PREFETCH_STREAMS;
-    return !cut->is_along || cut->blocks == 1 ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
+    return has_next_lines ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
 }
 
 /* Takes one block of a panel through a stage, and leaves one total a row in `sums`. */
