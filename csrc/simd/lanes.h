@@ -12,6 +12,7 @@
  *
  *   v_splat(c)                 c in every lane
  *   v_load(p, n)               min(n, LANES) elements, and ones in the other lanes
+ *   v_in_register(x)           x, which is then loaded only once
  *   v_store(p, n, x)           min(n, LANES) elements
  *   v_store_mask(p, n, m)      min(n, LANES) bytes, each 0 or 1
  *   v_bits, v_from_bits        reinterpretation

@@ -13,6 +13,10 @@ ZT_INLINE vreal v_splat(real c) {
     return NEON(vdupq_n)(c);
 }
 
+ZT_INLINE vreal v_in_register(vreal x) {
+    return x;
+}
+
 ZT_INLINE vreal v_fma(vreal a, vreal b, vreal c) {
     return NEON(vfmaq)(c, a, b);
 }

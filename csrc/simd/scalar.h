@@ -13,6 +13,10 @@ ZT_INLINE vreal v_splat(real c) {
     return c;
 }
 
+ZT_INLINE vreal v_in_register(vreal x) {
+    return x;
+}
+
 ZT_INLINE vreal v_load(const real *p, int64_t n) {
     (void)n;
     return *p;

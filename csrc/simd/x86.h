@@ -5,6 +5,12 @@ ZT_INLINE vreal v_splat(real c) {
     return X86(set1)(c);
 }
 
+/* GCC would otherwise fold a load into each use, which is slow if it crosses a cache line. */
+ZT_INLINE vreal v_in_register(vreal x) {
+    __asm__("" : "+v"(x));
+    return x;
+}
+
 ZT_INLINE vreal v_fma(vreal a, vreal b, vreal c) {
     return X86(fmadd)(a, b, c);
 }

@@ -28,7 +28,7 @@ ZT_INLINE vreal add_row(vreal sum, const vreal *weights, const vreal *x) {
 ZT_INLINE void load_row(vreal *x, const real *from, const int64_t *offsets) {
     ZT_UNROLL
     for (int k = 0; k < SIDE; k++)
-        x[k] = v_load(from + offsets[k], LANES);
+        x[k] = v_in_register(v_load(from + offsets[k], LANES));
 }
 
 /* Takes in the next row of the copy, and gives the sum that it completes. */
