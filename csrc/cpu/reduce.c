@@ -182,15 +182,19 @@ static zt_prefetching prefetching_for(const zt_cut *cut, int stage) {
                      (!cut->is_along || (stage == 1 && cut->blocks == 1));
         return helps ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
     }
-    if (bytes <= 0.75 * (double)ZT_MIN(caches->last_bytes, MOST_OWN_CACHE_BYTES))
+    /* On a Zen 5, unlike a Zen 3 with half its L2 cache, prefetching lines beats streams, and pays
+     * across rows well before the last cache is full. */
+    bool prefers_lines = caches->second_bytes >= 1 << 20;
+    double cached_share = prefers_lines && !cut->is_along ? 0.375 : 0.75;
+    if (bytes <= cached_share * (double)ZT_MIN(caches->last_bytes, MOST_OWN_CACHE_BYTES))
         return ZT_PREFETCH_NOTHING;
     const zt_plan *outer = cut->outer;
     bool is_dense = outer->size == 1 || outer->arrays[ZT_ARRAY_X].strides[0] ==
                                             cut->inner->shape[0] * zt_itemsize(cut->job->precision);
     bool has_next_lines = !cut->is_along || cut->blocks == 1;
-    /* Streams were faster than lines on a Zen 3, and slower on a Zen 5, with twice the L2 cache. */
-    bool prefers_streams = !has_next_lines || caches->second_bytes < 1 << 20;
-    if (prefers_streams && cut->is_along && is_dense && cut->stages[0]->access == ZT_READS_X)
+    if (prefers_lines && has_next_lines)
+        return ZT_PREFETCH_LINES;
+    if (cut->is_along && is_dense && cut->stages[0]->access == ZT_READS_X)
         return ZT_PREFETCH_STREAMS;
     return has_next_lines ? ZT_PREFETCH_LINES : ZT_PREFETCH_NOTHING;
 }
