@@ -160,6 +160,12 @@ ZT_INLINE void dot_lines(zt_matvec_block b, int64_t line, int count) {
     vreal chains[GROUP * CHAIN_VECTORS] = {0};
     int64_t k = 0;
     while (k + CHAINS <= b.length) {
+        /* Converting leaves too few loads in flight to keep memory busy. */
+        if (b.matrix_dtype != OWN_DTYPE) {
+            ZT_UNROLL
+            for (int i = 0; i < count; i++)
+                prefetch_entries(b, (line + GROUP + i) * b.line_step + k, CHAINS);
+        }
         ZT_UNROLL
         for (int v = 0; v < CHAIN_VECTORS; v++, k += LANES) {
             vreal factors = v_load(vector + k, LANES);
