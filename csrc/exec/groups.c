@@ -167,7 +167,8 @@ static bool is_stored(const zt_lowering *l, zt_job *const *members, int count, i
 /* The gradient of exp is dout times the value, which spares an exponential if the group has it. */
 static void reuse_exponential(const zt_group *g, move *call) {
     zt_dtype precision = call->job->map.precision;
-    if (call->job->map.op->id != ZT_OP_exp || !call->job->map.wrt)
+    enum { GRADIENT_RUNS = 3 }; /* dout, x and dx */
+    if (call->job->map.op->id != ZT_OP_exp || call->count != GRADIENT_RUNS)
         return;
     for (const move *m = g->moves; m < g->moves + g->move_count; m++) {
         if (m->kernel == zt_find_kernel(ZT_OP_exp, precision, 0) && m->runs[0] == call->runs[1]) {
