@@ -49,6 +49,8 @@ def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not belongs(item)])
     items[:] = filter(belongs, items)
     gc.freeze()  # or each collection of garbage would go through all the tests
+    # Hypothesis then cannot see what refers to its own generator, and fears for it.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random`")
 
 
 @pytest.fixture(scope="session")
