@@ -15,15 +15,15 @@ namespace {
 constexpr size_t ARENA_BYTES = size_t{3} << 30, HUGE_PAGE = 2 << 20, MARGIN = 256;
 constexpr char POISON = -1;
 
-size_t whole_huge_pages(size_t bytes) {
-    return (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+size_t round_up(size_t bytes, size_t unit) {
+    return (bytes + unit - 1) / unit * unit;
 }
 
 /* In huge pages, since mprotect takes time for each page: small ones slow the tests sixfold. */
 char *const arena = [] {
     void *mapped = mmap(nullptr, ARENA_BYTES + HUGE_PAGE, PROT_NONE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    char *start = (char *)whole_huge_pages((size_t)mapped);
+    char *start = (char *)round_up((size_t)mapped, HUGE_PAGE);
     madvise(start, ARENA_BYTES, MADV_HUGEPAGE);
     return start;
 }();
@@ -45,7 +45,7 @@ std::mutex device;
 size_t open_bytes;
 
 size_t with_margin(size_t bytes) {
-    return (bytes + 2 * MARGIN - 1) / MARGIN * MARGIN;
+    return round_up(bytes, MARGIN) + MARGIN;
 }
 
 void open_allocations() {
@@ -55,7 +55,7 @@ void open_allocations() {
     }
     auto last = sizes.rbegin();
     size_t used = sizes.empty() ? 0 : (size_t)(last->first - arena) + with_margin(last->second);
-    open_bytes = whole_huge_pages(used);
+    open_bytes = round_up(used, HUGE_PAGE);
     mprotect(arena, open_bytes, PROT_READ | PROT_WRITE);
 }
 
